@@ -1,0 +1,1 @@
+"""Stuart: code as small records, changed through tools, gated by tests."""

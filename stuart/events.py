@@ -1,0 +1,41 @@
+"""Typed progress. The library emits these; the CLI draws them and transcripts store them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Event:
+    """Base of everything that a progress callback receives."""
+
+
+@dataclass(frozen=True)
+class Notice(Event):
+    """Something a person should know that stops nothing."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class Progress(Event):
+    """A long job has done `done` of `total` steps."""
+
+    label: str
+    done: int
+    total: int
+
+
+@dataclass(frozen=True)
+class SuiteRan(Event):
+    """A test run ended. `scope` is "scoped", "whole" or "baseline"."""
+
+    scope: str
+    passed: int
+    failed: int
+
+
+Emit = Callable[[Event], None]
+
+
+def ignore(event: Event) -> None:
+    """The callback of a caller who wants no progress."""

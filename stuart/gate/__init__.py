@@ -1,0 +1,1 @@
+"""Judge a tree: checks, test selection, the worker, the verdict."""

@@ -1,0 +1,75 @@
+"""What the gate is asked, and what it answers."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from stuart.records.tree import Tree
+
+
+@dataclass(frozen=True)
+class Trial:
+    """A tree to judge against the committed `base`.
+
+    `renames` and `mechanical` are the draft's. A merge also gives its `other` parent and the
+    parents' common `ancestor`.
+    """
+
+    base: Tree
+    tree: Tree
+    renames: Mapping[str, str] = field(default_factory=dict)
+    mechanical: frozenset[str] = frozenset()
+    other: Tree | None = None
+    ancestor: Tree | None = None
+
+
+@dataclass(frozen=True)
+class Finding:
+    """Something a check found. `name` is the record or file, where the check names a place."""
+
+    check: str
+    message: str
+    name: str = ""
+
+
+@dataclass(frozen=True)
+class Failure:
+    """A test that blocks.
+
+    `error` is the exception and its values, with no test source in it. `names` are the records on
+    its traceback, innermost last. `detail` is the short traceback, test lines included.
+    """
+
+    test: str
+    error: str
+    names: tuple[str, ...] = ()
+    detail: str = ""
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """The judgement of one trial.
+
+    `test_changes` are the protected tests, helpers and settings that the trial changes or removes.
+    They do not make it red, but a person must approve them before a commit. `new_tests` maps each
+    new or changed test's node id to whether it passed. `untested` are the changed functions that
+    no test entered.
+    """
+
+    whole: bool
+    ran: int = 0
+    passed: int = 0
+    failures: tuple[Failure, ...] = ()
+    findings: tuple[Finding, ...] = ()
+    known_failures: tuple[str, ...] = ()
+    flaky: tuple[str, ...] = ()
+    test_changes: tuple[str, ...] = ()
+    new_tests: Mapping[str, bool] = field(default_factory=dict)
+    untested: tuple[str, ...] = ()
+
+    @property
+    def ok(self) -> bool:
+        return not self.failures and not self.findings
+
+    @property
+    def failed(self) -> list[str]:
+        return [failure.test for failure in self.failures]

@@ -1,0 +1,101 @@
+"""Where a project keeps its parts, and how its small files are read and replaced."""
+
+import os
+import tomllib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from stuart.errors import StuartError
+
+DATABASE = "stuart.db"
+SETTINGS = "stuart.toml"
+STATE = ".stuart"
+RENDERED = "rendered"
+
+
+@dataclass(frozen=True)
+class Layout:
+    root: Path
+    in_place: bool = False
+    local_db: bool = False
+
+    @classmethod
+    def find(cls, start: Path) -> "Layout":
+        """The project that holds `start`."""
+        start = start.resolve()
+        if not start.is_dir():
+            raise StuartError(f"{start} is not a folder. Give the path of a Stuart project.")
+        for folder in (start, *start.parents):
+            if (folder / SETTINGS).is_file() or (folder / DATABASE).is_file():
+                return cls.at(folder)
+        raise StuartError(f"No Stuart project in {start} or above it. Run `stuart init` first.")
+
+    @classmethod
+    def at(cls, root: Path) -> "Layout":
+        stated = read_toml(root / SETTINGS)
+        in_place = stated.get("in_place") is True
+        layout = cls(root, in_place, in_place or stated.get("local_db") is True)
+        # A clone could use a link to send Stuart's writes anywhere.
+        for path in {layout.database, layout.state, layout.tree} - {root}:
+            if path.is_symlink():
+                raise StuartError(f"{path} is a link, which Stuart will not follow. Remove it.")
+        return layout
+
+    @property
+    def database(self) -> Path:
+        return self.root / DATABASE
+
+    @property
+    def settings(self) -> Path:
+        return self.root / SETTINGS
+
+    @property
+    def state(self) -> Path:
+        """Git-ignored working state: draft, work tree, index, test map, transcripts."""
+        return self.root / STATE
+
+    @property
+    def tree(self) -> Path:
+        """The folder that people read."""
+        return self.root if self.in_place else self.root / RENDERED
+
+    def scratch(self, name: str) -> Path:
+        """A path in the state folder, which is made on demand and ignores itself."""
+        ignore_file = self.state / ".gitignore"
+        if not ignore_file.exists():
+            self.state.mkdir(exist_ok=True)
+            write_atomically(ignore_file, b"*\n")
+        return self.state / name
+
+    @property
+    def origin(self) -> Path | None:
+        """The folder last imported from, whose ignored build outputs the tests may need."""
+        note = self.state / "origin"
+        return Path(os.fsdecode(note.read_bytes())) if note.is_file() else None
+
+
+def read_text(path: Path) -> str:
+    """A text file that a person wrote, in UTF-8 with or without a BOM."""
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise StuartError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
+    except OSError as error:
+        raise StuartError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    """The file's table, empty if there is no such file."""
+    try:
+        return tomllib.loads(read_text(path)) if path.exists() else {}
+    except tomllib.TOMLDecodeError as error:
+        raise StuartError(f"{path} is not valid TOML: {error}. Correct that line.") from error
+
+
+def write_atomically(path: Path, data: bytes, permissions: int = 0o644) -> None:
+    """Replace `path` so that a kill leaves the old content or the new, never a part."""
+    partial = path.with_name(f".{path.name}.{os.urandom(4).hex()}.part")
+    with open(os.open(partial, os.O_WRONLY | os.O_CREAT | os.O_EXCL, permissions), "wb") as file:
+        file.write(data)
+    partial.replace(path)

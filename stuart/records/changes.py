@@ -1,0 +1,160 @@
+"""What differs between two trees, record by record."""
+
+import difflib
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from enum import StrEnum
+
+from stuart.records.lines import split_lines
+from stuart.records.model import File, Kind, Module, Record, digest_of
+from stuart.records.tree import Tree
+
+
+class Action(StrEnum):
+    ADDED = "added"
+    CHANGED = "changed"
+    RENAMED = "renamed"
+    REMOVED = "removed"
+
+
+@dataclass(frozen=True, slots=True)
+class Change:
+    """One record, module or file. `old_name` is set when it was renamed or moved."""
+
+    name: str
+    action: Action
+    kind: Kind
+    path: str
+    before: Record | None = None
+    after: Record | None = None
+    old_name: str | None = None
+
+
+def record_changes(old: Tree, new: Tree, renames: Mapping[str, str] | None = None) -> list[Change]:
+    """The changes from `old` to `new`.
+
+    `renames` maps old names to new ones where a tool knows them. Otherwise a definition counts as
+    renamed or moved when it is the only one that reappears with the same text.
+    """
+    paths = old.differences(new)
+    before = {file.path: file for file in old.files(paths)}
+    after = {file.path: file for file in new.files(paths)}
+    changes = [
+        change
+        for path in paths
+        for change in _file_changes(old, new, path, before.get(path), after.get(path))
+    ]
+    return _with_renames(changes, renames or {})
+
+
+def pair_records(
+    old: tuple[Record, ...], new: tuple[Record, ...]
+) -> Iterator[tuple[Record | None, Record | None]]:
+    """Each record beside its other version. Numbers shift, so equal text pairs before order."""
+    groups: dict[str, tuple[list[Record], list[Record]]] = defaultdict(lambda: ([], []))
+    for side, records in ((1, new), (0, old)):
+        for record in records:
+            groups[record.qualname][side].append(record)
+    for olds, news in groups.values():
+        if len(olds) < 2 and len(news) < 2:
+            yield (olds[0] if olds else None), (news[0] if news else None)
+            continue
+        was, now = ([record.source.rstrip() for record in side] for side in (olds, news))
+        for _, i, j, k, m in difflib.SequenceMatcher(None, was, now).get_opcodes():
+            for step in range(max(j - i, m - k)):
+                yield (
+                    olds[i + step] if i + step < j else None,
+                    news[k + step] if k + step < m else None,
+                )
+
+
+def fingerprint(path: str, record: Record) -> str:
+    """Identifies a record's text in one file, whatever its name or position."""
+    return digest_of(f"{path}\0{record.source.strip()}".encode())
+
+
+def unified_diff(old: Tree, new: Tree) -> str:
+    return "".join(_file_diff(path, old.get(path), new.get(path)) for path in old.differences(new))
+
+
+def _file_changes(
+    old: Tree, new: Tree, path: str, before: File | None, after: File | None
+) -> list[Change]:
+    olds = before.records if isinstance(before, Module) else ()
+    news = after.records if isinstance(after, Module) else ()
+    changes = []
+    for was, now in pair_records(olds, news):
+        record = now or was
+        if record is None or (was and now and was.source.rstrip() == now.source.rstrip()):
+            continue
+        if record.kind is Kind.IMPORT and not (olds and news):
+            continue
+        action = _action(was is not None, now is not None)
+        if record.kind is Kind.MODULE:
+            action = _action(before is not None, after is not None)
+        name = (new if now else old).name_of(path, record.name)
+        changes.append(Change(name, action, record.kind, path, was, now))
+    if changes:
+        return changes
+    # Only layout, order or mode changed, or the file is not split.
+    name, kind = (new.name_of(path), Kind.MODULE) if news else (path, Kind.FILE)
+    return [Change(name, _action(before is not None, after is not None), kind, path)]
+
+
+def _action(existed: bool, exists: bool) -> Action:
+    if not existed:
+        return Action.ADDED
+    return Action.CHANGED if exists else Action.REMOVED
+
+
+def _with_renames(changes: list[Change], known: Mapping[str, str]) -> list[Change]:
+    removed = {change.name: change for change in changes if change.action is Action.REMOVED}
+    if not removed:
+        return changes
+    added = {change.name: change for change in changes if change.action is Action.ADDED}
+    origins = {new: old for old, new in known.items() if old in removed and new in added}
+    for key in (_same_name_and_text, _same_text):
+        taken = set(origins.values())
+        olds = _unique({n: key(c.before) for n, c in removed.items() if n not in taken})
+        news = _unique({n: key(c.after) for n, c in added.items() if n not in origins})
+        origins.update({name: olds[text] for text, name in news.items() if text in olds})
+    gone = set(origins.values())
+    return [
+        replace(change, action=Action.RENAMED, old_name=origin, before=removed[origin].before)
+        if change.action is Action.ADDED and (origin := origins.get(change.name))
+        else change
+        for change in changes
+        if not (change.action is Action.REMOVED and change.name in gone)
+    ]
+
+
+def _same_name_and_text(record: Record | None) -> str | None:
+    if record is None or record.is_nameless or not record.name:
+        return None
+    return f"{record.name}\0{record.source.strip()}"
+
+
+def _same_text(record: Record | None) -> str | None:
+    """A definition's text without its own name. Constants are too often equal by chance."""
+    if record is None or record.is_nameless or record.kind in (Kind.MODULE, Kind.CONSTANT):
+        return None
+    return record.source.replace(record.short_name, "\0").strip()
+
+
+def _unique(keys: Mapping[str, str | None]) -> dict[str, str]:
+    names = defaultdict(list)
+    for name, key in keys.items():
+        if key:
+            names[key].append(name)
+    return {key: found[0] for key, found in names.items() if len(found) == 1}
+
+
+def _file_diff(path: str, before: File | None, after: File | None) -> str:
+    old_text, new_text = (file.text if file else "" for file in (before, after))
+    if old_text is None or new_text is None:
+        return f"Binary file or link {path} differs\n"
+    labels = (f"a/{path}" if before else "/dev/null", f"b/{path}" if after else "/dev/null")
+    lines = difflib.unified_diff(split_lines(old_text), split_lines(new_text), *labels)
+    ended = (line if line.endswith("\n") else line + "\n" for line in lines)
+    return "".join(ended) or f"--- {labels[0]}\n+++ {labels[1]}\n"

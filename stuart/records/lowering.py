@@ -1,0 +1,119 @@
+"""Rewrite syntax that this interpreter lacks as syntax it has, keeping every line's number.
+
+The result is only ever parsed, never stored: libcst does not stand between a file and its bytes.
+"""
+
+import io
+import tokenize
+from typing import NamedTuple
+
+import libcst as cst
+
+# libcst's parser recurses in native code, and overflows the stack rather than raising.
+MAX_CHAIN = 500
+MAX_BRACKETS = 60
+
+
+class Lowered(NamedTuple):
+    text: str
+    type_parameter_names: frozenset[str]
+
+
+def lower(text: str) -> Lowered | None:
+    """The older spelling, or None if the text is not Python of any version."""
+    if not is_safe_for_libcst(text):
+        return None
+    try:
+        module = cst.parse_module(text)
+        lowering = _Lowering(module)
+        return Lowered(module.visit(lowering).code, frozenset(lowering.type_parameter_names))
+    except (cst.ParserSyntaxError, cst.CSTValidationError, cst.CSTLogicError, RecursionError):
+        return None
+
+
+def is_safe_for_libcst(text: str) -> bool:
+    """Whether every expression is shallow enough for libcst to parse without crashing."""
+    chains = [0]
+    try:
+        for token in tokenize.generate_tokens(io.StringIO(text).readline):
+            bracket = token.string if token.type == tokenize.OP else None
+            if bracket in ("(", "[", "{"):
+                chains[-1] += 1
+                chains.append(0)
+            elif bracket in (")", "]", "}") and len(chains) > 1:
+                chains.pop()
+            elif bracket == "," or token.type == tokenize.NEWLINE:
+                chains[-1] = 0
+            elif token.type not in (tokenize.NL, tokenize.COMMENT):
+                chains[-1] += 1
+            if chains[-1] > MAX_CHAIN or len(chains) > MAX_BRACKETS:
+                return False
+    except tokenize.TokenError:
+        # An older tokenizer loses count inside newer f-strings, and says so only at the end.
+        return True
+    except SyntaxError:
+        return False
+    return True
+
+
+class _Lowering(cst.CSTTransformer):
+    def __init__(self, module: cst.Module) -> None:
+        self._code = module.code_for_node
+        self.type_parameter_names: set[str] = set()
+
+    def visit_TypeParam(self, node: cst.TypeParam) -> None:
+        self.type_parameter_names.add(node.param.name.value)
+
+    def _continuations(self, parameters: cst.TypeParameters | None) -> cst.SimpleWhitespace:
+        lines = self._code(parameters).count("\n") if parameters else 0
+        return cst.SimpleWhitespace(" \\\n" * lines + " ")
+
+    def leave_FunctionDef(self, old: cst.FunctionDef, new: cst.FunctionDef) -> cst.FunctionDef:
+        if not old.type_parameters:
+            return new
+        space = self._continuations(old.type_parameters)
+        return new.with_changes(type_parameters=None, whitespace_after_name=space)
+
+    def leave_ClassDef(self, old: cst.ClassDef, new: cst.ClassDef) -> cst.ClassDef:
+        if not old.type_parameters:
+            return new
+        space = self._continuations(old.type_parameters)
+        return new.with_changes(type_parameters=None, whitespace_after_name=space)
+
+    def leave_TypeAlias(self, old: cst.TypeAlias, new: cst.TypeAlias) -> cst.AnnAssign:
+        self.type_parameter_names.update(("TypeAlias", old.name.value))
+        annotation = cst.Annotation(
+            cst.Name("TypeAlias"),
+            whitespace_after_indicator=self._continuations(old.type_parameters),
+        )
+        return cst.AnnAssign(new.name, annotation, new.value, semicolon=new.semicolon)
+
+    def _as_tuple(self, old: cst.CSTNode, parts: list[cst.BaseExpression]) -> cst.BaseExpression:
+        """A string's interpolated expressions as a tuple that spans the same lines."""
+        elements = "".join(f"({self._code(part)},)," for part in parts)
+        padding = "\n" * (self._code(old).count("\n") - elements.count("\n"))
+        return cst.parse_expression(f"({elements}{padding})")
+
+    def leave_FormattedString(
+        self, old: cst.FormattedString, new: cst.FormattedString
+    ) -> cst.BaseExpression:
+        fields = [part for part in new.parts if isinstance(part, cst.FormattedStringExpression)]
+        return self._as_tuple(old, [field.expression for field in fields])
+
+    def leave_TemplatedString(
+        self, old: cst.TemplatedString, new: cst.TemplatedString
+    ) -> cst.BaseExpression:
+        fields = [part for part in new.parts if isinstance(part, cst.TemplatedStringExpression)]
+        return self._as_tuple(old, [field.expression for field in fields])
+
+    def visit_ConcatenatedString(self, node: cst.ConcatenatedString) -> bool:
+        # Its parts must stay strings while it is rebuilt, so they are lowered on leaving.
+        return False
+
+    def leave_ConcatenatedString(
+        self, old: cst.ConcatenatedString, new: cst.ConcatenatedString
+    ) -> cst.BaseExpression:
+        if old.evaluated_value is not None:
+            return new
+        parts = [part.visit(self) for part in (old.left, old.right)]
+        return self._as_tuple(old, [part for part in parts if isinstance(part, cst.BaseExpression)])

@@ -1,0 +1,59 @@
+"""Parsing with `ast`, including syntax newer than the running interpreter."""
+
+import ast
+import re
+import warnings
+
+from stuart.records.lines import split_lines, with_line_ends
+
+_MAY_BE_NEWER = re.compile(
+    r"""\btype\s+\w+\s*[=\[]|\b(?:def|class)\s+\w+\s*\[|\b(?:r?[ft]|[ft]r)["']""", re.IGNORECASE
+)
+
+
+class LoweredModule(ast.Module):
+    """A tree of newer syntax rewritten as older: lines are exact, columns may not be."""
+
+    type_parameter_names: frozenset[str]
+
+
+def parse(text: str) -> ast.Module:
+    """The syntax tree of a module. Every failure is a SyntaxError."""
+    text = with_line_ends(text) if "\r" in text else text
+    try:
+        return _parse(text)
+    except SyntaxError as error:
+        if not (error.lineno and _MAY_BE_NEWER.search(text)):
+            raise
+        from stuart.records.lowering import lower
+
+        lowered = lower(text)
+        if lowered is None:
+            raise
+        try:
+            tree = LoweredModule(_parse(lowered.text).body, [])
+        except SyntaxError:
+            raise error from None
+        tree.type_parameter_names = lowered.type_parameter_names
+        return tree
+
+
+def _parse(text: str) -> ast.Module:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return ast.parse(text)
+    except (RecursionError, MemoryError):
+        raise SyntaxError("the code is nested too deeply for Python to parse") from None
+    except ValueError as error:
+        raise SyntaxError(str(error)) from None
+
+
+def explain(error: SyntaxError, text: str) -> str:
+    """A syntax error with its line and a caret."""
+    lines = split_lines(text)
+    if not error.lineno or error.lineno > len(lines):
+        return error.msg
+    column = max((error.offset or 1) - 1, 0)
+    start = max(column - 100, 0)
+    shown = lines[error.lineno - 1].rstrip()[start : column + 100].replace("\t", " ")
+    return f"line {error.lineno}: {error.msg}\n    {shown}\n    {' ' * (column - start)}^"

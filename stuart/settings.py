@@ -1,0 +1,184 @@
+"""Settings: flags, then variables, then the project's file, then the user's."""
+
+import json
+import os
+import shlex
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any, Literal, get_args
+
+import platformdirs
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
+
+from stuart.errors import StuartError
+from stuart.layout import SETTINGS, Layout, read_text, read_toml, write_atomically
+
+Backend = Literal["openai", "ollama", "llamacpp", "textgen", "compatible"]
+Role = Literal[
+    "planner", "architect", "tester", "coder", "refactorer", "reflector", "supervisor", "meta"
+]
+
+# A clone must not choose where keys and code are sent, loosen the sandbox, or raise the bill.
+PERSONAL = ("backend", "base_url", "api_key", "sandbox", "network", "max_cost", "max_tokens")
+_LAYOUT_KEYS = ("in_place", "local_db")
+
+
+class RoleSettings(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    model: str | None = None
+    temperature: float | None = Field(None, ge=0, le=2)
+
+
+class Settings(RoleSettings):
+    name: str = ""
+    description: str = ""
+
+    backend: Backend | None = None
+    base_url: str | None = Field(None, pattern=r"^https?://\S+$")
+    api_key: str | None = Field(None, repr=False)
+    roles: dict[Role, RoleSettings] = {}
+    context_tokens: int = Field(12_000, ge=2_000)
+    request_timeout: float = Field(300, gt=0, allow_inf_nan=False)
+    max_tokens: int = Field(500_000, gt=0)
+    max_cost: float = Field(5.0, gt=0)
+
+    python: str | None = None
+    pytest_args: tuple[str, ...] = ()
+    test_timeout: float = Field(60, gt=0, allow_inf_nan=False)
+    memory_mb: int = Field(4096, ge=64)
+    mypy: bool | None = None
+    checks: tuple[str, ...] = ()
+    format: str | None = None
+    sandbox: Literal["auto", "require", "off"] = "auto"
+    network: bool = False
+
+    git: bool = True
+
+    @field_validator("pytest_args", mode="before")
+    @classmethod
+    def _words(cls, value: object) -> object:
+        return _json_list(value) or shlex.split(value) if isinstance(value, str) else value
+
+    @field_validator("checks", mode="before")
+    @classmethod
+    def _commands(cls, value: object) -> object:
+        if not isinstance(value, str):
+            return value
+        return _json_list(value) or [value] * (value not in ("", "[]"))
+
+
+def _json_list(text: str) -> object:
+    return json.loads(text) if text.startswith('["') else None
+
+
+KEYS = (
+    *(key for key in Settings.model_fields if key != "roles"),
+    *(f"roles.{role}.{key}" for role in get_args(Role) for key in RoleSettings.model_fields),
+)
+
+
+def user_file() -> Path:
+    return platformdirs.user_config_path("stuart") / "config.toml"
+
+
+def load(layout: Layout | None, flags: Mapping[str, object] | None = None) -> Settings:
+    """The settings in force. A flag that is None was not given."""
+    return _validated(stated(layout, flags))
+
+
+def stated(
+    layout: Layout | None, flags: Mapping[str, object] | None = None
+) -> dict[str, tuple[object, str]]:
+    """Each setting that something states, with the value and source that win."""
+    found: dict[str, tuple[object, str]] = {}
+    project = _flat(read_toml(layout.settings)) if layout else {}
+    for source, values in (
+        (str(user_file()), _flat(read_toml(user_file()))),
+        (SETTINGS, {k: v for k, v in project.items() if k not in (*PERSONAL, *_LAYOUT_KEYS)}),
+        *_variables(),
+        ("a flag", {key: value for key, value in (flags or {}).items() if value is not None}),
+    ):
+        found.update({key: (value, source) for key, value in values.items()})
+    if "base_url" not in found and (url := os.environ.get("OPENAI_BASE_URL")):
+        backend = found.get("backend", (None,))[0]
+        if backend in (None, "openai", "compatible"):
+            found["base_url"] = (url, "OPENAI_BASE_URL")
+    return found
+
+
+def ignored_in_project(layout: Layout) -> list[str]:
+    """The personal settings that the project's file tries to set."""
+    return [key for key in read_toml(layout.settings) if key in PERSONAL]
+
+
+def save(key: str, text: str, layout: Layout | None = None) -> Path:
+    """Set a value in the project's file, or with no project in the user's. Empty text unsets."""
+    import tomlkit
+
+    if layout and key in PERSONAL:
+        raise StuartError(f"{key} is never read from a project. Set it without --project.")
+    require_known(key)
+    path = layout.settings if layout else user_file()
+    read_toml(path)
+    document = tomlkit.parse(read_text(path) if path.exists() else "")
+    *tables, last = key.split(".")
+    table: Any = document
+    for name in tables:
+        table = table.setdefault(name, tomlkit.table(is_super_table=name == "roles"))
+    if text:
+        table[last] = values_of(_validated({key: (text, "the command line")}))[key]
+    else:
+        table.pop(last, None)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    write_atomically(path, tomlkit.dumps(document).encode(), 0o644 if layout else 0o600)
+    return path
+
+
+def values_of(settings: Settings) -> dict[str, object]:
+    """Every value by its dotted key."""
+    return _flat(settings.model_dump(mode="json"))
+
+
+def require_known(key: str, source: str = "the command line") -> None:
+    if key not in KEYS:
+        from difflib import get_close_matches
+
+        near = get_close_matches(key, KEYS, n=1)
+        hint = f"Did you mean {near[0]}?" if near else "`stuart config` lists them."
+        raise StuartError(f"There is no setting {key!r} (from {source}). {hint}")
+
+
+def _variables() -> Iterator[tuple[str, dict[str, object]]]:
+    for key in KEYS:
+        variable = "STUART_" + key.upper().replace(".", "_")
+        if value := os.environ.get(variable):
+            yield variable, {key: value}
+
+
+def _flat(table: Mapping[str, object], prefix: str = "") -> dict[str, object]:
+    flat: dict[str, object] = {}
+    for key, value in table.items():
+        flat |= (
+            _flat(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value}
+        )
+    return flat
+
+
+def _validated(found: Mapping[str, tuple[object, str]]) -> Settings:
+    nested: dict[str, Any] = {}
+    for key, (value, source) in found.items():
+        require_known(key, source)
+        *tables, last = key.split(".")
+        table = nested
+        for name in tables:
+            table = table.setdefault(name, {})
+        table[last] = value
+    try:
+        return Settings.model_validate(nested)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        key = ".".join(part for part in problem["loc"] if isinstance(part, str))
+        raise StuartError(
+            f"The setting {key} (from {found[key][1]}) is wrong: {problem['msg']}. Correct it."
+        ) from None

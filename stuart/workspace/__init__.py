@@ -1,0 +1,1 @@
+"""The draft and its life: edits, refactorings, commit, import, revert."""

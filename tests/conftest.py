@@ -1,0 +1,22 @@
+import os
+
+import pytest
+
+
+@pytest.fixture(autouse=True)
+def isolated_user(monkeypatch, tmp_path_factory):
+    """No test sees the developer's settings, keys or git configuration."""
+    home = tmp_path_factory.mktemp("user")
+    for name in list(os.environ):
+        if name.startswith(("STUART_", "OPENAI_", "GIT_DIR", "GIT_INDEX", "GIT_WORK")):
+            monkeypatch.delenv(name)
+    for name in ("VISUAL", "EDITOR", "FORCE_COLOR"):
+        monkeypatch.delenv(name, raising=False)
+    for name in ("CONFIG", "CACHE", "DATA"):
+        monkeypatch.setenv(f"XDG_{name}_HOME", str(home / name.lower()))
+    gitconfig = home / "gitconfig"
+    gitconfig.write_text(
+        "[user]\nname = Stuart tests\nemail = tests@stuart.invalid\n[init]\ndefaultBranch = main\n"
+    )
+    monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(gitconfig))
+    monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
