@@ -1,0 +1,1 @@
+"""Isolation for every command that comes from a project or a model."""
