@@ -1,0 +1,1 @@
+"""References and search, derived from a tree and kept in `.stuart/`."""

@@ -1,0 +1,104 @@
+"""The import lines that would define a name."""
+
+import sys
+from collections import Counter
+from collections.abc import Iterator
+
+from stuart.index.catalog import Catalog
+from stuart.index.resolver import Resolver
+from stuart.index.standing import Standing, standing
+from stuart.records.tree import dotted_name
+
+MAX_SUGGESTIONS = 5
+# A habit shows in a sample, and a common word must not cost a reading of the whole project.
+MAX_MODULES_READ = 40
+_COMMON = {
+    "abc": "ABC ABCMeta abstractmethod",
+    "argparse": "ArgumentParser Namespace",
+    "collections": "ChainMap Counter OrderedDict defaultdict deque namedtuple",
+    "collections.abc": "AsyncIterable AsyncIterator Awaitable Callable Collection Coroutine "
+    "Generator Hashable Iterable Iterator Mapping MutableMapping MutableSequence Sequence",
+    "concurrent.futures": "ProcessPoolExecutor ThreadPoolExecutor",
+    "contextlib": "ExitStack asynccontextmanager closing contextmanager nullcontext suppress",
+    "copy": "deepcopy",
+    "dataclasses": "asdict astuple dataclass field fields replace",
+    "datetime": "UTC date datetime timedelta timezone",
+    "decimal": "Decimal InvalidOperation ROUND_HALF_EVEN ROUND_HALF_UP",
+    "enum": "Enum Flag IntEnum IntFlag StrEnum auto",
+    "fractions": "Fraction",
+    "functools": "cache cached_property lru_cache partial reduce total_ordering wraps",
+    "heapq": "heapify heappop heappush",
+    "io": "BytesIO StringIO",
+    "itertools": "accumulate chain combinations cycle groupby islice pairwise permutations "
+    "product zip_longest",
+    "math": "ceil floor gcd inf isclose pi sqrt",
+    "operator": "attrgetter itemgetter",
+    "pathlib": "Path PurePath PurePosixPath",
+    "statistics": "mean median stdev",
+    "tempfile": "NamedTemporaryFile TemporaryDirectory",
+    "textwrap": "dedent indent",
+    "threading": "Lock RLock Thread",
+    "time": "monotonic perf_counter sleep",
+    "types": "MappingProxyType ModuleType SimpleNamespace",
+    "typing": "IO TYPE_CHECKING Annotated Any ClassVar Dict Final Generic List Literal NamedTuple "
+    "NewType NoReturn Optional ParamSpec Protocol Self Set TextIO Tuple Type TypeAlias TypedDict "
+    "TypeVar Union cast overload",
+    "unittest": "TestCase mock",
+    "unittest.mock": "MagicMock Mock patch",
+    "urllib.parse": "quote unquote urlencode urljoin urlparse urlsplit",
+    "uuid": "UUID uuid4",
+    "zoneinfo": "ZoneInfo",
+}
+
+
+def imports_for(catalog: Catalog, name: str) -> list[str]:
+    if not name.isidentifier():
+        return []
+    bearers = [row for row in catalog.bearing(name) if "." not in row[1]]
+    bearers.sort(key=lambda row: (standing(row[0]), not row[1], row[0].count("/")))
+    own = {
+        _line(dotted_name(path), name if record else "", name): standing(path)
+        for path, record in reversed(bearers)
+        if _is_importable(dotted_name(path))
+    }
+    habits = Counter(_habits(catalog, name))
+    standard = [
+        f"from {one} import {name}" for one, names in _COMMON.items() if name in names.split()
+    ]
+    standard += [f"import {name}"] * (name in sys.stdlib_module_names or name == "pytest")
+
+    def rank(line: str) -> tuple[bool, int, bool]:
+        is_source = own.get(line) is Standing.SOURCE
+        is_shadow = name in sys.stdlib_module_names and line not in standard
+        return not (line in habits or line in standard or is_source), -habits[line], is_shadow
+
+    lines = dict.fromkeys([*reversed(own), *sorted(habits), *standard])
+    return sorted(lines, key=rank)[:MAX_SUGGESTIONS]
+
+
+def _habits(catalog: Catalog, name: str) -> Iterator[str]:
+    """How modules of the project import the name, with relative imports made absolute."""
+    resolver = Resolver(catalog)
+    paths = catalog.mentioning(name)
+    paths = paths[:: len(paths) // MAX_MODULES_READ + 1]
+    catalog.derive(paths)
+    for path in paths:
+        for binding in catalog.facts(path).scopes[""].get(name, ()):
+            module = binding.module
+            if module.startswith("."):
+                module = dotted_name(resolver.module(path, module).stems[0] + ".py")
+            if binding.loads:
+                yield f"import {binding.loads}"
+            elif _is_importable(module):
+                yield _line(module, binding.name, name)
+
+
+def _is_importable(dotted: str) -> bool:
+    return all(map(str.isidentifier, dotted.split(".")))
+
+
+def _line(module: str, taken: str, bound: str) -> str:
+    if not taken and module.endswith(f".{bound}"):
+        module, _, taken = module.rpartition(".")
+    line = f"from {module} import {taken}" if taken else f"import {module}"
+    return line if (taken or module) == bound else f"{line} as {bound}"

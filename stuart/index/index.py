@@ -1,0 +1,103 @@
+"""The index: every question names the tree that it is about."""
+
+import re
+from collections.abc import Callable
+from functools import partial
+
+from stuart.errors import Refused
+from stuart.events import Emit, Progress, ignore
+from stuart.index import catalog, passages, vocabulary
+from stuart.index.catalog import Catalog
+from stuart.index.database import BATCH, Answer, Database
+from stuart.index.graph import Graph, Use
+from stuart.index.hits import Hit
+from stuart.index.imports import imports_for
+from stuart.index.search import search, terms_of
+from stuart.layout import Layout
+from stuart.records.tree import Tree, dotted_name
+
+__all__ = ["Hit", "Index", "Use"]
+
+MAX_QUERY = 100_000
+
+
+class Index:
+    """Derived from trees on demand, so it is never stale. Use it from one thread at a time."""
+
+    def __init__(self, layout: Layout) -> None:
+        self._database = Database(layout, (*catalog.SCHEMA, *passages.SCHEMA, *vocabulary.SCHEMA))
+
+    def close(self) -> None:
+        self._database.close()
+
+    def search(self, tree: Tree, query: str, limit: int = 10, regex: bool = False) -> list[Hit]:
+        """The records and text files that best answer a query, or that match a pattern."""
+        if len(query) > MAX_QUERY:
+            raise Refused(f"The query is over {MAX_QUERY:,} characters. Give a few words of it.")
+        if limit < 1 or not (query if regex else query.strip()):
+            return []
+        limit = min(limit, 1 << 30)
+        if regex or not terms_of(query):
+            from stuart.index.patterns import search_pattern
+
+            return search_pattern(tree, query if regex else re.escape(query.strip()), limit)
+        return self._ask(
+            tree, lambda known: search(known.tables(passages.PASSAGES), tree, query, limit)
+        )
+
+    def uses(self, tree: Tree, name: str) -> list[Use]:
+        """What a record uses, proven uses first. A class or module includes its members."""
+        target = tree.find(name)
+        return self._ask(tree, lambda known: Graph(known).uses(target)) if target else []
+
+    def used_by(self, tree: Tree, name: str) -> list[Use]:
+        """The other records that use a record or import a module, proven uses first."""
+        target = tree.find(name)
+        return self._ask(tree, lambda known: Graph(known).used_by(target)) if target else []
+
+    def resolve(self, tree: Tree, path: str, dotted: str) -> str | None:
+        """The record or module that a dotted expression means at a module's top level."""
+        return self._ask(tree, lambda known: Graph(known).resolve(path, dotted))
+
+    def mentioning(self, tree: Tree, word: str) -> list[str]:
+        """The path of every module whose text may hold an identifier."""
+        return self._ask(tree, lambda known: known.mentioning(word))
+
+    def named(self, tree: Tree, qualname: str) -> list[str]:
+        """The records whose qualname is or ends in `qualname`, and the modules whose name does."""
+        rows = self._ask(tree, lambda known: known.bearing(qualname.rpartition(".")[2]))
+        return [
+            tree.name_of(path, record)
+            for path, record in rows
+            if f".{record.partition('#')[0] or dotted_name(path)}".endswith(f".{qualname}")
+        ]
+
+    def names_like(self, tree: Tree, short_name: str) -> list[str]:
+        """The records and modules whose last part is spelled most like `short_name`."""
+        from difflib import get_close_matches
+
+        def nearest(known: Catalog) -> list[str]:
+            size = len(short_name)
+            names = vocabulary.short_names(known.tables(vocabulary.NAMES), size // 2, size * 2)
+            close = get_close_matches(short_name, names, n=5, cutoff=0.7)
+            return [tree.name_of(*row) for name in close for row in known.bearing(name)]
+
+        return self._ask(tree, nearest)
+
+    def imports_for(self, tree: Tree, name: str) -> list[str]:
+        """Import lines that would define an undefined name, best first."""
+        return self._ask(tree, lambda known: imports_for(known, name))
+
+    def warm(self, tree: Tree, emit: Emit = ignore) -> None:
+        """Read every module's references now, so that no later question has to."""
+        paths = [path for path in tree.stamps if path.endswith(".py")]
+        for start in range(0, len(paths), BATCH):
+            emit(Progress("Reading references", start, len(paths)))
+            self._ask(tree, partial(Catalog.derive, paths=paths[start : start + BATCH]))
+        for part in (vocabulary.WORDS, vocabulary.NAMES):
+            self._ask(tree, partial(Catalog.tables, part=part))
+        emit(Progress("Reading references", len(paths), len(paths)))
+
+    def _ask(self, tree: Tree, question: Callable[[Catalog], Answer]) -> Answer:
+        database = self._database
+        return database.run(lambda connection: question(Catalog(database, connection, tree)))

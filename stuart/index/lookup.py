@@ -1,0 +1,120 @@
+"""From a name as a person or a model writes it to the one thing that it stands for."""
+
+from difflib import SequenceMatcher, get_close_matches
+
+from stuart.errors import Refused
+from stuart.index.index import Index
+from stuart.index.standing import standing
+from stuart.records.model import File, Module
+from stuart.records.signature import shorten
+from stuart.records.tree import Target, Tree
+
+MAX_NAME = 1000
+MAX_CANDIDATES = 6
+
+
+def locate(tree: Tree, index: Index, name: str) -> Target:
+    """What a full, bare or all-dotted name stands for. Raises Refused with the nearest names."""
+    if len(name) > MAX_NAME and name not in tree:
+        raise Refused(f"A name has at most {MAX_NAME:,} characters. Use `search` to find one.")
+    if target := tree.find(name):
+        return target
+    tidy = name.strip().strip("`").removesuffix("()").replace("::", ":", 1).replace("::", ".")
+    matches = [tidy] if tree.find(tidy) else _matches(tree, index, tidy)
+    if len(matches) == 1 and (target := tree.find(matches[0])):
+        return target
+    shown = shorten(name, 120)
+    if matches:
+        ranked = sorted(matches, key=lambda one: standing(_path_of(tree, one)))
+        raise Refused(f"`{shown}` is ambiguous. Use one of: {_listed(ranked)}.")
+    if nearest := _nearest(tree, index, tidy):
+        raise Refused(f"Nothing is named `{shown}`. Nearest: {_listed(nearest[:MAX_CANDIDATES])}.")
+    raise Refused(f"Nothing is named `{shown}`. Use `search` or `tree` to find its name.")
+
+
+def _matches(tree: Tree, index: Index, name: str) -> list[str]:
+    place, colon, local = name.rpartition(":")
+    if colon:
+        if holder := tree.find(place):
+            return _within(tree, index, holder.file, local)
+        modules = (tree.find(one) for one in index.named(tree, place))
+        files = [module.file for module in modules if module and module.record is None]
+        return [found for file in files for found in _within(tree, index, file, local)]
+    parts = name.split(".")
+    for cut in range(len(parts) - 1, 0, -1):
+        path = tree.module_path(".".join(parts[:cut]))
+        file = tree.get(path) if path else None
+        if file and (found := _within(tree, index, file, ".".join(parts[cut:]))):
+            return found
+    qualname, numbered, number = name.partition("#")
+    suffix = "" if number == "1" else numbered + number
+    found = [one for one in index.named(tree, qualname) if _number_of(one) == suffix]
+    if found or len(parts) == 1:
+        return found or [path for path in tree.stamps if path.endswith(f"/{name}")]
+    owners = (tree.find(one) for one in index.named(tree, ".".join(parts[:-1])))
+    members = (
+        _within(
+            tree, index, one.file, f"{one.record.name}.{parts[-1]}" if one.record else parts[-1]
+        )
+        for one in owners
+        if one
+    )
+    found = list(dict.fromkeys(member for some in members for member in some))
+    return found or [path for path in tree.stamps if path.endswith(f"/{name}")]
+
+
+def _within(tree: Tree, index: Index, file: File, local: str) -> list[str]:
+    """What a local name means in a module: a record, a method of some class, or a bound name."""
+    if not isinstance(file, Module) or not local:
+        return []
+    if exact := tree.find(f"{file.path}:{local}"):
+        return [exact.name]
+    if members := [one.name for one in file.records if one.name.endswith(f".{local}")]:
+        return [tree.name_of(file.path, member) for member in members]
+    # What is only imported or inherited is offered as a candidate: an edit must not land there.
+    binder = tree.find(index.resolve(tree, file.path, local) or "")
+    if not (binder and binder.record and binder.path == file.path):
+        return []
+    owner = local.rpartition(".")[0]
+    return [binder.name] if f"{binder.record.name}.".startswith(owner and f"{owner}.") else []
+
+
+def _nearest(tree: Tree, index: Index, name: str) -> list[str]:
+    place, _, local = name.rpartition(":")
+    holder = tree.find(place) if place else None
+    last = local.partition("#")[0].removesuffix(".py").replace("/", ".").rpartition(".")[2]
+    candidates = index.names_like(tree, last) if last else []
+    origin = None
+    if holder and isinstance(holder.file, Module):
+        own = get_close_matches(local, list(holder.file.positions), MAX_CANDIDATES, cutoff=0.5)
+        candidates += [tree.name_of(holder.path, one) for one in own]
+        origin = index.resolve(tree, holder.path, local)
+    elif "/" in name or "." in name:
+        by_file_name: dict[str, list[str]] = {}
+        for path in tree.stamps:
+            if not path.endswith(".py"):
+                by_file_name.setdefault(path.rpartition("/")[2], []).append(path)
+        close = get_close_matches(name.rpartition("/")[2], list(by_file_name), cutoff=0.8)
+        candidates += [path for one in close for path in by_file_name[one]]
+
+    def likeness(candidate: str) -> float:
+        tail = candidate if place or "." in name else candidate.replace(":", ".").rpartition(".")[2]
+        return SequenceMatcher(None, name, tail).ratio() + (candidate == origin)
+
+    candidates += [origin] if origin else []
+    return sorted(dict.fromkeys(candidates), key=likeness, reverse=True)
+
+
+def _number_of(name: str) -> str:
+    _, mark, number = name.rpartition(":")[2].partition("#")
+    return mark + number
+
+
+def _path_of(tree: Tree, name: str) -> str:
+    place = name.rpartition(":")[0] or name
+    return tree.module_path(place) or place
+
+
+def _listed(names: list[str]) -> str:
+    more = len(names) - MAX_CANDIDATES
+    return ", ".join(names[:MAX_CANDIDATES]) + (f" and {more} more" if more > 0 else "")

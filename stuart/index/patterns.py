@@ -1,0 +1,82 @@
+"""Search by regular expression, within a bounded time."""
+
+import json
+import subprocess
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from itertools import accumulate, islice
+from pathlib import Path
+from typing import Any
+
+from stuart.errors import Refused
+from stuart.index.database import in_batches
+from stuart.index.hits import Hit, record_hit, text_hit
+from stuart.index.standing import standing
+from stuart.records.lines import with_line_ends
+from stuart.records.model import Module
+from stuart.records.tree import Tree
+
+CPU_SECONDS = 2.0
+CPU_SECONDS_PER_MEGABYTE = 0.25
+
+Ask = Callable[[object], Any]
+
+
+def search_pattern(tree: Tree, pattern: str, limit: int) -> list[Hit]:
+    """The first records and files that match: source before tests, and tests before other text."""
+    with _matcher() as ask:
+        if problem := ask([pattern, CPU_SECONDS, CPU_SECONDS_PER_MEGABYTE / 1e6]):
+            raise Refused(
+                f"That is not a valid regular expression: {problem[:200]}. "
+                "Correct it, or search for it as plain text."
+            )
+        return list(islice(_hits(tree, ask), limit))
+
+
+def _hits(tree: Tree, ask: Ask) -> Iterator[Hit]:
+    for path, file in in_batches(tree, sorted(tree.stamps, key=standing)):
+        if file is None or not file.text:
+            continue
+        text = with_line_ends(file.text)
+        ends = [len(text)]
+        if isinstance(file, Module):
+            pieces = (with_line_ends(record.gap + record.source) for record in file.records)
+            ends = list(accumulate(map(len, pieces)))
+        line, counted = 1, 0
+        for start in ask([text, ends]):
+            line, counted = line + text.count("\n", counted, start), start
+            if isinstance(file, Module):
+                yield record_hit(tree, path, file.records[file.position_at(line) or 0], line)
+            else:
+                rest = text[text.rfind("\n", 0, start) + 1 :]
+                yield text_hit(path, line, rest.partition("\n")[0])
+
+
+@contextmanager
+def _matcher() -> Iterator[Ask]:
+    command = [sys.executable, "-ISW", "ignore", str(Path(__file__).with_name("matcher.py"))]
+    pipe = subprocess.PIPE
+    with (
+        subprocess.Popen(command, stdin=pipe, stdout=pipe, start_new_session=True) as process,
+    ):
+
+        def ask(message: object) -> Any:
+            assert process.stdin and process.stdout
+            with suppress(BrokenPipeError):
+                process.stdin.write(json.dumps(message).encode() + b"\n")
+                process.stdin.flush()
+                if reply := process.stdout.readline():
+                    return json.loads(reply)
+            raise Refused(
+                "That regular expression takes too long to match. "
+                "Remove nested or overlapping repeats, such as `(a+)+` or `.*.*`."
+            )
+
+        try:
+            yield ask
+        finally:
+            process.kill()
+            with suppress(BrokenPipeError):
+                assert process.stdin
+                process.stdin.close()

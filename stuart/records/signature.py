@@ -1,0 +1,238 @@
+"""What a record looks like from outside: its signature, docstring, parameters and stub.
+
+These read tokens, not a syntax tree: a method or a class's header is not a module by itself, and a
+function's body need not be read at all.
+"""
+
+import ast
+import inspect
+import io
+import tokenize
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from tokenize import TokenInfo
+
+from stuart.records.lines import indentation, split_lines, with_line_ends
+from stuart.records.model import Kind, Record
+from stuart.records.syntax import parse
+
+MAX_SIGNATURE = 240
+MAX_VALUE = 100
+MAX_STUB_LINES = 60
+_MAX_VALUE_LINES = 8
+_LAYOUT = {tokenize.COMMENT, tokenize.NL, tokenize.INDENT, tokenize.DEDENT, tokenize.ENDMARKER}
+_OPENING, _CLOSING = ("(", "[", "{"), (")", "]", "}")
+
+
+@dataclass(frozen=True)
+class Parameters:
+    """What a function accepts. The first `positional_only` of `positional` take no keyword.
+
+    `receiver` is true when the first parameter is a method's `self` or `cls`.
+    """
+
+    positional: tuple[str, ...]
+    positional_only: int
+    keyword_only: tuple[str, ...]
+    required: frozenset[str]
+    var_positional: bool
+    var_keyword: bool
+    receiver: bool
+
+    def misfit(
+        self, count: int, keywords: Collection[str] = (), unpacks: bool = False
+    ) -> str | None:
+        """Why a call with `count` positional arguments does not fit, or None if it does.
+
+        A receiver is taken as given, as in `cart.total()`. `unpacks` says that the call also has
+        `*args` or `**kwargs`, which may supply anything that is missing.
+        """
+        filled = self.positional[: count + self.receiver]
+        if count + self.receiver > len(self.positional) and not self.var_positional:
+            most = max(len(self.positional) - self.receiver, 0)
+            return f"takes at most {most} positional arguments, not {count}"
+        by_keyword = {*self.positional[self.positional_only :], *self.keyword_only}
+        for keyword in keywords:
+            if keyword not in by_keyword and not self.var_keyword:
+                return f"takes no argument `{keyword}`"
+            if keyword in by_keyword and keyword in filled:
+                return f"gets `{keyword}` twice"
+        absent = self.required.difference(filled, by_keyword.intersection(keywords))
+        missing = [f"`{name}`" for name in (*self.positional, *self.keyword_only) if name in absent]
+        return f"needs {', '.join(missing)}" if missing and not unpacks else None
+
+
+@dataclass(frozen=True)
+class _Head:
+    """A definition up to its colon, and the docstring that follows."""
+
+    decorators: list[list[TokenInfo]]
+    header: list[TokenInfo]
+    docstring: list[TokenInfo]
+
+
+def signature(record: Record) -> str:
+    """One bounded line: `def total(self) -> float`, `class Cart(Base)` or `RATE = 0.2`."""
+    if record.kind is Kind.MODULE:
+        return shorten(docstring(record).partition("\n")[0], MAX_SIGNATURE)
+    if head := _head(record):
+        return shorten(_one_line(head.header[:-1]), MAX_SIGNATURE)
+    limit = MAX_SIGNATURE if record.kind is Kind.IMPORT else MAX_VALUE
+    return shorten(_one_line(next(_statements(record.source[: 1 << 14]), [])), limit)
+
+
+def docstring(record: Record) -> str:
+    """The cleaned docstring of a function, class or module; empty if it has none."""
+    if record.kind is Kind.MODULE:
+        tokens = _as_docstring(next(_statements(record.source), []))
+    else:
+        tokens = head.docstring if (head := _head(record)) else []
+    if not tokens:
+        return ""
+    literal = parse(" ".join(token.string for token in tokens))
+    return inspect.cleandoc(ast.get_docstring(literal, clean=False) or "")
+
+
+def stub(record: Record) -> str:
+    """The record as an interface, at its own indentation. It holds none of a function's body."""
+    lines = split_lines(with_line_ends(record.source))
+    head = _head(record)
+    if head is None:
+        is_statement = record.kind is Kind.STATEMENT
+        short = len(lines) <= _MAX_VALUE_LINES and len(record.source) <= 4 * MAX_VALUE
+        if short and not (is_statement and _defines_function(record)):
+            return "".join(lines)
+        return _abridged(record, lines)
+    first = [*head.decorators, head.header][0][0]
+    start = (first.start[0], 0)
+    margin = indentation(lines[first.start[0] - 1])
+    inner = margin + ("\t" if "\t" in margin else "    ")
+    text = _between(lines, start, head.header[-1].end) + "\n"
+    if record.kind is not Kind.FUNCTION:
+        body = lines[first.start[0] - 1 :]
+        has_fields = len(list(_statements(record.source))) > len(head.decorators) + 1
+        if has_fields or lines[head.header[-1].end[0] - 1][head.header[-1].end[1] :].strip():
+            return _bounded(body, inner)
+    if head.docstring:
+        row, column = head.docstring[0].start
+        inner = inner if lines[row - 1][:column].strip() else lines[row - 1][:column]
+        text += inner + _between(lines, (row, column), head.docstring[-1].end) + "\n"
+    return f"{text}{inner}...\n"
+
+
+def parameters(record: Record) -> Parameters | None:
+    """The parameters of a function or method; None for any other record."""
+    head = _head(record) if record.kind is Kind.FUNCTION else None
+    if head is None:
+        return None
+    lines = split_lines(with_line_ends(record.source))
+    node = parse(_between(lines, head.header[0].start, head.header[-1].end) + " ...").body[0]
+    assert isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef)
+    given = node.args
+    positional = tuple(one.arg for one in (*given.posonlyargs, *given.args))
+    keyword_only = tuple(one.arg for one in given.kwonlyargs)
+    undefaulted = (
+        name for name, value in zip(keyword_only, given.kw_defaults, strict=True) if not value
+    )
+    is_static = any(tokens[-1].string == "staticmethod" for tokens in head.decorators)
+    return Parameters(
+        positional,
+        len(given.posonlyargs),
+        keyword_only,
+        frozenset((*positional[: len(positional) - len(given.defaults)], *undefaulted)),
+        var_positional=given.vararg is not None,
+        var_keyword=given.kwarg is not None,
+        receiver=record.depth > 0 and not is_static,
+    )
+
+
+def shorten(text: str, limit: int) -> str:
+    """Text as one line of at most `limit` characters."""
+    line = " ".join(part.strip() for part in text.strip()[: 4 * limit].splitlines())
+    return line if len(line) <= limit else line[: limit - 3].rstrip() + "..."
+
+
+def _statements(source: str) -> Iterator[list[TokenInfo]]:
+    """The code tokens of each logical line, read lazily."""
+    tokens: list[TokenInfo] = []
+    # Source that was cut short, or is newer than this tokenizer, is read as far as it goes.
+    with suppress(tokenize.TokenError, SyntaxError):
+        for token in tokenize.generate_tokens(io.StringIO(with_line_ends(source)).readline):
+            if token.type == tokenize.NEWLINE and tokens:
+                yield tokens
+                tokens = []
+            elif token.type not in _LAYOUT and token.type != tokenize.NEWLINE:
+                tokens.append(token)
+    if tokens:
+        yield tokens
+
+
+def _head(record: Record) -> _Head | None:
+    if record.kind not in (Kind.FUNCTION, Kind.CLASS, Kind.SCHEMA, Kind.TYPE):
+        return None
+    decorators = []
+    statements = _statements(record.source)
+    for tokens in statements:
+        if tokens[0].string != "@":
+            break
+        decorators.append(tokens)
+    else:
+        return None
+    if tokens[0].string not in ("def", "async", "class"):
+        return None
+    depth = 0
+    for at, token in enumerate(tokens, start=1):
+        if token.type == tokenize.OP:
+            depth += (token.string in _OPENING) - (token.string in _CLOSING)
+            if token.string == ":" and not depth:
+                first = tokens[at:] or next(statements, [])
+                return _Head(decorators, tokens[:at], _as_docstring(first))
+    return None
+
+
+def _as_docstring(tokens: list[TokenInfo]) -> list[TokenInfo]:
+    end = next((at for at, token in enumerate(tokens) if token.string == ";"), len(tokens))
+    plain = (
+        token.type == tokenize.STRING and token.string.lstrip("rRuU")[0] in "'\""
+        for token in tokens[:end]
+    )
+    return tokens[:end] if all(plain) else []
+
+
+def _defines_function(record: Record) -> bool:
+    return any(token.string == "def" for line in _statements(record.source) for token in line)
+
+
+def _one_line(tokens: list[TokenInfo]) -> str:
+    pieces: list[str] = []
+    for before, token in zip([None, *tokens], tokens, strict=False):
+        if before and before.end[0] < token.start[0] and token.string in _CLOSING:
+            if before.string == ",":
+                pieces.pop()
+        elif before and before.end != token.start and before.string not in _OPENING:
+            pieces.append(" ")
+        pieces.append(token.string)
+    return "".join(pieces)
+
+
+def _between(lines: list[str], start: tuple[int, int], end: tuple[int, int]) -> str:
+    return "".join([*lines[start[0] - 1 : end[0] - 1], lines[end[0] - 1][: end[1]]])[start[1] :]
+
+
+def _abridged(record: Record, lines: list[str]) -> str:
+    margin = next((indentation(line) for line in lines if line.strip()[:1] not in "#"), "")
+    line = signature(record)
+    if record.kind is Kind.MODULE:
+        return f"{line!r}\n" if line else ""
+    return f"{margin}{line}{' ...' * line.endswith(':')}\n"
+
+
+def _bounded(lines: list[str], inner: str) -> str:
+    kept = [
+        line if len(line) <= MAX_SIGNATURE else line[:MAX_SIGNATURE] + "...\n"
+        for line in lines[:MAX_STUB_LINES]
+    ]
+    if len(lines) > len(kept):
+        kept.append(f"{inner}...  # {len(lines) - len(kept)} more lines\n")
+    return "".join(kept)
