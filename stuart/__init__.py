@@ -1,1 +1,21 @@
 """Stuart: code as small records, changed through tools, gated by tests."""
+
+from importlib import import_module
+
+from stuart.errors import StuartError
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from stuart.project import Project
+    from stuart.tools.tool import ToolResult
+
+__all__ = ["Project", "StuartError", "ToolResult"]
+
+_HOMES = {"Project": "stuart.project", "ToolResult": "stuart.tools.tool"}
+
+
+def __getattr__(name: str) -> object:
+    """Import on first use, so that `import stuart` costs almost nothing."""
+    if name not in _HOMES:
+        raise AttributeError(f"module 'stuart' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)

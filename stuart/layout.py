@@ -14,6 +14,10 @@ STATE = ".stuart"
 RENDERED = "rendered"
 
 
+class NoProject(StuartError):
+    """There is no Stuart project here."""
+
+
 @dataclass(frozen=True)
 class Layout:
     root: Path
@@ -29,7 +33,7 @@ class Layout:
         for folder in (start, *start.parents):
             if (folder / SETTINGS).is_file() or (folder / DATABASE).is_file():
                 return cls.at(folder)
-        raise StuartError(f"No Stuart project in {start} or above it. Run `stuart init` first.")
+        raise NoProject(f"No Stuart project in {start} or above it. Run `stuart init` first.")
 
     @classmethod
     def at(cls, root: Path) -> "Layout":

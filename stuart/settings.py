@@ -107,9 +107,27 @@ def stated(
     return found
 
 
-def ignored_in_project(layout: Layout) -> list[str]:
-    """The personal settings that the project's file tries to set."""
-    return [key for key in read_toml(layout.settings) if key in PERSONAL]
+def ignored_in_project(layout: Layout) -> str | None:
+    """A notice, if the project's file tries to set what only a person may."""
+    keys = ", ".join(key for key in read_toml(layout.settings) if key in PERSONAL)
+    return (
+        f"Ignored {keys} in {SETTINGS}: only your own `stuart config` sets that." if keys else None
+    )
+
+
+def described(layout: Layout | None, key: str | None = None) -> dict[str, dict[str, object]]:
+    """One setting or all, each with its value and source. The API key is masked."""
+    found = stated(layout)
+    values = values_of(_validated(found))
+    if values["api_key"]:
+        values["api_key"] = "********"
+    if key is not None:
+        require_known(key)
+        values = {key: values.get(key)}
+    return {
+        name: {"value": value, "source": found[name][1] if name in found else "default"}
+        for name, value in values.items()
+    }
 
 
 def save(key: str, text: str, layout: Layout | None = None) -> Path:

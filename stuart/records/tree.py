@@ -48,6 +48,13 @@ class Target:
             return self.file.source_of(self.position)
         return self.file.text
 
+    @property
+    def data(self) -> bytes:
+        """The exact bytes of a file, or a record's source in its file's encoding."""
+        if isinstance(self.file, Module) and self.position is not None:
+            return self.file.source_of(self.position).encode(self.file.encoding)
+        return self.file.data
+
 
 class Tree:
     """An immutable set of files, loaded on demand.

@@ -1,0 +1,3 @@
+from stuart.cli import main
+
+main()

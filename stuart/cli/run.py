@@ -1,0 +1,51 @@
+"""One run of the command line, from arguments to exit code."""
+
+import os
+import sys
+from importlib import import_module
+
+import typer
+
+from stuart.cli.app import Invocation, app
+from stuart.cli.output import Report, print_report
+from stuart.errors import StuartError
+
+# In the order in which `stuart --help` lists their commands.
+for _module in ("reading", "draft", "history", "setup"):
+    import_module(f"stuart.cli.commands.{_module}")
+
+INTERRUPTED = 130
+
+
+def run(arguments: list[str]) -> int:
+    before_separator = arguments[: arguments.index("--")] if "--" in arguments else arguments
+    invocation = Invocation(as_json="--json" in before_separator)
+    try:
+        report = _report(invocation, arguments or ["--help"])
+    finally:
+        invocation.close()
+    try:
+        print_report(report, invocation.as_json)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    return report.exit_code
+
+
+def _report(invocation: Invocation, arguments: list[str]) -> Report:
+    try:
+        result = app(arguments, prog_name="stuart", standalone_mode=False, obj=invocation)
+    except StuartError as error:
+        return Report(error=str(error), exit_code=error.exit_code)
+    except typer.TyperException as error:
+        context = getattr(error, "ctx", None)
+        usage = f"See `{context.command_path if context else 'stuart'} --help`."
+        return Report(error=f"{error.format_message()} {usage}", exit_code=2)
+    except OSError as error:
+        place = f"{error.filename}: " if error.filename else ""
+        advice = "Put that right, then run the command again."
+        return Report(error=f"{place}{error.strerror or error}. {advice}", exit_code=2)
+    except typer.Abort:
+        result = INTERRUPTED
+    if result == INTERRUPTED:
+        return Report(error="Interrupted. `stuart status` shows what is kept.", exit_code=result)
+    return result if isinstance(result, Report) else Report(None, exit_code=result or 0)

@@ -1,0 +1,140 @@
+"""Git plumbing. Paths are relative to the folder that a Repository was opened on."""
+
+import os
+import shutil
+import subprocess
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from stuart.errors import StuartError
+from stuart.records.model import Mode
+
+_MODES = {b"100644": Mode.PLAIN, b"100755": Mode.EXECUTABLE, b"120000": Mode.LINK}
+
+
+class GitError(StuartError):
+    def __init__(self, command: str, process: subprocess.CompletedProcess[bytes]) -> None:
+        self.status = process.returncode
+        self.output = (process.stdout + process.stderr).decode(errors="replace").strip()
+        lines = self.output.splitlines() or [f"exit code {self.status}"]
+        cause = next((line for line in lines if line.startswith("fatal:")), lines[-1])
+        super().__init__(f"git {command} failed: {cause.removeprefix('fatal: ').rstrip('.')}.")
+
+
+@dataclass(frozen=True)
+class Repository:
+    folder: Path
+
+    @classmethod
+    def holding(cls, folder: Path) -> "Repository | None":
+        """The repository whose work tree has `folder` in it and does not ignore it."""
+        repository = cls(folder)
+        if not shutil.which("git") or not folder.is_dir():
+            return None
+        if repository.ask("rev-parse", "--is-inside-work-tree") != "true":
+            return None
+        is_top = not repository.ask("rev-parse", "--show-prefix")
+        return repository if is_top or repository.ask("check-ignore", ".") is None else None
+
+    def run(self, *arguments: str, stdin: bytes = b"") -> bytes:
+        process = _git(self.folder, arguments, stdin)
+        if process.returncode:
+            raise GitError(next(word for word in arguments if word[0] != "-"), process)
+        return process.stdout
+
+    def ask(self, *arguments: str) -> str | None:
+        """The output of a command whose failure just means "no"."""
+        process = _git(self.folder, arguments)
+        return None if process.returncode else os.fsdecode(process.stdout).rstrip("\n")
+
+    def paths(self, command: str, *arguments: str) -> list[str]:
+        listing = self.run("--literal-pathspecs", command, "-z", *arguments)
+        return [os.fsdecode(path) for path in listing.split(b"\0") if path]
+
+    def resolve(self, revision: str) -> str | None:
+        return self.ask("rev-parse", "-q", "--verify", "--end-of-options", f"{revision}^{{commit}}")
+
+    def own_file(self, name: str) -> Path:
+        """A path inside `.git`, such as `MERGE_HEAD` or `info/exclude`."""
+        return self.folder / os.fsdecode(self.run("rev-parse", "--git-path", name)).rstrip("\n")
+
+    def visible_files(self) -> list[str]:
+        """Files that are tracked, or untracked and not ignored."""
+        return self.paths("ls-files", "--cached", "--others", "--exclude-standard")
+
+    def differing(self, *revisions: str) -> list[str]:
+        """Tracked paths that differ between two commits, or between one and the disk."""
+        return self.paths("diff", "--name-only", "--no-renames", "--relative", *revisions, "--")
+
+    def unmerged(self) -> list[str]:
+        return sorted({row.partition("\t")[2] for row in self.paths("ls-files", "--unmerged")})
+
+    def file_at(self, revision: str, path: str) -> tuple[bytes, Mode] | None:
+        """A committed file as a checkout would write it."""
+        row = self.run("--literal-pathspecs", "ls-tree", "-z", revision, "--", path)
+        mode = _MODES.get(row[:6])
+        if mode is None:
+            return None
+        form = "blob" if mode is Mode.LINK else "--filters"
+        return self.run("cat-file", form, f"{revision}:./{path}"), mode
+
+    def commit(self, paths: Iterable[str], message: str) -> None:
+        """Commit exactly these paths as they are on disk, running the hooks.
+
+        Whatever else is staged, dirty or untracked stays so.
+        """
+        wanted = set(paths)
+        self.stage(wanted)
+        staged = self.paths("diff", "--cached", "--name-only", "--no-renames", "--relative")
+        if not (changed := wanted.intersection(staged)):
+            return
+        with TemporaryDirectory() as scratch:
+            listing = Path(scratch, "paths")
+            # Marked one by one: `--literal-pathspecs` would also reach the hooks.
+            listing.write_bytes(_joined(f":(literal){path}" for path in sorted(changed)))
+            self.run(
+                *("commit", "--quiet", "--only", "--cleanup=whitespace", "--file=-"),
+                *(f"--pathspec-from-file={listing}", "--pathspec-file-nul"),
+                stdin=message.replace("\0", "").encode(errors="replace"),
+            )
+
+    def stage(self, paths: Iterable[str]) -> None:
+        """Make the index agree with the disk for these paths, ignored or not."""
+        options = ("--add", "--remove", "--replace", "-z", "--stdin")
+        present_last = sorted(paths, key=lambda path: os.path.lexists(self.folder / path))
+        self.run("update-index", *options, stdin=_joined(present_last))
+
+    def unstage(self, paths: Iterable[str]) -> None:
+        options = ("--quiet", "--pathspec-from-file=-", "--pathspec-file-nul")
+        self.run("--literal-pathspecs", "reset", *options, stdin=_joined(paths))
+
+
+def merge_text(
+    base: bytes, ours: bytes, theirs: bytes, labels: tuple[str, str]
+) -> tuple[bytes, bool]:
+    """A merge by lines, and whether it is free of conflict markers."""
+    with TemporaryDirectory() as scratch:
+        for name, data in (("ours", ours), ("base", base), ("theirs", theirs)):
+            Path(scratch, name).write_bytes(data)
+        names = ("-L", labels[0], "-L", "base", "-L", labels[1])
+        process = _git(Path(scratch), ("merge-file", "-p", *names, "ours", "base", "theirs"))
+    if not 0 <= process.returncode < 128:
+        raise GitError("merge-file", process)
+    return process.stdout, process.returncode == 0
+
+
+def _joined(paths: Iterable[str]) -> bytes:
+    return b"".join(os.fsencode(path) + b"\0" for path in paths)
+
+
+def _git(
+    folder: Path, arguments: Iterable[str], stdin: bytes = b""
+) -> subprocess.CompletedProcess[bytes]:
+    # An imported folder's own configuration could name a program as its file monitor.
+    command = ["git", "-c", "core.fsmonitor=false", *arguments]
+    try:
+        return subprocess.run(command, cwd=folder, input=stdin, capture_output=True, check=False)
+    except FileNotFoundError:
+        raise StuartError("This needs git, which is not on the PATH. Install git.") from None

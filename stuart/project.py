@@ -1,0 +1,83 @@
+"""The library's one object."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from os import PathLike
+from pathlib import Path
+from typing import Self
+
+from stuart.events import Emit, ignore
+from stuart.layout import Layout
+from stuart.tools import registry
+from stuart.tools.context import ToolContext
+from stuart.tools.tool import ToolResult
+from stuart.workspace.refresh import refresh
+from stuart.workspace.workspace import Workspace
+
+
+class Project:
+    """A Stuart project. It prints nothing, and keeps its test worker warm until it is closed.
+
+    Make one with `open` or `init`. Calls from several threads run one at a time.
+    """
+
+    def __init__(self, context: ToolContext) -> None:
+        self._context = context
+        self._turn = threading.RLock()
+
+    @classmethod
+    def open(
+        cls,
+        path: str | PathLike[str] = ".",
+        *,
+        on_event: Emit = ignore,
+        allow_test_changes: bool = False,
+        allow_install: bool = False,
+    ) -> Self:
+        """Open the project at or above `path`. The two permissions are a person's to give."""
+        workspace = Workspace(Layout.find(Path(path)), on_event)
+        workspace.store.tree()
+        return cls(ToolContext(workspace, allow_test_changes, lambda requirement: allow_install))
+
+    @classmethod
+    def init(
+        cls,
+        path: str | PathLike[str] = ".",
+        *,
+        name: str | None = None,
+        description: str | None = None,
+        in_place: bool = False,
+        local_db: bool = False,
+        on_event: Emit = ignore,
+    ) -> Self:
+        """Start a project, as `stuart init` does, and open it."""
+        from stuart.workspace.setup import init
+
+        init(Path(path), name=name, description=description, in_place=in_place, local_db=local_db)
+        return cls.open(path, on_event=on_event)
+
+    @property
+    def root(self) -> Path:
+        return self._context.workspace.layout.root
+
+    def call(self, tool: str, /, **arguments: object) -> ToolResult:
+        """Call a tool. A refusal is a result; only a broken set-up raises StuartError."""
+        with self._refreshed():
+            return registry.call(self._context, tool, arguments)
+
+    def close(self) -> None:
+        with self._turn:
+            self._context.workspace.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    @contextmanager
+    def _refreshed(self) -> Iterator[Workspace]:
+        with self._turn:
+            refresh(self._context.workspace)
+            yield self._context.workspace

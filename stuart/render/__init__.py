@@ -1,0 +1,1 @@
+"""Records to files, and files back to bytes."""

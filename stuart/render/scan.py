@@ -1,0 +1,149 @@
+"""Read a folder: which of its files count, and what is in them."""
+
+import os
+import stat
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from stuart.errors import StuartError
+from stuart.layout import DATABASE, SETTINGS, STATE
+from stuart.records.model import Blob, Mode
+from stuart.records.paths import MAX_DEPTH, MAX_FILE_BYTES, MAX_FILES, is_secret, path_problem
+
+if TYPE_CHECKING:
+    from pathspec import GitIgnoreSpec
+
+MAX_TOTAL_BYTES = 1 << 30
+_CLUTTER = {
+    *(".git", ".hg", ".svn", STATE, "__pycache__", "node_modules", ".DS_Store", ".coverage"),
+    *(".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis", ".tox", ".nox", ".eggs"),
+    *(".venv", ".ipynb_checkpoints"),
+}
+_IGNORE_IT = "Remove it, or list it in .gitignore."
+
+
+def read_entry(folder: Path, path: str) -> Blob | None:
+    """The unsplit file at a path, or None. Links are read as links, and never followed."""
+    if blocking_parent(folder, path):
+        return None
+    return _read(os.path.join(folder, path), path)
+
+
+def blocking_parent(folder: Path, path: str) -> str | None:
+    """The link or file that stands where one of the path's folders should be."""
+    parts = path.split("/")
+    for depth in range(1, len(parts)):
+        parent = "/".join(parts[:depth])
+        try:
+            if not stat.S_ISDIR(os.lstat(os.path.join(folder, parent)).st_mode):
+                return parent
+        except FileNotFoundError:
+            break
+    return None
+
+
+def scan(
+    folder: Path,
+    listed: Iterable[str] | None,
+    owned: Iterable[str],
+    skipped: Callable[[str, str], None],
+) -> Iterator[Blob]:
+    """Every file that belongs in a tree, unsplit.
+
+    `listed` is git's list of the folder, if it is in a repository; otherwise its .gitignore files
+    decide. `owned` files count even where ignored. `skipped` hears of any left out with a reason.
+    """
+    owned = set(owned)
+    found = _walk(folder) if listed is None else _without_clutter(folder, listed)
+    paths = set(owned)
+    for path in found:
+        if problem := path_problem(path):
+            if path.count("/") >= MAX_DEPTH:
+                raise StuartError(f"{path[:60]}... cannot be imported: {problem}. {_IGNORE_IT}")
+            if path not in (DATABASE, SETTINGS):
+                skipped(path, problem)
+            continue
+        paths.add(path)
+        if len(paths) > MAX_FILES:
+            raise StuartError(f"{folder} has over {MAX_FILES:,} files. List some in .gitignore.")
+
+    is_blocked = cache(lambda parent: blocking_parent(folder, f"{parent}/-") is not None)
+    total = 0
+    for path in sorted(paths):
+        parent = path.rpartition("/")[0]
+        file = None if parent and is_blocked(parent) else _read(os.path.join(folder, path), path)
+        if file and is_secret(path, file.data):
+            skipped(path, "it holds secrets")
+        elif file:
+            if (total := total + len(file.data)) > MAX_TOTAL_BYTES:
+                raise StuartError(f"{folder} holds over 1 GB of files. List some in .gitignore.")
+            yield file
+
+
+def _read(place: str, path: str) -> Blob | None:
+    try:
+        status = os.lstat(place)
+        if stat.S_ISLNK(status.st_mode):
+            return Blob(path, os.fsencode(os.readlink(place)), Mode.LINK)
+        if not stat.S_ISREG(status.st_mode):
+            return None
+        if status.st_size > MAX_FILE_BYTES:
+            raise StuartError(f"{path} is over the {MAX_FILE_BYTES >> 20} MB limit. {_IGNORE_IT}")
+        with open(place, "rb") as file:
+            mode = Mode.EXECUTABLE if status.st_mode & stat.S_IXUSR else Mode.PLAIN
+            return Blob(path, file.read(), mode)
+    except FileNotFoundError:
+        return None
+
+
+def _is_environment(place: str) -> bool:
+    return any(os.path.exists(f"{place}/{mark}") for mark in ("pyvenv.cfg", "conda-meta"))
+
+
+def _without_clutter(folder: Path, paths: Iterable[str]) -> Iterator[str]:
+    @cache
+    def in_environment(parent: str) -> bool:
+        above = parent.rpartition("/")[0]
+        return bool(parent) and (in_environment(above) or _is_environment(f"{folder}/{parent}"))
+
+    for path in paths:
+        if _CLUTTER.isdisjoint(path.split("/")) and not in_environment(path.rpartition("/")[0]):
+            yield path
+
+
+def _walk(
+    folder: Path, prefix: str = "", rules: tuple[tuple[str, "GitIgnoreSpec"], ...] = ()
+) -> Iterator[str]:
+    if not folder.is_dir():
+        return
+    if (own := _read(f"{folder}/.gitignore", "")) and own.mode is not Mode.LINK:
+        rules = ((prefix, _ignore_rules(own.data)), *rules)
+    with os.scandir(folder) as listing:
+        entries = [entry for entry in listing if entry.name not in _CLUTTER]
+    for entry in entries:
+        is_folder = entry.is_dir(follow_symlinks=False)
+        path = prefix + entry.name + "/" * is_folder
+        verdicts = (spec.check_file(path.removeprefix(base)).include for base, spec in rules)
+        if next((verdict for verdict in verdicts if verdict is not None), False):
+            continue
+        if not is_folder or path.count("/") > MAX_DEPTH:
+            yield path.rstrip("/")
+        elif not _is_environment(entry.path):
+            yield from _walk(Path(entry.path), path, rules)
+
+
+def _ignore_rules(data: bytes) -> "GitIgnoreSpec":
+    from pathspec import GitIgnoreSpec
+
+    def is_valid(line: str) -> bool:
+        # Git passes over a malformed pattern; pathspec raises.
+        try:
+            GitIgnoreSpec.from_lines([line])
+        except ValueError:
+            return False
+        return True
+
+    lines = data.decode("utf-8-sig", errors="surrogateescape").splitlines()
+    return GitIgnoreSpec.from_lines(filter(is_valid, lines))

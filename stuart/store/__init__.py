@@ -1,0 +1,1 @@
+"""`stuart.db`: tables and history."""

@@ -1,0 +1,160 @@
+"""Commits, to and from rows."""
+
+import json
+import os
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from enum import StrEnum
+from typing import Any, NamedTuple
+
+from sqlalchemy import Connection, func, select
+
+from stuart.records.changes import Action, Change
+from stuart.records.model import Kind, Mode, Stamp
+from stuart.store import tables
+from stuart.store.versions import among, insert_rows
+
+
+class Origin(StrEnum):
+    """How a commit came about. Imports and external changes did not pass the gate."""
+
+    ASK = "ask"
+    COMMIT = "commit"
+    EDITABLE = "editable"
+    REVERT = "revert"
+    MERGE = "merge"
+    IMPORT = "import"
+    EXTERNAL = "external"
+
+
+class Entry(NamedTuple):
+    """What a commit did to one record, module or file."""
+
+    name: str
+    action: Action
+    kind: Kind
+    old_name: str | None = None
+
+    @classmethod
+    def of(cls, change: Change) -> "Entry":
+        return cls(change.name, change.action, change.kind, change.old_name)
+
+    def __str__(self) -> str:
+        return f"{self.action} {f'{self.old_name} -> ' if self.old_name else ''}{self.name}"
+
+
+class Revision(NamedTuple):
+    """What a commit did to one path. None means that there was no such file."""
+
+    path: str
+    before: Stamp | None
+    after: Stamp | None
+
+
+@dataclass(frozen=True)
+class Commit:
+    """`details` is JSON: the gate's result under "tests", an ask's plan and usage under "ask"."""
+
+    kind: Origin
+    message: str
+    changes: tuple[Entry, ...]
+    details: Mapping[str, Any] = field(default_factory=dict)
+    parents: tuple[str, ...] = ()
+    # Random, so that commits made on two branches never collide.
+    id: str = field(default_factory=lambda: os.urandom(6).hex())
+    created: str = field(default_factory=lambda: datetime.now(UTC).isoformat(timespec="seconds"))
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            **self.details,
+            "id": self.id,
+            "message": self.message,
+            "kind": self.kind,
+            "created": self.created,
+            "parents": list(self.parents),
+            "tested": "tests" in self.details,
+            "changes": [entry._asdict() for entry in self.changes],
+        }
+
+
+def commit_ids(connection: Connection) -> list[str]:
+    """Oldest first."""
+    return list(connection.scalars(select(tables.commits.c.id).order_by(tables.commits.c.number)))
+
+
+def load_commits(connection: Connection, ids: Iterable[str]) -> list[Commit]:
+    """Newest first."""
+    commit, change = tables.commits.c, tables.changes.c
+    rows = connection.execute(
+        select(tables.commits).where(among(commit.id, ids)).order_by(commit.number.desc())
+    ).all()
+    entries = defaultdict(list)
+    wanted = among(change.commit_number, (row.number for row in rows))
+    for number, name, action, kind, old in connection.execute(select(tables.changes).where(wanted)):
+        entries[number].append(Entry(name, Action(action), Kind(kind), old))
+    return [
+        Commit(
+            Origin(row.kind),
+            row.message,
+            tuple(entries[row.number]),
+            dict(json.loads(row.details)),
+            tuple(row.parents.split()),
+            row.id,
+            row.created,
+        )
+        for row in rows
+    ]
+
+
+def load_revisions(connection: Connection) -> dict[str, list[Revision]]:
+    """Each commit's revisions, by its id."""
+    was, now, revision = tables.files.alias(), tables.files.alias(), tables.revisions.c
+    path = func.coalesce(now.c.path, was.c.path)
+    rows = connection.execute(
+        select(tables.commits.c.id, path, was.c.digest, was.c.mode, now.c.digest, now.c.mode)
+        .select_from(tables.revisions.join(tables.commits))
+        .outerjoin(was, was.c.id == revision.before_id)
+        .outerjoin(now, now.c.id == revision.after_id)
+    )
+    found = defaultdict(list)
+    for id_, name, *parts in rows:
+        found[id_].append(Revision(name, _stamp(*parts[:2]), _stamp(*parts[2:])))
+    return found
+
+
+def save_commit(
+    connection: Connection, commit: Commit, file_ids: Sequence[tuple[int | None, int | None]]
+) -> None:
+    number = (connection.scalar(select(func.max(tables.commits.c.number))) or 0) + 1
+    # A message from the command line can hold bytes that are not UTF-8.
+    message = commit.message.encode(errors="replace").decode()
+    row = (number, commit.id, " ".join(commit.parents), commit.created, commit.kind.value, message)
+    insert_rows(connection, tables.commits.name, [(*row, json.dumps(commit.details))])
+    changes = [(number, e.name, e.action.value, e.kind.value, e.old_name) for e in commit.changes]
+    insert_rows(connection, tables.changes.name, changes)
+    insert_rows(connection, tables.revisions.name, [(number, *pair) for pair in file_ids])
+
+
+def touching(commits: Iterable[Commit], name: str) -> Iterator[tuple[Commit, list[Entry]]]:
+    """Of commits given newest first, those that changed `name` under any name it has had.
+
+    A module's history takes in its records', and a class's its members'.
+    """
+    names = {name}
+    for commit in commits:
+        members = tuple(known + ("." if ":" in known else ":") for known in names)
+        entries = [
+            entry
+            for entry in commit.changes
+            if entry.name in names or entry.old_name in names or entry.name.startswith(members)
+        ]
+        # The new name stays too: a merge lists a rename before the commit that made it.
+        names |= {entry.old_name for entry in entries if entry.old_name and entry.name in names}
+        if entries:
+            yield commit, entries
+
+
+def _stamp(digest: str | None, mode: str) -> Stamp | None:
+    return Stamp(digest, Mode(mode)) if digest else None

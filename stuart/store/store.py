@@ -1,0 +1,181 @@
+"""The committed tree and its history."""
+
+from collections import OrderedDict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from sqlalchemy import Connection, delete, select
+
+from stuart.errors import Refused, StuartError
+from stuart.records.model import File, Mode, Module, Stamp
+from stuart.records.paths import path_problem
+from stuart.records.tree import Tree
+from stuart.store import history, tables, versions
+from stuart.store.database import DamagedDatabase, Database
+from stuart.store.history import Commit, Origin, Revision
+from stuart.store.versions import Version
+
+_CACHED_MODULES = 256
+_BATCH = 200
+
+
+class Store:
+    def __init__(self, path: Path) -> None:
+        self._database = Database(path)
+        self._modules: OrderedDict[Version, Module] = OrderedDict()
+        self._current: tuple[tuple[int, ...], Tree, list[str]] | None = None
+
+    @classmethod
+    def create(cls, path: Path, scratch: Path) -> "Store":
+        from stuart.store.migrate import upgrade
+
+        with Database(path).rewriting(scratch) as connection:
+            upgrade(connection)
+        return cls(path)
+
+    def tree(self) -> Tree:
+        """The committed state: the same object for as long as the file is unchanged."""
+        return self._read_current()[0]
+
+    def commit_ids(self) -> list[str]:
+        """Oldest first."""
+        return self._read_current()[1]
+
+    def head(self) -> str | None:
+        return next(reversed(self.commit_ids()), None)
+
+    def first_origin(self) -> Origin | None:
+        commit = tables.commits.c
+        with self._reading() as connection:
+            kind = connection.scalar(select(commit.kind).order_by(commit.number).limit(1))
+            return Origin(kind) if kind else None
+
+    def commits(self, ids: Iterable[str] | None = None) -> list[Commit]:
+        """These commits, or all, newest first."""
+        with self._reading() as connection:
+            return history.load_commits(connection, self.commit_ids() if ids is None else ids)
+
+    def commit(self, prefix: str) -> Commit:
+        found = [id_ for id_ in self.commit_ids() if prefix and id_.startswith(prefix)]
+        if len(found) != 1:
+            count = "Several commits start" if found else "No commit starts"
+            raise Refused(f"{count} with {prefix!r}. `stuart log` lists their ids.")
+        return self.commits(found)[0]
+
+    def revisions(self) -> Mapping[str, list[Revision]]:
+        """By commit id: the files that each commit changed, against its first parent."""
+        with self._reading() as connection:
+            return history.load_revisions(connection)
+
+    def sides(self, revisions: Sequence[Revision]) -> tuple[Tree, Tree]:
+        """The revised files alone, before and after."""
+        before = self.tree_of({one.path: one.before for one in revisions if one.before})
+        return before, self.tree_of({one.path: one.after for one in revisions if one.after})
+
+    def tree_of(self, stamps: Mapping[str, Stamp]) -> Tree:
+        """A tree of versions that this database holds, current or past."""
+        for path in stamps:
+            if problem := path_problem(path):
+                raise DamagedDatabase(self._database.path, f"it holds {path!r}, but {problem}")
+        return Tree(stamps, lambda paths: self._load([(path, stamps[path]) for path in paths]))
+
+    def holds(self, file: File) -> bool:
+        with self._reading() as connection:
+            return (file.path, file.stamp) in versions.version_ids(connection, [file.path])
+
+    def append(
+        self,
+        commit: Commit,
+        tree: Tree,
+        scratch: Path,
+        adopted: Sequence[tuple[Commit, Tree, Tree]] = (),
+    ) -> None:
+        """Make `tree` the committed state, all at once.
+
+        `adopted` are another branch's commits, oldest first, each with its `sides`.
+        """
+        with self._database.rewriting(scratch) as connection:
+            for other, before, after in adopted:
+                _save(connection, other, before, after, with_before=True)
+            pairs = _save(connection, commit, self.tree(), tree, with_before=False)
+            gone = versions.among(tables.tree.c.file_id, (was for was, _ in pairs if was))
+            connection.execute(delete(tables.tree).where(gone))
+            versions.insert_rows(connection, tables.tree.name, [(now,) for _, now in pairs if now])
+
+    def verify(self) -> None:
+        """Raise DamagedDatabase unless SQLite finds the file sound and every version is whole."""
+        with self._reading() as connection:
+            state = connection.exec_driver_sql("PRAGMA integrity_check(1)").scalar()
+            if state != "ok" or connection.exec_driver_sql("PRAGMA foreign_key_check").first():
+                raise DamagedDatabase(self._database.path, "SQLite finds it damaged")
+        self.commits()
+        self._modules.clear()
+        stored = [
+            (revision.path, revision.after)
+            for revisions in self.revisions().values()
+            for revision in revisions
+            if revision.after
+        ]
+        for _ in self._load(list({*stored, *self.tree().stamps.items()})):
+            pass
+
+    @contextmanager
+    def _reading(self) -> Iterator[Connection]:
+        try:
+            with self._database.reading() as connection:
+                yield connection
+        except (ValueError, LookupError, TypeError, AttributeError) as error:
+            cause = f"it holds a row that Stuart did not write ({error!r})"
+            raise DamagedDatabase(self._database.path, cause) from error
+
+    def _read_current(self) -> tuple[Tree, list[str]]:
+        signature = self._database.signature()
+        if self._current is None or self._current[0] != signature:
+            file, modes = tables.files.c, {mode.value: mode for mode in Mode}
+            query = select(file.path, file.digest, file.mode).join(tables.tree)
+            with self._reading() as connection:
+                rows = connection.execute(query).all()
+                tree = self.tree_of({path: Stamp(sum_, modes[mode]) for path, sum_, mode in rows})
+                self._current = signature, tree, history.commit_ids(connection)
+        return self._current[1:]
+
+    def _load(self, wanted: list[Version]) -> Iterator[File]:
+        for start in range(0, len(wanted), _BATCH):
+            batch = wanted[start : start + _BATCH]
+            cached = [self._modules[version] for version in batch if version in self._modules]
+            missing = [version for version in batch if version not in self._modules]
+            for file in [*cached, *(self._read_versions(missing) if missing else ())]:
+                if isinstance(file, Module):
+                    self._modules[file.path, file.stamp] = file
+                    self._modules.move_to_end((file.path, file.stamp))
+                    if len(self._modules) > _CACHED_MODULES:
+                        self._modules.popitem(last=False)
+                yield file
+
+    def _read_versions(self, wanted: list[Version]) -> list[File]:
+        with self._reading() as connection:
+            ids = versions.version_ids(connection, (path for path, _ in wanted))
+            if not ids.keys() >= set(wanted):
+                raise StuartError("stuart.db was replaced while this command ran. Run it again.")
+            files = list(versions.load(connection, (ids[version] for version in wanted)))
+            for path, _ in set(wanted) - {(file.path, file.stamp) for file in files}:
+                raise DamagedDatabase(self._database.path, f"{path} does not match its checksum")
+        return files
+
+
+def _save(
+    connection: Connection, commit: Commit, before: Tree, after: Tree, *, with_before: bool
+) -> list[tuple[int | None, int | None]]:
+    paths = before.differences(after)
+    ids = versions.version_ids(connection, paths)
+    for side in (before, after) if with_before else (after,):
+        ids |= versions.save(connection, list(side.files(paths)))
+
+    def row_of(side: Tree, path: str) -> int | None:
+        stamp = side.stamp(path)
+        return ids[path, stamp] if stamp else None
+
+    pairs = [(row_of(before, path), row_of(after, path)) for path in paths]
+    history.save_commit(connection, commit, pairs)
+    return pairs

@@ -1,0 +1,1 @@
+"""Each tool defined once. The OpenAI, MCP, LangChain and CLI forms derive from it."""

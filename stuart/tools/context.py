@@ -1,0 +1,26 @@
+"""What a caller of tools may see and do. No tool can widen it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from stuart.index.lookup import locate
+from stuart.records.tree import Target
+from stuart.workspace.draft import Edit
+from stuart.workspace.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class ToolContext:
+    """`hides` says of a path whether only its signatures may be shown. `vet` may refuse an edit
+    before it is applied. A text longer than `page_chars` is shown in parts.
+    """
+
+    workspace: Workspace
+    allow_test_changes: bool = False
+    allow_install: Callable[[str], bool] = lambda requirement: False
+    hides: Callable[[str], bool] = lambda path: False
+    vet: Callable[[Edit], None] = lambda edit: None
+    page_chars: int = 24_000
+
+    def locate(self, name: str) -> Target:
+        return locate(self.workspace.tree, self.workspace.index, name)

@@ -1,0 +1,108 @@
+"""Tools that change the draft. The rewriting is imported only when one is called."""
+
+from collections.abc import Callable
+from typing import Annotated
+
+from stuart.records.tree import Tree
+from stuart.tools.context import ToolContext
+from stuart.tools.reading import Name
+from stuart.tools.tool import ToolResult
+from stuart.workspace.draft import Edit
+
+
+def put(
+    context: ToolContext,
+    target: Annotated[str, "A module (shop.cart; created if missing) or class (shop.cart:Cart)."],
+    source: Annotated[str, "Whole Python definitions, with any imports that they need."],
+) -> ToolResult:
+    """Add definitions, or replace those of the same name. Everything else stays as it is."""
+    from stuart.workspace.edits.put import put
+
+    return _edit(context, lambda tree: put(tree, context.workspace.index, target, source))
+
+
+def patch(
+    context: ToolContext,
+    name: Name,
+    old: Annotated[str, "Exact text that occurs once in it."],
+    new: Annotated[str, "The text to put there."],
+) -> ToolResult:
+    """Replace one piece of a record or text file. Best for small changes."""
+    from stuart.workspace.edits.patch import patch
+
+    return _edit(context, lambda tree: patch(tree, context.workspace.index, name, old, new))
+
+
+def remove(context: ToolContext, name: Name) -> ToolResult:
+    """Delete a record, module or file that nothing uses."""
+    from stuart.workspace.edits.remove import remove
+
+    return _edit(context, lambda tree: remove(tree, context.workspace.index, name))
+
+
+def rename(
+    context: ToolContext, name: Name, new_name: Annotated[str, "The new identifier alone."]
+) -> ToolResult:
+    """Rename a definition and update every use and import, tests included."""
+    from stuart.workspace.edits.rename import rename
+
+    return _edit(context, lambda tree: rename(tree, context.workspace.index, name, new_name))
+
+
+def move(
+    context: ToolContext, name: Name, module: Annotated[str, "The module to move it to."]
+) -> ToolResult:
+    """Move a definition to another module and update every use and import, tests included."""
+    from stuart.workspace.edits.move import move
+
+    return _edit(context, lambda tree: move(tree, context.workspace.index, name, module))
+
+
+def put_file(
+    context: ToolContext,
+    path: Annotated[str, "From the project's root, such as data/rates.csv."],
+    text: Annotated[str, "The whole content."],
+) -> ToolResult:
+    """Write a file that is not Python."""
+    from stuart.workspace.edits.put_file import put_file
+
+    return _edit(context, lambda tree: put_file(tree, path, text))
+
+
+def add_dependency(
+    context: ToolContext, requirement: Annotated[str, "Such as requests>=2.31."]
+) -> ToolResult:
+    """Add a third-party package to pyproject.toml and install it, if a person allows that."""
+    from stuart.workspace.dependencies import add_dependency
+
+    workspace = context.workspace
+    return _edit(
+        context,
+        lambda tree: add_dependency(
+            workspace.layout,
+            workspace.settings,
+            tree,
+            requirement,
+            allowed=context.allow_install,
+            emit=workspace.emit,
+        ),
+    )
+
+
+def _edit(context: ToolContext, make: Callable[[Tree], Edit]) -> ToolResult:
+    from stuart.workspace.edits.advice import advise
+
+    workspace = context.workspace
+    with workspace.writing():
+        before = workspace.tree
+        edit = make(before)
+        context.vet(edit)
+        advice = advise(before, before.changed(edit.changes), workspace.index, edit)
+        workspace.apply(edit)
+    data = {
+        "names": list(edit.names),
+        "paths": sorted(edit.changes),
+        "warnings": list(edit.warnings),
+        "advice": advice,
+    }
+    return ToolResult(True, "\n".join([edit.summary, *edit.warnings, *advice]), data)

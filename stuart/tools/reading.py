@@ -1,0 +1,137 @@
+"""Tools that look at the project, draft included."""
+
+from collections.abc import Sequence
+from typing import Annotated, Literal
+
+from stuart.errors import Refused
+from stuart.records.model import Mode, Module
+from stuart.records.tree import Target, Tree
+from stuart.tools.context import ToolContext
+from stuart.tools.outline import folder_names, parts, record_names, stubs
+from stuart.tools.tool import ToolResult
+
+Name = Annotated[str, "A record (shop.cart:Cart.total), a module (shop.cart) or a file's path."]
+Part = Annotated[int, "Which part of a long result. Default 1."]
+
+MAX_RESULTS = 1000
+
+
+def tree(
+    context: ToolContext,
+    name: Annotated[str, "A folder, package, module or class. Default: the whole project."] = "",
+    part: Part = 1,
+) -> ToolResult:
+    """List the names of what is inside something."""
+    files = context.workspace.tree
+    folder = _folder_named(files, name)
+    rows: list[tuple[str, str]] = []
+    if folder is not None:
+        rows += [
+            (entry, f"{count} file{'s' * (count > 1)}" if entry.endswith("/") else "")
+            for entry, count in folder_names(files, folder)
+        ]
+    if folder is None or (folder and f"{folder}/__init__.py" in files):
+        target = context.locate(name if folder is None else f"{folder}/__init__.py")
+        rows += record_names(files, target)
+    text = "".join(f"{entry}  ({note})\n" if note else f"{entry}\n" for entry, note in rows)
+    empty = f"{name} has no definitions." if name else "The project is empty."
+    return ToolResult(
+        True, _page(context, text or empty, part), {"names": [row[0] for row in rows]}
+    )
+
+
+def search(
+    context: ToolContext,
+    query: Annotated[str, "Plain words, an identifier or a string literal."],
+    limit: Annotated[int, "Default 10."] = 10,
+    regex: Annotated[bool, "Take the query as a regular expression. Default false."] = False,
+) -> ToolResult:
+    """Find the records that best match, with their signatures."""
+    if not 1 <= limit <= MAX_RESULTS:
+        raise Refused(f"The limit must be from 1 to {MAX_RESULTS}.")
+    workspace = context.workspace
+    hits = workspace.index.search(workspace.tree, query, limit, regex)
+    fields = ("name", "kind", "path", "line", "signature")
+    results = [{field: getattr(hit, field) for field in fields} for hit in hits]
+    lines = [f"{hit.name}  {hit.signature}".rstrip() for hit in hits]
+    text = _first_lines(context, lines) or "Nothing matches. Try other words, or `tree`."
+    return ToolResult(True, text, {"results": results})
+
+
+def show(
+    context: ToolContext,
+    name: Name,
+    detail: Annotated[Literal["source", "signature"], "Default: source."] = "source",
+    part: Part = 1,
+) -> ToolResult:
+    """Read a record, a class with its methods, a module or a file."""
+    target = context.locate(name)
+    is_hidden = detail == "source" and context.hides(target.path)
+    source = stubs(target) if is_hidden or detail == "signature" else target.source
+    text = _page(context, _described(target) if source is None else source, part)
+    data = {"name": target.name, "kind": target.kind, "path": target.path, "line": target.line}
+    note = "# Your role sees only the signatures here.\n" * is_hidden
+    return ToolResult(True, note + text, {**data, "source": source and text})
+
+
+def refs(context: ToolContext, name: Name) -> ToolResult:
+    """List what a record uses, and what uses it."""
+    workspace, target = context.workspace, context.locate(name)
+    uses = workspace.index.uses(workspace.tree, target.name)
+    used_by = workspace.index.used_by(workspace.tree, target.name)
+    sections = []
+    for title, found in (("uses", uses), ("is used by", used_by)):
+        certain_first = sorted(found, key=lambda use: use.likely)
+        lines = [f"  {use.name}{' (likely)' * use.likely}" for use in certain_first]
+        listing = _first_lines(context, lines, share=2) or "  nothing in this project\n"
+        sections.append(f"{target.name} {title}:\n{listing}")
+    data = {
+        "name": target.name,
+        "uses": [use.name for use in uses],
+        "used_by": [use.name for use in used_by],
+        "likely": sorted({use.name for use in (*uses, *used_by) if use.likely}),
+    }
+    return ToolResult(True, "".join(sections), data)
+
+
+def paged(text: str, size: int, part: int) -> str:
+    pages = [text] if len(text) <= size else parts(text, size)
+    if not 1 <= part <= len(pages):
+        raise Refused(f"There is no part {part}. Ask for a part from 1 to {len(pages)}.")
+    if len(pages) == 1:
+        return text
+    rest = f" Repeat the call with part={part + 1} for more." * (part < len(pages))
+    return f"{pages[part - 1].rstrip()}\n[Part {part} of {len(pages)}.{rest}]\n"
+
+
+def _page(context: ToolContext, text: str, part: int) -> str:
+    return paged(text, context.page_chars, part)
+
+
+def _first_lines(context: ToolContext, lines: Sequence[str], share: int = 1) -> str:
+    text = parts("".join(f"{line}\n" for line in lines), context.page_chars // share)[0]
+    left_out = len(lines) - text.count("\n")
+    return text + f"[{left_out} more]\n" * (left_out > 0)
+
+
+def _folder_named(files: Tree, name: str) -> str | None:
+    path = name.removeprefix("./").strip("/")
+    if path in ("", "."):
+        return ""
+    if path in files or ":" in path:
+        return None
+    module = files.module_path(path)
+    if module and not module.endswith("/__init__.py") and not name.endswith("/"):
+        return None
+    stem = path.replace(".", "/")
+    for folder in (path, f"src/{stem}", stem):
+        if any(other.startswith(f"{folder}/") for other in files.stamps):
+            return folder
+    return None
+
+
+def _described(target: Target) -> str:
+    file = target.file
+    if not isinstance(file, Module) and file.mode is Mode.LINK:
+        return f"{file.path} is a link to {file.data.decode(errors='replace')}\n"
+    return f"{file.path} is not UTF-8 text ({len(file.data):,} bytes).\n"

@@ -1,0 +1,34 @@
+"""Every tool, by name."""
+
+from collections.abc import Mapping
+
+from stuart.tools import drafting, editing, reading
+from stuart.tools.context import ToolContext
+from stuart.tools.tool import Tool, ToolResult
+
+READING = tuple(
+    Tool(function, read_only=True)
+    for function in (reading.tree, reading.search, reading.show, reading.refs)
+)
+EDITING = (
+    Tool(editing.put, destructive=True),
+    Tool(editing.patch, destructive=True),
+    Tool(editing.remove, destructive=True),
+    Tool(editing.rename),
+    Tool(editing.move),
+    Tool(editing.put_file, destructive=True),
+    Tool(editing.add_dependency),
+)
+DRAFTING = (
+    Tool(drafting.diff, read_only=True),
+    Tool(drafting.test, read_only=True),
+    Tool(drafting.commit),
+    Tool(drafting.discard, destructive=True),
+)
+TOOLS = {tool.name: tool for tool in (*READING, *EDITING, *DRAFTING)}
+
+
+def call(context: ToolContext, name: str, arguments: Mapping[str, object]) -> ToolResult:
+    if name not in TOOLS:
+        return ToolResult(False, f"There is no tool {name!r}. The tools are: {', '.join(TOOLS)}.")
+    return TOOLS[name].call(context, arguments)

@@ -1,0 +1,96 @@
+"""A tool is a function: its docstring and annotations are all that a model is told."""
+
+import inspect
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Annotated, Any, get_args, get_origin
+
+from stuart.errors import Refused
+
+if TYPE_CHECKING:
+    from pydantic import BaseModel
+
+
+@dataclass(frozen=True)
+class ToolResult:
+    """`text` is for a model or a person, and `data` for a program."""
+
+    ok: bool
+    text: str
+    data: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Tool:
+    """`function` takes a context, then the arguments, each `Annotated` with its description."""
+
+    function: Callable[..., ToolResult]
+    read_only: bool = False
+    destructive: bool = False
+
+    @property
+    def name(self) -> str:
+        return self.function.__name__
+
+    @property
+    def description(self) -> str:
+        return " ".join((self.function.__doc__ or "").split())
+
+    @cached_property
+    def arguments_model(self) -> "type[BaseModel]":
+        from pydantic import ConfigDict, Field, create_model
+
+        fields: dict[str, Any] = {}
+        for parameter in list(inspect.signature(self.function).parameters.values())[1:]:
+            hint = parameter.annotation
+            notes = get_args(hint)[1:] if get_origin(hint) is Annotated else ()
+            default = ... if parameter.default is parameter.empty else parameter.default
+            description = next((note for note in notes if isinstance(note, str)), None)
+            fields[parameter.name] = (hint, Field(default, description=description))
+        return create_model(self.name, __config__=ConfigDict(extra="forbid"), **fields)
+
+    @cached_property
+    def schema(self) -> dict[str, Any]:
+        """JSON Schema with no references, which some servers drop."""
+        schema = self.arguments_model.model_json_schema()
+        return dict(_inlined(schema, schema.pop("$defs", {})))
+
+    def call(self, context: object, arguments: Mapping[str, object]) -> ToolResult:
+        """Apply the call whole or not at all. A mistake in it is a result, not an exception."""
+        try:
+            return self.function(context, **self._validated(arguments))
+        except Refused as refusal:
+            return ToolResult(False, str(refusal))
+
+    def _validated(self, arguments: Mapping[str, object]) -> dict[str, Any]:
+        from pydantic import ValidationError
+
+        # Models send null for an argument that they mean to leave out.
+        given = {name: value for name, value in arguments.items() if value is not None}
+        try:
+            for value in given.values():
+                str(value).encode()
+            return dict(self.arguments_model.model_validate(given))
+        except UnicodeEncodeError:
+            problems = "a text holds half of a surrogate pair"
+        except ValidationError as error:
+            problems = "; ".join(
+                f"{'.'.join(map(str, one['loc']))}: {one['msg']}" for one in error.errors()[:5]
+            )
+        expected = ", ".join(self.arguments_model.model_fields)
+        raise Refused(f"Wrong arguments ({problems}). Call it as {self.name}({expected}).")
+
+
+def _inlined(node: Any, definitions: Mapping[str, Any]) -> Any:
+    if isinstance(node, list):
+        return [_inlined(item, definitions) for item in node]
+    if not isinstance(node, dict):
+        return node
+    if isinstance(reference := node.get("$ref"), str):
+        node = {**definitions[reference.rpartition("/")[2]], **node}
+    return {
+        key: _inlined(value, definitions)
+        for key, value in node.items()
+        if not (key in ("title", "$ref") and isinstance(value, str))
+    }

@@ -1,0 +1,121 @@
+"""Gate a draft and, if it is green, commit it."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from stuart.errors import Refused
+from stuart.gate.checks.formatting import formatted
+from stuart.gate.digest import headline
+from stuart.gate.verdict import Trial, Verdict
+from stuart.records.changes import unified_diff
+from stuart.store.history import Commit, Origin
+from stuart.workspace.draft import Draft
+from stuart.workspace.drift import require_writable
+from stuart.workspace.messages import git_message, new_commit
+from stuart.workspace.publish import HookRejected, Steps, publish, require_no_merge
+from stuart.workspace.workspace import Workspace
+
+Approve = Callable[[Sequence[str], str], bool]
+"""Asks a person about changes to existing tests, given their names and diff."""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """`commit` is None if the gate was red, or if its test changes were not approved."""
+
+    verdict: Verdict
+    diff: str
+    commit: Commit | None = None
+
+    @property
+    def needs_approval(self) -> bool:
+        return self.commit is None and self.verdict.ok
+
+
+def always(names: Sequence[str], diff: str) -> bool:
+    return True
+
+
+def never(names: Sequence[str], diff: str) -> bool:
+    return False
+
+
+def trial_of(draft: Draft) -> Trial:
+    return Trial(draft.base, draft.tree, draft.renames, draft.mechanical)
+
+
+def commit(
+    workspace: Workspace,
+    message: str,
+    *,
+    approve: Approve = never,
+    origin: Origin = Origin.COMMIT,
+    details: Mapping[str, Any] | None = None,
+    commands: Sequence[str] = (),
+    draft: Draft | None = None,
+) -> Outcome:
+    """Commit the workspace's draft, or a `draft` of the caller's own, leaving the other be.
+
+    `commands` must exit 0 as well. Unless there is a commit, nothing on disk has changed.
+    """
+    if not message.strip():
+        raise Refused("A commit needs a message. Say what changed and why.")
+    with workspace.writing():
+        is_shared = draft is None
+        draft = workspace.draft if draft is None else workspace.rebased(draft)
+        if not draft.paths:
+            raise Refused("There is nothing to commit: the draft has no changes.")
+        require_no_merge(workspace)
+        require_writable(workspace, draft.tree)
+        draft = _formatted(workspace, draft)
+        verdict = workspace.gate.judge(trial_of(draft), whole=True, commands=tuple(commands))
+        diff = unified_diff(draft.base, draft.tree)
+        if not verdict.ok:
+            return Outcome(verdict, diff)
+        if verdict.test_changes and not approve(verdict.test_changes, _test_diff(draft, verdict)):
+            return Outcome(verdict, diff)
+        # Tests take time, and neither git nor an editor honours Stuart's lock.
+        if workspace.committed.differences(draft.base):
+            raise Refused(
+                "stuart.db changed while the tests ran. Nothing was committed; try again."
+            )
+        require_writable(workspace, draft.tree)
+        made = new_commit(
+            workspace, origin, message, draft, {**(details or {}), **gate_details(verdict)}
+        )
+        steps = Steps(git_message(made), clear_draft=is_shared, undo_if_rejected=True)
+        try:
+            publish(workspace, made, draft.tree, steps)
+        except HookRejected as rejection:
+            if is_shared:
+                workspace.keep(replace(draft, base=workspace.committed, tree=rejection.tree))
+            raise
+        return Outcome(verdict, diff, made)
+
+
+def gate_details(verdict: Verdict) -> dict[str, Any]:
+    """What history keeps of a green verdict."""
+    tests = {
+        "ran": verdict.ran,
+        "passed": verdict.passed,
+        "summary": headline(verdict),
+        "known_failures": list(verdict.known_failures[:50]),
+        "flaky": list(verdict.flaky),
+        "untested": list(verdict.untested),
+    }
+    return {"tests": tests, "test_changes": list(verdict.test_changes)}
+
+
+def _formatted(workspace: Workspace, draft: Draft) -> Draft:
+    if not workspace.settings.format:
+        return draft
+    changes = formatted(workspace.gate.bench, workspace.settings, draft.base, draft.tree)
+    return replace(draft, tree=draft.tree.changed(changes))
+
+
+def _test_diff(draft: Draft, verdict: Verdict) -> str:
+    places = (name.partition("::")[0] for name in verdict.test_changes)
+    found = [draft.base.find(place) or draft.tree.find(place) for place in places]
+    paths = {one.path for one in found if one} if all(found) else set(draft.paths)
+    return unified_diff(draft.base, draft.base.changed({p: draft.tree.get(p) for p in paths}))

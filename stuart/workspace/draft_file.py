@@ -1,0 +1,60 @@
+"""The draft between commands: one JSON file that holds both sides of each changed file."""
+
+import base64
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+from stuart.errors import StuartError
+from stuart.layout import write_atomically
+from stuart.records.model import File, Mode
+from stuart.records.paths import path_problem
+from stuart.records.split import read_file
+from stuart.records.tree import Tree
+from stuart.workspace.draft import Draft
+
+
+@dataclass(frozen=True)
+class SavedDraft:
+    """`draft` holds the changed files alone. `head` is the commit that it was last based on."""
+
+    head: str | None
+    draft: Draft
+
+
+def save_draft(path: Path, draft: Draft, head: str | None) -> None:
+    paths = draft.paths
+    if not paths:
+        path.unlink(missing_ok=True)
+        return
+    saved = {
+        "head": head,
+        "before": [_encoded(file) for file in draft.base.files(paths)],
+        "after": [_encoded(file) for file in draft.tree.files(paths)],
+        "renames": draft.renames,
+        "mechanical": sorted(draft.mechanical),
+    }
+    write_atomically(path, json.dumps(saved).encode())
+
+
+def load_draft(path: Path) -> SavedDraft | None:
+    try:
+        saved = json.loads(path.read_bytes())
+        before, after = (Tree.of(map(_decoded, saved[side])) for side in ("before", "after"))
+        draft = Draft(before, after, dict(saved["renames"]), frozenset(saved["mechanical"]))
+        return SavedDraft(saved["head"], draft)
+    except FileNotFoundError:
+        return None
+    except (ValueError, LookupError, TypeError):
+        raise StuartError(f"The draft in {path} is damaged. Delete that file to go on.") from None
+
+
+def _encoded(file: File) -> list[str]:
+    return [file.path, file.mode, base64.b64encode(file.data).decode()]
+
+
+def _decoded(fields: list[str]) -> File:
+    path, mode, data = fields
+    if problem := path_problem(path):
+        raise ValueError(problem)
+    return read_file(path, base64.b64decode(data), Mode(mode))

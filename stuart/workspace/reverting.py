@@ -1,0 +1,36 @@
+"""Undo one commit, keeping everything since."""
+
+from stuart.errors import Refused
+from stuart.store.history import Origin
+from stuart.workspace.committing import Outcome, always, commit
+from stuart.workspace.draft import Draft
+from stuart.workspace.drift import listed
+from stuart.workspace.merging import merge_trees
+from stuart.workspace.workspace import Workspace
+
+
+def revert(workspace: Workspace, commit_id: str) -> Outcome:
+    """A person who names a commit has allowed its changes to tests to be undone too."""
+    with workspace.writing():
+        store, base = workspace.store, workspace.committed
+        undone = store.commit(commit_id)
+        before, after = store.sides(store.revisions().get(undone.id, []))
+        merged = merge_trees(after, base, before)
+        if merged.conflicts:
+            raise Refused(
+                f"{listed(merged.conflicting_names)} changed again after {undone.id}. "
+                "Revert the later commit first, or use `stuart editable`."
+            )
+        renames = {entry.name: entry.old_name for entry in undone.changes if entry.old_name}
+        draft = Draft(base, base.changed(merged.changes), renames)
+        if not draft.paths:
+            raise Refused(f"Commit {undone.id} is already undone. `stuart log` shows by what.")
+        subject = undone.message.partition("\n")[0]
+        return commit(
+            workspace,
+            f'Revert "{subject}"',
+            approve=always,
+            origin=Origin.REVERT,
+            details={"reverts": undone.id},
+            draft=draft,
+        )

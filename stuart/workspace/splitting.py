@@ -1,0 +1,63 @@
+"""Split many files at once, on every core."""
+
+import gc
+import os
+import signal
+import threading
+from collections.abc import Iterator, Sequence
+
+from stuart.events import Emit, Notice, Progress
+from stuart.records.model import Blob, File, Kind, Module, Record
+from stuart.records.split import read_with_cause
+
+_PARALLEL_FROM_BYTES = 1 << 20
+_MAX_WARNINGS = 20
+
+_Packed = tuple[list[tuple[str, Kind, str, str]], str, bool, bool] | str | None
+"""A module's records and style, or why it is kept whole. Tuples pickle far faster than records."""
+
+
+def split_all(files: Sequence[Blob], emit: Emit) -> list[File]:
+    """The files with their Python split into records, warning of any that had to stay whole."""
+    python = [file for file in files if file.path.endswith(".py")]
+    split: list[File] = [file for file in files if not file.path.endswith(".py")]
+    warnings = []
+    for done, (file, packed) in enumerate(zip(python, _packed(python), strict=True), 1):
+        if isinstance(packed, tuple):
+            records = tuple([Record(*fields) for fields in packed[0]])
+            split.append(Module(file.path, records, file.mode, *packed[1:]))
+        else:
+            split.append(file)
+            warnings += [f"{file.path} is kept whole, not as records: {packed}"] * bool(packed)
+        emit(Progress("Splitting", done, len(python)))
+    for warning in warnings[:_MAX_WARNINGS]:
+        emit(Notice(warning))
+    if len(warnings) > _MAX_WARNINGS:
+        emit(Notice(f"{len(warnings) - _MAX_WARNINGS} more Python files are kept whole."))
+    return split
+
+
+def _packed(files: Sequence[Blob]) -> Iterator[_Packed]:
+    cores = min(os.cpu_count() or 1, 4)
+    is_large = sum(len(file.data) for file in files) >= _PARALLEL_FROM_BYTES
+    # Forking is unsafe beside threads, and spawning would run a caller's script again.
+    if not is_large or cores == 1 or threading.active_count() > 1:
+        yield from map(_pack, files)
+        return
+    import multiprocessing
+
+    with multiprocessing.get_context("fork").Pool(cores, _start_worker) as pool:
+        yield from pool.imap(_pack, files, chunksize=16)
+
+
+def _start_worker() -> None:
+    gc.disable()
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+
+
+def _pack(blob: Blob) -> _Packed:
+    file, cause = read_with_cause(blob.path, blob.data, blob.mode)
+    if not isinstance(file, Module):
+        return cause
+    records = [(one.name, one.kind, one.source, one.gap) for one in file.records]
+    return records, file.encoding, file.bom, file.final_newline

@@ -1,0 +1,134 @@
+"""Real projects for tests: a git repository, a database and a small shop with its tests."""
+
+import contextlib
+import io
+import json
+import subprocess
+import sys
+from dataclasses import dataclass
+
+from stuart.cli.run import run
+from stuart.layout import Layout
+from stuart.workspace.importing import import_folder
+from stuart.workspace.setup import init
+from stuart.workspace.workspace import Workspace
+from tests.support.trees import write_files
+
+SHOP = {
+    "shop/__init__.py": "",
+    "shop/cart.py": '''"""Shopping carts."""
+
+TAX = 0.25
+
+
+def total(prices):
+    """The sum of the prices."""
+    return sum(prices)
+
+
+def with_tax(prices):
+    """The total, tax included."""
+    return total(prices) * (1 + TAX)
+
+
+class Cart:
+    def __init__(self):
+        self.prices = []
+
+    def add(self, price):
+        self.prices.append(price)
+
+    def count(self):
+        return len(self.prices)
+''',
+    "tests/test_cart.py": """from shop.cart import Cart, total, with_tax
+
+
+def test_total():
+    assert total([1, 2]) == 3
+
+
+def test_with_tax():
+    assert with_tax([4]) == 5
+
+
+def test_count():
+    cart = Cart()
+    cart.add(1)
+    assert cart.count() == 1
+""",
+    "README.md": "# Shop\n",
+}
+
+STUART = [sys.executable, "-m", "stuart"]
+
+
+def git(folder, *arguments, check=True):
+    done = subprocess.run(["git", *arguments], cwd=folder, capture_output=True, text=True)
+    assert not (check and done.returncode), done.stdout + done.stderr
+    return done.stdout
+
+
+def make_project(root, files=SHOP, *, in_git=True, **init_options):
+    """A project at `root` that has imported the files. Returns `root`."""
+    in_place = init_options.get("in_place")
+    write_files(root if in_place else root / "rendered", files)
+    root.mkdir(parents=True, exist_ok=True)
+    if in_git:
+        git(root, "init", "-q")
+    if in_git and in_place:
+        git(root, "add", "-A")
+        git(root, "commit", "-qm", "Start")
+    import_folder(Workspace(init(root, **init_options)))
+    return root
+
+
+@contextlib.contextmanager
+def opened(root, **options):
+    workspace = Workspace(Layout.find(root), **options)
+    try:
+        yield workspace
+    finally:
+        workspace.close()
+
+
+def hand_edit(path, old, new):
+    text = path.read_text()
+    assert old in text
+    path.chmod(0o644)
+    path.write_text(text.replace(old, new))
+
+
+@dataclass
+class Ran:
+    code: int
+    stdout: bytes
+    err: str
+
+    @property
+    def out(self):
+        return self.stdout.decode()
+
+    @property
+    def json(self):
+        return json.loads(self.stdout)
+
+
+def stuart(root, *arguments, stdin=b""):
+    """Run the command line in this process, with piped streams."""
+    out, err = io.TextIOWrapper(io.BytesIO(), "utf-8"), io.StringIO()
+    original, sys.stdin = sys.stdin, io.TextIOWrapper(io.BytesIO(stdin), "utf-8")
+    try:
+        with contextlib.redirect_stdout(out), contextlib.redirect_stderr(err):
+            code = run(["-C", str(root), *map(str, arguments)])
+    finally:
+        sys.stdin = original
+    out.flush()
+    return Ran(code, out.buffer.getvalue(), err.getvalue())
+
+
+def call(root, tool, **arguments):
+    """Call a tool that must succeed."""
+    ran = stuart(root, "call", tool, json.dumps(arguments), "--json")
+    assert ran.code == 0, ran.out
+    return ran.json
