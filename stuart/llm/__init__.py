@@ -1,0 +1,1 @@
+"""Model adapters, and recording and replaying their replies."""
