@@ -1,0 +1,96 @@
+"""A verdict in few words, for a person or a prompt."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from stuart.gate.verdict import Failure, Finding, Verdict
+
+_NAMES_SHOWN = 3
+_NAME_WIDTH = 120
+_MIN_ENTRY = 400
+_VALUES = re.compile(r"""0x[0-9a-f]+|\d+|'[^']*'|"[^"]*\"""")
+_QUOTED_SOURCE = re.compile(r"\n.*\n\s*[\^~]+[ \t]*(?=\n|\Z)")
+
+
+def headline(verdict: Verdict) -> str:
+    if verdict.findings:
+        checks = ", ".join(dict.fromkeys(finding.check for finding in verdict.findings))
+        return " ".join(f"{_counted(len(verdict.findings), 'problem')} found by {checks}".split())
+    if failed := len(verdict.failures):
+        return f"{failed} of {_counted(max(verdict.ran, failed), 'test')} failed: " + _some(
+            verdict.failed
+        )
+    if not verdict.ran:
+        return "no tests ran"
+    notes = [f"{_counted(verdict.passed, 'test')} passed"]
+    notes += [f"{len(verdict.known_failures)} failed before too"] * bool(verdict.known_failures)
+    notes += [f"{len(verdict.flaky)} flaky"] * bool(verdict.flaky)
+    return ", ".join(notes)
+
+
+def digest(verdict: Verdict, *, test_source: bool = True, limit: int = 2500) -> str:
+    """At most `limit` characters. Failures that are alike are told once."""
+    problems = [*_findings(verdict.findings, test_source), *_failures(verdict, test_source)]
+    head, notes = headline(verdict), list(_notes(verdict))
+    room = limit - sum(len(line) + 1 for line in (head, *notes)) - len("\n... and 99999 more")
+    if problems and room < _MIN_ENTRY:
+        notes, room = [], limit - len(head)
+    shown: list[str] = []
+    for problem in problems:
+        if shown and room < min(len(problem), _MIN_ENTRY):
+            break
+        shown.append(_clipped(problem, min(room, max(room // len(problems), 2 * _MIN_ENTRY))))
+        room -= len(shown[-1]) + 1
+    more = [f"... and {len(problems) - len(shown)} more"] * (len(shown) < len(problems))
+    return _clipped("\n".join([head, *shown, *more, *notes]), limit)
+
+
+def _findings(findings: Sequence[Finding], test_source: bool) -> Iterator[str]:
+    alike: dict[tuple[str, str], dict[str, None]] = {}
+    for finding in findings:
+        hidden = not test_source and "test" in finding.name.lower()
+        message = _QUOTED_SOURCE.sub("", finding.message) if hidden else finding.message
+        alike.setdefault((finding.check, message), {})[finding.name] = None
+    for (check, message), names in alike.items():
+        place = _some([name for name in names if name])
+        yield f"{check}{place and ' in '}{place}: {message}"
+
+
+def _failures(verdict: Verdict, test_source: bool) -> Iterator[str]:
+    alike: dict[tuple[str, ...], list[Failure]] = {}
+    for failure in verdict.failures:
+        shape = _VALUES.sub("", failure.error.partition("\n")[0])
+        alike.setdefault((shape, *failure.names[1:][-1:]), []).append(failure)
+    for failures in alike.values():
+        first, others = failures[0], [failure.test for failure in failures[1:]]
+        lines = first.error.splitlines()
+        if test_source and first.detail:
+            lines += first.detail.splitlines()
+        elif first.names:
+            lines.append(f"in {' > '.join(first.names)}")
+        likewise = f" (likewise {_some(others)})" if others else ""
+        yield "\n  ".join([f"{_some([first.test])}{likewise}", *lines])
+
+
+def _notes(verdict: Verdict) -> Iterator[str]:
+    for label, names in (
+        ("Failed before this change too", verdict.known_failures),
+        ("Flaky", verdict.flaky),
+        ("Changes to existing tests, which need approval", verdict.test_changes),
+        ("Changed, but entered by no test", verdict.untested),
+    ):
+        if names:
+            yield f"{label}: {_some(names)}"
+
+
+def _some(names: Sequence[str]) -> str:
+    shown = ", ".join(_clipped(" ".join(n.split()), _NAME_WIDTH) for n in names[:_NAMES_SHOWN])
+    return shown + (f" and {len(names) - _NAMES_SHOWN} more" * (len(names) > _NAMES_SHOWN))
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'s' * (count != 1)}"
+
+
+def _clipped(text: str, width: int) -> str:
+    return text if len(text) <= width else f"{text[: max(width - 3, 0)]}..."[: max(width, 0)]

@@ -1,0 +1,82 @@
+"""Turns pytest's account of a failure into one that names records."""
+
+import re
+from collections.abc import Iterator
+
+from stuart.gate.outcomes import Outcome, path_of
+from stuart.gate.sides import Sides
+from stuart.gate.verdict import Failure
+from stuart.records.lines import split_lines
+from stuart.records.tree import Tree
+
+_FRAME = re.compile(r'File "([^"]+)", line (\d+)|^(\S+\.py):(\d+): ', re.MULTILINE)
+_RAISED = re.compile(r"[\w.]*(?:Error|Exception|Exit|Interrupt|Warning|Failed)\b|ERROR: |.*error: ")
+_MARKED = re.compile(r"^E {2,}(.*)", re.MULTILINE)
+_DOCTEST = re.compile(
+    r"^(?:Expected(?: nothing|:)|Differences|UNEXPECTED EXCEPTION:).*", re.M | re.S
+)
+_INNERMOST_FIRST = "most recent call first"
+_MAX_ERROR_LINES = 12
+_MAX_FRAMES = 8
+_PRINTED_LINES = 5
+
+
+class Explainer:
+    def __init__(self, sides: Sides) -> None:
+        self._sides = sides
+        self._lines: dict[str, list[str]] = {}
+
+    def failure(self, node: str, outcome: Outcome) -> Failure:
+        tree = self._sides.tree
+        frames = list(dict.fromkeys(_frames(tree, outcome.traceback)))[-_MAX_FRAMES:]
+        targets = [(tree.find(f"{path}:{line}"), path, line) for path, line in frames]
+        steps = [(target.name, self._line(path, line)) for target, path, line in targets if target]
+        detail = [f"{name}: {line}" for name, line in steps]
+        if printed := outcome.printed.strip().splitlines()[-_PRINTED_LINES:]:
+            detail += ["It printed:", *printed]
+        tests = filter(self._sides.is_test, {path_of(node), *(path for path, _ in frames)})
+        source = {line for path in tests for line in self._lines_of(path)}
+        names = tuple(dict.fromkeys(name for name, _ in steps))
+        return Failure(node, _without(source, error_of(outcome)), names, "\n".join(detail))
+
+    def _line(self, path: str, number: int) -> str:
+        return "".join(self._lines_of(path)[number - 1 : number])[:200]
+
+    def _lines_of(self, path: str) -> list[str]:
+        if path not in self._lines:
+            file = self._sides.tree.get(path)
+            self._lines[path] = [line.strip() for line in split_lines(file and file.text or "")]
+        return self._lines[path]
+
+
+def error_of(outcome: Outcome) -> str:
+    """The exception and its values, without the traceback."""
+    text = outcome.traceback
+    if outcome.message:
+        lines = outcome.message.splitlines()
+    elif example := _DOCTEST.search(text):
+        lines = example[0].partition("\nTraceback (most")[0].splitlines()
+        lines = [line for line in lines if not line.endswith(": DocTestFailure")]
+    else:
+        lines = _MARKED.findall(text) or text.strip().splitlines()
+        starts = [at for at, line in enumerate(lines) if _RAISED.match(line)]
+        lines = lines[starts[-1] :][:3] if starts else lines[-3:]
+    kept = [line.rstrip() for line in lines if line.strip() and "Use -v" not in line]
+    return "\n".join(kept[:_MAX_ERROR_LINES]) or "It failed with no message."
+
+
+def _frames(tree: Tree, text: str) -> Iterator[tuple[str, int]]:
+    """The places in the project that a traceback passes, innermost last."""
+    frames = [(a or c, int(b or d)) for a, b, c, d in _FRAME.findall(text)]
+    ordered = reversed(frames) if _INNERMOST_FIRST in text else frames
+    return (frame for frame in ordered if frame[0] in tree)
+
+
+def _without(source: set[str], error: str) -> str:
+    """An assertion with no values to fill in, or a syntax error, quotes its own line."""
+    lines = [line for line in error.splitlines() if line.strip() not in source]
+    quoted = (line.removeprefix("AssertionError: ").strip() in source for line in lines)
+    kept = (
+        "AssertionError" if is_quote else line for line, is_quote in zip(lines, quoted, strict=True)
+    )
+    return "\n".join(kept) or "AssertionError"

@@ -1,0 +1,49 @@
+"""Tells a broken environment from a red draft."""
+
+import re
+from collections import Counter
+
+from stuart.errors import StuartError
+from stuart.gate.failures import error_of
+from stuart.gate.outcomes import SESSION, Outcomes
+from stuart.records.tree import Tree
+
+_MISSING = re.compile(r"(?:No module named|could not import|metadata was found for) '?([\w-]+)")
+
+
+def require_pytest(outcomes: Outcomes) -> None:
+    error = error_of(outcomes[SESSION]) if SESSION in outcomes else ""
+    if "No module named 'pytest'" in error or "Stuart needs 7 or newer" in error:
+        raise StuartError(
+            f"The tests cannot run: {error.splitlines()[-1]}. Install pytest 7 or newer beside "
+            "the project, or run `stuart install`."
+        )
+
+
+def require_a_pass(tree: Tree, before: Outcomes, after: Outcomes, *, final: bool) -> None:
+    """Raises if there are tests and none passes on either side.
+
+    Until the `final` word, failures that the code can mend are left for the draft to mend.
+    """
+    if not before or not after or any(one.passed for one in (*before.values(), *after.values())):
+        return
+    old = [outcome for node, outcome in after.items() if node in before] or after.values()
+    errors = Counter(error_of(outcome).splitlines()[0] for outcome in old)
+    for error, _ in errors.most_common():
+        if (missing := _MISSING.search(error)) and not _is_own(tree, missing[1], error):
+            raise StuartError(
+                f"No test can pass, with or without the draft: {error}. Run `stuart install` "
+                "to install the project's dependencies, or set `python` to an interpreter that "
+                "has them."
+            )
+    if final:
+        raise StuartError(
+            f"No test passes, with or without the draft: {errors.most_common(1)[0][0]}. "
+            "Make one pass, or check the set-up with `stuart doctor` and `stuart install`."
+        )
+
+
+def _is_own(tree: Tree, name: str, error: str) -> bool:
+    folders = (f"{name}/", f"src/{name}/")
+    exists = tree.module_path(name) or any(path.startswith(folders) for path in tree.stamps)
+    return bool(exists) and "metadata" not in error

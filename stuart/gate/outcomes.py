@@ -1,0 +1,53 @@
+"""What became of each test, and the parts of a pytest node id."""
+
+from typing import NamedTuple
+
+SESSION = "pytest"
+"""The id of a failure that belongs to no test or file, such as a conftest that will not load."""
+
+
+class Outcome(NamedTuple):
+    """`status` is pytest's word. A test is `stopped` when it hung or took pytest down with it."""
+
+    status: str
+    seconds: float = 0
+    message: str = ""
+    traceback: str = ""
+    printed: str = ""
+    stopped: bool = False
+    flaky: bool = False
+
+    @property
+    def passed(self) -> bool:
+        return self.status in ("passed", "xpassed")
+
+    @property
+    def failed(self) -> bool:
+        return self.status in ("failed", "error")
+
+
+Outcomes = dict[str, Outcome]
+
+
+def path_of(node: str) -> str:
+    return node.partition("::")[0]
+
+
+def family_of(node: str) -> str:
+    """A test's id without its parameters."""
+    path, separator, name = node.partition("::")
+    return path + separator + name.partition("[")[0]
+
+
+def node_of(path: str, qualname: str) -> str:
+    return f"{path}::{qualname.replace('.', '::')}"
+
+
+def enclosing(node: str, outcomes: Outcomes) -> str | None:
+    """The class, file, folder or session whose own error or skip kept a test from running."""
+    name = family_of(node)
+    while name := name.rpartition("::" if "::" in name else "/")[0]:
+        for candidate in (name, f"{name}/__init__.py"):
+            if candidate in outcomes:
+                return candidate
+    return SESSION if SESSION in outcomes else None

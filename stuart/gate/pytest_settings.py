@@ -1,0 +1,133 @@
+"""The project's pytest settings, read from a tree without running anything."""
+
+import configparser
+import shlex
+import tomllib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatch
+from functools import cached_property, lru_cache
+from posixpath import basename, normpath
+
+from stuart.records.tree import Tree
+
+OWN_FILES = ("pytest.toml", ".pytest.toml", "pytest.ini", ".pytest.ini")
+SHARED_FILES = ("pyproject.toml", "tox.ini", "setup.cfg")
+
+Section = Mapping[str, object]
+
+
+@dataclass(frozen=True)
+class PytestSettings:
+    """`files` are those that hold settings, in pytest's order; `section` is the first one's."""
+
+    files: tuple[str, ...]
+    section: Section
+    arguments: tuple[str, ...]
+
+    @classmethod
+    def of(cls, tree: Tree, arguments: Sequence[str]) -> "PytestSettings":
+        named = [normpath(path) for path in _values_of(arguments, "-c", "--config-file")]
+        found = {path: section_of(tree, path) for path in named[-1:] or OWN_FILES + SHARED_FILES}
+        sections = {path: section for path, section in found.items() if section is not None}
+        return cls(tuple(sections), next(iter(sections.values()), {}), tuple(arguments))
+
+    @cached_property
+    def options(self) -> list[str]:
+        return [*_words(self.section.get("addopts", "")), *self.arguments]
+
+    @cached_property
+    def testpaths(self) -> list[str]:
+        return [path for path in map(normpath, self._listed("testpaths", "")) if path != "."]
+
+    @cached_property
+    def plugins(self) -> list[str]:
+        return _values_of(self.options, "-p")
+
+    @cached_property
+    def _patterns(self) -> dict[str, list[str]]:
+        usual = {"files": "test_*.py *_test.py", "classes": "Test", "functions": "test"}
+        return {key: self._listed(f"python_{key}", value) for key, value in usual.items()}
+
+    @property
+    def collects_every_module(self) -> bool:
+        return "*.py" in self._patterns["files"]
+
+    def names_test_module(self, path: str) -> bool:
+        patterns = ["test_*.py"] if self.collects_every_module else self._patterns["files"]
+        return path.endswith(".py") and _matches(path, patterns)
+
+    def names_test_class(self, name: str) -> bool:
+        return any(name.startswith(p) or fnmatch(name, p) for p in self._patterns["classes"])
+
+    def names_test_function(self, name: str) -> bool:
+        return any(name.startswith(p) or fnmatch(name, p) for p in self._patterns["functions"])
+
+    def collects_examples(self, path: str) -> bool:
+        """Whether the doctest examples in a file are tests."""
+        named = [normpath(word) for word in self.arguments if not word.startswith("-")]
+        places = named + self.testpaths if self.testpaths else ["*"]
+        if not any(fnmatch(path, place) or fnmatch(path, f"{place}/*") for place in places):
+            return False
+        if path.endswith(".py"):
+            return "--doctest-modules" in self.options
+        return _matches(path, _values_of(self.options, "--doctest-glob") or ["test*.txt"])
+
+    def _listed(self, key: str, usual: str) -> list[str]:
+        overrides = dict(o.partition("=")[::2] for o in _values_of(self.options, "-o"))
+        return _words(overrides.get(key, self.section.get(key, usual)))
+
+
+def section_of(tree: Tree, path: str) -> Section | None:
+    """pytest's part of a settings file, or None if pytest would pass the file over."""
+    file = tree.get(path)
+    return _section(basename(path), file.text or "") if file else None
+
+
+@lru_cache(maxsize=32)
+def _section(name: str, text: str) -> Section | None:
+    try:
+        section = _toml_section(name, text) if name.endswith(".toml") else _ini_section(name, text)
+    except (tomllib.TOMLDecodeError, configparser.Error, AttributeError):
+        # pytest is given the file, and says what is wrong with it.
+        return {"unreadable": text} if "pytest" in name + text else None
+    return {} if section is None and name in OWN_FILES else section
+
+
+def _toml_section(name: str, text: str) -> Section | None:
+    document = tomllib.loads(text)
+    table = (document if name in OWN_FILES else document.get("tool", {})).get("pytest")
+    if table is None:
+        return None
+    return {k: v for k, v in table.items() if k != "ini_options"} | dict(
+        table.get("ini_options", {}).items()
+    )
+
+
+def _ini_section(name: str, text: str) -> Section | None:
+    parser = configparser.ConfigParser(interpolation=None, strict=False, default_section="")
+    parser.read_string(text.removeprefix("\ufeff"))
+    title = "tool:pytest" if name.endswith(".cfg") else "pytest"
+    return dict(parser[title]) if parser.has_section(title) else None
+
+
+def _words(value: object) -> list[str]:
+    if isinstance(value, list):
+        return [str(word) for word in value]
+    try:
+        return shlex.split(str(value))
+    except ValueError:
+        return str(value).split()
+
+
+def _values_of(words: Sequence[str], *options: str) -> list[str]:
+    values = [after for word, after in zip(words, words[1:], strict=False) if word in options]
+    joined = [word.partition("=") for word in words]
+    return values + [value for option, _, value in joined if option in options and value]
+
+
+def _matches(path: str, patterns: Sequence[str]) -> bool:
+    return any(
+        fnmatch(f"/{path}", f"*/{pattern}") if "/" in pattern else fnmatch(basename(path), pattern)
+        for pattern in patterns
+    )

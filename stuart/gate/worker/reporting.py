@@ -1,0 +1,156 @@
+"""pytest plugins that narrow a session to the tests asked for, and report each one's outcome."""
+
+from __future__ import annotations
+
+import os
+from json import JSONEncoder
+from os import getpid, write
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from .tracing import TRACE, family_of
+
+_TEXT_KEPT = 12_000
+_PRINTED_KEPT = 600
+_encode = JSONEncoder().encode
+
+
+class Chooser:
+    """Prunes pytest's own collection. Naming files instead would bypass the project's settings.
+
+    `only` lists files and tests in the order to run them. `skip` lists what is already dealt with.
+    """
+
+    def __init__(self, root: str, request: dict[str, Any]) -> None:
+        self._workers, self._skip = request["workers"], set(request["skip"])
+        self._skipped_paths = {os.path.join(root, n) for n in self._skip if "::" not in n}
+        self._everything = request["only"] is None
+        self._ranks = {name: rank for rank, name in enumerate(request["only"] or ())}
+        files = {Path(root, name.partition("::")[0]) for name in self._ranks}
+        self._paths = {str(path) for file in files for path in (file, *file.parents)}
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_cmdline_main(self, config: Any) -> None:
+        if hasattr(config.option, "numprocesses") and not self._workers:
+            config.option.numprocesses, config.option.dist, config.option.tx = 0, "no", []
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_ignore_collect(self, collection_path: Path) -> bool | None:
+        path = str(collection_path)
+        # pytest 7 finds a package through its __init__.py.
+        wanted = self._everything or path.removesuffix("/__init__.py") in self._paths
+        return None if wanted and path not in self._skipped_paths else True
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_pycollect_makeitem(self, collector: Any, name: str, obj: object) -> list[Any] | None:
+        is_function = type(obj) is type(family_of)
+        return [] if is_function and self._rank(f"{collector.nodeid}::{name}") is None else None
+
+    @pytest.hookimpl(trylast=True)
+    def pytest_collection_modifyitems(self, items: list[Any]) -> None:
+        kept = [item for item in items if item.nodeid not in self._skip]
+        ranked = [(rank, item) for item in kept if (rank := self._rank(item.nodeid)) is not None]
+        # Files go most specific first. Each keeps its own order, on which its tests may rely.
+        best: dict[Path, int] = {}
+        for rank, item in ranked:
+            best[item.path] = min(rank, best.get(item.path, rank))
+        items[:] = sorted((item for _, item in ranked), key=lambda item: best[item.path])
+
+    def _rank(self, node: str) -> int | None:
+        if self._everything:
+            return 0
+        return self._ranks.get(family_of(node), self._ranks.get(node.partition("::")[0]))
+
+
+class Reporter:
+    """Sends an event before and after everything that can hang or crash."""
+
+    def __init__(self, events: int, request: dict[str, Any]) -> None:
+        self._events, self._process = events, getpid()
+        self._stop_early, self._tolerated = request["stop_early"], set(request["tolerated"])
+        self._reports: dict[str, list[Any]] = {}
+        self._session: Any = None
+
+    def send(self, *event: object) -> None:
+        if getpid() == self._process:
+            data = _encode(event).encode() + b"\n"
+            while data:
+                data = data[write(self._events, data) :]
+
+    def pytest_sessionstart(self, session: Any) -> None:
+        self._session = session
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_make_collect_report(self, collector: Any) -> Any:
+        self.send("collect", collector.nodeid)
+        yield
+
+    def pytest_collectreport(self, report: Any) -> None:
+        if not report.passed:
+            self._result(report.nodeid, "error" if report.failed else "skipped", 0, report)
+
+    def pytest_collection_finish(self, session: Any) -> None:
+        self.send("collected", [item.nodeid for item in session.items])
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_xdist_node_collection_finished(self, ids: list[str]) -> None:
+        self.send("collected", ids)
+
+    def pytest_runtest_logstart(self, nodeid: str) -> None:
+        self.send("start", nodeid)
+
+    def pytest_runtest_logreport(self, report: Any) -> None:
+        self._reports.setdefault(report.nodeid, []).append(report)
+        if hasattr(report, TRACE):
+            self.send("trace", report.nodeid, getattr(report, TRACE))
+        # xdist reports a crashed worker's test with no phase.
+        if report.when not in ("setup", "call"):
+            reports = self._reports.pop(report.nodeid)
+            status, cause = _status(reports)
+            self._result(report.nodeid, status, sum(one.duration for one in reports), cause)
+
+    def pytest_internalerror(self, excrepr: object) -> None:
+        self.send("broken", _clipped(str(excrepr)))
+
+    def pytest_keyboard_interrupt(self, excinfo: Any) -> None:
+        self.send("broken", _clipped(str(excinfo.getrepr(style="native"))))
+
+    def _result(self, node: str, status: str, seconds: float, cause: Any) -> None:
+        self.send("result", node, status, round(seconds, 4), *(_explained(cause) if cause else ()))
+        if self._stop_early and status in ("failed", "error") and node not in self._tolerated:
+            self.send("halt")
+            self._session.shouldfail = "a test failed"
+
+
+def _status(reports: list[Any]) -> tuple[str, Any]:
+    """One test's outcome, and the report that explains it."""
+    for report in reports:
+        if report.failed:
+            return "failed" if report.when == "call" else "error", report
+    own = [report for report in reports if not hasattr(report, "context")]  # not its subtests'
+    for report in own:
+        if report.skipped:
+            return "xfailed" if hasattr(report, "wasxfail") else "skipped", report
+    calls = [report for report in own if report.when == "call" and report.passed]
+    if not calls:
+        return "skipped", None
+    return "xpassed" if hasattr(calls[-1], "wasxfail") else "passed", None
+
+
+def _explained(report: Any) -> tuple[str, str, str]:
+    """The error's message, its traceback, and the end of what the test printed."""
+    if isinstance(report.longrepr, (tuple, list)):
+        return _clipped(str(report.longrepr[2])), "", ""
+    if report.skipped:
+        return _clipped(str(getattr(report, "wasxfail", ""))), "", ""
+    message = getattr(getattr(report.longrepr, "reprcrash", None), "message", "")
+    printed = "".join(text[-_PRINTED_KEPT:] for _, text in report.sections)[-_PRINTED_KEPT:]
+    return _clipped(message), _clipped(report.longreprtext), printed
+
+
+def _clipped(text: str) -> str:
+    text = "\n".join(line[:400] for line in text.split("\n"))
+    half = _TEXT_KEPT // 2
+    return text if len(text) <= _TEXT_KEPT else f"{text[:half]}\n...\n{text[-half:]}"

@@ -1,0 +1,65 @@
+"""A real gate on small sample projects."""
+
+from contextlib import contextmanager
+from textwrap import dedent
+
+from stuart.gate.gate import Gate
+from stuart.gate.verdict import Trial
+from stuart.index.index import Index
+from stuart.layout import Layout
+from stuart.settings import Settings
+from tests.support.trees import edited, tree_of
+
+CALC = """\
+def add(a, b):
+    return a + b
+
+
+def double(a):
+    return a * 2
+"""
+TEST_CALC = """\
+from calc import add, double
+
+
+def test_add():
+    assert add(1, 2) == 3
+
+
+def test_double():
+    assert double(4) == 8
+"""
+PROJECT = {"calc.py": CALC, "tests/test_calc.py": TEST_CALC}
+ADD, DOUBLE = "tests/test_calc.py::test_add", "tests/test_calc.py::test_double"
+
+
+@contextmanager
+def gate_in(folder, **settings):
+    """Its `events` are what it has emitted."""
+    layout, events = Layout(folder), []
+    index = Index(layout)
+    gate = Gate(layout, Settings(**settings), index, events.append)
+    gate.events = events
+    try:
+        yield gate
+    finally:
+        gate.close()
+        index.close()
+
+
+def trial(files, changes=None, **more):
+    """A change is a file's new text, None, or an (old, new) pair to replace in it."""
+    files = {path: dedent(text) for path, text in files.items()}
+    base = tree_of(files)
+    return Trial(base, changed(base, changes or {}), **more)
+
+
+def changed(tree, changes):
+    texts = {}
+    for path, change in changes.items():
+        if isinstance(change, tuple):
+            assert change[0] in tree.get(path).text
+            texts[path] = tree.get(path).text.replace(*change)
+        else:
+            texts[path] = change and dedent(change)
+    return edited(tree, texts)
