@@ -39,6 +39,7 @@ class Settings(RoleSettings):
     api_key: str | None = Field(None, repr=False)
     roles: dict[Role, RoleSettings] = {}
     context_tokens: int = Field(12_000, ge=2_000)
+    reply_tokens: int | None = Field(None, ge=16)
     request_timeout: float = Field(300, gt=0, allow_inf_nan=False)
     max_tokens: int = Field(500_000, gt=0)
     max_cost: float = Field(5.0, gt=0)

@@ -1,0 +1,112 @@
+"""The Chat Completions API."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from pydantic import Field, NonNegativeFloat, NonNegativeInt
+
+from stuart.llm.messages import Call, Reply, Request, Said
+from stuart.llm.repair import arguments_of, arguments_text, repaired
+from stuart.llm.wire import NO_REPLY, Answer, Json, Part, Shape, TokenDetails, text_of, whole_prompt
+
+PATH = "/chat/completions"
+LENGTH_FIELD = "max_tokens"
+
+
+class _Function(Shape):
+    name: str | None = None
+    arguments: Any = None
+
+
+class _ToolCall(Shape):
+    id: str | int | None = None
+    index: Any = None
+    function: _Function | None = None
+
+
+class _Message(Shape):
+    content: str | list[Part] | None = None
+    refusal: str | None = None
+    tool_calls: list[_ToolCall] | None = None
+    annotations: Any = None
+
+
+class _Choice(Shape):
+    message: _Message
+    finish_reason: str | None = None
+
+
+class _Usage(Shape):
+    prompt_tokens: NonNegativeInt | None = None
+    completion_tokens: NonNegativeInt | None = None
+    prompt_tokens_details: TokenDetails | None = None
+    cost: NonNegativeFloat | Json | None = None
+
+
+class _Completion(Shape):
+    choices: list[_Choice] = Field(min_length=1)
+    usage: _Usage | None = None
+
+
+def encode(request: Request) -> Json:
+    system = {"role": "system", "content": request.system}
+    body: Json = {"messages": [system, *map(_message, request.messages)]}
+    if request.tools:
+        body["tools"] = [
+            {
+                "type": "function",
+                "function": {
+                    "name": tool.name,
+                    "description": tool.description,
+                    "parameters": dict(tool.schema),
+                },
+            }
+            for tool in request.tools
+        ]
+    return body
+
+
+def _message(message: Said | Reply) -> Json:
+    if isinstance(message, Said):
+        if message.call_id is None:
+            return {"role": "user", "content": message.text}
+        return {"role": "tool", "tool_call_id": message.call_id, "content": message.text}
+    echo = message.echo or {"message": {}, "calls": {}}
+    text = message.text or ("" if message.calls else NO_REPLY)
+    sent = {**echo["message"], "role": "assistant", "content": text}
+    if message.calls:
+        sent["tool_calls"] = [
+            {
+                **echo["calls"].get(call.id, {}),
+                "id": call.id,
+                "type": "function",
+                "function": {"name": call.name, "arguments": arguments_text(call)},
+            }
+            for call in message.calls
+        ]
+    return sent
+
+
+def decode(body: Mapping[str, Any], request: Request) -> Answer:
+    completion = _Completion.model_validate(body)
+    choice, usage = completion.choices[0], completion.usage or _Usage()
+    cached = (usage.prompt_tokens_details or TokenDetails()).cached_tokens or 0
+    message = choice.message
+    tool_calls = message.tool_calls or []
+    reply = Reply(
+        calls=[_call(call) for call in tool_calls],
+        text=text_of(message.content) or message.refusal or "",
+        cut_off=choice.finish_reason in ("length", "content_filter"),
+        prompt_tokens=whole_prompt(usage.prompt_tokens, cached),
+        completion_tokens=usage.completion_tokens if usage.prompt_tokens or cached else None,
+        cost=usage.cost if isinstance(usage.cost, float) else None,
+    )
+    reply = repaired(reply, request)
+    by_id = {call.id: sent.others for call, sent in zip(reply.calls, tool_calls, strict=False)}
+    return Answer(replace(reply, echo={"message": message.others, "calls": by_id}), cached)
+
+
+def _call(call: _ToolCall) -> Call:
+    function = call.function or _Function()
+    return Call(function.name or "unnamed", arguments_of(function.arguments), str(call.id or ""))

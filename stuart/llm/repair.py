@@ -1,0 +1,105 @@
+"""Recover the calls that a weak model or a loose server meant."""
+
+import json
+import math
+import re
+from collections.abc import Collection, Iterable
+from dataclasses import replace
+from itertools import count
+from typing import Any
+
+from stuart.llm.messages import Call, Reply, Request
+
+_CALL_START = re.compile(r'\{\s*"(?:name|arguments|parameters|id|type)"\s*:')
+_WRAPPING = re.compile(r"</?(?:tool_call|tools)>|\[TOOL_CALLS\]|```(?:json)?|^[\s\[\],]+$", re.M)
+# Each failed parse can read the whole text.
+_MOST_FAILED_PARSES = 50
+
+
+def _finite(text: str) -> float:
+    if not math.isfinite(number := float(text)):
+        raise ValueError(text)
+    return number
+
+
+# Not strict: models put real line breaks inside strings. NaN could not be sent back as JSON.
+_DECODER = json.JSONDecoder(strict=False, parse_constant=_finite, parse_float=_finite)
+
+
+def parse_json(text: str) -> object:
+    """The value, or None if the text is not JSON."""
+    try:
+        return _DECODER.decode(text)
+    except (ValueError, RecursionError):
+        return None
+
+
+def arguments_of(value: object) -> dict[str, Any] | None:
+    """Arguments come as an object, as JSON, as JSON of JSON, or not at all."""
+    if value is None or (isinstance(value, str) and not value.strip()):
+        return {}
+    for _ in range(2):
+        if isinstance(value, str):
+            value = parse_json(value)
+    return value if isinstance(value, dict) else None
+
+
+def calls_in_text(text: str, offered: Collection[str]) -> tuple[list[Call], str]:
+    """The calls of offered tools that are written as JSON, and the text without them."""
+    # A call that the model only thought about is not a call.
+    spoken = text.partition("</think>")[2] if text.lstrip().startswith("<think>") else text
+    calls: list[Call] = []
+    prose = []
+    kept_from = position = failures = 0
+    while failures < _MOST_FAILED_PARSES and (start := _CALL_START.search(spoken, position)):
+        try:
+            found, position = _DECODER.raw_decode(spoken, start.start())
+        except (ValueError, RecursionError):
+            failures += 1
+            position = start.end()
+            continue
+        if call := _call_from(found, offered):
+            calls.append(call)
+            prose.append(spoken[kept_from : start.start()])
+            kept_from = position
+    if not calls:
+        return [], text
+    return calls, _WRAPPING.sub("", "\n".join([*prose, spoken[kept_from:]])).strip()
+
+
+def _call_from(found: dict[str, Any], offered: Collection[str]) -> Call | None:
+    if isinstance(found.get("function"), dict):
+        found = found["function"]
+    name = found.get("name")
+    # With a description, it is the tool's definition recited from the prompt.
+    if not isinstance(name, str) or name not in offered or "description" in found:
+        return None
+    for key in ("arguments", "parameters"):
+        if key in found:
+            return Call(name, arguments_of(found[key]))
+    return None
+
+
+def repaired(reply: Reply, request: Request) -> Reply:
+    calls, text = reply.calls, reply.text
+    if not calls and not reply.cut_off:
+        calls, text = calls_in_text(text, {tool.name for tool in request.tools})
+    return replace(reply, calls=with_ids(calls, request), text=text)
+
+
+def with_ids(calls: Iterable[Call], request: Request) -> tuple[Call, ...]:
+    """The calls, each with an id that nothing else in the conversation has."""
+    earlier = (message for message in request.messages if isinstance(message, Reply))
+    taken = {"", *(call.id for reply in earlier for call in reply.calls)}
+    # Nine letters and digits, which is all that Mistral's chat templates accept.
+    fresh = (id for number in count(1) if (id := f"call{number:05}") not in taken)
+    named = []
+    for call in calls:
+        named.append(replace(call, id=next(fresh)) if call.id in taken else call)
+        taken.add(named[-1].id)
+    return tuple(named)
+
+
+def arguments_text(call: Call) -> str:
+    """Always valid JSON: llama-server fails on a conversation that holds anything else."""
+    return json.dumps(dict(call.arguments or {}), ensure_ascii=False)

@@ -1,0 +1,112 @@
+"""Record a model's replies as JSON Lines, and hand them back without a model."""
+
+import json
+from collections import defaultdict, deque
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, NonNegativeInt, ValidationError
+
+from stuart.errors import ModelError, StuartError
+from stuart.layout import read_text
+from stuart.llm.messages import Call, Model, Reply, Request
+from stuart.llm.repair import with_ids
+from stuart.settings import Role
+
+
+class _Call(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    name: str
+    arguments: dict[str, Any] | None = {}
+
+
+class _Line(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    role: Role
+    calls: list[_Call] = []
+    text: str = ""
+    cut_off: bool = False
+    prompt_tokens: NonNegativeInt | None = None
+    completion_tokens: NonNegativeInt | None = None
+
+
+class Recorder:
+    """Passes requests to `model`. The first reply replaces the file, unless `append` is set."""
+
+    def __init__(self, model: Model, path: Path, *, append: bool = False) -> None:
+        self._model = model
+        self._path = path
+        self._mode = "ab" if append else "wb"
+        # Find out now, not after a reply has been paid for.
+        with self._writing():
+            path.open("ab").close()
+
+    def complete(self, request: Request) -> Reply:
+        reply = self._model.complete(request)
+        line = {
+            "role": request.role,
+            "calls": [{"name": call.name, "arguments": call.arguments} for call in reply.calls],
+            "text": reply.text,
+            "cut_off": reply.cut_off,
+            "prompt_tokens": reply.prompt_tokens,
+            "completion_tokens": reply.completion_tokens,
+        }
+        text = json.dumps({k: v for k, v in line.items() if v}, ensure_ascii=False, default=dict)
+        with self._writing(), self._path.open(self._mode) as file:
+            file.write(f"{text}\n".encode(errors="backslashreplace"))
+        self._mode = "ab"
+        return reply
+
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise StuartError(
+                f"Cannot record to {self._path}: {error.strerror}. Choose another file."
+            ) from None
+
+
+class Replay:
+    """Hands back each role's replies in order, whatever the request says."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._replies: dict[str, deque[_Line]] = defaultdict(deque)
+        if not path.is_file():
+            raise StuartError(f"There is no recording at {path}. Make one with `ask --record`.")
+        for number, text in enumerate(read_text(path).split("\n"), 1):
+            if text.strip():
+                line = _parsed(text, f"Line {number} of {path}")
+                self._replies[line.role].append(line)
+
+    def complete(self, request: Request) -> Reply:
+        if not self._replies[request.role]:
+            raise ModelError(
+                f"The recording {self._path} has no reply left for the {request.role}. "
+                "Replay it on the code that it was made on, or record it again."
+            )
+        line = self._replies[request.role].popleft()
+        return Reply(
+            with_ids((Call(call.name, call.arguments) for call in line.calls), request),
+            line.text,
+            line.cut_off,
+            line.prompt_tokens,
+            line.completion_tokens,
+        )
+
+
+def _parsed(text: str, place: str) -> _Line:
+    try:
+        return _Line.model_validate(json.loads(text))
+    except ValidationError as error:
+        problem = error.errors()[0]
+        field = ".".join(map(str, problem["loc"]))
+        cause = f"{field!r}: {problem['msg']}" if field else "it is not a JSON object"
+    except (ValueError, RecursionError):
+        cause = "it is not JSON"
+    raise StuartError(f"{place} is not a recorded reply ({cause}). Correct or remove it.")

@@ -1,0 +1,91 @@
+"""A model behind a server."""
+
+import math
+from dataclasses import replace
+
+from pydantic import ValidationError
+
+from stuart.events import Emit, Notice
+from stuart.llm import chat, responses
+from stuart.llm.messages import Reply, Request, request_tokens
+from stuart.llm.presets import Endpoint
+from stuart.llm.prices import cost_of
+from stuart.llm.transport import Rejected, Transport
+from stuart.llm.wire import Api, Json
+from stuart.settings import Settings
+
+# Fields that some models refuse: a word of the refusal, and the field to send instead, if any.
+_DISPENSABLE = {
+    "temperature": ("temperature", None),
+    "include": ("encrypted", None),
+    "max_tokens": ("max_completion_tokens", "max_completion_tokens"),
+}
+# No server's context is smaller, so a request below this size is never truncated.
+_SMALLEST_CONTEXT = 2_000
+_ROOM_FOR_A_REPLY = 4_000
+
+
+class ServedModel:
+    def __init__(self, endpoint: Endpoint, settings: Settings, emit: Emit) -> None:
+        self._endpoint = endpoint
+        self._settings = settings
+        self._emit = emit
+        self._api: Api = responses if endpoint.backend == "openai" else chat
+        self._roles = {str(role): own for role, own in settings.roles.items()}
+        needed = settings.context_tokens + (settings.reply_tokens or _ROOM_FOR_A_REPLY)
+        advice = endpoint.preset.more_context.format(tokens=math.ceil(needed / 1024) * 1024)
+        self._more_context = f"{advice}, or lower `stuart config context_tokens`."
+        self._transport = Transport(endpoint, settings.request_timeout, self._more_context, emit)
+        self._refused: set[tuple[str, str]] = set()
+        self._truncation_named = False
+
+    def complete(self, request: Request) -> Reply:
+        own = self._roles.get(request.role, self._settings)
+        model = own.model or self._endpoint.model
+        body = {"model": model, **self._api.encode(request)}
+        for temperature in (request.temperature, own.temperature, self._settings.temperature):
+            if temperature is not None:
+                body.setdefault("temperature", temperature)
+        if self._settings.reply_tokens:
+            body[self._api.LENGTH_FIELD] = self._settings.reply_tokens
+        try:
+            answer = self._api.decode(self._post(body, request.role), request)
+        except ValidationError as error:
+            problem = error.errors()[0]
+            place = ".".join(map(str, problem["loc"]))
+            raise self._transport.not_a_reply(f"{place}: {problem['msg']}") from None
+        self._watch_for_truncation(request, answer.reply)
+        return replace(answer.reply, cost=cost_of(answer, model, self._endpoint))
+
+    def _post(self, body: Json, role: str) -> Json:
+        """Send the body, less the fields that this model turns out to refuse."""
+        model = body["model"]
+        while True:
+            for field, (_, substitute) in _DISPENSABLE.items():
+                if field in body and (model, field) in self._refused:
+                    value = body.pop(field)
+                    if substitute:
+                        body[substitute] = value
+            try:
+                return self._transport.post(self._api.PATH, body, role)
+            except Rejected as rejection:
+                said = rejection.said.lower()
+                blamed = [f for f, (word, _) in _DISPENSABLE.items() if f in body and word in said]
+                if not blamed:
+                    raise
+                self._refused.update((model, field) for field in blamed)
+                if "temperature" in blamed:
+                    self._emit(Notice(f"{model} refused the temperature, so it uses its own."))
+
+    def _watch_for_truncation(self, request: Request, reply: Reply) -> None:
+        if self._truncation_named or reply.prompt_tokens is None:
+            return
+        sent = request_tokens(request)
+        if sent >= _SMALLEST_CONTEXT and reply.prompt_tokens < sent / 2:
+            self._truncation_named = True
+            self._emit(
+                Notice(
+                    f"The server seems to be truncating requests: it read {reply.prompt_tokens:,} "
+                    f"of about {sent:,} tokens. {self._more_context}"
+                )
+            )

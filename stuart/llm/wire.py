@@ -1,0 +1,64 @@
+"""What the two APIs have in common."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from pydantic import BaseModel, ConfigDict, NonNegativeInt
+
+from stuart.llm.messages import Reply, Request
+
+Json = dict[str, Any]
+
+# Some servers refuse an assistant message that holds nothing.
+NO_REPLY = "(no reply)"
+
+
+class Shape(BaseModel):
+    """The part of a server's JSON that Stuart reads. Other fields are kept, to be echoed."""
+
+    model_config = ConfigDict(extra="allow", defer_build=True)
+
+    @property
+    def others(self) -> Json:
+        return {key: value for key, value in (self.model_extra or {}).items() if value is not None}
+
+
+class Part(Shape):
+    text: str | None = None
+    refusal: str | None = None
+
+
+class TokenDetails(Shape):
+    cached_tokens: NonNegativeInt | None = None
+
+
+@dataclass(frozen=True)
+class Answer:
+    """A reply, with the prompt tokens that came from the server's cache."""
+
+    reply: Reply
+    cached_tokens: int
+
+
+class Api(Protocol):
+    PATH: str
+    LENGTH_FIELD: str
+
+    def encode(self, request: Request) -> Json:
+        """The request's messages and tools."""
+
+    def decode(self, body: Mapping[str, Any], request: Request) -> Answer:
+        """Raises pydantic's ValidationError if the body is not a reply."""
+
+
+def text_of(content: str | Sequence[Part] | None) -> str:
+    if isinstance(content, str):
+        return content
+    return "".join(part.text or part.refusal or "" for part in content or ())
+
+
+def whole_prompt(reported: int | None, cached: int) -> int | None:
+    """Some servers leave cached tokens out of their count, and some give 0 for no count."""
+    counted = reported or 0
+    return (counted + cached if cached > counted else counted) or None
