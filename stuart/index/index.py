@@ -12,7 +12,8 @@ from stuart.index.database import BATCH, Answer, Database
 from stuart.index.graph import Graph, Use
 from stuart.index.hits import Hit
 from stuart.index.imports import imports_for
-from stuart.index.search import search, terms_of
+from stuart.index.query import read_query
+from stuart.index.search import search
 from stuart.layout import Layout
 from stuart.records.tree import Tree, dotted_name
 
@@ -37,12 +38,13 @@ class Index:
         if limit < 1 or not (query if regex else query.strip()):
             return []
         limit = min(limit, 1 << 30)
-        if regex or not terms_of(query):
+        request = read_query(query)
+        if regex or not request.terms:
             from stuart.index.patterns import search_pattern
 
-            return search_pattern(tree, query if regex else re.escape(query.strip()), limit)
+            return search_pattern(tree, query if regex else re.escape(request.text), limit)
         return self._ask(
-            tree, lambda known: search(known.tables(passages.PASSAGES), tree, query, limit)
+            tree, lambda known: search(known.tables(passages.PASSAGES), tree, request, limit)
         )
 
     def uses(self, tree: Tree, name: str) -> list[Use]:

@@ -3,6 +3,7 @@
 import re
 import sqlite3
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from stuart.index.database import Part
 from stuart.records.lines import split_lines
@@ -13,7 +14,8 @@ MAX_TEXT = 1 << 20
 PASSAGE_LINES = 50
 SCHEMA = (
     """CREATE TABLE passages (
-        id INTEGER PRIMARY KEY, path TEXT, name TEXT, kind TEXT, line INT, size INT, text TEXT)""",
+        id INTEGER PRIMARY KEY, path TEXT, name TEXT, short TEXT, kind TEXT, line INT, size INT)""",
+    "CREATE TABLE texts (id INTEGER PRIMARY KEY, text TEXT)",
     "CREATE INDEX passages_by_path ON passages (path)",
     "CREATE VIRTUAL TABLE bodies USING fts5(text, content='', tokenize='porter ascii')",
     """CREATE VIRTUAL TABLE titles USING fts5(
@@ -21,6 +23,14 @@ SCHEMA = (
 )
 _CAMEL_CASE = re.compile(r"[A-Z](?:(?<=[a-z0-9].)|(?<=[A-Z].)(?=[a-z]{2}))")
 _FOREIGN_PUNCTUATION = re.compile("[\x80-\xbf\u2000-\u2bff\u3000-\u303f\ufeff]")
+
+
+class _Row(NamedTuple):
+    id: int
+    name: str
+    kind: str
+    line: int
+    text: str
 
 
 def spaced(text: str) -> str:
@@ -38,45 +48,69 @@ def _passages(file: File | None) -> Iterator[tuple[str, str, int, str]]:
         lines = split_lines((file.text or "")[:MAX_TEXT]) or [""]
         for start in range(0, len(lines), PASSAGE_LINES):
             text = "".join(lines[start : start + PASSAGE_LINES])
-            yield str(start), Kind.FILE.value, start + 1, text
-
-
-def _title(path: str, name: str, kind: str) -> tuple[str, str, str]:
-    if kind in (Kind.FILE, Kind.MODULE):
-        place, _, own = (
-            path if kind == Kind.FILE else dotted_name(path).replace(".", "/")
-        ).rpartition("/")
-        return spaced(own), "", spaced(place)
-    owner, _, own = name.partition("#")[0].rpartition(".")
-    return spaced("" if "@" in own else own), spaced(owner), spaced(dotted_name(path))
+            yield f"@{start}", Kind.FILE.value, start + 1, text
 
 
 def _update(connection: sqlite3.Connection, path: str, file: File | None) -> None:
     """Only the passages whose text changed are indexed again."""
-    execute = connection.execute
-    rows = execute("SELECT name, kind, text, id, line FROM passages WHERE path = ?", [path])
-    old = {row[:3]: row[3:] for row in rows}
+    query = "SELECT name, kind, text, id, line FROM passages JOIN texts USING (id) WHERE path = ?"
+    old = {row[:3]: row[3:] for row in connection.execute(query, [path])}
+    last = connection.execute("SELECT max(id) FROM passages").fetchone()[0] or 0
+    added: list[_Row] = []
+    moved = []
     for name, kind, line, text in _passages(file):
         if kept := old.pop((name, kind, text), None):
-            if kept[1] != line:
-                execute("UPDATE passages SET line = ? WHERE id = ?", [line, kept[0]])
-            continue
-        values = [path, name, kind, line, len(text), text]
-        row = execute("INSERT INTO passages VALUES (NULL, ?, ?, ?, ?, ?, ?)", values).lastrowid
-        execute("INSERT INTO bodies (rowid, text) VALUES (?, ?)", [row, spaced(text)])
-        execute(
-            "INSERT INTO titles (rowid, name, owner, place) VALUES (?, ?, ?, ?)",
-            [row, *_title(path, name, kind)],
+            moved += [(line, kept[0])] * (line != kept[1])
+        else:
+            added.append(_Row(last + len(added) + 1, name, kind, line, text))
+    connection.executemany("UPDATE passages SET line = ? WHERE id = ?", moved)
+    _add(connection, path, added)
+    gone = [_Row(row, name, kind, line, text) for (name, kind, text), (row, line) in old.items()]
+    for table in ("passages", "texts"):
+        connection.executemany(f"DELETE FROM {table} WHERE id = ?", [row[:1] for row in gone])
+    _write_words(connection, path, gone, "delete")
+
+
+def _add(connection: sqlite3.Connection, path: str, rows: list[_Row]) -> None:
+    connection.executemany(
+        "INSERT INTO passages VALUES (?, ?, ?, ?, ?, ?, ?)",
+        [
+            (row, path, name, _own_name(name).lower(), kind, line, len(text))
+            for row, name, kind, line, text in rows
+        ],
+    )
+    connection.executemany("INSERT INTO texts VALUES (?, ?)", [(row.id, row.text) for row in rows])
+    _write_words(connection, path, rows)
+
+
+def _write_words(
+    connection: sqlite3.Connection, path: str, rows: list[_Row], command: str | None = None
+) -> None:
+    """A contentless FTS5 table forgets a row by being given the same words with "delete"."""
+    connection.executemany(
+        "INSERT INTO bodies (bodies, rowid, text) VALUES (?, ?, ?)",
+        [(command, row.id, spaced(row.text)) for row in rows],
+    )
+    place = dotted_name(path).replace(".", "/") if path.endswith(".py") else path
+    folder, _, file_name = spaced(place).rpartition("/")
+    titles = (
+        (file_name, "", folder)
+        if row.kind in (Kind.FILE, Kind.MODULE)
+        else (
+            spaced(_own_name(row.name)),
+            spaced(row.name.rpartition(".")[0]),
+            f"{folder}/{file_name}",
         )
-    for (name, kind, text), (row, _) in old.items():
-        execute("DELETE FROM passages WHERE id = ?", [row])
-        execute(
-            "INSERT INTO bodies (bodies, rowid, text) VALUES ('delete', ?, ?)", [row, spaced(text)]
-        )
-        execute(
-            "INSERT INTO titles (titles, rowid, name, owner, place) VALUES ('delete', ?, ?, ?, ?)",
-            [row, *_title(path, name, kind)],
-        )
+        for row in rows
+    )
+    connection.executemany(
+        "INSERT INTO titles (titles, rowid, name, owner, place) VALUES (?, ?, ?, ?, ?)",
+        [(command, row.id, *title) for row, title in zip(rows, titles, strict=True)],
+    )
+
+
+def _own_name(name: str) -> str:
+    return "" if "@" in name else name.partition("#")[0].rpartition(".")[2]
 
 
 PASSAGES = Part("passages", "", _update)

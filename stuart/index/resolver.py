@@ -219,4 +219,4 @@ def _weakest_first(bindings: list[Binding]) -> list[Binding]:
     if len(bindings) == 1:
         return bindings
     records = {record: at for at, record in enumerate(one.record for one in bindings)}
-    return sorted(bindings[::-1], key=lambda one: (records[one.record], bool(one.module)))
+    return sorted(bindings, key=lambda one: (-records[one.record], not one.module))[::-1]

@@ -1,36 +1,185 @@
-"""Rank passages for a request in plain language, an identifier or a literal."""
+"""Rank passages for a request in plain language, an identifier or a literal.
 
+Word relevance comes first. Then each passage gains from its class, from being named in the request
+and from its neighbours, and is weighed by how likely its sort is to be what anyone is looking for.
+"""
+
+import json
+import math
 import re
 import sqlite3
-from collections import defaultdict
+from dataclasses import dataclass
+from functools import cache
 
 from stuart.index.hits import Hit, record_hit, text_hit
 from stuart.index.passages import spaced
+from stuart.index.query import Query
+from stuart.index.relevance import relevance
+from stuart.index.standing import Standing, standing
+from stuart.records.lines import split_lines
 from stuart.records.model import Kind, Record
-from stuart.records.tree import Tree
+from stuart.records.tree import Tree, dotted_name
+
+_SHORTLIST = 200
+_LEADERS = 5
+_NEIGHBOUR_SHARE = 0.15
+_CLASS_SHARE = 0.15
+_KIND_WEIGHTS = {Kind.FUNCTION: 1.0, Kind.FILE: 0.8, Kind.IMPORT: 0.3}
+_OTHER_KIND_WEIGHT = 0.5
+_SIDELINE_WEIGHT = 0.5
+_ASKS_FOR = {
+    Standing.TEST: {"test", "tests", "fixture", "fixtures", "conftest"},
+    Standing.ASIDE: {"example", "examples", "benchmark", "benchmarks", "migration", "migrations"},
+    Standing.TEXT: {"docs", "documentation", "readme", "changelog", "toml", "yaml", "md", "rst"},
+}
+_SHORTEST_QUOTATION = 3
+_IDENTIFIER = re.compile(r"\w+")
 
 
-def terms_of(query: str) -> list[str]:
-    return list(dict.fromkeys(re.findall(r"[^\W_]+", spaced(query).lower())))[:64]
+@dataclass(slots=True)
+class _Passage:
+    """`tier` outranks any score: 2 if the request is its name, 1 if it quotes its text."""
+
+    id: int
+    path: str
+    name: str
+    kind: Kind
+    line: int
+    size: int
+    score: float = 0
+    tier: int = 0
+
+    @property
+    def short_name(self) -> str:
+        return self.name.partition("#")[0].rpartition(".")[2]
+
+    def order(self) -> tuple[int, float, str, int]:
+        return -self.tier, -self.score, self.path, self.line
 
 
-def search(connection: sqlite3.Connection, tree: Tree, query: str, limit: int) -> list[Hit]:
-    match = " OR ".join(f'"{term}"' for term in terms_of(query))
-    scores: defaultdict[int, float] = defaultdict(float)
-    for table in ("bodies", "titles"):
-        for row, score in connection.execute(
-            f"SELECT rowid, bm25({table}) FROM {table}(?)", [match]
-        ):
-            scores[row] += score
+def search(connection: sqlite3.Connection, tree: Tree, query: Query, limit: int) -> list[Hit]:
+    ranking = _Ranking(connection, query)
     hits: dict[str, Hit] = {}
-    for row in sorted(scores, key=scores.__getitem__)[:limit]:
-        path, name, kind, line, text = connection.execute(
-            "SELECT path, name, kind, line, text FROM passages WHERE id = ?", [row]
-        ).fetchone()
-        hit = (
-            text_hit(path, line, text)
-            if kind == Kind.FILE
-            else record_hit(tree, path, Record(name, Kind(kind), text), line)
-        )
-        hits.setdefault(hit.name, hit)
+    for passage in ranking.ranked():
+        if len(hits) == limit:
+            break
+        text = ranking.text(passage.id)
+        if passage.kind == Kind.FILE:
+            hit = hits.get(passage.path) or _best_line(passage, text, query)
+        else:
+            record = Record(passage.name, Kind(passage.kind), text)
+            hit = record_hit(tree, passage.path, record, passage.line)
+        hits[hit.name] = hit
     return list(hits.values())
+
+
+class _Ranking:
+    def __init__(self, connection: sqlite3.Connection, query: Query) -> None:
+        self._connection, self._query = connection, query
+        total = connection.execute("SELECT count(*) FROM passages").fetchone()[0]
+        self._relevance = relevance(connection, query.terms, total) if total else {}
+        self._rare_word = math.log(1 + total)
+        self._path_weight = cache(self._weight_of_path)
+        self._dotted = cache(dotted_name)
+
+    def text(self, row: int) -> str:
+        query = "SELECT text FROM texts WHERE id = ?"
+        return str(self._connection.execute(query, [row]).fetchone()[0])
+
+    def ranked(self) -> list[_Passage]:
+        passages = self._relevant()
+        by_name = {(one.path, one.name): one.score for one in passages}
+        quoted = self._quoted()
+        for one in passages:
+            owner, _, own = one.name.rpartition(".")
+            if owner:
+                # A class's docstring describes its methods, and above all its constructor.
+                share = _CLASS_SHARE * (2 if own == "__init__" else 1)
+                one.score += share * by_name.get((one.path, owner), 0)
+            one.tier = one.id in quoted
+            if self._query.names:
+                self._reward_names(one)
+            one.score *= self._weight(one)
+        passages.sort(key=_Passage.order)
+        self._reward_neighbours(passages)
+        return sorted(passages[:_SHORTLIST], key=_Passage.order) + passages[_SHORTLIST:]
+
+    def _relevant(self) -> list[_Passage]:
+        rows = self._connection.execute(
+            "SELECT id, path, name, kind, line, size FROM passages "
+            "WHERE id IN (SELECT value FROM json_each(?))",
+            [json.dumps(list(self._relevance))],
+        )
+        return [
+            _Passage(row, path, name, kind, line, size, self._relevance[row])
+            for row, path, name, kind, line, size in rows
+        ]
+
+    def _weight(self, passage: _Passage) -> float:
+        # More code is more places for a change, though far from in proportion.
+        bulk = math.pow(min(max(passage.size, 50), 20_000), 0.2)
+        sort = _KIND_WEIGHTS.get(passage.kind, _OTHER_KIND_WEIGHT)
+        return bulk * sort * self._path_weight(passage.path)
+
+    def _weight_of_path(self, path: str) -> float:
+        words = _ASKS_FOR.get(standing(path))
+        return _SIDELINE_WEIGHT if words and words.isdisjoint(self._query.phrase.split()) else 1
+
+    def _quoted(self) -> set[int]:
+        """The passages that hold the request letter for letter, unless that could be chance."""
+        text, phrase = self._query.text, self._query.phrase
+        if text.replace(" ", "").isalpha() and len(phrase.split()) < _SHORTEST_QUOTATION:
+            return set()
+        rows = self._connection.execute(
+            "SELECT id FROM bodies(?) JOIN texts ON id = bodies.rowid WHERE instr(texts.text, ?)",
+            [f'"{phrase}"', text.encode(errors="replace").decode()],
+        )
+        return {row for (row,) in rows}
+
+    def _reward_names(self, passage: _Passage) -> None:
+        if passage.kind == Kind.FILE:
+            full = f".{passage.path.replace('/', '.')}."
+        else:
+            full = (
+                f".{self._dotted(passage.path)}.{passage.name.partition('#')[0]}".rstrip(".") + "."
+            )
+        for name in self._query.names:
+            if full.endswith(f".{name}."):
+                passage.score += self._rare_word * 2
+                if name == self._query.text.replace(":", ".").removesuffix("()"):
+                    passage.tier = 2
+            elif f".{name}." in full:
+                passage.score += self._rare_word / 2
+
+    def _reward_neighbours(self, passages: list[_Passage]) -> None:
+        """The work is often done by a helper of one of the best matches, or by its caller."""
+        leaders = [(one, self._identifiers(one)) for one in passages[:_LEADERS]]
+        gains = []
+        for other in passages[:_SHORTLIST]:
+            near = [pair for pair in leaders if pair[0].path == other.path]
+            if near and other.kind == Kind.FUNCTION and not other.short_name.startswith("__"):
+                name, mentions = other.short_name, self._identifiers(other)
+                linked = (
+                    leader.score
+                    for leader, mentioned in near
+                    if name != leader.short_name
+                    and (name in mentioned or leader.short_name in mentions)
+                )
+                gains.append((other, max(linked, default=0)))
+        for other, gain in gains:
+            other.score += _NEIGHBOUR_SHARE * gain
+
+    def _identifiers(self, passage: _Passage) -> set[str]:
+        return set(_IDENTIFIER.findall(self.text(passage.id)))
+
+
+def _best_line(passage: _Passage, text: str, query: Query) -> Hit:
+    words = query.phrase.split()
+
+    def fit(line: str) -> tuple[bool, int]:
+        lowered = spaced(line).lower()
+        return query.text in line, sum(len(word) for word in words if word in lowered)
+
+    lines = split_lines(text) or [""]
+    best = max(lines, key=fit)
+    return text_hit(passage.path, passage.line + lines.index(best), best)
