@@ -5,7 +5,8 @@ import re
 import shutil
 import site
 import sys
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import cached_property
 from pathlib import Path
@@ -39,9 +40,10 @@ def managed_folder(layout: Layout) -> Path:
     return platformdirs.user_cache_path("stuart") / "environments" / key
 
 
-def ready_marker(folder: Path) -> Path:
-    """Written last, so that a half-built environment is never chosen."""
-    return folder / "stuart-ready"
+def additions_folder(layout: Layout, python: Path) -> Path:
+    """Stuart's packages for a project that has its own interpreter."""
+    key = digest_of(os.fsencode(os.path.realpath(python)))[:8]
+    return Path(f"{managed_folder(layout)}-{key}")
 
 
 def choose(layout: Layout, setting: str | None) -> "Interpreter":
@@ -52,14 +54,19 @@ def choose(layout: Layout, setting: str | None) -> "Interpreter":
             found = found / "bin" / "python"
         if not os.path.isfile(found):
             raise StuartError(f"There is no interpreter {setting}. Correct the python setting.")
-        return Interpreter.at(found, Source.SETTING)
+        return _with_additions(layout, Interpreter.at(found, Source.SETTING))
     for folder in (layout.root, layout.tree, layout.origin):
         if folder and os.path.isfile(python := folder / ".venv" / "bin" / "python"):
-            return Interpreter.at(python, Source.PROJECT)
+            return _with_additions(layout, Interpreter.at(python, Source.PROJECT))
     managed = managed_folder(layout)
-    if ready_marker(managed).exists() and (managed / "bin" / "python").exists():
+    if (managed / "bin" / "python").exists():
         return Interpreter.at(managed / "bin" / "python", Source.MANAGED)
     return own()
+
+
+def _with_additions(layout: Layout, interpreter: "Interpreter") -> "Interpreter":
+    folder = additions_folder(layout, interpreter.python)
+    return replace(interpreter, additions=folder.resolve()) if folder.is_dir() else interpreter
 
 
 def own() -> "Interpreter":
@@ -78,6 +85,7 @@ def is_trusted(layout: Layout, interpreter: "Interpreter", setting: str | None) 
 class Interpreter:
     python: Path
     source: Source
+    additions: Path | None = None
 
     @classmethod
     def at(cls, python: Path, source: Source) -> "Interpreter":
@@ -138,7 +146,7 @@ class Interpreter:
             folders += [f"local/lib/{name}/dist-packages", "lib/python3/dist-packages"]
             real = (Path(os.path.realpath(prefix / folder)) for folder in folders)
             found += [one for one in real if one.is_relative_to(prefix) and os.path.isdir(one)]
-        return tuple(dict.fromkeys([*found, *filter(None, [self.user_site])]))
+        return tuple(dict.fromkeys([*found, *filter(None, [self.user_site, self.additions])]))
 
     @cached_property
     def mounts(self) -> list[Mount]:
@@ -152,7 +160,9 @@ class Interpreter:
             is_personal = prefix in (real_home(), real_home() / ".local")
             for part in _PARTS if is_personal else (*_PARTS, "share"):
                 mounts += as_it_is(prefix / part)
-        return mounts + (as_it_is(self.user_site) if self.user_site else [])
+        for folder in filter(None, [self.user_site, self.additions]):
+            mounts += as_it_is(folder)
+        return mounts
 
     def entries(self) -> list[os.DirEntry[str]]:
         """What is installed now."""
@@ -160,12 +170,10 @@ class Interpreter:
         return [entry for entry in found if entry.name != "__pycache__"]
 
     def distributions(self) -> dict[str, Path]:
-        """Each installed distribution's metadata, by canonical name."""
-        return {
-            canonical(entry.name.rpartition(".")[0].partition("-")[0]): Path(entry.path)
-            for entry in reversed(self.entries())
-            if entry.name.endswith(_METADATA)
-        }
+        return distributions_in(self.sites)
+
+    def versions(self) -> dict[str, str]:
+        return versions_in(self.sites)
 
     def has_package(self, name: str) -> bool:
         """Whether a distribution or a top-level module of this name is installed."""
@@ -183,3 +191,19 @@ class Interpreter:
                 f"{entry.name} {is_dated and entry.stat(follow_symlinks=False).st_mtime_ns}"
             )
         return digest_of(os.fsencode("\n".join(sorted(rows))))
+
+
+def distributions_in(folders: Sequence[Path]) -> dict[str, Path]:
+    """Each installed distribution's metadata, by canonical name. Earlier folders win."""
+    return {
+        canonical(path.stem.partition("-")[0]): path
+        for folder in reversed(folders)
+        if folder.is_dir()
+        for path in folder.iterdir()
+        if path.name.endswith(_METADATA)
+    }
+
+
+def versions_in(folders: Sequence[Path]) -> dict[str, str]:
+    names = {name: path.stem.split("-") for name, path in distributions_in(folders).items()}
+    return {name: parts[1] for name, parts in names.items() if parts[1:]}

@@ -14,7 +14,6 @@ from stuart.records.tree import Tree
 Reader = Callable[[str], str]
 """A project file's text by path; empty if there is none."""
 
-SOURCES = ("pyproject.toml", "setup.cfg", "setup.py", "PKG-INFO")
 _NAME = re.compile(r"[A-Za-z0-9][\w.-]{0,99}", re.ASCII)
 _VERSION = re.compile(r"\d[\w.+!]{0,99}", re.ASCII)
 _CALLABLE = re.compile(r"[\w.]+(:[\w.]+)?")

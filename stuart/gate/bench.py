@@ -87,8 +87,12 @@ class Bench:
 
     @property
     def cache(self) -> Path:
-        """A folder that commands can write and that outlasts them, as they see it."""
-        return _INSIDE / "cache" if self.isolated else self._slot.folder("cache")
+        """A folder that tools can write and that outlasts them, as they see it."""
+        return _INSIDE / "cache" if self.isolated else self.host_cache
+
+    @property
+    def host_cache(self) -> Path:
+        return self._slot.folder("cache")
 
     def lay(self, tree: Tree) -> list[str]:
         """Make the work tree equal to `tree`, and clear the temporary folders.
@@ -127,31 +131,18 @@ class Bench:
         mounts: list[Mount] = []
         if self.isolated:
             mounts += stage.mounts()
+            # Only a tool may write there, so that a test cannot spoil a later check.
+            mounts += [Bind(self.cache, self.host_cache, True)] * as_tool
             mounts += own().mounts if as_tool else stage.forwarders(helpers, self._tree)
             mounts += [mount for path in read_only for mount in followed(Path(path))]
             mounts += [Bind(_PRIVATE[name], folder, True) for name, folder in private.items()]
-            mounts += [Bind(self.cache, self._slot.folder("cache"), True)]
             mounts += [Bind(_INSIDE / "helpers", helpers), Bind(root, self.host_root, True)]
             helpers, private = _INSIDE / "helpers", _PRIVATE
-        system = _SYSTEM_PATH if self.isolated else os.environ.get("PATH", _SYSTEM_PATH)
-        usual = {
-            "HOME": str(private["home"]),
-            "TMPDIR": str(private["temp"]),
-            "PATH": f"{helpers / 'bin'}:{stage.interpreter.python.parent}:{system}",
-            "GIT_CEILING_DIRECTORIES": str(root.parent),
-        }
-        if not as_tool:
-            imports = [*stage.import_roots(root, self._tree), helpers / "site"]
-            usual["PYTHONPATH"] = os.pathsep.join(map(str, imports))
-        if stage.interpreter.venv:
-            usual["VIRTUAL_ENV"] = str(stage.interpreter.venv)
-        if stage.interpreter.user_site or as_tool:
-            usual["PYTHONUSERBASE"] = site.getuserbase()
         return self._sandbox.start(
             argv,
             root,
             mounts,
-            {**usual, **(variables or {})},
+            {**self._variables(stage, helpers, private, as_tool=as_tool), **(variables or {})},
             pass_fds=pass_fds,
             stdin=stdin,
             stdout=stdout,
@@ -218,6 +209,27 @@ class Bench:
 
     def _root(self, stage: Stage) -> Path:
         return stage.installation.place if self.isolated else self.host_root
+
+    def _variables(
+        self, stage: Stage, helpers: Path, private: Mapping[str, Path], *, as_tool: bool
+    ) -> dict[str, str]:
+        interpreter, root = stage.interpreter, self._root(stage)
+        scripts = [folder / "bin" for folder in interpreter.sites if (folder / "bin").is_dir()]
+        system = _SYSTEM_PATH if self.isolated else os.environ.get("PATH", _SYSTEM_PATH)
+        programs = [helpers / "bin", interpreter.python.parent, *scripts, system]
+        imports = [] if as_tool else stage.import_roots(root, self._tree)
+        variables = {
+            "HOME": str(private["home"]),
+            "TMPDIR": str(private["temp"]),
+            "PATH": os.pathsep.join(map(str, programs)),
+            "PYTHONPATH": os.pathsep.join(map(str, [*imports, helpers / "site"])),
+            "GIT_CEILING_DIRECTORIES": str(root.parent),
+        }
+        if interpreter.venv:
+            variables["VIRTUAL_ENV"] = str(interpreter.venv)
+        if interpreter.user_site or as_tool:
+            variables["PYTHONUSERBASE"] = site.getuserbase()
+        return variables
 
     def _private_folders(self) -> dict[str, Path]:
         if self.isolated:

@@ -68,6 +68,8 @@ class Stage:
         if stated and (is_stuarts or not self.installation.is_installed):
             files |= {f"site/{path}": text for path, text in stated.dist_info().items()}
             commands = {name: f"-c {shlex.quote(line)}" for name, line in stated.scripts().items()}
+        if additions := self.interpreter.additions:
+            files["site/sitecustomize.py"] = f"import site\nsite.addsitedir({str(additions)!r})\n"
         if not self.interpreter.venv:
             commands |= {"python": "", "python3": ""}
         for name, words in commands.items():

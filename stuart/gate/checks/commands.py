@@ -1,0 +1,80 @@
+"""The project's own check commands."""
+
+import re
+from typing import TYPE_CHECKING
+
+from stuart.errors import StuartError
+from stuart.gate.bench import Bench
+from stuart.gate.checks.novelty import beyond, record_at
+from stuart.gate.checks.running import ending, excerpt, remembered, run_shell
+from stuart.gate.verdict import Finding
+from stuart.records.tree import Tree
+from stuart.sandbox.output import CommandResult
+
+if TYPE_CHECKING:
+    from stuart.settings import Settings
+
+_CANNOT_RUN = (126, 127)
+_NUMBER = re.compile(r"\b0x[0-9a-f]+|\b\d[\d.]*")
+# Totals and quoted source change with any edit, and are not findings.
+_NOT_A_FINDING = re.compile(
+    r"\s*(\d+\s*)?\||\s*[-^~]*\s*$"
+    r"|[^:]*\b\d+ (errors?|warnings?|problems?|issues?|files?|fixable|failed|passed)\b"
+)
+_PLACE = re.compile(r"(?<![\w./-])(?:\./)?([\w./-]{1,500})(?::|\", line )(\d{1,9})")
+
+
+def required(bench: Bench, settings: "Settings", tree: Tree, command: str) -> list[Finding]:
+    """A command that must pass, whatever it did before."""
+    result = _run(bench, settings, tree, command)
+    return [] if _passed(result) else [_finding(settings, tree, command, result, result.output)]
+
+
+def no_worse(
+    bench: Bench, settings: "Settings", base: Tree, tree: Tree, command: str
+) -> list[Finding]:
+    """A command that may go on failing as it did on `base`, but say nothing new."""
+    now = _run(bench, settings, tree, command)
+    if _passed(now):
+        return []
+    before = remembered(
+        bench,
+        f"base {command}",
+        base,
+        lambda: run_shell(bench, settings, base, command),
+        keep=lambda result: not result.timed_out,
+    )
+    if now.exit_code in _CANNOT_RUN and before.exit_code in _CANNOT_RUN:
+        said = now.output.strip().rpartition("\n")[2][:200]
+        raise StuartError(
+            f"The check `{command}` cannot run ({said}). Install its tool in the project's "
+            "environment, or correct the checks setting."
+        )
+    if _passed(before) or now.timed_out or now.truncated:
+        return [_finding(settings, tree, command, now, now.output)]
+    new = beyond(_lines(now), _lines(before), str, lambda line: _NUMBER.sub("#", line).strip())
+    return [_finding(settings, tree, command, now, "\n".join(new))] if new else []
+
+
+def _run(bench: Bench, settings: "Settings", tree: Tree, command: str) -> CommandResult:
+    return remembered(
+        bench, command, tree, lambda: run_shell(bench, settings, tree, command), keep=_passed
+    )
+
+
+def _passed(result: CommandResult) -> bool:
+    return result.exit_code == 0 and not result.timed_out
+
+
+def _lines(result: CommandResult) -> list[str]:
+    return [line for line in result.output.splitlines() if not _NOT_A_FINDING.match(line[:500])]
+
+
+def _finding(
+    settings: "Settings", tree: Tree, command: str, result: CommandResult, output: str
+) -> Finding:
+    shown = excerpt(output)
+    named = ((tree.get(path), int(line)) for path, line in _PLACE.findall(shown))
+    places = (record_at(tree, file, line) for file, line in named if file)
+    message = f"{ending(result, settings)}\n{shown}".strip()
+    return Finding(command, message, next(places, ""))

@@ -1,0 +1,46 @@
+"""All the checks that come before the tests. Only new findings count."""
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+from stuart.gate.bench import Bench
+from stuart.gate.checks.commands import no_worse, required
+from stuart.gate.checks.imports import broken_imports
+from stuart.gate.checks.source import SYNTAX, source_findings
+from stuart.gate.checks.types import type_findings
+from stuart.gate.verdict import Finding
+from stuart.records.tree import Tree
+
+if TYPE_CHECKING:
+    from stuart.index.index import Index
+    from stuart.settings import Settings
+
+
+def findings(
+    bench: Bench,
+    index: "Index",
+    settings: "Settings",
+    base: Tree,
+    tree: Tree,
+    *,
+    mypy: bool,
+    commands: Iterable[str] = (),
+) -> list[Finding]:
+    """What `tree` has wrong that `base` has not. `commands` must pass whatever `base` did.
+
+    Mypy and commands lay trees on the bench, so lay again before running anything else there.
+    """
+    found = source_findings(base, tree)
+    if any(finding.check == SYNTAX for finding in found):
+        return list(dict.fromkeys(found))
+    found += broken_imports(index, base, tree)
+    # Mypy would only repeat what has been found so far.
+    if mypy and not found:
+        found += type_findings(bench, settings, base, tree)
+    commands = dict.fromkeys(commands)
+    for command in settings.checks:
+        if command not in commands:
+            found += no_worse(bench, settings, base, tree, command)
+    for command in commands:
+        found += required(bench, settings, tree, command)
+    return list(dict.fromkeys(found))

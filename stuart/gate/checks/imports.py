@@ -1,0 +1,113 @@
+"""Imports of modules and names that the draft has taken away."""
+
+import ast
+import re
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from stuart.gate.checks.novelty import record_at
+from stuart.gate.checks.source import NAMES
+from stuart.gate.verdict import Finding
+from stuart.records.model import Kind, Module
+from stuart.records.syntax import parse
+from stuart.records.tree import Tree, dotted_name
+
+if TYPE_CHECKING:
+    from stuart.index.index import Index
+
+_SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
+_GUARDS = re.compile(r"\b(ImportError|ModuleNotFoundError|Exception)\b")
+
+
+def broken_imports(index: "Index", base: Tree, tree: Tree) -> list[Finding]:
+    lost = set(_lost_names(base, tree))
+    words = {name.rpartition(".")[2] for name in lost}
+    paths = {path for word in words for path in index.mentioning(tree, word)}
+    found = {
+        Finding(NAMES, f"imports {name}, which no longer exists", record_at(tree, file, line))
+        for file in tree.files(paths)
+        if isinstance(file, Module)
+        for name, line in _imported(file)
+        if name in lost
+    }
+    return sorted(found, key=lambda finding: (finding.name, finding.message))
+
+
+def _lost_names(base: Tree, tree: Tree) -> Iterator[str]:
+    for before in base.files(path for path in base.differences(tree) if path.endswith(".py")):
+        dotted = dotted_name(before.path)
+        if not isinstance(before, Module) or base.module_path(dotted) != before.path:
+            continue
+        path = tree.module_path(dotted)
+        if path is None:
+            if _is_gone(dotted, tree):
+                yield dotted
+        elif (after := tree.module(path)) and _may_have_lost_a_name(before, after):
+            names = _bound(after)
+            if names.isdisjoint(("*", "__getattr__")) and "globals()" not in after.text:
+                lost = (f"{dotted}.{name}" for name in _bound(before) - names - {"*"})
+                yield from (name for name in lost if not tree.module_path(name))
+
+
+def _is_gone(dotted: str, tree: Tree) -> bool:
+    """Whether nothing answers to a removed module's name: no folder, and no name in its package."""
+    stem = dotted.replace(".", "/")
+    forms = tuple(f"{top}{stem}{end}" for top in ("", "src/") for end in ("/", ".pyx"))
+    if any(path.startswith(forms) for path in tree.stamps):
+        return False
+    package, _, name = dotted.rpartition(".")
+    parent = tree.module(tree.module_path(package) or "")
+    return not parent or name not in _bound(parent, submodules=False)
+
+
+def _may_have_lost_a_name(before: Module, after: Module) -> bool:
+    functions = {record.name for record in after.records if record.kind is Kind.FUNCTION}
+    return any(
+        not record.depth and record.name not in functions
+        for record in set(before.records) - set(after.records)
+    )
+
+
+def _bound(module: Module, *, submodules: bool = True) -> set[str]:
+    """The names that a module may bind. `submodules` includes those of `from . import x`."""
+    names: set[str] = set()
+    pending: list[ast.AST] = [*parse(module.text).body]
+    while pending:
+        node = pending.pop()
+        if isinstance(node, _SCOPES):
+            names.add(node.name)
+            declared = (one for one in ast.walk(node) if isinstance(one, ast.Global))
+            names.update(name for one in declared for name in one.names)
+        elif isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
+            names.add(node.id)
+        elif isinstance(node, ast.alias):
+            names.add(node.asname or node.name.partition(".")[0])
+        elif submodules or not (isinstance(node, ast.ImportFrom) and not node.module):
+            pending += ast.iter_child_nodes(node)
+    return names
+
+
+def _imported(module: Module) -> Iterator[tuple[str, int]]:
+    """Each dotted name that must exist, with its line. An import that may fail is left out."""
+    package = dotted_name(module.path).split(".")
+    if not module.path.endswith("__init__.py"):
+        package.pop()
+    pending: list[ast.AST] = [parse(module.text)]
+    while pending:
+        node = pending.pop()
+        if isinstance(node, ast.Import):
+            yield from ((alias.name, node.lineno) for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            above = package[: max(len(package) + 1 - node.level, 0)] if node.level else []
+            source = ".".join([*above, *filter(None, [node.module])])
+            yield source, node.lineno
+            yield from ((f"{source}.{alias.name}", node.lineno) for alias in node.names)
+        elif not _expects_failure(node):
+            pending += ast.iter_child_nodes(node)
+
+
+def _expects_failure(node: ast.AST) -> bool:
+    if isinstance(node, ast.Try):
+        return any(not one.type or _GUARDS.search(ast.unparse(one.type)) for one in node.handlers)
+    items = node.items if isinstance(node, ast.With) else []
+    return any(_GUARDS.search(ast.unparse(item)) for item in items)

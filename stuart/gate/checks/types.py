@@ -1,0 +1,222 @@
+"""Type errors, from the project's mypy or else Stuart's own."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from fnmatch import fnmatch
+from typing import TYPE_CHECKING, Any
+
+from stuart.environment.interpreter import own
+from stuart.environment.metadata import ini, pyproject, reader_of, table
+from stuart.errors import StuartError
+from stuart.gate.bench import Bench
+from stuart.gate.checks.novelty import beyond, record_at
+from stuart.gate.checks.running import MAX_REPORT_BYTES, excerpt, remembered, time_limit
+from stuart.gate.verdict import Finding
+from stuart.layout import write_atomically
+from stuart.records.tree import Tree, dotted_name
+
+if TYPE_CHECKING:
+    from stuart.settings import Settings
+
+MYPY = "mypy"
+_CONFIG_FILES = ("mypy.ini", ".mypy.ini", "pyproject.toml", "setup.cfg")
+_FLAGS = (
+    *("--explicit-package-bases", "--namespace-packages", "--show-error-codes", "--no-pretty"),
+    *("--no-color-output", "--no-error-summary", "--hide-error-context", "--hide-absolute-path"),
+    "--soft-error-limit=-1",
+)
+_REPORT = re.compile(r"(.+?\.pyi?)(?::(\d+))?(?::\d+)*: (error|note): (.*)")
+_LINE_NUMBER = re.compile(r"\bline \d+")
+_MISSING_MODULE = re.compile(r'module named "([\w.]+)"')
+_MISSING_ANNOTATION = re.compile(r"\[(no-untyped-def|no-untyped-call|untyped-decorator)\]")
+_MAX_ROUNDS = 8
+_MIN_SECONDS = 600
+_STOPPED = 2
+
+
+@dataclass(frozen=True)
+class _Error:
+    path: str
+    line: int
+    message: str
+    notes: str = ""
+
+
+@dataclass(frozen=True)
+class _Config:
+    path: str
+    options: dict[str, Any]
+
+    def covers(self, path: str) -> bool:
+        """Whether the project asks for this file to be checked."""
+        places = [os.path.normpath(one) for one in self._listed("files")]
+        names = [*self._listed("packages"), *self._listed("modules")]
+        return (
+            not (places or names)
+            or any(one == "." or fnmatch(f"{path}/", f"{one}/*") for one in places)
+            or any(f"{dotted_name(path)}.".startswith(f"{name}.") for name in names)
+        )
+
+    def excludes(self, path: str) -> bool:
+        stated = self.options.get("exclude") or []
+        with suppress(re.error, TypeError):
+            patterns = [stated.strip()] if isinstance(stated, str) else stated
+            return any(re.search(pattern, path) for pattern in patterns)
+        return False
+
+    def _listed(self, key: str) -> list[str]:
+        stated = self.options.get(key, [])
+        items = stated if isinstance(stated, list) else str(stated).split(",")
+        words = (str(item).strip().removeprefix("$MYPY_CONFIG_FILE_DIR/") for item in items)
+        return [word for word in words if word]
+
+
+def configures_mypy(tree: Tree) -> bool:
+    return bool(_config(tree).path)
+
+
+def type_findings(bench: Bench, settings: "Settings", base: Tree, tree: Tree) -> list[Finding]:
+    changed = base.differences(tree)
+    if not any(path.endswith((".py", ".pyi")) or path in _CONFIG_FILES for path in changed):
+        return []
+    now = _errors(bench, settings, tree, changed, blame=changed)
+    before = _errors(bench, settings, base, changed, blame=()) if now else []
+    new = beyond(
+        _named(tree, now),
+        _named(base, before),
+        lambda one: (one.name, _gist(one)),
+        _gist,
+    )
+    return [replace(finding, message=excerpt(finding.message)) for finding in new]
+
+
+def _gist(finding: Finding) -> str:
+    return _LINE_NUMBER.sub("line", finding.message.partition("\n")[0])
+
+
+def _named(tree: Tree, errors: list[_Error]) -> list[Finding]:
+    files = {file.path: file for file in tree.files({error.path for error in errors})}
+    return [
+        Finding(MYPY, one.message + one.notes, record_at(tree, files[one.path], one.line))
+        if one.path in files
+        else Finding(MYPY, one.message + one.notes, one.path)
+        for one in errors
+    ]
+
+
+def _config(tree: Tree) -> _Config:
+    read = reader_of(tree)
+    for path in _CONFIG_FILES:
+        sections = table(pyproject(read), "tool") if path.endswith(".toml") else ini(read(path))
+        if MYPY in sections or (path.endswith(".ini") and path in tree):
+            return _Config(path, table(sections, MYPY))
+    return _Config("", {})
+
+
+def _errors(
+    bench: Bench, settings: "Settings", tree: Tree, changed: list[str], blame: Iterable[str]
+) -> list[_Error]:
+    """Mypy's errors. A file that stops it is set aside, unless it is one to `blame`."""
+    config = _config(tree)
+    targets, said = _targets(tree, config, set(changed)), ""
+    set_aside: list[_Error] = []
+    for _ in range(_MAX_ROUNDS):
+        if not targets:
+            return set_aside
+        code, said = _run(bench, settings, tree, config, targets)
+        errors = list(_parsed(said))
+        if code == 0 or (code == 1 and errors):
+            return [*set_aside, *(one for one in errors if _counts(tree, config, one))]
+        stoppers = {error.path for error in errors}
+        if code != _STOPPED or stoppers.isdisjoint(targets):
+            break
+        if not stoppers.isdisjoint(blame):
+            return [*set_aside, *errors]
+        set_aside += errors
+        targets = [path for path in targets if path not in stoppers]
+    cause = said.strip().rpartition("\n")[2][:300] or "it was stopped"
+    raise StuartError(
+        f"mypy cannot check this project ({cause}). Correct that, or turn it off with "
+        "`stuart config mypy false --project`."
+    )
+
+
+def _targets(tree: Tree, config: _Config, changed: set[str]) -> list[str]:
+    """One file for each module name, since two stop mypy. Stubs win, then changed files."""
+    by_name: dict[str, str] = {}
+    sources = [path for path in tree.stamps if path.endswith((".py", ".pyi"))]
+    for path in sorted(sources, key=lambda one: (one.endswith(".pyi"), one in changed)):
+        name = dotted_name(path.removesuffix("i"))
+        if not all(map(str.isidentifier, name.split("."))):
+            if path not in changed or not path.isprintable():
+                continue
+            name = name.rpartition(".")[2]
+        if (path in changed or config.covers(path)) and not config.excludes(path):
+            by_name[name] = path
+    return sorted(by_name.values())
+
+
+def _run(
+    bench: Bench, settings: "Settings", tree: Tree, config: _Config, targets: list[str]
+) -> tuple[int, str]:
+    listing = "".join(f"./{path}\n" for path in targets)
+
+    def run() -> tuple[int, str]:
+        write_atomically(bench.host_cache / "mypy-files", listing.encode())
+        result = bench.run(
+            tree,
+            [*_command(bench, config), f"@{bench.cache / 'mypy-files'}"],
+            timeout=max(time_limit(settings), _MIN_SECONDS),
+            variables={} if "src/__init__.py" in tree else {"MYPYPATH": "src"},
+            as_tool=True,
+            output_limit=MAX_REPORT_BYTES,
+        )
+        return result.exit_code, result.output.replace(f"{bench.root}/", "")
+
+    return remembered(bench, f"mypy {listing}", tree, run, keep=lambda done: done[0] <= _STOPPED)
+
+
+def _command(bench: Bench, config: _Config) -> list[str]:
+    is_the_projects = bench.has_package(MYPY)
+    python = bench.python if is_the_projects else own().python
+    # Not `-m`, which would let a module in the tree stand in for mypy or what it imports.
+    entry = "import sys; del sys.path[0]; from mypy.__main__ import console_entry; console_entry()"
+    words = [str(python), "-c", entry, *_FLAGS, f"--config-file={config.path}"]
+    words.append(f"--cache-dir={bench.cache / MYPY}")
+    if not config.path:
+        words.append("--disable-error-code=import-untyped")
+    if not is_the_projects:
+        from mypy.defaults import PYTHON3_VERSION_MIN
+
+        stated = re.fullmatch(r"3\.(\d+)", str(config.options.get("python_version")))
+        version = (3, int(stated[1])) if stated else bench.interpreter.version
+        major, minor = max(version, PYTHON3_VERSION_MIN)
+        words += [f"--python-executable={bench.python}", f"--python-version={major}.{minor}"]
+    return words
+
+
+def _parsed(output: str) -> Iterator[_Error]:
+    last = None
+    for found in filter(None, map(_REPORT.fullmatch, output.splitlines())):
+        path, line = os.path.normpath(found[1]), int(found[2] or 1)
+        if found[3] == "error":
+            if last:
+                yield last
+            last = _Error(path, line, found[4])
+        elif last and (last.path, last.line) == (path, line) and "https://" not in found[4]:
+            last = replace(last, notes=f"{last.notes}\n{found[4]}")
+    if last:
+        yield last
+
+
+def _counts(tree: Tree, config: _Config, error: _Error) -> bool:
+    if _MISSING_ANNOTATION.search(error.message):
+        return config.covers(error.path)
+    # Pytest and scripts import the modules beside them.
+    missing = _MISSING_MODULE.search(error.message)
+    folder = os.path.dirname(error.path).replace("/", ".")
+    is_loose = f"{os.path.dirname(error.path)}/__init__.py" not in tree
+    return not (missing and is_loose and tree.module_path(f"{folder}.{missing[1]}"))
