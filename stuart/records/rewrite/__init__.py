@@ -1,0 +1,1 @@
+"""Rewrite one module, changing only the lines that an edit is about."""

@@ -1,0 +1,177 @@
+"""Find one piece of a text, as a model quotes it, and replace it."""
+
+import difflib
+import re
+
+from stuart.errors import Refused
+from stuart.records.lines import count_lines, indentation, split_lines, with_line_ends
+from stuart.records.rewrite.indent import indent_unit, reindent
+from stuart.records.rewrite.snippet import ESCAPED_LINE_ENDS, unfenced
+from stuart.records.rewrite.text import Splice, restyled, spliced
+
+_LINE_END = r"(?:\r\n|\r(?!\n)|(?<!\r)\n)"
+_MAX_PLACES = 1000
+_PLACES_SHOWN = 4
+_LINES_SHOWN = 12
+
+
+class Patcher:
+    """Replaces text in `name`, whose `text` starts on `first_line` of its file."""
+
+    def __init__(self, name: str, text: str, first_line: int, line_end: str, is_code: bool):
+        self._name, self._text, self._first_line = name, text, first_line
+        self._line_end, self._is_code = line_end, is_code
+
+    def patched(self, old: str, new: str) -> str:
+        """The text with `old` replaced; the same text if that has been done already."""
+        old, new = with_line_ends(old), with_line_ends(new)
+        if not old.strip():
+            raise Refused("`old` is empty. Quote the lines to replace, or those next to the place.")
+        if self._is_code:
+            old, new = unfenced(old), unfenced(new)
+        done = [*self._exact(new, new), *self._at_any_margin(new, new)] if new.strip() else []
+        places = self._exact(old, new) or self._at_any_margin(old, new)
+        # After `a` became `a + b`, the `a` that is left is not a place to patch again.
+        grows = old.strip() in new and old.strip() != new.strip()
+        if places and grows and all(_is_within(place, done) for place in places):
+            return self._text
+        if len(places) > 1:
+            raise self._repeated(places)
+        if places:
+            start, end, text = places[0]
+            styled = restyled(self._text[start:end], text, self._line_end)
+            return spliced(self._text, [Splice(start, end, styled)])
+        if done and self._is_by_design(old, new):
+            return self._text
+        raise self._absent(old)
+
+    def _is_by_design(self, old: str, new: str) -> bool:
+        """Whether `new` is in the text because it replaced `old`, which was not just misquoted."""
+        nearest = self._nearest(old)[0]
+        alike = difflib.SequenceMatcher(None, _gist(new), _gist(old)).ratio()
+        is_particular = "\n" in new.strip() or len(new.strip()) >= 20
+        is_other = nearest < 0.75 or len(_gist(new)) > len(_gist(old))
+        return alike >= max(nearest, 0.5) or (is_particular and is_other)
+
+    def _exact(self, old: str, new: str) -> list[Splice]:
+        pattern = re.compile(_LINE_END.join(map(re.escape, old.split("\n"))))
+        places: list[Splice] = []
+        match = pattern.search(self._text)
+        while match and len(places) < _MAX_PLACES:
+            places.append(self._fitted(Splice(*match.span(), new), old))
+            match = pattern.search(self._text, match.start() + 1)
+        return places
+
+    def _fitted(self, place: Splice, old: str) -> Splice:
+        """Allow for a line of code that was quoted without its margin."""
+        start, end, new = place
+        margin = re.split("[\r\n]", self._text[max(start - 200, 0) : start])[-1]
+        if not self._is_code or margin.strip() or old.startswith("\n"):
+            return place
+        line_end = re.compile(_LINE_END).match(self._text, end)
+        if not new and old.endswith("\n"):
+            return Splice(start - len(margin), end, "")
+        if not new and line_end:
+            return Splice(start - len(margin), line_end.end(), "")
+        if margin and "\n" in new.strip() and "\n" not in old.strip():
+            return Splice(start, end, _continued(margin, old, new))
+        return place
+
+    def _at_any_margin(self, old: str, new: str) -> list[Splice]:
+        """Whole lines of code that match but for their indentation and trailing spaces."""
+        if not self._is_code:
+            return []
+        olds = old.strip("\n").split("\n")
+        pattern = f"[ \t]*{_LINE_END}[ \t]*".join(
+            re.escape(line.strip()) or "(?![ \t])" for line in olds
+        )
+        places = []
+        for match in re.finditer(f"(?<![^\r\n])[ \t]*{pattern}[ \t]*(?![^\r\n])", self._text):
+            lines = with_line_ends(match[0]).split("\n")
+            margins = {
+                indentation(given): indentation(real)
+                for given, real in zip(olds, lines, strict=False)
+                if given.strip()
+            }
+            text = _with_margins(new.strip("\n"), margins, indent_unit(self._text))
+            end = match.end()
+            if not new.strip() and (line_end := re.compile(_LINE_END).match(self._text, end)):
+                end = line_end.end()
+            places.append(Splice(match.start(), end, text))
+        return places
+
+    def _repeated(self, places: list[Splice]) -> Refused:
+        count = f"{_MAX_PLACES} or more" if len(places) >= _MAX_PLACES else len(places)
+        rows = [count_lines(self._text[: place.start]) for place in places[:_PLACES_SHOWN]]
+        shown = "\n...\n".join(self._numbered(max(row - 1, 0), row + 2) for row in rows)
+        return Refused(
+            f"`old` occurs {count} times in {self._name}. Quote more of the lines around "
+            f"the one you mean.\n{shown}"
+        )
+
+    def _absent(self, old: str) -> Refused:
+        if "\\n" in old and self._exact(old.replace("\\n", "\n"), ""):
+            return Refused(f"`old` {ESCAPED_LINE_ENDS}")
+        row = self._nearest(old)[1]
+        size = min(old.strip().count("\n") + 1, _LINES_SHOWN)
+        return Refused(
+            f"`old` is not in {self._name}. Quote it exactly. The nearest lines are:\n"
+            + self._numbered(max(row - 1, 0), row + size + 1)
+        )
+
+    def _nearest(self, old: str) -> tuple[float, int]:
+        """How alike the most similar run of lines is, and the row on which it starts."""
+        wanted = _gist(old).split("\n")
+        lines = [line.strip()[:200] for line in split_lines(self._text)]
+        words = [set(re.findall(r"\w+|\S", line)) for line in lines]
+        scores = [0.0] * (len(lines) or 1)
+        for step, line in enumerate(wanted):
+            own = set(re.findall(r"\w+|\S", line))
+            for row, other in enumerate(words[step:]):
+                scores[row] += len(own & other) / (len(own | other) or 1)
+        best = sorted(range(len(scores)), key=lambda row: -scores[row])[:20]
+        matcher = difflib.SequenceMatcher(None, b="\n".join(wanted))
+        ranked = []
+        for row in best:
+            matcher.set_seq1("\n".join(lines[row : row + len(wanted)]))
+            ranked.append((matcher.ratio(), row))
+        return max(ranked, key=lambda pair: pair[0])
+
+    def _numbered(self, start: int, end: int) -> str:
+        lines = split_lines(self._text)[start:end]
+        rows = enumerate(lines, self._first_line + start)
+        return "\n".join(f"{number:>5} | {line.rstrip()[:200]}" for number, line in rows)
+
+
+def _gist(text: str) -> str:
+    return "\n".join(line.strip()[:200] for line in text.strip().split("\n")[:_LINES_SHOWN])
+
+
+def _is_within(place: Splice, others: list[Splice]) -> bool:
+    return any(other.start <= place.start and place.end <= other.end for other in others)
+
+
+def _continued(margin: str, old: str, new: str) -> str:
+    """`new` for a line quoted without its margin, if its other lines lack the margin too."""
+    first, *others = [line for line in new.split("\n") if line.strip()]
+    full = margin + indentation(old.lstrip("\n"))
+    least = min((indentation(line) for line in others), key=len)
+    opens = first.partition("#")[0].rstrip().endswith(":")
+    is_bare = len(least) <= len(full) if opens else least == indentation(first) != full
+    if not is_bare or (first.lstrip() == old.strip() and least):
+        return new
+    moved = reindent(new.rstrip("\n") + "\n", full).rstrip("\n")
+    return moved.removeprefix(margin) + new[len(new.rstrip("\n")) :]
+
+
+def _with_margins(new: str, margins: dict[str, str], unit: str | None) -> str:
+    """`new` with the indentation that the model used swapped for the file's."""
+    first = indentation(new)
+    is_nested = all(line.startswith(first) for line in new.split("\n") if line.strip())
+    if first in margins and is_nested:
+        return reindent(new + "\n", margins[first], unit).removesuffix("\n")
+    lines = []
+    for line in new.split("\n"):
+        given = max((one for one in margins if line.startswith(one)), key=len, default=None)
+        lines.append(line if given is None or not line else margins[given] + line[len(given) :])
+    return "\n".join(lines)

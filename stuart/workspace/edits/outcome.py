@@ -1,0 +1,39 @@
+"""Describe what an operation did."""
+
+from collections.abc import Sequence
+
+from stuart.records.changes import Action, record_changes
+from stuart.records.model import Kind
+from stuart.records.tree import Changes, Tree
+from stuart.workspace.draft import Edit
+
+
+def listed(items: Sequence[str], limit: int = 3) -> str:
+    more = f" and {len(items) - limit} more" if len(items) > limit else ""
+    return ", ".join(items[:limit]) + more
+
+
+def edit_of(tree: Tree, changes: Changes, subject: str, warnings: Sequence[str] = ()) -> Edit:
+    """The edit that makes `changes`, with a summary by record."""
+    changes = {
+        path: file
+        for path, file in changes.items()
+        if (file.stamp if file else None) != tree.stamp(path)
+    }
+    if not changes:
+        return Edit({}, f"No change: {subject} already reads that way", (subject,))
+    after = tree.changed(changes)
+    found = record_changes(tree, after)
+    actions = {change.name: change.action for change in found}
+    phrases: dict[Action, dict[str, None]] = {action: {} for action in Action}
+    for change in found:
+        owner = change.name.rpartition(".")[0] if ":" in change.name else ""
+        if change.kind is Kind.IMPORT:
+            phrases[Action.CHANGED][f"the imports of {after.name_of(change.path)}"] = None
+        elif not (":" in owner and actions.get(owner) is change.action is not Action.CHANGED):
+            phrases[change.action][change.name] = None
+    summary = "; ".join(
+        f"{action} {listed([*names])}" for action, names in phrases.items() if names
+    )
+    written = tuple(change.name for change in found if change.action is not Action.REMOVED)
+    return Edit(changes, summary[0].upper() + summary[1:], written, warnings=tuple(warnings))

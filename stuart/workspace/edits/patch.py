@@ -1,0 +1,55 @@
+"""Replace one piece of a record, a module or a text file."""
+
+from stuart.errors import Refused
+from stuart.index.index import Index
+from stuart.index.lookup import locate
+from stuart.records.lines import usual_line_end
+from stuart.records.model import Blob, File, Module
+from stuart.records.rewrite.guards import refuse_elision
+from stuart.records.rewrite.replacing import Patcher
+from stuart.records.rewrite.snippet import ESCAPED_LINE_ENDS
+from stuart.records.rewrite.text import Source, rewritten
+from stuart.records.split import read_with_cause
+from stuart.records.tree import Target, Tree
+from stuart.workspace.draft import Edit
+from stuart.workspace.edits.outcome import edit_of
+from stuart.workspace.edits.put_file import text_file
+
+
+def patch(tree: Tree, index: Index, name: str, old: str, new: str) -> Edit:
+    """Replace `old`, which must occur once in what `name` names, with `new`."""
+    target = locate(tree, index, name)
+    file: File
+    warnings = []
+    if isinstance(target.file, Module):
+        file = _patched_module(target, target.file, old, new)
+    else:
+        file, cause = _patched_blob(target.file, old, new)
+        if cause:
+            warnings.append(f"{file.path} still does not parse: {cause}")
+    return edit_of(tree, {file.path: file}, target.name, warnings)
+
+
+def _patched_module(target: Target, module: Module, old: str, new: str) -> Module:
+    source = target.source or ""
+    start = Source(module.text).offset(target.line)
+    patched = Patcher(target.name, source, target.line, module.line_end, True).patched(old, new)
+    refuse_elision(target.name, source, patched)
+    rest = module.text[start + len(source) :]
+    if patched and not patched.endswith(("\n", "\r")):
+        patched += module.line_end
+    try:
+        return rewritten(module, module.text[:start] + patched + rest)
+    except Refused as refusal:
+        if "\\n" in new and "line continuation" in str(refusal):
+            raise Refused(f"`new` {ESCAPED_LINE_ENDS}") from None
+        raise
+
+
+def _patched_blob(blob: Blob, old: str, new: str) -> tuple[File, str | None]:
+    """The patched file, and why it is still kept whole if it is Python."""
+    if blob.text is None:
+        raise Refused(f"{blob.path} is a link or is not UTF-8 text, so it cannot be patched.")
+    patcher = Patcher(blob.path, blob.text, 1, usual_line_end(blob.text), is_code=False)
+    edited = text_file(blob.path, patcher.patched(old, new), blob.mode)
+    return read_with_cause(edited.path, edited.data, edited.mode)

@@ -1,0 +1,122 @@
+"""Add or replace definitions."""
+
+import ast
+
+from stuart.errors import Refused
+from stuart.index.index import Index
+from stuart.index.lookup import locate
+from stuart.records.model import File, Kind, Mode, Module
+from stuart.records.rewrite.body import body_of, is_class
+from stuart.records.rewrite.merging import merge
+from stuart.records.rewrite.names import Function
+from stuart.records.rewrite.snippet import read_snippet
+from stuart.records.split import empty_module
+from stuart.records.syntax import parse
+from stuart.records.tree import Target, Tree
+from stuart.workspace.draft import Edit
+from stuart.workspace.edits.outcome import edit_of
+from stuart.workspace.edits.places import is_name, module_path_for, new_module, own_packages
+
+
+def put(tree: Tree, index: Index, target: str, source: str) -> Edit:
+    """Put the statements of `source` in a module or a class, or over one record."""
+    snippet = read_snippet(source)
+    found = _find(tree, index, target.strip(), snippet)
+    changes: dict[str, File | None] = {}
+    if isinstance(found, str):
+        module, changes = new_module(tree, found)
+        found = Target(found, module)
+    elif not parse(snippet.text).body and (snippet.text or found.source):
+        if found.source and found.source.strip() == snippet.text.strip():
+            return edit_of(tree, {}, found.name)
+        raise Refused("The source holds no code. To delete something, use remove.")
+    module = editable_module(found)
+    owner, pinned = _scope(found, module, snippet)
+    if owner is None:
+        _refuse_stray_methods(tree, module, snippet)
+    changes[module.path] = merge(module, snippet, own_packages(tree, module.path), owner, pinned)
+    return edit_of(tree, changes, found.name, _shadowed(module, snippet) if owner is None else ())
+
+
+def editable_module(target: Target) -> Module:
+    if isinstance(target.file, Module):
+        return target.file
+    if target.file.mode is Mode.LINK:
+        raise Refused(f"{target.path} is a link, which is never followed. Edit what it points to.")
+    if target.path.endswith(".py"):
+        raise Refused(f"{target.path} is kept whole, as it does not parse. Repair it with patch.")
+    raise Refused(f"{target.path} is not Python. Use put_file or patch.")
+
+
+def _find(tree: Tree, index: Index, target: str, snippet: Module) -> Target | str:
+    """What the target names, or the path of the module to create."""
+    if found := tree.find(target) or _dotted_record(tree, target):
+        return found
+    place, _, local_name = target.rpartition(":")
+    if not place:
+        is_record = any(
+            other.rpartition(":")[2].rpartition(".")[2] in snippet.positions
+            or (found := tree.find(other)) is not None
+            and found.kind is not Kind.FUNCTION
+            and found.kind is not Kind.CONSTANT
+            for other in index.named(tree, target)
+        )
+        return locate(tree, index, target) if is_record else module_path_for(tree, target)
+    owner, _, name = local_name.rpartition(".")
+    if local_name in snippet.positions:
+        return tree.find(place) or module_path_for(tree, place)
+    holder = tree.find(f"{place}:{owner}") if owner and name in snippet.positions else None
+    if holder and holder.position and is_class(editable_module(holder), holder.position):
+        return holder
+    return locate(tree, index, target)
+
+
+def _dotted_record(tree: Tree, target: str) -> Target | None:
+    """`shop.cart.Cart`, written for `shop.cart:Cart`."""
+    parts = target.split(".")
+    for cut in range(len(parts) - 1, 0, -1) if all(map(is_name, parts[:64])) else ():
+        if path := tree.module_path(".".join(parts[:cut])):
+            found = tree.find(f"{path}:{'.'.join(parts[cut:])}")
+            return None if path.endswith("__init__.py") else found
+    return None
+
+
+def _scope(found: Target, module: Module, snippet: Module) -> tuple[int | None, int | None]:
+    """The positions of the class to put into and of the record to replace."""
+    position, record = found.position, found.record
+    if not position or record is None:
+        return None, None
+    parent = module.parent(position)
+    if record.is_nameless or record.short_name in snippet.positions:
+        return parent, position
+    if parent and module.records[parent].short_name in snippet.positions:
+        return module.parent(parent), parent
+    if is_class(module, position):
+        return position, None
+    holder = found.name.rpartition("." if parent else ":")[0]
+    raise Refused(
+        f"The source does not define {record.short_name}. To add to {holder}, make that the "
+        "target. To change a name, use rename."
+    )
+
+
+def _refuse_stray_methods(tree: Tree, module: Module, snippet: Module) -> None:
+    for node in parse(snippet.text).body:
+        if isinstance(node, Function) and node.name not in module.positions:
+            first = next(iter(node.args.posonlyargs + node.args.args), ast.arg("")).arg
+            twins = [one for one in module.records if one.depth and one.short_name == node.name]
+            if first in ("self", "cls") and twins:
+                owner = tree.name_of(module.path, twins[0].qualname.rpartition(".")[0])
+                raise Refused(f"{node.name} looks like a method. Use the target {owner}.")
+
+
+def _shadowed(module: Module, snippet: Module) -> list[str]:
+    """Warn of a new definition whose name an import or a compound statement binds as well."""
+    fresh = {one.name for one in snippet.records if one.name not in module.positions}
+    if not fresh or module == empty_module(module.path):
+        return []
+    return [
+        f"{name} is also bound at {module.path}:{block.node.lineno}. The later one wins."
+        for block in body_of(module).blocks
+        for name in sorted(fresh & block.binds)
+    ]

@@ -1,0 +1,75 @@
+"""Remove a record, a module or a file that nothing uses."""
+
+from stuart.errors import Refused
+from stuart.index.index import Index, Use
+from stuart.index.lookup import locate
+from stuart.records.lint import undefined_names
+from stuart.records.model import Module
+from stuart.records.rewrite.body import body_of
+from stuart.records.rewrite.exports import without_export
+from stuart.records.rewrite.names import bound_names
+from stuart.records.rewrite.text import rewritten
+from stuart.records.syntax import parse
+from stuart.records.tree import Target, Tree
+from stuart.workspace.draft import Edit
+from stuart.workspace.edits.outcome import edit_of, listed
+
+
+def remove(tree: Tree, index: Index, name: str) -> Edit:
+    """Refused while a use is certain; uses that are only likely become a warning."""
+    target = locate(tree, index, name)
+    module, edited = target.file, None
+    if not isinstance(module, Module):
+        return edit_of(tree, {target.path: None}, target.name)
+    if target.position is not None:
+        edited = _without(module, target.position)
+    after = tree.changed({module.path: edited})
+    uses = _uses(tree, after, index, target, module)
+    certain = [use.name for use in uses if not use.likely]
+    if edited and not certain:
+        certain = _left_undefined(after, module, edited)
+    if certain:
+        raise Refused(
+            f"{target.name} is still used by {listed(certain, 8)}. Change or remove those first."
+        )
+    likely = [use.name for use in uses]
+    warnings = [f"{target.name} may still be used by {listed(likely, 8)}."] if likely else []
+    return edit_of(tree, {module.path: edited}, target.name, warnings)
+
+
+def _without(module: Module, position: int) -> Module:
+    record = module.records[position]
+    if position == 0 or all(line.strip()[:1] in "#" for line in record.source.split("\n")):
+        kept = module.records[:position] + module.records[position + 1 :]
+        return rewritten(module, "".join(one.gap + one.source for one in kept).lstrip("\r\n"))
+    body = body_of(module, module.parent(position))
+    body.remove(body.at(module.first_line(position)))
+    edited = rewritten(module, body.text)
+    if record.depth or record.qualname in bound_names(parse(edited.text).body):
+        return edited
+    return without_export(edited, record.qualname)
+
+
+def _uses(tree: Tree, after: Tree, index: Index, target: Target, module: Module) -> list[Use]:
+    """The uses from outside the target, of it or of anything in it."""
+    record, position = target.record, target.position
+    if record and not record.is_nameless and index.resolve(after, module.path, record.qualname):
+        # Another definition, an import or a base class still provides the name.
+        return []
+    inside = module.extent(position) if position else range(len(module.records))
+    own = {tree.name_of(module.path, module.records[one].name) for one in inside}
+    if record and record.name:
+        own.add(tree.name_of(module.path, "__all__"))
+    uses = [use for use in index.used_by(tree, target.name) if use.name not in own]
+    if record is None and module.path.endswith("/__init__.py"):
+        folder = module.path.removesuffix("__init__.py")
+        members = [path for path in after.stamps if path.startswith(folder) and path[-3:] == ".py"]
+        uses += [Use(tree.name_of(path), True) for path in members]
+    return uses
+
+
+def _left_undefined(after: Tree, module: Module, edited: Module) -> list[str]:
+    missing = undefined_names(edited)
+    known = {one.name for one in undefined_names(module)} if missing else set()
+    positions = {edited.position_at(one.line) or 0 for one in missing if one.name not in known}
+    return [after.name_of(module.path, edited.records[one].name) for one in sorted(positions)]
