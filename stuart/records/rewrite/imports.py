@@ -3,7 +3,7 @@
 import ast
 import sys
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from stuart.records.lines import indentation, with_line_ends
 from stuart.records.model import Module
@@ -284,10 +284,6 @@ def _key(path: str, node: ast.stmt, is_local: IsLocal) -> tuple[int, bool, bool,
     else:
         section = 1 if top in sys.stdlib_module_names else 2
     return section, first.relative, bool(first.origin), (first.origin or first.name).lower()
-
-
-def at_run_time(imported: Imported) -> Imported:
-    return replace(imported, for_typing=False)
 
 
 def drop_bindings(module: Module, names: Collection[str]) -> Module:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from stuart.records.changes import Action, record_changes
-from stuart.records.model import Kind
+from stuart.records.model import Kind, Module
 from stuart.records.tree import Changes, Tree
 from stuart.workspace.draft import Edit
 
@@ -37,3 +37,23 @@ def edit_of(tree: Tree, changes: Changes, subject: str, warnings: Sequence[str] 
     )
     written = tuple(change.name for change in found if change.action is not Action.REMOVED)
     return Edit(changes, summary[0].upper() + summary[1:], written, warnings=tuple(warnings))
+
+
+def renamed_records(tree: Tree, old: str, new: str) -> dict[str, str]:
+    """The new name of each record called `old`, and of each member of one."""
+    found = tree.find(old)
+    if not (found and found.record and isinstance(found.file, Module)):
+        return {}
+    qualname = found.record.qualname
+    return {
+        tree.name_of(found.path, record.name): new + record.name.removeprefix(qualname)
+        for record in found.file.records
+        if f"{record.qualname}.".startswith(f"{qualname}.")
+    }
+
+
+def refactored(
+    changes: Changes, summary: str, renames: dict[str, str], warnings: Sequence[str]
+) -> Edit:
+    files = f"{len(changes)} file{'s' * (len(changes) != 1)}"
+    return Edit(changes, f"{summary} ({files})", tuple(renames.values()), renames, tuple(warnings))

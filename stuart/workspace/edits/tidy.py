@@ -33,13 +33,13 @@ def drop_unused_imports(base: Tree, tree: Tree, index: Index) -> Edit:
 def _tidied(
     modules: Modules, index: Index, module: Module, unused: list[ImportSite], old: Module | None
 ) -> Module:
-    idle = {site.imported for site in _unused(old)} if old else set()
+    idle = {site.imported.bound for site in _unused(old)} if old else set()
     present = import_sites(module.path, parse(old.text).body, nested=True) if old else ()
-    once_used = {site.imported for site in present} - idle
+    once_used = {site.imported for site in present}
     places = {
         (site.alias.lineno, site.alias.col_offset)
         for site in unused
-        if site.imported not in idle
+        if site.imported.bound not in idle
         and not _is_marked(modules, module, site)
         and not _serves_unseen(modules, index, module, site.imported, site.imported in once_used)
         and not any(users_through(modules, index, module.path, site.imported.bound))
@@ -105,8 +105,10 @@ def _serves_unseen(
     )
 
 
-def users_through(modules: Modules, index: Index, path: str, name: str) -> Iterator[str]:
-    """The other modules that may reach `name` as an attribute of the module at `path`."""
+def users_through(
+    modules: Modules, index: Index, path: str, name: str, patching: bool = False
+) -> Iterator[str]:
+    """The other modules that may reach, or with `patching` replace, `name` in the one at `path`."""
     tree, own = modules.tree, dotted_name(path)
     last = own.rpartition(".")[2]
     nearby = {*index.mentioning(tree, last)}
@@ -121,18 +123,21 @@ def users_through(modules: Modules, index: Index, path: str, name: str) -> Itera
         aliases = {last} | {
             one.bound for one in imports if modules.path_of(other, one.dotted) == path
         }
-        if {name, "*"} & taken or any(
-            _reaches(node, aliases, name) for node in ast.walk(modules.syntax(other))
-        ):
+        nodes = ast.walk(modules.syntax(other))
+        is_taken = not patching and {name, "*"} & taken
+        if is_taken or any(_reaches(node, aliases, name, patching) for node in nodes):
             yield other
 
 
-def _reaches(node: ast.AST, aliases: set[str], name: str) -> bool:
+def _reaches(node: ast.AST, aliases: set[str], name: str, patching: bool) -> bool:
     if isinstance(node, ast.Attribute) and node.attr == name:
-        return (dotted_text(node.value) or "").rpartition(".")[2] in aliases
+        owner = (dotted_text(node.value) or "").rpartition(".")[2]
+        return owner in aliases and not (patching and isinstance(node.ctx, ast.Load))
     if isinstance(node, ast.Call) and len(node.args) > 1:
         owner = (dotted_text(node.args[0]) or "").rpartition(".")[2]
         return owner in aliases and getattr(node.args[1], "value", None) == name
     if isinstance(node, ast.Constant) and isinstance(node.value, str):
-        return any(f"{alias}.{name}." in f"{node.value}." for alias in aliases)
+        text = f".{node.value}."
+        ends = (f".{alias}.{name}." for alias in aliases)
+        return any(text.endswith(end) if patching else end in text for end in ends)
     return False

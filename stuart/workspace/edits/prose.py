@@ -1,0 +1,77 @@
+"""A name where it stands in strings and documents: dotted paths, doctests and Sphinx roles."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+_EXAMPLE = re.compile(r"(?<![^\r\n])[ \t]*(?:>>>|\.\.\.) [^\r\n]*|(?<=[\"'])>>> [^\r\n]*")
+_EXAMPLE_WITH_OUTPUT = re.compile(r">>> [^\r\n]*(?:(?:\r\n|\r|\n)[ \t]*\S[^\r\n]*)*")
+_LINK = re.compile(
+    r"(:(func|class|data|const|exc|obj):`([^`<]*<)?[~.!]*"
+    r"|\.\. (auto)?(function|class|data|exception|decorator):: *)$"
+)
+_FROM = re.compile(r"\bfrom\s+([\w.]+)\s+import\b")
+_LITERAL = re.compile(r"\"[^\"]*\"|'[^']*'|#.*")
+
+
+class Spot(NamedTuple):
+    """One occurrence. `owner` is the dotted name before it: empty if none, None if unknown.
+
+    `origin` is the module after `from`, in a doctest's import.
+    """
+
+    start: int
+    end: int
+    owner: str | None
+    owner_start: int
+    in_example: bool
+    in_output: bool
+    is_link: bool
+    origin: str | None = None
+
+
+def spots(text: str, word: str, start: int = 0, end: int | None = None) -> Iterator[Spot]:
+    """The occurrences of a word between two offsets."""
+    end = len(text) if end is None else end
+    examples = [one.span() for one in _EXAMPLE.finditer(text, start, end)]
+    sessions = [one.span() for one in _EXAMPLE_WITH_OUTPUT.finditer(text, start, end)]
+    for match in re.compile(rf"\b{re.escape(word)}\b").finditer(text, start, end):
+        at = match.start()
+        line = re.split("[\r\n]", text[max(at - 300, start) : at])[-1]
+        in_session = any(first <= at < last for first, last in sessions)
+        example = next((span for span in examples if span[0] <= at < span[1] and in_session), None)
+        path = re.search(r"(?<![\w.])([^\W\d][\w.]*)[.:]$", line)
+        is_link = bool(_LINK.search(line[: path.start() if path else None]))
+        owner = path[1] if path else None if line.endswith(".") and not is_link else ""
+        in_code = example is not None and not any(
+            one.start() <= at < one.end() for one in _LITERAL.finditer(text, *example)
+        )
+        if in_code and not owner and re.match(r"=(?!=)", text[match.end() : match.end() + 2]):
+            continue
+        if in_code and line.endswith(":"):
+            owner = ""
+        origin = _FROM.search(line) if in_code else None
+        owner_start = at - len(owner) - 1 if owner else at
+        in_output = in_session and example is None
+        yield Spot(
+            *match.span(), owner, owner_start, in_code, in_output, is_link, origin and origin[1]
+        )
+
+
+def example_imports(text: str) -> dict[str, str]:
+    """What the names that doctests import stand for."""
+    meanings = {}
+    for example in _EXAMPLE.findall(text):
+        found = re.search(r"(?:from\s+([\w.]+)\s+)?import\s+([\w., ]+)", example)
+        for item in found[2].split(",") if found else ():
+            name, _, alias = item.strip().partition(" as ")
+            if found and found[1]:
+                meanings[alias or name] = f"{found[1]}.{name}"
+            elif alias:
+                meanings[alias] = name
+    return meanings
+
+
+def expanded(dotted: str, meanings: dict[str, str]) -> str:
+    root, dot, rest = dotted.partition(".")
+    return meanings.get(root, root) + dot + rest

@@ -1,0 +1,126 @@
+import subprocess
+import sys
+
+import pytest
+
+from stuart.errors import Refused
+from stuart.workspace.edits.move import move
+from tests.support.trees import write_files
+
+SOURCE = """\
+import math
+import os
+
+from .c import K
+
+
+# Why.
+def f():
+    from . import c
+    return math.floor(K + c.K)
+
+
+def g():
+    return os.sep
+"""
+PACKAGE = {"p/__init__.py": "", "p/a.py": SOURCE, "p/c.py": "K = 1\n"}
+
+
+def output(project, folder, code):
+    write_files(folder, {file.path: file.data for file in project.tree.files()})
+    return subprocess.check_output(
+        [sys.executable, "-S", "-c", code], cwd=folder, text=True
+    ).strip()
+
+
+def test_brings_its_imports_and_leaves_none_behind(desk, tmp_path):
+    project = desk(PACKAGE)
+    edit = project.do(move, "p.a:f", "p.sub.b")
+    assert project["p/a.py"] == "import os\n\n\ndef g():\n    return os.sep\n"
+    assert project["p/sub/b.py"] == (
+        "import math\n\nfrom ..c import K\n\n\n# Why.\ndef f():\n    from .. import c\n"
+        "    return math.floor(K + c.K)\n"
+    )
+    assert (edit.renames, edit.warnings) == ({"p.a:f": "p.sub.b:f"}, ())
+    assert output(project, tmp_path, "from p.sub.b import f; print(f())") == "2"
+    assert not project.do(move, "p.a:f", "p.sub.b").changes
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ("from p.a import f as h\n", "from p.b import f as h\n"),
+        ("from .a import f, g\r\n", "from .b import f\r\nfrom .a import g\r\n"),
+        ("def h():\n from p.a import g, f\n", "def h():\n from p.b import f\n from p.a import g\n"),
+        ("from p import a\n\na.f()\n", "from p import b\n\nb.f()\n"),
+        ("import p.a\n\nb = p.a.f\n", "import p.a\nimport p.b\n\nb = p.b.f\n"),
+        ("from p.a import *\n\nf()\n", "from p.a import *\nfrom p.b import f\n\nf()\n"),
+        ("patch('p.a.f')\n", "patch('p.b.f')\n"),
+        ("from p import a\n\nsetattr(a, 'f', 1)\n", "from p import b\n\nsetattr(b, 'f', 1)\n"),
+        ("'''\n>>> from p.a import f\n'''\n", "'''\n>>> from p.b import f\n'''\n"),
+    ],
+)
+def test_points_each_use_at_the_new_module(desk, before, after):
+    project = desk(PACKAGE | {"p/user.py": before})
+    assert project.do(move, "p.a:f", "p.b").warnings == ()
+    assert project["p/user.py"] == after
+
+
+def test_the_destination_loses_its_import_and_gets_the_definition_in_time(desk):
+    project = desk(
+        {"a.py": "class A:\n    x = 1\n", "m.py": "from a import A\r\n\r\nif A:\r\n\tB = A.x\r\n"}
+    )
+    project.do(move, "a:A", "m")
+    assert project["m.py"] == "class A:\r\n\tx = 1\r\n\r\n\r\nif A:\r\n\tB = A.x\r\n"
+
+
+def test_avoids_a_cycle_by_importing_when_called(desk, tmp_path):
+    project = desk({"a.py": "def h(): return 1\ndef f():\n    'Doc.'\n    return h()\nX = f()\n"})
+    assert "imports h when called" in project.do(move, "a:f", "b").summary
+    assert output(project, tmp_path, "import b, a; print(a.X)") == "1"
+
+
+def test_a_class_needed_only_for_annotations_makes_no_cycle(desk, tmp_path):
+    text = "from __future__ import annotations\nclass C: pass\ndef f(c: C): return 1\nX = f(C())\n"
+    project = desk({"a.py": text})
+    project.do(move, "a:f", "b")
+    assert "if TYPE_CHECKING:\n    from a import C\n" in project["b.py"]
+    assert output(project, tmp_path, "import b, a; print(a.X)") == "1"
+
+
+@pytest.mark.parametrize(
+    ("source", "destination", "cause"),
+    [
+        ("K = 1\ndef f(x=K): 1\nf()\n", "", "import cycle: a.py -> b.py -> a.py"),
+        ("def f(): 1\n", "def f(): 2\n", "already uses"),
+        ("K = 1\ndef f(): K\n", "K = 2\n", "something else"),
+        ("def f(): len\n", "len = 2\n", "something else"),
+        ("K = 1\ndef f():\n    global K\n    K = 2\n", "", "`global`"),
+        ("f = 1; g = 2\n", "", "Untangle"),
+    ],
+)
+def test_refuses_a_move_that_would_break(desk, source, destination, cause):
+    with pytest.raises(Refused, match=cause):
+        desk({"a.py": source, "b.py": destination}).do(move, "a:f", "b")
+
+
+@pytest.mark.parametrize(
+    ("source", "user", "doubt"),
+    [
+        ("def f(): __name__\n", "", "reads __name__"),
+        ("def f(): 1\ndef g(): f()\n", "patch('a.f')\n", "Patching f"),
+        ("def f(): g()\ndef g(): 1\n", "patch('a.g')\n", "Patching g"),
+        ("def f(): 1\n", "import a\ngetattr(a, 'f')\n", "user.py:2"),
+    ],
+)
+def test_warns_of_what_it_cannot_prove(desk, source, user, doubt):
+    (warning,) = desk({"a.py": source, "user.py": user}).do(move, "a:f", "b").warnings
+    assert doubt in warning
+
+
+def test_moves_a_module_into_another_package(desk, tmp_path):
+    user = "import p.a\nfrom p import a, c\nfrom p.a import f\nprint(p.a.f(), a.f(), f())\n"
+    project = desk(PACKAGE | {"q/__init__.py": "", "user.py": user})
+    assert project.do(move, "p.a", "q").warnings == ()
+    assert "p/a.py" not in project.tree
+    assert output(project, tmp_path, "import user") == "2 2 2"
