@@ -111,7 +111,7 @@ class Interpreter:
         if "home" in self._config:
             homes.append(Path(os.path.realpath(self._config["home"])))
         stated = f"{real.name} {self._config.get('version', self._config.get('version_info'))}"
-        version = found[0] if (found := re.search(r"\d\.\d+", stated)) else "3.*"
+        version = found[0] if (found := re.search(r"\d\.\d+", stated)) else "3."
         for home in homes:
             for landmark in sorted(home.parent.glob(f"lib*/py*{version}*/os.py"), reverse=True):
                 if landmark.resolve().is_relative_to(home.parent):
@@ -151,8 +151,6 @@ class Interpreter:
     @cached_property
     def mounts(self) -> list[Mount]:
         """Only the parts that an installation has, whatever else its folder holds."""
-        if self.version < OLDEST:
-            raise StuartError(f"{self.python} is older than Python 3.9. Set python to a newer one.")
         mounts: list[Mount] = [*links_along(self.python)]
         if "home" in self._config:
             mounts += links_along(Path(self._config["home"]))
@@ -181,7 +179,9 @@ class Interpreter:
         return name in modules or canonical(name) in self.distributions()
 
     def fingerprint(self) -> str:
-        """Changes when the interpreter or its packages do."""
+        """Changes when the interpreter or its packages do. Raises if it cannot be used."""
+        if self.version < OLDEST:
+            raise StuartError(f"{self.python} is older than Python 3.9. Set python to a newer one.")
         program = self.python.stat()
         rows = [f"{self.python} {program.st_size} {program.st_mtime_ns} {self.sites}"]
         for entry in self.entries():

@@ -5,7 +5,6 @@ import site
 import subprocess
 import tempfile
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -99,10 +98,10 @@ class Bench:
 
         Returns the paths that were written or removed.
         """
-        stage, points = self._stage(), self._sandbox.mount_points
+        stage, slot, points = self._stage(), self._slot, self._sandbox.mount_points
         label = str(self._root(stage))
         if self._work_tree is None or self._work_tree.label != label:
-            self._work_tree = WorkTree(self.host_root, self._slot.path / "manifest.json", label)
+            self._work_tree = WorkTree(self.host_root, slot.path / "manifest.json", label)
         for folder in self._private_folders().values():
             empty(folder, points)
         self._tree = tree
@@ -179,19 +178,17 @@ class Bench:
     def close(self) -> None:
         """Stop every command and give up the work tree. The bench can be used again."""
         self._sandbox.close()
-        # The state folder may have been deleted meanwhile, which loses nothing.
-        with suppress(FileNotFoundError):
-            if self._shared_temp:
-                remove(self._shared_temp)
-            if self._work_tree:
-                self._work_tree.save()
+        if self._shared_temp and self._shared_temp.exists():
+            remove(self._shared_temp)
         if self._claimed:
+            if self._work_tree and self._claimed.is_held:
+                self._work_tree.save()
             self._claimed.release()
         self._claimed = self._work_tree = self._shared_temp = None
 
     @property
     def _slot(self) -> Slot:
-        if self._claimed and not self._claimed.path.is_dir():
+        if self._claimed and not self._claimed.is_held:
             self.close()
         if self._claimed is None:
             self._claimed = Slot(self._layout)

@@ -28,6 +28,11 @@ class Slot:
                 f"Cannot make a work tree in {layout.state}: {error.strerror}. Make it writable."
             ) from error
 
+    @property
+    def is_held(self) -> bool:
+        """False once the state folder has been deleted, which a user may do at any time."""
+        return self.path.is_dir() and os.path.samestat(self.path.stat(), os.fstat(self._lock))
+
     def folder(self, name: str) -> Path:
         return _folder(self.path / name)
 

@@ -21,6 +21,7 @@ _NOT_A_FINDING = re.compile(
     r"\s*(\d+\s*)?\||\s*[-^~]*\s*$"
     r"|[^:]*\b\d+ (errors?|warnings?|problems?|issues?|files?|fixable|failed|passed)\b"
 )
+_TOTAL = re.compile(r"\b(\d{1,9}) (?:error|warning|problem|issue|failed)")
 _PLACE = re.compile(r"(?<![\w./-])(?:\./)?([\w./-]{1,500})(?::|\", line )(\d{1,9})")
 
 
@@ -53,7 +54,9 @@ def no_worse(
     if _passed(before) or now.timed_out or now.truncated:
         return [_finding(settings, tree, command, now, now.output)]
     new = beyond(_lines(now), _lines(before), str, lambda line: _NUMBER.sub("#", line).strip())
-    return [_finding(settings, tree, command, now, "\n".join(new))] if new else []
+    if new or _total(now) > _total(before):
+        return [_finding(settings, tree, command, now, "\n".join(new) or now.output)]
+    return []
 
 
 def _run(bench: Bench, settings: "Settings", tree: Tree, command: str) -> CommandResult:
@@ -68,6 +71,11 @@ def _passed(result: CommandResult) -> bool:
 
 def _lines(result: CommandResult) -> list[str]:
     return [line for line in result.output.splitlines() if not _NOT_A_FINDING.match(line[:500])]
+
+
+def _total(result: CommandResult) -> int:
+    """For a tool that only counts its findings."""
+    return sum(map(int, _TOTAL.findall(result.output[-2000:])))
 
 
 def _finding(

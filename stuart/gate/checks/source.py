@@ -67,7 +67,7 @@ def _compile_error(module: Module) -> SyntaxError | None:
 
 
 def _is_surely_no_worse(before: File | None, after: File) -> bool:
-    """A quick all-clear for the usual edit, which leaves every name bound that was.
+    """A quick all-clear for the usual edit, which leaves each name bound where it was.
 
     Only the changed functions can then have new findings, so the others' bodies are left out.
     """
@@ -76,6 +76,9 @@ def _is_surely_no_worse(before: File | None, after: File) -> bool:
     old, new = set(before.records), set(after.records)
     functions = {record.name for record in after.records if record.kind is Kind.FUNCTION}
     if not all(_is_plain_function(record) and record.name in functions for record in old - new):
+        return False
+    order = [after.positions[record.name] for record in before.records]
+    if order != sorted(order):
         return False
     if any(record.kind is Kind.STATEMENT or "__future__" in record.source for record in new - old):
         return False

@@ -1,0 +1,153 @@
+"""What works and what does not in a set-up, each with its remedy. Contacts nothing."""
+
+import shutil
+import tempfile
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from stuart.environment.declared import declared
+from stuart.environment.install import applies
+from stuart.environment.installation import text_of
+from stuart.environment.interpreter import canonical
+from stuart.errors import StuartError
+from stuart.gate.bench import Bench
+from stuart.git import Repository
+from stuart.layout import Layout
+from stuart.llm.presets import resolve
+from stuart.records.tree import Tree
+from stuart.sandbox import bubblewrap
+from stuart.settings import Settings, ignored_in_project, load
+from stuart.store.store import Store
+
+_PATIENCE_SECONDS = 120
+_OLDEST_PYTEST = 7
+_INSTALL = "Run `stuart install`."
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    topic: str
+    ok: bool
+    detail: str
+    remedy: str = ""
+
+
+def examine(layout: Layout | None) -> list[Diagnosis]:
+    """Outside a project, only what does not depend on one."""
+    try:
+        settings = load(layout)
+        found = [_settings(layout)]
+    except StuartError as error:
+        settings, found = Settings(), [_failed("settings", error)]
+    if layout:
+        found += _environment(layout, settings)
+    else:
+        with tempfile.TemporaryDirectory(prefix="stuart-") as folder:
+            found += _environment(Layout(Path(folder)), settings)
+    found += [_sandbox(settings), _guarded("git", lambda: _git(layout, settings))]
+    if layout:
+        found.append(_guarded("database", lambda: _database(layout)))
+    return [*found, _guarded("model", lambda: _model(settings))]
+
+
+def _guarded(topic: str, diagnose: Callable[[], Diagnosis]) -> Diagnosis:
+    try:
+        return diagnose()
+    except StuartError as error:
+        return _failed(topic, error)
+
+
+def _failed(topic: str, error: StuartError) -> Diagnosis:
+    """An error's first sentence is the cause, and the rest is the way forward."""
+    cause, _, remedy = str(error).partition(". ")
+    return Diagnosis(topic, False, cause.rstrip("."), remedy)
+
+
+def _settings(layout: Layout | None) -> Diagnosis:
+    if layout and (ignored := ignored_in_project(layout)):
+        return Diagnosis(
+            "settings",
+            False,
+            f"stuart.toml sets {', '.join(ignored)}, which a project cannot",
+            "Remove that there. To set it for yourself, use `stuart config KEY VALUE`.",
+        )
+    return Diagnosis("settings", True, "valid")
+
+
+def _environment(layout: Layout, settings: Settings) -> Iterator[Diagnosis]:
+    with Bench(layout, settings) as bench:
+        interpreter = _guarded("interpreter", lambda: _interpreter(bench))
+        yield interpreter
+        if interpreter.ok:
+            yield _pytest(bench)
+            yield _dependencies(layout, bench)
+
+
+def _answer(bench: Bench, code: str) -> tuple[bool, str]:
+    """Whether some Python ran in the sandbox, and the last line that it printed."""
+    result = bench.run(Tree.of(), [bench.python, "-c", code], timeout=_PATIENCE_SECONDS)
+    return result.exit_code == 0, result.output.strip().rpartition("\n")[2][:200]
+
+
+def _interpreter(bench: Bench) -> Diagnosis:
+    ran, said = _answer(bench, "import sys; print(sys.version.split()[0])")
+    which = f"{bench.python} ({bench.interpreter.source})"
+    if ran:
+        return Diagnosis("interpreter", True, f"Python {said} at {which}")
+    remedy = "Make that environment again, or name another with `stuart config python PATH`."
+    return Diagnosis("interpreter", False, f"{which} does not start: {said}", remedy)
+
+
+def _pytest(bench: Bench) -> Diagnosis:
+    ran, said = _answer(bench, "import pytest; print(pytest.__version__)")
+    if not ran:
+        return Diagnosis("pytest", False, f"pytest cannot be imported: {said}", _INSTALL)
+    major = said.partition(".")[0]
+    if major.isdecimal() and int(major) < _OLDEST_PYTEST:
+        remedy = f"Upgrade it to {_OLDEST_PYTEST} or newer in that environment."
+        return Diagnosis("pytest", False, f"pytest {said} is too old", remedy)
+    return Diagnosis("pytest", True, f"pytest {said}")
+
+
+def _dependencies(layout: Layout, bench: Bench) -> Diagnosis:
+    stated = declared(lambda path: text_of(layout.tree / path)).main
+    wanted = {canonical(one.name) for one in stated if applies(one, bench.interpreter.version)}
+    if missing := sorted(wanted - bench.interpreter.distributions().keys()):
+        return Diagnosis("dependencies", False, f"missing: {', '.join(missing[:20])}", _INSTALL)
+    return Diagnosis("dependencies", True, f"{len(wanted)} declared, none missing")
+
+
+def _sandbox(settings: Settings) -> Diagnosis:
+    if settings.sandbox == "off":
+        return Diagnosis("sandbox", True, "off by your setting: project code is not isolated")
+    if problem := bubblewrap.problem():
+        return Diagnosis("sandbox", False, problem, bubblewrap.REMEDY)
+    return Diagnosis("sandbox", True, f"bubblewrap, network {'on' if settings.network else 'off'}")
+
+
+def _git(layout: Layout | None, settings: Settings) -> Diagnosis:
+    if not settings.git:
+        return Diagnosis("git", True, "off by your setting")
+    if not shutil.which("git"):
+        return Diagnosis("git", False, "git is not installed", "Install the system package `git`.")
+    repository = Repository.holding(layout.root) if layout else None
+    if repository is None:
+        return Diagnosis("git", True, "installed; this is not a repository")
+    if repository.ask("var", "GIT_COMMITTER_IDENT") is None:
+        remedy = "Set user.name and user.email with `git config`."
+        return Diagnosis("git", False, "git does not know who commits", remedy)
+    return Diagnosis("git", True, "a repository, with an identity to commit as")
+
+
+def _database(layout: Layout) -> Diagnosis:
+    store = Store(layout.database)
+    store.verify()
+    sizes = f"files: {len(store.tree().stamps):,}, commits: {len(store.commit_ids()):,}"
+    return Diagnosis("database", True, f"sound ({sizes})")
+
+
+def _model(settings: Settings) -> Diagnosis:
+    endpoint = resolve(settings)
+    key = "with a key" if endpoint.key else "without a key"
+    return Diagnosis("model", True, f"{endpoint.model} at {endpoint.address}, {key}; not contacted")
