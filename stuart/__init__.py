@@ -6,12 +6,32 @@ from stuart.errors import StuartError
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from stuart.agent.options import AskResult
+    from stuart.events import Event
+    from stuart.llm.messages import Call, Model, Reply, Request, Said
     from stuart.project import Project
     from stuart.tools.tool import ToolResult
 
-__all__ = ["Project", "StuartError", "ToolResult"]
+__all__ = [
+    "AskResult",
+    "Call",
+    "Event",
+    "Model",
+    "Project",
+    "Reply",
+    "Request",
+    "Said",
+    "StuartError",
+    "ToolResult",
+]
 
-_HOMES = {"Project": "stuart.project", "ToolResult": "stuart.tools.tool"}
+_HOMES = {
+    "AskResult": "stuart.agent.options",
+    "Event": "stuart.events",
+    "Project": "stuart.project",
+    "ToolResult": "stuart.tools.tool",
+    **dict.fromkeys(("Call", "Model", "Reply", "Request", "Said"), "stuart.llm.messages"),
+}
 
 
 def __getattr__(name: str) -> object:

@@ -1,11 +1,11 @@
 """The library's one object."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from stuart.events import Emit, ignore
 from stuart.layout import Layout
@@ -14,6 +14,11 @@ from stuart.tools.context import ToolContext
 from stuart.tools.tool import ToolResult
 from stuart.workspace.refresh import refresh
 from stuart.workspace.workspace import Workspace
+
+if TYPE_CHECKING:
+    from stuart.agent.options import AskResult
+    from stuart.llm.messages import Model
+    from stuart.sandbox.output import CommandResult
 
 
 class Project:
@@ -65,6 +70,49 @@ class Project:
         """Call a tool. A refusal is a result; only a broken set-up raises StuartError."""
         with self._refreshed():
             return registry.call(self._context, tool, arguments)
+
+    def ask(
+        self,
+        text: str = "",
+        *,
+        model: "Model | None" = None,
+        with_names: Sequence[str] = (),
+        checks: Sequence[str] = (),
+        iterations: int | None = None,
+        samples: int | None = None,
+        refactor: bool = False,
+        plan_only: bool = False,
+        commit: bool = True,
+        resume: bool = False,
+        profile: str | PathLike[str] | None = None,
+    ) -> "AskResult":
+        """Turn a request into tested code, as `stuart ask` does, with your model or the user's."""
+        from stuart.agent.options import Options, Person
+        from stuart.agent.pipeline import ask
+        from stuart.llm.connect import connect
+        from stuart.llm.on_demand import OnDemand
+
+        options = Options(
+            with_names,
+            checks,
+            iterations,
+            samples,
+            refactor=refactor,
+            plan_only=plan_only,
+            commit=commit,
+            resume=resume,
+            profile=Path(profile) if profile else None,
+        )
+        context = self._context
+        person = Person(lambda names, diff: context.allow_test_changes, context.allow_install)
+        with self._refreshed() as workspace:
+            model = model or OnDemand(lambda: connect(workspace.settings, workspace.emit))
+            return ask(workspace, text, model, options, person)
+
+    def run(self, command: Sequence[str]) -> "CommandResult":
+        """Run a command on the draft, in the sandbox."""
+        with self._refreshed() as workspace:
+            return workspace.gate.bench.run(workspace.tree, command)
 
     def close(self) -> None:
         with self._turn:

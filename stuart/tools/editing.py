@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Annotated
 
+from stuart.errors import Refused
 from stuart.records.tree import Tree
 from stuart.tools.context import ToolContext
 from stuart.tools.reading import Name
@@ -30,6 +31,9 @@ def patch(
     """Replace one piece of a record or text file. Best for small changes."""
     from stuart.workspace.edits.patch import patch
 
+    # A refused patch quotes the nearest lines.
+    if context.hides(path := context.locate(name).path):
+        raise Refused(f"Your role may not read or change {path}.")
     return _edit(context, lambda tree: patch(tree, context.workspace.index, name, old, new))
 
 

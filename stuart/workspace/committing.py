@@ -5,15 +5,18 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from stuart.errors import Refused
+from stuart.events import Notice
 from stuart.gate.checks.formatting import formatted
 from stuart.gate.digest import headline
 from stuart.gate.verdict import Trial, Verdict
 from stuart.records.changes import unified_diff
+from stuart.render.write import overwritten_by
 from stuart.store.history import Commit, Origin
 from stuart.workspace.draft import Draft
-from stuart.workspace.drift import require_writable
+from stuart.workspace.drift import WAYS_FORWARD, listed, require_writable
 from stuart.workspace.messages import git_message, new_commit
 from stuart.workspace.publish import HookRejected, Steps, publish, require_no_merge
+from stuart.workspace.refresh import caught_up, refresh
 from stuart.workspace.workspace import Workspace
 
 Approve = Callable[[Sequence[str], str], bool]
@@ -61,14 +64,14 @@ def commit(
     """
     if not message.strip():
         raise Refused("A commit needs a message. Say what changed and why.")
-    with workspace.writing():
+    with caught_up(workspace):
         is_shared = draft is None
         draft = workspace.draft if draft is None else workspace.rebased(draft)
         if not draft.paths:
             raise Refused("There is nothing to commit: the draft has no changes.")
         require_no_merge(workspace)
         require_writable(workspace, draft.tree)
-        draft = _formatted(workspace, draft)
+        draft = with_formatting(workspace, draft)
         verdict = workspace.gate.judge(trial_of(draft), whole=True, commands=tuple(commands))
         diff = unified_diff(draft.base, draft.tree)
         if not verdict.ok:
@@ -76,10 +79,12 @@ def commit(
         if verdict.test_changes and not approve(verdict.test_changes, _test_diff(draft, verdict)):
             return Outcome(verdict, diff)
         # Tests take time, and neither git nor an editor honours Stuart's lock.
+        refresh(workspace)
         if workspace.committed.differences(draft.base):
             raise Refused(
-                "stuart.db changed while the tests ran. Nothing was committed; try again."
+                "The project changed while the tests ran. Nothing was committed; try again."
             )
+        require_no_merge(workspace)
         require_writable(workspace, draft.tree)
         made = new_commit(
             workspace, origin, message, draft, {**(details or {}), **gate_details(verdict)}
@@ -91,6 +96,7 @@ def commit(
             if is_shared:
                 workspace.keep(replace(draft, base=workspace.committed, tree=rejection.tree))
             raise
+        _mention_hand_edits(workspace)
         return Outcome(verdict, diff, made)
 
 
@@ -107,7 +113,14 @@ def gate_details(verdict: Verdict) -> dict[str, Any]:
     return {"tests": tests, "test_changes": list(verdict.test_changes)}
 
 
-def _formatted(workspace: Workspace, draft: Draft) -> Draft:
+def _mention_hand_edits(workspace: Workspace) -> None:
+    tree = workspace.committed
+    if edited := overwritten_by(workspace.layout, tree, tree, tree.stamps):
+        differ = f"{listed(edited)} was changed on disk, and the tests did not see that."
+        workspace.emit(Notice(f"{differ} {WAYS_FORWARD}"))
+
+
+def with_formatting(workspace: Workspace, draft: Draft) -> Draft:
     if not workspace.settings.format:
         return draft
     changes = formatted(workspace.gate.bench, workspace.settings, draft.base, draft.tree)

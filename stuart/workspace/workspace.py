@@ -6,9 +6,9 @@ from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from stuart.errors import Refused
+from stuart.errors import Refused, StuartError
 from stuart.events import Emit, Notice, ignore
-from stuart.layout import Layout, write_atomically
+from stuart.layout import STATE, Layout, write_atomically
 from stuart.records.changes import unified_diff
 from stuart.records.tree import Tree
 from stuart.store.history import Origin
@@ -25,7 +25,6 @@ if TYPE_CHECKING:
     from stuart.settings import Settings
 
 PENDING = "pending.json"
-SEEN_HEAD = "git-head"
 _LOCK_PATIENCE_S = 5
 
 
@@ -80,6 +79,14 @@ class Workspace:
 
         return Repository.holding(self.layout.root)
 
+    def require_own_state(self) -> None:
+        """Refuse a state folder that came with a clone: its notes and caches are believed."""
+        if self._state_came_from_git:
+            raise StuartError(
+                f"Git tracks files in {STATE}/, which only Stuart on this machine may write. "
+                f"Remove them with `git rm -rf {STATE}`."
+            )
+
     def close(self) -> None:
         for name in ("gate", "index"):
             if part := vars(self).pop(name, None):
@@ -118,6 +125,10 @@ class Workspace:
         if self._known is None or self._known[0] != state:
             self._known = state, self._carried(self.saved_draft())
         return self._known[1]
+
+    @property
+    def has_draft(self) -> bool:
+        return self._draft_path.exists()
 
     def saved_draft(self) -> SavedDraft | None:
         return load_draft(self._draft_path)
@@ -165,6 +176,11 @@ class Workspace:
         from filelock import FileLock
 
         return FileLock(self.layout.state / "lock", thread_local=False)
+
+    @cached_property
+    def _state_came_from_git(self) -> bool:
+        repository = self.repository if self.layout.state.exists() else None
+        return bool(repository and repository.paths("ls-files", "--", STATE))
 
     def _state(self) -> object:
         try:

@@ -1,0 +1,1 @@
+"""The `ask` pipeline: roles, one tool loop, context packing and prompts."""

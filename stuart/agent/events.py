@@ -1,0 +1,48 @@
+"""The progress of an ask."""
+
+from dataclasses import dataclass
+
+from stuart.events import Event
+from stuart.llm.messages import Reply
+
+
+@dataclass(frozen=True)
+class PlanProgress(Event):
+    """The tasks' titles, of which the first `finished` are done."""
+
+    titles: tuple[str, ...]
+    finished: int
+
+
+@dataclass(frozen=True)
+class TurnStarted(Event):
+    """A role began a fresh conversation."""
+
+    role: str
+    prompt: str
+
+
+@dataclass(frozen=True)
+class Replied(Event):
+    """`tokens` is the whole ask's count so far."""
+
+    role: str
+    reply: Reply
+    tokens: int
+
+
+@dataclass(frozen=True)
+class ToolUsed(Event):
+    role: str
+    tool: str
+    ok: bool
+    text: str
+    is_edit: bool = False
+
+
+@dataclass(frozen=True)
+class Remark(Event):
+    """Something that a role or the gate concluded."""
+
+    speaker: str
+    text: str

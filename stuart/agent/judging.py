@@ -1,0 +1,32 @@
+"""The gate, as the agent uses it."""
+
+from stuart.agent.events import Remark
+from stuart.gate.digest import digest
+from stuart.gate.verdict import Verdict
+from stuart.workspace.committing import trial_of, with_formatting
+from stuart.workspace.edits.tidy import drop_unused_imports
+from stuart.workspace.workspace import Workspace
+
+
+def judge(
+    workspace: Workspace, *, whole: bool, checks: list[str], stop_early: bool = True
+) -> Verdict:
+    """Gate the draft. Before the whole suite, drop the imports that the ask left unused."""
+    drafts = [workspace.draft]
+    if (
+        whole
+        and (tidy := drop_unused_imports(drafts[0].base, drafts[0].tree, workspace.index)).changes
+    ):
+        # An import can be there for its side effect, so the untidied draft gets its chance too.
+        drafts.insert(0, drafts[0].with_edit(tidy))
+    for draft in drafts:
+        draft = with_formatting(workspace, draft)
+        verdict = workspace.gate.judge(
+            trial_of(draft), whole=whole, stop_early=stop_early, commands=tuple(checks)
+        )
+        if verdict.ok:
+            break
+    workspace.keep(draft)
+    if not verdict.ok:
+        workspace.emit(Remark("gate", digest(verdict, test_source=False, limit=600)))
+    return verdict

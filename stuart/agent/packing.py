@@ -1,0 +1,134 @@
+"""Choose the code that a role sees, within a budget of tokens."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+from stuart.index.index import Index
+from stuart.llm.messages import tokens_in
+from stuart.records.model import Kind, Module
+from stuart.records.signature import docstring, signature, stub
+from stuart.records.tree import Target, Tree
+from stuart.tools.outline import parts, stubs
+
+MAX_SELECTED = 20
+_MAX_USES = 25
+_CALLERS_EACH = 3
+_WORD = re.compile(r"\w+")
+
+
+def clipped(text: str, tokens: int) -> str:
+    """The text, with its middle left out if it is over the budget."""
+    if tokens_in(text) <= tokens:
+        return text
+    data, keep = text.encode(errors="replace"), max(tokens - 4, 0) * 7 // 4
+    ends = (data[:keep], data[len(data) - keep :])
+    return "\n[...]\n".join(end.decode(errors="ignore") for end in ends)
+
+
+def within(lines: Iterable[str], tokens: int) -> str:
+    """As many of the first lines as fit."""
+    kept = []
+    for line in lines:
+        if (tokens := tokens - tokens_in(line) - 1) < 0:
+            break
+        kept.append(line)
+    return "\n".join(kept)
+
+
+@dataclass(frozen=True)
+class Packer:
+    """`hides` says of a path that the role may see only its signatures."""
+
+    tree: Tree
+    index: Index
+    hides: Callable[[str], bool] = lambda path: False
+
+    def pack(self, names: Sequence[str], tokens: int) -> str:
+        """The named bodies with the imports and class headers that they need; then, while there is
+        room, the signatures of what they use and a few callers.
+        """
+        targets = self._distinct(names)[:MAX_SELECTED]
+        shown = self._bodies(targets, tokens * 4 // 5)
+        left = tokens - tokens_in(shown)
+        visible = [target for target in targets if target.record and not self.hides(target.path)]
+        sections = [shown]
+        for title, lines, share in (
+            ("# What they use:", self._uses(visible), 0.7),
+            ("# Some of their callers:", self._callers(visible), 1),
+        ):
+            if listing := within(lines, int(left * share) - 12):
+                sections.append(f"{title}\n{listing}")
+                left -= tokens_in(sections[-1])
+        return "\n\n".join(filter(None, sections))
+
+    def _distinct(self, names: Sequence[str]) -> list[Target]:
+        found = {target.name: target for name in names if (target := self.tree.find(name))}
+        small = [one for one in found.values() if tokens_in(one.source or "") < 1000]
+        return [one for one in found.values() if not any(_holds(outer, one) for outer in small)]
+
+    def _bodies(self, targets: list[Target], tokens: int) -> str:
+        """Small records go in whole, and the large ones share what is left."""
+        texts: dict[str, str] = {}
+        by_size = sorted(targets, key=lambda target: len(target.source or ""))
+        for done, target in enumerate(by_size):
+            texts[target.name] = self._body(target, tokens // (len(targets) - done))
+            tokens -= tokens_in(texts[target.name]) + 1
+        return "\n\n".join(filter(None, (texts[target.name] for target in targets)))
+
+    def _body(self, target: Target, tokens: int) -> str:
+        is_hidden = self.hides(target.path)
+        source = stubs(target) if is_hidden else target.source or ""
+        title = f"# {target.name}" + f" (in {target.path})" * (target.name != target.path)
+        whole = f"{title}\n{_surroundings(target, source)}{source}".rstrip()
+        if tokens_in(whole) <= tokens:
+            return whole
+        has_members = not is_hidden and target.kind not in (Kind.FUNCTION, Kind.FILE)
+        note = f"{title}: too long to give whole; `show` gives the rest, part by part."
+        if (room := tokens - tokens_in(note) - 1) < 30:
+            return within([note], tokens)
+        start = parts(stubs(target) if has_members else source, room * 3)[0]
+        return f"{note}\n{clipped(start, room)}".rstrip()
+
+    def _uses(self, targets: list[Target]) -> Iterator[str]:
+        uses = (use for target in targets for use in self.index.uses(self.tree, target.name))
+        names = dict.fromkeys(use.name for use in sorted(uses, key=lambda use: use.likely))
+        for found in self._others(list(names)[:_MAX_USES], targets):
+            if record := found.record:
+                summary = docstring(record).strip().partition("\n")[0][:100]
+                yield f"{found.name}  {signature(record)}" + f"  # {summary}" * bool(summary)
+
+    def _callers(self, targets: list[Target]) -> Iterator[str]:
+        for target in targets:
+            word = target.record.short_name if target.record else ""
+            users = self.index.used_by(self.tree, target.name)
+            names = [use.name for use in sorted(users, key=lambda use: use.likely)]
+            for _, found in zip(range(_CALLERS_EACH), self._others(names, targets), strict=False):
+                lines = (found.source or "").splitlines()
+                line = next((line for line in lines if word in _WORD.findall(line)), "")
+                yield f"{found.name}  {line.strip()[:120]}"
+
+    def _others(self, names: Iterable[str], targets: list[Target]) -> Iterator[Target]:
+        for name in names:
+            found = None if ":@import" in name else self.tree.find(name)
+            is_shown = found and any(one.name == name or _holds(one, found) for one in targets)
+            if found and not is_shown and not self.hides(found.path):
+                yield found
+
+
+def _holds(outer: Target, inner: Target) -> bool:
+    return inner.name.startswith(outer.name + ("." if outer.record else ":"))
+
+
+def _surroundings(target: Target, source: str) -> str:
+    """The imports that a record's text mentions, and the headers of the classes around it."""
+    module, position = target.file, target.position
+    if not isinstance(module, Module) or position is None:
+        return ""
+    headers = ""
+    while (position := module.parent(position)) is not None:
+        headers = f"{clipped(stub(module.records[position]), 150).rstrip()}\n{headers}"
+    words = set(_WORD.findall(headers + source)) - {"import", "from", "as"}
+    imports = (one.source for one in module.records if one.kind is Kind.IMPORT and not one.depth)
+    needed = (text for text in imports if words & set(_WORD.findall(text.rpartition("import ")[2])))
+    return "".join(f"{clipped(text.strip(), 60)}\n" for text in needed) + headers

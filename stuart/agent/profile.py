@@ -1,0 +1,121 @@
+"""A profile: the prompt templates and the strategy, each of which a folder can override."""
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from jinja2 import DictLoader, StrictUndefined
+from jinja2.sandbox import ImmutableSandboxedEnvironment
+from pydantic import BaseModel, Field, ValidationError
+
+from stuart.agent.plan import Selection, Task
+from stuart.errors import StuartError
+from stuart.layout import read_text, read_toml
+
+STRATEGY_FILE = "profile.toml"
+PROMPTS = Path(__file__).with_name("prompts")
+TEMPLATED_ROLES = (
+    "planner",
+    "architect",
+    "tester",
+    "coder",
+    "reflector",
+    "supervisor",
+    "refactorer",
+)
+
+
+class Strategy(BaseModel, frozen=True, extra="forbid"):
+    iterations: int = Field(
+        default=3, ge=1, le=50, description="Coder attempts before the supervisor."
+    )
+    samples: int = Field(default=1, ge=1, le=20, description="Candidates for each attempt.")
+    supervisions: int = Field(default=2, ge=0, le=10, description="Supervisor calls for each task.")
+    replans: int = Field(default=1, ge=0, le=10, description="New plans for each ask.")
+    turn_steps: int = Field(default=20, ge=1, le=100, description="Requests in one role's turn.")
+    search_hits: int = Field(
+        default=10, ge=1, le=50, description="Hits that the architect starts from."
+    )
+
+
+@dataclass(frozen=True)
+class Briefing:
+    """The variables of every template. Each role is given only what it may know."""
+
+    ask: str = ""
+    description: str = ""
+    guide: str = ""
+    finished: tuple[str, ...] = ()
+    checks: tuple[str, ...] = ()
+    task: Task | None = None
+    selection: Selection = Selection()
+    code: str = ""
+    failures: str = ""
+    lessons: tuple[str, ...] = ()
+    note: str = ""
+
+
+class Profile:
+    """Templates may be written by a model, so they render in Jinja's sandbox."""
+
+    def __init__(self, folder: Path | None = None) -> None:
+        if folder and not folder.is_dir():
+            raise StuartError(f"The profile {folder} is not a folder. Check the path.")
+        self.folder = folder
+        self.strategy = _strategy(folder / STRATEGY_FILE) if folder else Strategy()
+
+    @cached_property
+    def templates(self) -> dict[str, str]:
+        """Each template's source, by file name."""
+        folders = (PROMPTS, *([self.folder] if self.folder else []))
+        return {path.name: read_text(path) for one in folders for path in sorted(one.glob("*.j2"))}
+
+    def render(self, role: str, briefing: Briefing) -> str:
+        try:
+            return self._environment.get_template(f"{role}.j2").render(vars(briefing)).strip()
+        except Exception as error:
+            # A template is a small program, and can fail in any way that Python can.
+            line = f" (line {error.lineno})" if hasattr(error, "lineno") else ""
+            problem = f"{type(error).__name__}{line}: {error}"
+            raise StuartError(f"The template {role}.j2 fails with {problem}. Correct it.") from None
+
+    def check(self) -> None:
+        """Raise StuartError unless every role's prompt renders."""
+        text, task = "text", Task(title="text")
+        filled: dict[str, Any] = {
+            name: (text,) if isinstance(default, tuple) else text
+            for name, default in vars(Briefing()).items()
+        }
+        filled |= {"task": task, "selection": Selection((text,), text, (text,))}
+        for role in TEMPLATED_ROLES:
+            for briefing in (Briefing(task=task), Briefing(**filled)):
+                self.render(role, briefing)
+
+    @cached_property
+    def _environment(self) -> ImmutableSandboxedEnvironment:
+        environment = ImmutableSandboxedEnvironment(
+            loader=DictLoader(self.templates),
+            undefined=StrictUndefined,
+            trim_blocks=True,
+            lstrip_blocks=True,
+            keep_trailing_newline=True,
+        )
+        environment.filters["fenced"] = fenced
+        return environment
+
+
+def _strategy(path: Path) -> Strategy:
+    try:
+        return Strategy.model_validate(read_toml(path))
+    except ValidationError as error:
+        problem = error.errors()[0]
+        place = f"{problem['loc'][0]} in {path}"
+        raise StuartError(f"{place} is wrong: {problem['msg']}. Correct it.") from None
+
+
+def fenced(text: str) -> str:
+    """A Markdown block that nothing in the text can close."""
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    return f"{fence}\n{text.rstrip()}\n{fence}"

@@ -1,0 +1,158 @@
+"""Each role: what it is told, which tools it has, and what it may not see or touch."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+from stuart.agent import objections, plan
+from stuart.agent.conversation import Turn, converse
+from stuart.agent.options import Person
+from stuart.agent.packing import clipped
+from stuart.agent.plan import Ruling, Selection, Task
+from stuart.agent.profile import Briefing, Profile
+from stuart.agent.usage import Meter
+from stuart.agent.views import Views
+from stuart.errors import Refused
+from stuart.llm.messages import request_tokens
+from stuart.records.changes import unified_diff
+from stuart.records.tree import Tree
+from stuart.tools.context import ToolContext
+from stuart.tools.registry import EDITING, READING, TOOLS
+from stuart.tools.tool import Tool, ToolResult
+from stuart.workspace.draft import Edit
+from stuart.workspace.workspace import Workspace
+
+_TESTER_TOOLS = [TOOLS[name] for name in ("search", "show", "put", "patch", "remove", "put_file")]
+_SUBMIT, _DECLINE, _SELECT = Tool(plan.submit_plan), Tool(plan.decline), Tool(plan.select)
+_DONE, _LESSON, _VERDICT = Tool(plan.done), Tool(plan.lesson), Tool(plan.verdict)
+
+
+@dataclass(frozen=True)
+class Crew:
+    """Each method is one turn, and returns None or False if the role never closed it."""
+
+    workspace: Workspace
+    meter: Meter
+    profile: Profile
+    person: Person
+    views: Views
+
+    def plan(self, briefing: Briefing) -> list[Task] | str | None:
+        """The tasks, or the reason for declining."""
+        settings = self.workspace.settings
+        told = replace(briefing, description=settings.description, guide=self.views.guide())
+        result = self._run(Turn("planner", "", (), (_SUBMIT, _DECLINE)), told)
+        return (result.data.get("tasks") or result.data["reason"]) if result else None
+
+    def design(self, briefing: Briefing, query: str, given: Sequence[str]) -> Selection | None:
+        hits = self.profile.strategy.search_hits
+        result = self._run(
+            Turn("architect", "", READING, (_SELECT,), ToolContext(self.workspace)),
+            replace(briefing, guide=self.views.guide()),
+            lambda tokens: self.views.overview(query, given, hits, tokens),
+        )
+        return result.data["selection"] if result else None
+
+    def write_tests(self, briefing: Briefing, own: Sequence[str], start: Tree) -> bool:
+        """`own` are the tests that it wrote since the task began at `start`."""
+        workspace, views = self.workspace, self.views
+
+        def objection() -> str | None:
+            if not (briefing.checks or start.differences(workspace.tree)):
+                return "You have written no test. Add one with put."
+            faults = (objections.assertless, objections.undefined)
+            return next(filter(None, (fault(before, workspace.tree) for fault in faults)), None)
+
+        def vet(edit: Edit) -> None:
+            for path in edit.changes:
+                if not views.is_test(path):
+                    raise Refused(
+                        f"{path} is not a test file. Write tests only, as in tests.test_x."
+                    )
+
+        before = workspace.tree
+        context = ToolContext(workspace, hides=views.is_under_test, vet=vet)
+        turn = Turn("tester", "", _TESTER_TOOLS, (_DONE,), context, objection=objection)
+        code = briefing.selection
+        return bool(self._run(turn, briefing, lambda tokens: views.for_tester(code, own, tokens)))
+
+    def write_code(
+        self,
+        briefing: Briefing,
+        names: Sequence[str],
+        *,
+        role: str = "coder",
+        temperature: float | None = None,
+    ) -> bool:
+        workspace, views, before = self.workspace, self.views, self.workspace.tree
+
+        def vet(edit: Edit) -> None:
+            # A rename or move may follow its uses into the tests.
+            moved = [*views.found(edit.renames)]
+            paths = [target.path for target in moved] if moved else list(edit.changes)
+            if tests := [path for path in paths if views.is_test(path)]:
+                raise Refused(f"{tests[0]} is a test file, which you may not change. Fix the code.")
+
+        context = ToolContext(
+            workspace, allow_install=self.person.approve_install, hides=views.is_test, vet=vet
+        )
+        turn = Turn(
+            role,
+            "",
+            (*READING, *EDITING),
+            (_DONE,),
+            context,
+            temperature,
+            lambda: objections.undefined(before, workspace.tree),
+        )
+        return bool(self._run(turn, briefing, lambda tokens: views.for_coder(names, tokens)))
+
+    def reflect(self, briefing: Briefing, uncoded: Tree) -> str | None:
+        """The reflector sees the code that was tried, and like the coder no test."""
+        tree = self.workspace.tree
+        paths = [path for path in uncoded.differences(tree) if not self.views.is_test(path)]
+        diff = unified_diff(uncoded, uncoded.changed({path: tree.get(path) for path in paths}))
+        turn = Turn("reflector", "", (), (_LESSON,))
+        result = self._run(turn, briefing, lambda tokens: clipped(diff, tokens))
+        return result.data["text"] if result else None
+
+    def supervise(self, briefing: Briefing, names: Sequence[str]) -> Ruling | None:
+        turn = Turn("supervisor", "", READING, (_VERDICT,), ToolContext(self.workspace))
+        result = self._run(turn, briefing, lambda tokens: self.views.everything(names, tokens))
+        return result.data["ruling"] if result else None
+
+    def _run(
+        self, turn: Turn, briefing: Briefing, code: Callable[[int], str] = lambda tokens: ""
+    ) -> ToolResult | None:
+        """Code gets most of the room that the instructions leave; tool results get the rest."""
+        cap = self.workspace.settings.context_tokens
+        briefing = _bounded(briefing, cap, is_planning=turn.role == "planner")
+        bare = replace(turn, prompt=self.profile.render(turn.role, replace(briefing, code=" ")))
+        room = max(cap - request_tokens(bare.request()), 0)
+        briefing = replace(briefing, code=code(min(room * 3 // 5, cap // 3)))
+        turn = replace(turn, prompt=self.profile.render(turn.role, briefing))
+        if isinstance(turn.context, ToolContext):
+            # About two pages then fit beside the prompt. Fixed by the cap, so parts are stable.
+            turn = replace(turn, context=replace(turn.context, page_chars=cap * 2 // 3))
+        steps = self.profile.strategy.turn_steps
+        return converse(turn, self.meter, self.workspace.emit, context_tokens=cap, steps=steps)
+
+
+def _bounded(briefing: Briefing, cap: int, *, is_planning: bool) -> Briefing:
+    """Every text cut to its share of the cap, so that no reply can make a prompt overflow."""
+    spare = max(cap - 2200, 400)
+    task, selection = briefing.task, briefing.selection
+    return replace(
+        briefing,
+        ask=briefing.ask if is_planning else clipped(briefing.ask, spare // 5),
+        description=clipped(briefing.description, spare // 10),
+        guide=clipped(briefing.guide, min(spare // 6, 600)),
+        task=task and task.model_copy(update={"detail": clipped(task.detail, spare // 5)}),
+        selection=replace(
+            selection,
+            interface=clipped(selection.interface, spare // 6),
+            outdated_tests=selection.outdated_tests[: spare // 200],
+        ),
+        failures=clipped(briefing.failures, spare // 6),
+        lessons=tuple(clipped(text, spare // 30 + 20) for text in briefing.lessons[-4:]),
+        note=clipped(briefing.note, spare // 12),
+    )

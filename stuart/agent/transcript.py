@@ -1,0 +1,55 @@
+"""A readable record of one run, in Markdown."""
+
+import json
+from collections.abc import Iterable
+from datetime import datetime
+from pathlib import Path
+
+from stuart.agent.events import PlanProgress, Remark, Replied, ToolUsed, TurnStarted
+from stuart.agent.profile import fenced
+from stuart.events import Event, Notice, SuiteRan
+
+_SHORTEST_SECRET = 8
+
+
+class Transcript:
+    def __init__(self, folder: Path, secrets: Iterable[str | None]) -> None:
+        folder.mkdir(exist_ok=True)
+        self.path = folder / f"{datetime.now():%Y%m%d-%H%M%S-%f}.md"
+        self._secrets = [one for one in secrets if one and len(one) >= _SHORTEST_SECRET]
+
+    def redacted(self, text: str) -> str:
+        for secret in self._secrets:
+            text = text.replace(secret, "[key]")
+        return text
+
+    def write(self, text: str) -> None:
+        with self.path.open("a", encoding="utf-8", errors="replace") as file:
+            file.write(f"{self.redacted(text)}\n\n")
+
+    def __call__(self, event: Event) -> None:
+        match event:
+            case PlanProgress(titles, finished) if finished < len(titles):
+                self.write(f"# Task {finished + 1} of {len(titles)}\n\n{fenced(titles[finished])}")
+            case TurnStarted(role, prompt):
+                self.write(f"## {role}\n\n{fenced(prompt)}")
+            case Replied(role, reply):
+                calls = (f"{call.name}\n{_arguments(call.arguments)}" for call in reply.calls)
+                said = "\n".join(filter(None, (reply.text, *calls)))
+                self.write(f"The {role} replies:\n\n{fenced(said)}")
+            case ToolUsed(_, tool, ok, text):
+                self.write(f"{'Result of' if ok else 'Refused'} {tool!r}:\n\n{fenced(text)}")
+            case SuiteRan(scope, passed, failed):
+                self.write(f"Tests ({scope}): {passed} passed, {failed} failed.")
+            case Remark(_, text) | Notice(text):
+                self.write(fenced(text))
+
+
+def _arguments(arguments: object) -> str:
+    if not isinstance(arguments, dict):
+        return "  (arguments that are not JSON)"
+    shown = (
+        (name, value if isinstance(value, str) else json.dumps(value, indent=1))
+        for name, value in arguments.items()
+    )
+    return "\n".join(f"  {name}: {text}".replace("\n", "\n    ") for name, text in shown)

@@ -1,0 +1,75 @@
+"""What an ask has spent, and the caps on it."""
+
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from stuart.llm.messages import Model, Reply, Request, message_tokens, request_tokens
+
+
+class CapReached(Exception):
+    """The next request would pass a cap."""
+
+
+@dataclass
+class Tally:
+    """`cost` is None once any request had no known price."""
+
+    requests: int = 0
+    prompt_tokens: int = 0
+    completion_tokens: int = 0
+    cost: float | None = 0.0
+
+    @property
+    def tokens(self) -> int:
+        return self.prompt_tokens + self.completion_tokens
+
+    def add(self, prompt_tokens: int, completion_tokens: int, cost: float | None) -> None:
+        self.requests += 1
+        self.prompt_tokens += prompt_tokens
+        self.completion_tokens += completion_tokens
+        self.cost = None if self.cost is None or cost is None else self.cost + cost
+
+
+@dataclass
+class Usage:
+    """`estimated` says that the server left out some counts, which Stuart then estimated."""
+
+    total: Tally = field(default_factory=Tally)
+    roles: dict[str, Tally] = field(default_factory=dict)
+    estimated: bool = False
+    rejected_calls: int = 0
+
+    def as_json(self) -> dict[str, Any]:
+        return asdict(self.total) | {
+            "total_tokens": self.total.tokens,
+            "estimated": self.estimated,
+            "roles": {role: asdict(tally) for role, tally in self.roles.items()},
+        }
+
+
+@dataclass
+class Meter:
+    """A model whose requests are counted into `usage`. The caps are on this meter's own share."""
+
+    model: Model
+    max_steps: int
+    max_tokens: int
+    max_cost: float
+    usage: Usage = field(default_factory=Usage)
+    _spent: Tally = field(default_factory=Tally)
+
+    def complete(self, request: Request) -> Reply:
+        size, spent = request_tokens(request), self._spent
+        if spent.requests >= self.max_steps:
+            raise CapReached(f"the cap of {self.max_steps:,} requests (--max-steps)")
+        if spent.tokens + size > self.max_tokens:
+            raise CapReached(f"the cap of {self.max_tokens:,} tokens (--max-tokens)")
+        if (spent.cost or 0) >= self.max_cost:
+            raise CapReached(f"the cap of ${self.max_cost:g} (--max-cost)")
+        reply = self.model.complete(request)
+        self.usage.estimated |= not reply.prompt_tokens or reply.completion_tokens is None
+        counts = (reply.prompt_tokens or size, reply.completion_tokens or message_tokens(reply))
+        spent.add(*counts, reply.cost or 0)
+        for tally in (self.usage.total, self.usage.roles.setdefault(request.role, Tally())):
+            tally.add(*counts, reply.cost)
+        return reply

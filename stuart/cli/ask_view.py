@@ -1,0 +1,89 @@
+"""Live progress of an ask: the plan pinned below a log on a terminal, plain lines elsewhere."""
+
+import sys
+from typing import TYPE_CHECKING, Any
+
+from stuart.agent.events import PlanProgress, Remark, Replied, ToolUsed, TurnStarted
+from stuart.cli.output import ProgressView, counted, printable, say
+from stuart.events import Event, Progress, SuiteRan
+
+if TYPE_CHECKING:
+    from rich.live import Live
+
+_REMARK_LINES = 6
+
+
+class AskView(ProgressView):
+    def __init__(self) -> None:
+        super().__init__()
+        self._live: Live | None = None
+        self._plan = PlanProgress((), 0)
+        self._role, self._tokens = "", 0
+
+    def __call__(self, event: Event) -> None:
+        match event:
+            case PlanProgress(titles, finished):
+                self._plan = event
+                if finished < len(titles):
+                    say(f"Task {finished + 1} of {len(titles)}: {titles[finished]}", colour="1")
+            case TurnStarted(role):
+                self._role = role
+                if not sys.stderr.isatty():
+                    _line(role, "working")
+            case Replied(tokens=tokens):
+                self._tokens = tokens
+            case ToolUsed(role, tool, ok=False, text=text):
+                _line(role, f"{tool} refused: {text.partition(chr(10))[0]}", "33")
+            case ToolUsed(role, text=text, is_edit=True):
+                _line(role, text.partition("\n")[0])
+            case ToolUsed(tool="done"):
+                self._role = "gate"
+            case Remark(speaker, text):
+                for at, line in enumerate(text.splitlines()[:_REMARK_LINES]):
+                    _line("" if at else speaker, line, "31" if speaker == "gate" else "")
+            case SuiteRan(scope, passed, failed):
+                _line("gate", f"{scope} tests: {passed} passed, {failed} failed", "2")
+            case Progress():
+                return
+            case _:
+                super().__call__(event)
+        if sys.stderr.isatty():
+            self._draw_plan()
+
+    def close(self) -> None:
+        if self._live:
+            self._live.stop()
+        self._live = None
+
+    def _draw_plan(self) -> None:
+        from rich.console import Console, Group
+        from rich.live import Live
+        from rich.spinner import Spinner
+        from rich.text import Text
+
+        rows = [Text()]
+        for at, title in enumerate(self._plan.titles):
+            place = (at >= self._plan.finished) + (at > self._plan.finished)
+            mark, style = (("✓", "green"), ("›", "bold"), ("·", "dim"))[place]
+            rows.append(
+                Text(f"{mark} {printable(title)}", style, no_wrap=True, overflow="ellipsis")
+            )
+        status = Spinner("dots", Text(f"{self._role}, {counted(self._tokens, 'token')}", "dim"))
+        if self._live is None:
+            self._live = Live(console=Console(stderr=True), transient=True, redirect_stdout=False)
+            self._live.start()
+        self._live.update(Group(*rows, status), refresh=True)
+
+
+def usage_line(usage: dict[str, Any]) -> str:
+    roles = ", ".join(
+        f"{role} {tally['prompt_tokens'] + tally['completion_tokens']:,}"
+        for role, tally in usage["roles"].items()
+    )
+    tokens = "about " * usage["estimated"] + counted(usage["total_tokens"], "token")
+    cost = "cost unknown" if usage["cost"] is None else f"${usage['cost']:.4f}"
+    return f"{counted(usage['requests'], 'request')}, {tokens} ({roles}); {cost}."
+
+
+def _line(speaker: str, text: str, colour: str = "") -> None:
+    say(f"  {speaker:<11}{text}", colour=colour)

@@ -1,0 +1,189 @@
+"""`stuart ask`, and `stuart demo`, which runs one from a recording."""
+
+import sys
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from stuart.cli.app import CHANGE, SET_UP, AllowInstall, AllowTestChanges, Invocation, command
+from stuart.cli.completion import record_names
+from stuart.cli.output import Report, print_diff, say
+from stuart.errors import StuartError
+from stuart.layout import read_text
+
+if TYPE_CHECKING:
+    from stuart.agent.options import AskResult, Person
+    from stuart.llm.messages import Model
+    from stuart.workspace.workspace import Workspace
+
+
+def _option(help_: str, *names: str, **more: Any) -> Any:
+    return typer.Option(*names, help=help_, show_default=False, **more)
+
+
+def _model_option(help_: str, **more: Any) -> Any:
+    return _option(help_, rich_help_panel="Model and caps", **more)
+
+
+@command(CHANGE, 'ask "add a percentage discount to the cart"')
+def ask(
+    invocation: Invocation,
+    text: Annotated[str, typer.Argument(help="What you want.", show_default=False)] = "",
+    file: Annotated[Path | None, _option("Read the ask from this file.")] = None,
+    with_names: Annotated[
+        list[str] | None,
+        _option("Start from this record.", "--with", metavar="NAME", autocompletion=record_names),
+    ] = None,
+    checks: Annotated[
+        list[str] | None, _option("Repair until this exits 0 too.", "--check", metavar="CMD")
+    ] = None,
+    iterations: Annotated[int | None, _option("Attempts before the supervisor.", min=1)] = None,
+    samples: Annotated[int | None, _option("Candidates for each attempt.", min=1)] = None,
+    refactor: Annotated[bool, _option("Add a pass that tidies the code.", "--refactor")] = False,
+    plan_only: Annotated[bool, _option("Stop after the plan.", "--plan-only")] = False,
+    no_commit: Annotated[bool, _option("Leave the result in the draft.", "--no-commit")] = False,
+    resume: Annotated[bool, _option("Go on with the ask that stopped.", "--resume")] = False,
+    interactive: Annotated[
+        bool, _option("Approve the plan and the diff.", "--interactive")
+    ] = False,
+    allow_test_changes: AllowTestChanges = False,
+    allow_install: AllowInstall = False,
+    backend: Annotated[str | None, _model_option("Overrides the setting.")] = None,
+    model: Annotated[str | None, _model_option("Overrides the setting, for all roles.")] = None,
+    temperature: Annotated[float | None, _model_option("The same.")] = None,
+    max_steps: Annotated[int, _model_option("Cap on requests. Default 200.", min=1)] = 200,
+    max_tokens: Annotated[int | None, _model_option("Cap on tokens.", min=1)] = None,
+    max_cost: Annotated[float | None, _model_option("Cap on dollars.")] = None,
+    profile: Annotated[Path | None, _model_option("A folder of prompts and strategy.")] = None,
+    record: Annotated[Path | None, _model_option("Save the model's replies here.")] = None,
+    replay: Annotated[Path | None, _model_option("Take the replies from this file.")] = None,
+) -> Report:
+    """Turn a request into tested, committed, rendered code."""
+    from stuart.agent import pipeline
+    from stuart.agent.options import Options
+    from stuart.cli.ask_view import AskView
+
+    invocation.view = AskView()
+    flags = {"backend": backend, "max_tokens": max_tokens, "max_cost": max_cost}
+    options = Options(
+        with_names or (),
+        checks or (),
+        iterations,
+        samples,
+        max_steps,
+        refactor,
+        plan_only,
+        commit=not no_commit,
+        resume=resume,
+        profile=profile and invocation.path(profile),
+    )
+    try:
+        workspace = invocation.workspace(flags | _for_all_roles(model, temperature))
+        person = _person(invocation, interactive, allow_test_changes, allow_install)
+        answerer = _model(invocation, workspace, record, replay, resume)
+        text = _text(invocation, text, file, resume)
+        return _report(pipeline.ask(workspace, text, answerer, options, person))
+    except StuartError as error:
+        return Report(
+            {"status": "failed", "usage": {}}, error=str(error), exit_code=error.exit_code
+        )
+
+
+@command(SET_UP, "demo")
+def demo(
+    invocation: Invocation,
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A new or empty folder.")] = Path(
+        "stuart-demo"
+    ),
+) -> Report:
+    """Watch a real ask on a small new project. The replies are recorded: no key, no network."""
+    import shlex
+
+    from stuart import demo
+    from stuart.agent import pipeline
+    from stuart.cli.ask_view import AskView
+    from stuart.llm.replay import Replay
+
+    invocation.view = AskView()
+    invocation.directory = demo.set_up(invocation.path(folder))
+    say("The model's replies are recorded. The edits, the tests and the commit are real.\n")
+    say(f'$ stuart ask "{demo.ASK}"', colour="1")
+    report = _report(pipeline.ask(invocation.workspace(), demo.ASK, Replay(demo.RECORDING)))
+    following = (
+        f"\n\nNext, try:\n  cd {shlex.quote(str(invocation.directory))}\n  stuart log\n"
+        f"  stuart show {demo.RECORD}\n"
+        '  stuart ask "your own request"    # after setting OPENAI_API_KEY, or with Ollama'
+    )
+    data = {**(report.data or {}), "root": str(invocation.directory), "recorded": True}
+    return replace(report, data=data, text=report.text + following)
+
+
+def _for_all_roles(model: str | None, temperature: float | None) -> dict[str, object]:
+    from stuart.settings import KEYS
+
+    given = {"model": model, "temperature": temperature}
+    return {key: given[last] for key in KEYS if (last := key.rpartition(".")[2]) in given}
+
+
+def _text(invocation: Invocation, text: str, file: Path | None, resume: bool) -> str:
+    if file:
+        return f"{text}\n\n{read_text(invocation.path(file))}".strip()
+    if text or resume or not invocation.is_interactive:
+        return text
+    return str(typer.prompt("What should change?", prompt_suffix=" ", err=True))
+
+
+def _model(
+    invocation: Invocation,
+    workspace: "Workspace",
+    record: Path | None,
+    replay: Path | None,
+    resume: bool,
+) -> "Model":
+    from stuart.llm.connect import connect
+    from stuart.llm.on_demand import OnDemand
+    from stuart.llm.replay import Recorder, Replay
+
+    def make() -> "Model":
+        model = (
+            Replay(invocation.path(replay))
+            if replay
+            else connect(workspace.settings, invocation.view)
+        )
+        return Recorder(model, invocation.path(record)) if record else model
+
+    return OnDemand(make) if resume else make()
+
+
+def _person(invocation: Invocation, interactive: bool, tests: bool, installs: bool) -> "Person":
+    from stuart.agent.options import Person
+
+    if interactive and not invocation.is_interactive:
+        raise StuartError("--interactive needs a terminal. Use --plan-only or --no-commit instead.")
+
+    def approves(text: str, question: str) -> bool:
+        if not interactive:
+            return True
+        invocation.view.close()
+        print_diff(text, sys.stderr)
+        return invocation.confirm(question, default=True)
+
+    return Person(
+        lambda names, diff: tests or invocation.approve_tests(names, diff),
+        lambda requirement: installs or invocation.approve_install(requirement),
+        lambda plan: approves(plan, "Carry out this plan?"),
+        lambda diff: approves(diff, "Commit this?"),
+    )
+
+
+def _report(result: "AskResult") -> Report:
+    from stuart.cli.ask_view import usage_line
+
+    spent = usage_line(result.usage) if result.usage["requests"] else ""
+    data = dict(vars(result))
+    if result.exit_code == 0:
+        return Report(data, f"{result.text}\n{spent}", result.diff)
+    diff = result.diff if result.status == "needs_approval" else ""
+    return Report(data, spent, diff, result.text, result.exit_code)
