@@ -7,6 +7,7 @@ PACKAGE is a folder such as the `django` of Django's source. Only its Python fil
 
 import argparse
 import os
+import random
 import shutil
 import statistics
 import subprocess
@@ -61,14 +62,13 @@ def lines_of(paths: list[Path]) -> int:
 
 
 def sample(paths: list[Path], lines: int) -> list[Path]:
-    """Files spread evenly over the package that hold about that many lines."""
-    share, due, chosen = lines / lines_of(paths), 0.0, []
-    for path in paths:
+    """Files picked at random, the same each time, that hold about that many lines."""
+    chosen, left = [], lines
+    for path in random.Random(0).sample(paths, len(paths)):
         size = lines_of([path])
-        due += size * share
-        if size <= due:
-            due -= size
+        if size <= left and left > lines // 50:
             chosen.append(path)
+            left -= size
     return chosen
 
 
@@ -117,6 +117,9 @@ def row(label: str, seconds: float, peer: float, note: str = "") -> None:
 
 
 def measure(scratch: Path, package: Path, query: str, runs: int) -> None:
+    # As after an install, every command finds its bytecode compiled.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+    os.environ["PYTHONPYCACHEPREFIX"] = str(scratch / "bytecode")
     paths = sorted(package.rglob("*.py"))
     parts = {"whole": paths, "tenth": sample(paths, lines_of(paths) // 10)}
     parts["small"] = sample(paths, SMALL_LINES)
@@ -127,6 +130,7 @@ def measure(scratch: Path, package: Path, query: str, runs: int) -> None:
     )
     whole, tenth, small = (prepare(scratch / name, package, some) for name, some in parts.items())
 
+    first_use(small, query)
     before = parse_seconds(package)
     costs = first_use(whole, query)
     parse = (before + parse_seconds(package)) / 2
@@ -143,12 +147,11 @@ def measure(scratch: Path, package: Path, query: str, runs: int) -> None:
         "show a bare name": (*STUART, "show", "probe_total"),
         "search": (*STUART, "search", query),
     }
-    rounds = [[run(whole, *one).seconds for one in commands.values()] for _ in range(runs)]
+    rounds = [[run(whole, *one).seconds for one in commands.values()] for _ in range(runs + 1)][1:]
     peer, *medians = map(statistics.median, zip(*rounds, strict=True))
     for label, seconds in zip(list(commands)[1:], medians, strict=True):
         row(f"{label} / import sqlalchemy, typer", seconds, peer)
 
-    run(small, *STUART, "import", "../source")
     edits = {
         "patch a body": ("+ 0", "- 1"),
         "patch a signature": ("tax=0", "rate=0"),

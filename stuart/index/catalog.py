@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from stuart.index import vocabulary
 from stuart.index.database import Database, Part, in_batches
+from stuart.index.extract import extract
 from stuart.index.facts import Facts
 from stuart.records.model import Module
 from stuart.records.tree import Tree
@@ -47,8 +48,6 @@ class Catalog:
 
     def derive(self, paths: Sequence[str]) -> None:
         """Store the facts of those paths whose present version has none yet."""
-        from stuart.index.extract import extract
-
         execute = self._connection.execute
         query = "SELECT 1 FROM facts WHERE path = ? AND digest = ?"
         missing = [path for path in paths if not execute(query, self._key(path)).fetchone()]

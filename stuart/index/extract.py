@@ -1,6 +1,7 @@
 """Read a module's facts from its syntax tree, in one pass and without recursion."""
 
 import ast
+import gc
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable
@@ -29,12 +30,17 @@ _CHILD_FIELDS: dict[type, tuple[str, ...]] = {}
 
 
 def extract(module: Module) -> Facts:
+    # A syntax tree has no cycles, and looking for them in it would double the cost of reading it.
+    was_collecting = gc.isenabled()
+    gc.disable()
     try:
-        tree = parse(module.text)
+        return _Reader(module).read(parse(module.text))
     except SyntaxError:
         # It was split by another version of Python, or from a shallower call stack.
         return Facts()
-    return _Reader(module).read(tree)
+    finally:
+        if was_collecting:
+            gc.enable()
 
 
 class _Reader:
@@ -53,8 +59,8 @@ class _Reader:
 
     def read(self, tree: ast.Module) -> Facts:
         self._queue_records(self._top, tree.body)
-        for self._scope, self._position, nodes in self._jobs:  # noqa: B020
-            self._walk(nodes)
+        for scope, position, nodes in self._jobs:
+            self._walk(scope, position, nodes)
         facts, records = self._facts, self._module.records
         for scope, position, used in self._uses:
             self._references[position].update([scope.reference(one, position) for one in used])
@@ -74,11 +80,13 @@ class _Reader:
         for node in body:
             self._jobs.append((scope, self._module.position_at(node.lineno) or 0, [node]))
 
-    def _walk(self, nodes: Iterable[Any]) -> None:
+    def _walk(self, scope: Scope, position: int, nodes: Iterable[Any]) -> None:
+        """Read one scope's nodes. The scopes inside them are queued as jobs."""
+        self._scope, self._position = scope, position
         self._stack = stack = list(nodes)[::-1]
         used: set[str] = set()
         self._used = used
-        self._uses.append((self._scope, self._position, used))
+        self._uses.append((scope, position, used))
         while stack:
             node = stack.pop()
             kind = type(node)
@@ -142,12 +150,10 @@ class _Reader:
             self._used.add(".".join([node.id, *steps]))
             if node.id == "__all__":
                 self._facts.exports_are_complete = False
-        elif type(node) is not ast.Constant and type(node) is not ast.JoinedStr:
-            self._stack.append(node)
-            if steps:
-                self._references[self._position].add(f"{UNKNOWN} {'.'.join(steps)}")
-        else:
-            self._stack.append(node)
+            return
+        self._stack.append(node)
+        if steps and not isinstance(node, ast.Constant | ast.JoinedStr):
+            self._references[self._position].add(f"{UNKNOWN} {'.'.join(steps)}")
 
     def _constant(self, node: ast.Constant) -> None:
         text = node.value
@@ -162,7 +168,10 @@ class _Reader:
     def _annotated(self, node: ast.AnnAssign) -> None:
         is_alias = last_name(node.annotation) == "TypeAlias"
         self._annotation(node.annotation)
-        self._annotation(node.value) if is_alias else self._stack.append(node.value)
+        if is_alias:
+            self._annotation(node.value)
+        else:
+            self._stack.append(node.value)
         self._store(
             node.target, annotated_value(node.value if is_alias else node.annotation), node.value
         )

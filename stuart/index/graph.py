@@ -7,7 +7,7 @@ from typing import NamedTuple
 from stuart.index import facts
 from stuart.index.catalog import Catalog
 from stuart.index.facts import CALL, parts_of
-from stuart.index.resolver import Bound, Place, Resolver, Space
+from stuart.index.resolver import Bound, Meaning, Place, Resolver, Space
 from stuart.records.model import Module
 from stuart.records.tree import Target, dotted_name
 
@@ -115,13 +115,14 @@ class Graph:
         places = [
             Place(one.path, one.record) for one in meanings if isinstance(one, Bound) and one.record
         ]
-        if mark in (facts.IMPORT, facts.STRING):
-            modules = [one for one in steps[-1] if isinstance(one, Space) and one.path]
-            if mark == facts.IMPORT and not modules:
-                modules = [one for one in steps[0] if isinstance(one, Space) and one.path]
-            places += [Place(one.path) for one in modules if not (likely and rest)]
-            rest = []
-        return [(place, likely) for place in places], [name for name in rest if name != CALL]
+        if mark == facts.IMPORT:
+            places += _imported_modules(steps)
+        elif mark == facts.STRING and not rest:
+            places += [Place(one.path) for one in steps[-1] if isinstance(one, Space) and one.path]
+        # Special methods are on every object, so their names point nowhere.
+        loose = [name for name in rest if name != CALL and not name.endswith("__")]
+        is_whole = mark in (facts.IMPORT, facts.STRING)
+        return [(place, likely) for place in places], [] if is_whole else loose
 
     def _fixtures(self, path: str, reference: str) -> Iterator[Place]:
         """The fixtures that a parameter may name: in its class, its module or a conftest above."""
@@ -201,3 +202,11 @@ class Graph:
     def _listed(self, found: dict[Place, bool]) -> list[Use]:
         uses = (Use(self._tree.name_of(*place), likely) for place, likely in found.items())
         return sorted(uses, key=lambda use: (use.likely, use.name))
+
+
+def _imported_modules(steps: list[list[Meaning]]) -> list[Place]:
+    """The modules that an import reaches. `from package import module` only passes the package."""
+    source, *taken = (one for step in steps for one in step if isinstance(one, Space))
+    folder = source.path.removesuffix("__init__.py")
+    is_passed = folder != source.path and any(one.path.startswith(folder) for one in taken)
+    return [Place(one.path) for one in (taken if is_passed else [source, *taken]) if one.path]

@@ -91,6 +91,9 @@ def _habits(catalog: Catalog, name: str) -> Iterator[str]:
                 yield f"import {binding.loads}"
             elif _is_importable(module):
                 yield _line(module, binding.name, name)
+            elif "@" in binding.record and _is_importable(dotted_name(path)):
+                # Defined under `if` or `try`, so no record bears the name.
+                yield _line(dotted_name(path), name, name)
 
 
 def _is_importable(dotted: str) -> bool:

@@ -38,14 +38,20 @@ class Index:
         if limit < 1 or not (query if regex else query.strip()):
             return []
         limit = min(limit, 1 << 30)
-        request = read_query(query)
-        if regex or not request.terms:
-            from stuart.index.patterns import search_pattern
+        if not regex:
+            request = read_query(query)
+            if request.terms and (
+                hits := self._ask(
+                    tree,
+                    lambda known: search(known.tables(passages.PASSAGES), tree, request, limit),
+                )
+            ):
+                return hits
+            # Punctuation, or part of a word, can only be found letter for letter.
+            query = re.escape(request.text)
+        from stuart.index.patterns import search_pattern
 
-            return search_pattern(tree, query if regex else re.escape(request.text), limit)
-        return self._ask(
-            tree, lambda known: search(known.tables(passages.PASSAGES), tree, request, limit)
-        )
+        return search_pattern(tree, query, limit)
 
     def uses(self, tree: Tree, name: str) -> list[Use]:
         """What a record uses, proven uses first. A class or module includes its members."""

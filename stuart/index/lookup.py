@@ -11,6 +11,8 @@ from stuart.records.tree import Target, Tree
 
 MAX_NAME = 1000
 MAX_CANDIDATES = 6
+# A word that more modules than this hold is not worth reading them all for.
+MAX_READ = 40
 
 
 def locate(tree: Tree, index: Index, name: str) -> Target:
@@ -49,18 +51,20 @@ def _matches(tree: Tree, index: Index, name: str) -> list[str]:
     qualname, numbered, number = name.partition("#")
     suffix = "" if number == "1" else numbered + number
     found = [one for one in index.named(tree, qualname) if _number_of(one) == suffix]
-    if found or len(parts) == 1:
-        return found or [path for path in tree.stamps if path.endswith(f"/{name}")]
-    owners = (tree.find(one) for one in index.named(tree, ".".join(parts[:-1])))
-    members = (
-        _within(
-            tree, index, one.file, f"{one.record.name}.{parts[-1]}" if one.record else parts[-1]
-        )
-        for one in owners
-        if one
-    )
-    found = list(dict.fromkeys(member for some in members for member in some))
-    return found or [path for path in tree.stamps if path.endswith(f"/{name}")]
+    found = found or [path for path in tree.stamps if path.endswith(f"/{name}")]
+    return found or _bound_in_records(tree, index, name)
+
+
+def _bound_in_records(tree: Tree, index: Index, name: str) -> list[str]:
+    """The records that bind `Cart.RATE` or `LIMIT` without being named so."""
+    owner, _, last = name.rpartition(".")
+    if owner:
+        owners = filter(None, map(tree.find, index.named(tree, owner)))
+        places = [(one.file, f"{one.record.name}.{last}" if one.record else last) for one in owners]
+    else:
+        paths = index.mentioning(tree, last) if last.isidentifier() else []
+        places = [(file, last) for file in tree.files(paths if len(paths) <= MAX_READ else [])]
+    return sorted({found for place in places for found in _within(tree, index, *place)})
 
 
 def _within(tree: Tree, index: Index, file: File, local: str) -> list[str]:

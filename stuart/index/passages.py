@@ -17,6 +17,7 @@ SCHEMA = (
         id INTEGER PRIMARY KEY, path TEXT, name TEXT, short TEXT, kind TEXT, line INT, size INT)""",
     "CREATE TABLE texts (id INTEGER PRIMARY KEY, text TEXT)",
     "CREATE INDEX passages_by_path ON passages (path)",
+    "CREATE INDEX passages_by_short ON passages (short)",
     "CREATE VIRTUAL TABLE bodies USING fts5(text, content='', tokenize='porter ascii')",
     """CREATE VIRTUAL TABLE titles USING fts5(
         name, owner, place, content='', tokenize='porter ascii')""",

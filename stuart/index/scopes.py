@@ -71,7 +71,7 @@ def annotated_value(node: ast.expr | None) -> str:
     """`Cart.()` for an annotation that allows only a `Cart`, or None besides."""
     while isinstance(node, ast.BinOp | ast.Subscript):
         if isinstance(node, ast.Subscript):
-            inner = node.slice.elts[0] if getattr(node.slice, "elts", None) else node.slice  # type: ignore[attr-defined]
+            inner = (getattr(node.slice, "elts", None) or [node.slice])[0]
             node = inner if last_name(node) in _WRAPPERS else node.value
         else:
             sides = [one for one in (node.left, node.right) if getattr(one, "value", 0) is not None]

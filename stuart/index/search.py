@@ -20,6 +20,7 @@ from stuart.records.lines import split_lines
 from stuart.records.model import Kind, Record
 from stuart.records.tree import Tree, dotted_name
 
+_CANDIDATES = 2000
 _SHORTLIST = 200
 _LEADERS = 5
 _NEIGHBOUR_SHARE = 0.15
@@ -60,7 +61,7 @@ class _Passage:
 def search(connection: sqlite3.Connection, tree: Tree, query: Query, limit: int) -> list[Hit]:
     ranking = _Ranking(connection, query)
     hits: dict[str, Hit] = {}
-    for passage in ranking.ranked():
+    for passage in ranking.ranked(max(_CANDIDATES, 10 * limit)):
         if len(hits) == limit:
             break
         text = ranking.text(passage.id)
@@ -86,10 +87,10 @@ class _Ranking:
         query = "SELECT text FROM texts WHERE id = ?"
         return str(self._connection.execute(query, [row]).fetchone()[0])
 
-    def ranked(self) -> list[_Passage]:
-        passages = self._relevant()
-        by_name = {(one.path, one.name): one.score for one in passages}
+    def ranked(self, depth: int) -> list[_Passage]:
         quoted = self._quoted()
+        passages = self._candidates(depth, quoted)
+        by_name = {(one.path, one.name): one.score for one in passages}
         for one in passages:
             owner, _, own = one.name.rpartition(".")
             if owner:
@@ -104,14 +105,19 @@ class _Ranking:
         self._reward_neighbours(passages)
         return sorted(passages[:_SHORTLIST], key=_Passage.order) + passages[_SHORTLIST:]
 
-    def _relevant(self) -> list[_Passage]:
+    def _candidates(self, depth: int, quoted: set[int]) -> list[_Passage]:
+        """The most relevant passages, with all that the request quotes or names."""
+        cutoff = min(sorted(self._relevance.values())[-depth:], default=0)
+        best = (row for row, score in self._relevance.items() if score >= cutoff)
+        names = [name.rpartition(".")[2].lower() for name in self._query.names]
         rows = self._connection.execute(
             "SELECT id, path, name, kind, line, size FROM passages "
-            "WHERE id IN (SELECT value FROM json_each(?))",
-            [json.dumps(list(self._relevance))],
+            "WHERE id IN (SELECT value FROM json_each(?)) "
+            "OR short IN (SELECT value FROM json_each(?))",
+            [json.dumps([*best, *quoted]), json.dumps(names)],
         )
         return [
-            _Passage(row, path, name, kind, line, size, self._relevance[row])
+            _Passage(row, path, name, kind, line, size, self._relevance.get(row, 0))
             for row, path, name, kind, line, size in rows
         ]
 

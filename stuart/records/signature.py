@@ -19,7 +19,7 @@ from stuart.records.syntax import parse
 
 MAX_SIGNATURE = 240
 MAX_VALUE = 100
-MAX_STUB_LINES = 60
+MAX_FIELDS = 60
 _MAX_VALUE_LINES = 8
 _LAYOUT = {tokenize.COMMENT, tokenize.NL, tokenize.INDENT, tokenize.DEDENT, tokenize.ENDMARKER}
 _OPENING, _CLOSING = ("(", "[", "{"), (")", "]", "}")
@@ -100,8 +100,7 @@ def stub(record: Record) -> str:
     head = _head(record)
     if head is None:
         is_statement = record.kind is Kind.STATEMENT
-        short = len(lines) <= _MAX_VALUE_LINES and len(record.source) <= 4 * MAX_VALUE
-        if short and not (is_statement and _defines_function(record)):
+        if _is_short(lines) and not (is_statement and _defines_function(record)):
             return "".join(lines)
         return _abridged(record, lines)
     first = [*head.decorators, head.header][0][0]
@@ -109,16 +108,12 @@ def stub(record: Record) -> str:
     margin = indentation(lines[first.start[0] - 1])
     inner = margin + ("\t" if "\t" in margin else "    ")
     text = _between(lines, start, head.header[-1].end) + "\n"
-    if record.kind is not Kind.FUNCTION:
-        body = lines[first.start[0] - 1 :]
-        has_fields = len(list(_statements(record.source))) > len(head.decorators) + 1
-        if has_fields or lines[head.header[-1].end[0] - 1][head.header[-1].end[1] :].strip():
-            return _bounded(body, inner)
     if head.docstring:
         row, column = head.docstring[0].start
         inner = inner if lines[row - 1][:column].strip() else lines[row - 1][:column]
         text += inner + _between(lines, (row, column), head.docstring[-1].end) + "\n"
-    return f"{text}{inner}...\n"
+    fields = [] if record.kind is Kind.FUNCTION else _fields(record, head, lines, inner)
+    return text + ("".join(fields) or f"{inner}...\n")
 
 
 def parameters(record: Record) -> Parameters | None:
@@ -228,11 +223,30 @@ def _abridged(record: Record, lines: list[str]) -> str:
     return f"{margin}{line}{' ...' * line.endswith(':')}\n"
 
 
-def _bounded(lines: list[str], inner: str) -> str:
-    kept = [
-        line if len(line) <= MAX_SIGNATURE else line[:MAX_SIGNATURE] + "...\n"
-        for line in lines[:MAX_STUB_LINES]
-    ]
-    if len(lines) > len(kept):
-        kept.append(f"{inner}...  # {len(lines) - len(kept)} more lines\n")
-    return "".join(kept)
+def _fields(record: Record, head: _Head, lines: list[str], inner: str) -> list[str]:
+    """The simple statements of a class's header, after its docstring."""
+    after = (head.docstring or head.header)[-1].end
+    statements = (
+        [one for one in line if one.start >= after] for line in _statements(record.source)
+    )
+    body = [tokens[tokens[0].string == ";" :] for tokens in statements if tokens]
+    if body and body[0] and body[0][0].start[0] == after[0]:
+        return [f"{inner}{shorten(_one_line(body[0]), MAX_VALUE)}\n"]
+    shown: list[str] = []
+    for tokens in filter(None, body):
+        (first, column), last = tokens[0].start, tokens[-1].end[0]
+        if column > next(filter(None, body))[0].start[1] or tokens[-1].string == ":":
+            continue
+        inner, source = lines[first - 1][:column], lines[first - 1 : last]
+        if len(shown) == MAX_FIELDS:
+            return [*shown, f"{inner}...\n"]
+        shown.append(
+            "".join(source)
+            if _is_short(source)
+            else f"{inner}{shorten(_one_line(tokens), MAX_VALUE)}\n"
+        )
+    return shown
+
+
+def _is_short(lines: list[str]) -> bool:
+    return len(lines) <= _MAX_VALUE_LINES and sum(map(len, lines)) <= 4 * MAX_VALUE
