@@ -4,11 +4,21 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from pydantic import Field, NonNegativeFloat, NonNegativeInt
+from pydantic import Field, NonNegativeFloat
 
 from stuart.llm.messages import Call, Reply, Request, Said
 from stuart.llm.repair import arguments_of, arguments_text, repaired
-from stuart.llm.wire import NO_REPLY, Answer, Json, Part, Shape, TokenDetails, text_of, whole_prompt
+from stuart.llm.wire import (
+    NO_REPLY,
+    Answer,
+    Count,
+    Json,
+    Part,
+    Shape,
+    TokenDetails,
+    text_of,
+    whole_prompt,
+)
 
 PATH = "/chat/completions"
 LENGTH_FIELD = "max_tokens"
@@ -38,8 +48,8 @@ class _Choice(Shape):
 
 
 class _Usage(Shape):
-    prompt_tokens: NonNegativeInt | None = None
-    completion_tokens: NonNegativeInt | None = None
+    prompt_tokens: Count | None = None
+    completion_tokens: Count | None = None
     prompt_tokens_details: TokenDetails | None = None
     cost: NonNegativeFloat | Json | None = None
 

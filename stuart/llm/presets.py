@@ -11,6 +11,7 @@ OPENAI_URL = "https://api.openai.com/v1"
 # The name to send to a server that holds one model and ignores the name.
 ANY_MODEL = "default"
 
+BAD_URL = "base_url is not a valid URL. Write it like http://HOST:8080/v1."
 NOT_CONFIGURED = """\
 No model is set. Choose one:
   OpenAI           export OPENAI_API_KEY=...
@@ -95,4 +96,4 @@ def _checked(url: str) -> str:
             return url.rstrip("/")
     except ValueError:
         pass
-    raise StuartError("base_url has no valid host and port. Write it like http://HOST:8080/v1.")
+    raise StuartError(BAD_URL)

@@ -10,10 +10,8 @@ from typing import Any
 
 from stuart.llm.messages import Call, Reply, Request
 
-_CALL_START = re.compile(r'\{\s*"(?:name|arguments|parameters|id|type)"\s*:')
-_WRAPPING = re.compile(r"</?(?:tool_call|tools)>|\[TOOL_CALLS\]|```(?:json)?|^[\s\[\],]+$", re.M)
-# Each failed parse can read the whole text.
-_MOST_FAILED_PARSES = 50
+_CALL_OR_END_OF_THOUGHT = re.compile(r'\{\s*"(?:name|arguments|parameters|id|type)"\s*:|</think>')
+_WRAPPING = re.compile(r"</?(?:tool_call|tools)>|\[TOOL_CALLS\]|```(?:json)?")
 
 
 def _finite(text: str) -> float:
@@ -46,25 +44,30 @@ def arguments_of(value: object) -> dict[str, Any] | None:
 
 def calls_in_text(text: str, offered: Collection[str]) -> tuple[list[Call], str]:
     """The calls of offered tools that are written as JSON, and the text without them."""
-    # A call that the model only thought about is not a call.
-    spoken = text.partition("</think>")[2] if text.lstrip().startswith("<think>") else text
     calls: list[Call] = []
-    prose = []
-    kept_from = position = failures = 0
-    while failures < _MOST_FAILED_PARSES and (start := _CALL_START.search(spoken, position)):
-        try:
-            found, position = _DECODER.raw_decode(spoken, start.start())
-        except (ValueError, RecursionError):
-            failures += 1
-            position = start.end()
-            continue
-        if call := _call_from(found, offered):
-            calls.append(call)
-            prose.append(spoken[kept_from : start.start()])
-            kept_from = position
+    prose: list[str] = []
+    kept_from = position = 0
+    # A call that the model only thought about is not a call. The prompt may hold the opening tag.
+    thinking = text.lstrip().startswith("<think>")
+    while mark := _CALL_OR_END_OF_THOUGHT.search(text, position):
+        if mark[0] == "</think>":
+            calls, prose, thinking = [], [], False
+            kept_from = position = mark.end()
+        elif thinking:
+            position = mark.end()
+        else:
+            try:
+                found, position = _DECODER.raw_decode(text, mark.start())
+            except (ValueError, RecursionError):
+                # The calls around a broken one may depend on it, or be part of its arguments.
+                return [], text
+            if call := _call_from(found, offered):
+                calls.append(call)
+                prose.append(text[kept_from : mark.start()])
+                kept_from = position
     if not calls:
         return [], text
-    return calls, _WRAPPING.sub("", "\n".join([*prose, spoken[kept_from:]])).strip()
+    return calls, _WRAPPING.sub("", "\n".join([*prose, text[kept_from:]])).strip(" \n[],")
 
 
 def _call_from(found: dict[str, Any], offered: Collection[str]) -> Call | None:

@@ -3,11 +3,19 @@
 from collections.abc import Mapping
 from typing import Any
 
-from pydantic import NonNegativeInt
-
 from stuart.llm.messages import Call, Reply, Request, Said
 from stuart.llm.repair import arguments_of, arguments_text, repaired
-from stuart.llm.wire import NO_REPLY, Answer, Json, Part, Shape, TokenDetails, text_of, whole_prompt
+from stuart.llm.wire import (
+    NO_REPLY,
+    Answer,
+    Count,
+    Json,
+    Part,
+    Shape,
+    TokenDetails,
+    text_of,
+    whole_prompt,
+)
 
 PATH = "/responses"
 LENGTH_FIELD = "max_output_tokens"
@@ -23,8 +31,8 @@ class _Item(Shape):
 
 
 class _Usage(Shape):
-    input_tokens: NonNegativeInt | None = None
-    output_tokens: NonNegativeInt | None = None
+    input_tokens: Count | None = None
+    output_tokens: Count | None = None
     input_tokens_details: TokenDetails | None = None
 
 

@@ -6,22 +6,22 @@ import threading
 import time
 from base64 import b64encode
 from concurrent.futures import Future
-from functools import cached_property
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
+import httpx2
 import openai
 
 from stuart.errors import ModelError, StuartError
 from stuart.events import Emit, Notice
-from stuart.llm.presets import Endpoint
+from stuart.llm.presets import BAD_URL, Endpoint
 from stuart.llm.repair import parse_json
 from stuart.llm.wire import Json
 
 PAUSES = (0.5, 1.5, 4.0)
 MOST_WAITING = 90.0
 
-_OUT_OF_CREDIT = re.compile(r"insufficient_quota|billing|exceeded your current quota", re.I)
+
 _TOO_LONG = re.compile(r"n_ctx|context[ _](length|size|window)|too many tokens", re.I)
 _NO_TOOLS = re.compile(r"not support tools|--jinja|tool[ -]choice", re.I)
 _ANY_KEY = re.compile(r"\bsk-[\w*-]{6,}")
@@ -51,6 +51,7 @@ class Transport:
         self._more_context = more_context
         self._emit = emit
         self._server = f"The model server at {endpoint.address}"
+        self._client = self._new_client()
 
     def post(self, path: str, body: Json, role: str) -> Json:
         content = json.dumps(body, ensure_ascii=False).encode(errors="replace")
@@ -117,10 +118,9 @@ class Transport:
         finally:
             if not answer.done():
                 client.close()
-                vars(self).pop("_client", None)
+                self._client = self._new_client()
 
-    @cached_property
-    def _client(self) -> openai.OpenAI:
+    def _new_client(self) -> openai.OpenAI:
         on_this_machine = urlsplit(self._endpoint.url).hostname in ("localhost", "127.0.0.1", "::1")
         plain = self._endpoint.url.startswith("http:")
         try:
@@ -137,6 +137,8 @@ class Transport:
                     verify=not (on_this_machine and plain),
                 ),
             )
+        except httpx2.InvalidURL:
+            raise StuartError(BAD_URL) from None
         except (ImportError, OSError, ValueError) as error:
             raise StuartError(
                 f"The HTTP client could not start: {self._quoted(str(error))}. "
@@ -158,9 +160,7 @@ class Transport:
     def _failure(self, status: int, text: str, retry_after: float) -> ModelError:
         said = self._quoted(_message_in(text))
         cause = f"{self._server} answered {'with an error' if status == 200 else status}: {said}."
-        if status == 402 or (
-            status in (200, 429) and _OUT_OF_CREDIT.search(text) and not retry_after
-        ):
+        if status == 402 or "insufficient_quota" in text:
             return ModelError(f"{cause} Add credit to the account, or choose another backend.")
         if status in (401, 403):
             variable = "OPENAI_API_KEY or " if self._endpoint.is_openai else ""

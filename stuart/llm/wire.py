@@ -2,13 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Annotated, Any, Protocol
 
-from pydantic import BaseModel, ConfigDict, NonNegativeInt
+from pydantic import BaseModel, ConfigDict, Field
 
 from stuart.llm.messages import Reply, Request
 
 Json = dict[str, Any]
+Count = Annotated[int, Field(ge=0, lt=2**40)]
 
 # Some servers refuse an assistant message that holds nothing.
 NO_REPLY = "(no reply)"
@@ -30,7 +31,7 @@ class Part(Shape):
 
 
 class TokenDetails(Shape):
-    cached_tokens: NonNegativeInt | None = None
+    cached_tokens: Count | None = None
 
 
 @dataclass(frozen=True)
