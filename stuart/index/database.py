@@ -136,7 +136,9 @@ def in_batches(tree: Tree, paths: Sequence[str]) -> Iterator[tuple[str, File | N
 
 
 def _connect(place: str) -> sqlite3.Connection:
-    connection = sqlite3.connect(place, WAIT_SECONDS, isolation_level=None, check_same_thread=False)
+    connection = sqlite3.connect(
+        place, timeout=WAIT_SECONDS, isolation_level=None, check_same_thread=False
+    )
     try:
         connection.execute("PRAGMA trusted_schema = OFF")
         connection.execute("PRAGMA synchronous = OFF")

@@ -10,6 +10,7 @@ START is one of the marks below, followed by a class's record or a module as an 
 import json
 import sqlite3
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import NamedTuple
 
 GLOBAL = "g"  # a name at the module's top level
@@ -58,10 +59,12 @@ class Facts:
     def to_json(self) -> str:
         return json.dumps(vars(self), separators=(",", ":"))
 
-    @classmethod
-    def from_json(cls, text: str) -> "Facts":
+    @staticmethod
+    @lru_cache(maxsize=128)
+    def from_json(text: str) -> "Facts":
+        """Stored facts. They are shared between callers, so are never changed."""
         try:
-            facts = cls(**json.loads(text))
+            facts = Facts(**json.loads(text))
             for scope in facts.scopes.values():
                 for name, bindings in scope.items():
                     scope[name] = [Binding(*binding) for binding in bindings]

@@ -11,7 +11,7 @@ from stuart.records.tree import dotted_name
 
 MAX_SUGGESTIONS = 5
 # A habit shows in a sample, and a common word must not cost a reading of the whole project.
-MAX_MODULES_READ = 40
+MAX_MODULES_READ = 20
 _COMMON = {
     "abc": "ABC ABCMeta abstractmethod",
     "argparse": "ArgumentParser Namespace",
