@@ -11,7 +11,7 @@ from stuart.cli.output import Report, print_report
 from stuart.errors import StuartError
 
 # In the order in which `stuart --help` lists their commands.
-for _module in ("ask", "reading", "draft", "history", "setup"):
+for _module in ("ask", "editable", "reading", "draft", "history", "merge", "setup", "mcp"):
     import_module(f"stuart.cli.commands.{_module}")
 
 INTERRUPTED = 130
