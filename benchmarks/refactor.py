@@ -47,25 +47,43 @@ def functions(tree: Tree) -> list[str]:
     )
 
 
-def run_suite(tree: Tree, python: str) -> tuple[int, set[str]]:
-    """How many tests pass under plain pytest, doctests included, and which fail."""
-    with tempfile.TemporaryDirectory() as folder:
-        for file in tree.files():
-            Path(folder, file.path).parent.mkdir(parents=True, exist_ok=True)
-            Path(folder, file.path).write_bytes(file.data)
-        packages = [path.parent.name for path in Path(folder).glob("*/__init__.py")]
+class Suite:
+    """A project's tests, run in one folder so that unchanged files keep their bytecode."""
+
+    def __init__(self, folder: Path, python: str) -> None:
+        self._folder, self._python, self._written = folder, python, Tree.of()
+
+    def run(self, tree: Tree) -> tuple[int, set[str]]:
+        """How many tests pass, doctests included, and which fail even when run again."""
+        for name in self._written.differences(tree):
+            path = self._folder / name
+            for stale in [path, *path.parent.glob(f"__pycache__/{path.stem}.*")]:
+                stale.unlink(missing_ok=True)
+            if file := tree.get(name):
+                path.parent.mkdir(parents=True, exist_ok=True)
+                path.write_bytes(file.data)
+        self._written = tree
+        packages = (path.parent.name for path in self._folder.glob("*/__init__.py"))
         places = sorted({"tests", *packages})
+        passed, failed = self._pytest("--cache-clear", *places)
+        if failed:
+            # Some of boltons' tests are timed, and fail on a busy machine.
+            passed_again, failed = self._pytest("--last-failed", *places)
+            passed += passed_again
+        return passed, failed
+
+    def _pytest(self, *arguments: str) -> tuple[int, set[str]]:
+        path = os.pathsep.join([str(self._folder / "src"), str(self._folder)])
         output = subprocess.run(
-            [python, "-m", "pytest", "-q", "-rfE", "--tb=no", "--doctest-modules", *places],
-            cwd=folder,
-            env={**os.environ, "PYTHONPATH": os.pathsep.join([f"{folder}/src", folder])},
+            [self._python, "-m", "pytest", "-q", "--tb=no", "--doctest-modules", *arguments],
+            cwd=self._folder,
+            env={**os.environ, "PYTHONPATH": path, "PYTHONDONTWRITEBYTECODE": ""},
             capture_output=True,
             text=True,
         ).stdout
-    passed = re.search(r"(\d+) passed", output)
-    return int(passed[1]) if passed else 0, set(
-        re.findall(r"^(?:FAILED|ERROR) (\S+)", output, re.M)
-    )
+        passed = re.search(r"(\d+) passed", output)
+        failed = re.findall(r"^(?:FAILED|ERROR) (\S+)", output, re.MULTILINE)
+        return int(passed[1]) if passed else 0, set(failed)
 
 
 def refactor(tree: Tree, index: Index, name: str, place: str) -> tuple[Tree, list[str]]:
@@ -84,12 +102,13 @@ def destination(names: list[str], name: str, rng: random.Random, existing: bool)
 
 def measure(folder: Path, python: str, count: int, seed: int, existing: bool) -> Counter[str]:
     tree = load(folder)
-    passed, failed = run_suite(tree, python)
-    if not passed:
-        raise SystemExit(f"No test of {folder} passes under {python}.")
-    print(f"{folder.name}: {passed} tests pass and {len(failed)} fail before any change")
     outcomes: Counter[str] = Counter()
     with tempfile.TemporaryDirectory() as state:
+        suite = Suite(Path(state, "tree"), python)
+        passed, failed = suite.run(tree)
+        if not passed:
+            raise SystemExit(f"No test of {folder} passes under {python}.")
+        print(f"{folder.name}: {passed} tests pass and {len(failed)} fail before any change")
         index = Index(Layout(Path(state)))
         rng, names = random.Random(seed), functions(tree)
         for name in rng.sample(names, count):
@@ -99,9 +118,10 @@ def measure(folder: Path, python: str, count: int, seed: int, existing: bool) ->
             except Refused as refusal:
                 outcome, notes = "refused", [str(refusal)]
             else:
-                now_passed, now_failed = run_suite(after, python)
-                is_green = now_passed >= passed and len(now_failed) <= len(failed)
+                now_passed, now_failed = suite.run(after)
+                is_green = now_passed >= passed and now_failed <= failed
                 outcome = f"{'green' if is_green else 'red'}, {'warned' if notes else 'no warning'}"
+                notes += [f"failed: {test}" for test in sorted(now_failed - failed)[:3]]
             outcomes[outcome] += 1
             print(f"  {outcome:18} {time.process_time() - start:5.1f} s  {name}", flush=True)
             for note in notes:

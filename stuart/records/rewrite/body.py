@@ -17,9 +17,8 @@ from stuart.records.rewrite.names import (
     is_filler,
     needed_names,
 )
-from stuart.records.rewrite.text import Source
+from stuart.records.rewrite.text import Source, syntax_of
 from stuart.records.split import with_text
-from stuart.records.syntax import parse
 
 
 @dataclass(eq=False)
@@ -80,9 +79,11 @@ class Body:
 
     def insert(self, index: int, block: Block) -> None:
         """Add a block, spaced as its neighbours are."""
-        if self.owner and len(self.blocks) == 1 and is_filler(self.blocks[0].node):
-            block.comments = self.blocks.pop().comments + block.comments
-            index = 0
+        code = [one for one in self.blocks if not is_docstring(one.node)]
+        if self.owner and len(code) == 1 and code[0].nodes[1:] == [] and is_filler(code[0].node):
+            block.comments = code[0].comments + block.comments
+            self.blocks.remove(code[0])
+            index = min(index, len(self.blocks))
         above = self.blocks[index - 1] if index else None
         below = self.blocks[index] if index < len(self.blocks) else None
         block.gap = self.spacing(above, block)
@@ -124,7 +125,7 @@ class Body:
 
 def body_of(module: Module, position: int | None = None) -> Body:
     """The body of a module, or of the class at `position`."""
-    source, tree = Source(module.text), parse(module.text)
+    source, tree = Source(module.text), syntax_of(module.text)
     lines = source.lines
     if position is None:
         start = count_lines(module.records[0].source)
@@ -169,7 +170,7 @@ def is_class(module: Module, position: int) -> bool:
     source = Source(module.records[position].source)
     if not any(line.lstrip().startswith("class") for line in source.lines):
         return False
-    return isinstance(node_at(module, position, parse(module.text)), ast.ClassDef)
+    return isinstance(node_at(module, position, syntax_of(module.text)), ast.ClassDef)
 
 
 def _is_remark(line: str) -> bool:

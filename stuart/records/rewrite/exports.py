@@ -5,14 +5,13 @@ import ast
 from stuart.records.model import Module
 from stuart.records.rewrite.lists import without_items
 from stuart.records.rewrite.names import exported
-from stuart.records.rewrite.text import Source, Splice, rewritten, spliced
-from stuart.records.syntax import parse
+from stuart.records.rewrite.text import Source, Splice, rewritten, spliced, syntax_of
 
 
 def without_export(module: Module, name: str) -> Module:
     if "__all__" not in module.text:
         return module
-    tree, source = parse(module.text), Source(module.text)
+    tree, source = syntax_of(module.text), Source(module.text)
     entries = [entry for entry in exported(tree) if entry.value == name]
     splices = []
     for node in ast.walk(tree):

@@ -11,7 +11,7 @@ from stuart.records.rewrite.body import Block, Body, body_of
 from stuart.records.rewrite.indent import DEFAULT_UNIT, indent_unit
 from stuart.records.rewrite.lists import with_item, without_items
 from stuart.records.rewrite.names import Import, bound_names, in_scope, is_type_checking
-from stuart.records.rewrite.text import Source, Splice, spliced
+from stuart.records.rewrite.text import Source, Splice, spliced, syntax_of
 from stuart.records.split import with_text
 from stuart.records.syntax import parse
 from stuart.records.tree import dotted_name
@@ -102,7 +102,7 @@ def import_sites(path: str, nodes: Sequence[ast.AST], nested: bool = False) -> I
 
 def drop_imports(module: Module, unwanted: Callable[[ImportSite], bool]) -> Module:
     """The module without some imported names. An emptied `if TYPE_CHECKING:` goes too."""
-    tree, source = parse(module.text), Source(module.text)
+    tree, source = syntax_of(module.text), Source(module.text)
     sites = import_sites(module.path, tree.body, nested=True)
     dropped = {site.alias for site in sites if unwanted(site)}
     if not dropped:
@@ -161,7 +161,9 @@ def add_imports(module: Module, wanted: Iterable[Imported], is_local: IsLocal) -
     present: list[Imported] | None = None
     for imported in wanted:
         if present is None:
-            present = [site.imported for site in import_sites(module.path, parse(module.text).body)]
+            present = [
+                site.imported for site in import_sites(module.path, syntax_of(module.text).body)
+            ]
         same = [
             one for one in present if (one.dotted, one.bound) == (imported.dotted, imported.bound)
         ]
@@ -210,7 +212,7 @@ def _with_import(module: Module, imported: Imported, is_local: IsLocal) -> Modul
 
 
 def _with_typing_import(module: Module, imported: Imported, is_local: IsLocal) -> Module:
-    tree, source = parse(module.text), Source(module.text)
+    tree, source = syntax_of(module.text), Source(module.text)
     statement = imported.statement(module.path) + module.line_end
     for guard in tree.body:
         if isinstance(guard, ast.If) and is_type_checking(guard):
@@ -290,7 +292,7 @@ def drop_bindings(module: Module, names: Collection[str]) -> Module:
     """The module without the module-level imports that bind these names."""
     places = {
         (site.alias.lineno, site.alias.col_offset)
-        for site in import_sites(module.path, parse(module.text).body)
+        for site in import_sites(module.path, syntax_of(module.text).body)
         if site.imported.bound in names
     }
     return drop_imports(module, lambda site: (site.alias.lineno, site.alias.col_offset) in places)

@@ -25,7 +25,7 @@ from stuart.records.rewrite.names import (
     is_type_checking,
 )
 from stuart.records.rewrite.placing import Placer
-from stuart.records.rewrite.text import Source, Splice, restyled, rewritten, spliced
+from stuart.records.rewrite.text import Source, Splice, restyled, rewritten, spliced, syntax_of
 from stuart.records.split import with_text
 from stuart.records.syntax import parse
 from stuart.records.tree import dotted_name
@@ -101,7 +101,7 @@ def _without_rivals(
     """Drop the imports that give a wanted name another meaning, if nothing else relies on them."""
     if not wanted:
         return module
-    present = [site.imported for site in import_sites(module.path, parse(module.text).body)]
+    present = [site.imported for site in import_sites(module.path, syntax_of(module.text).body)]
     meanings = {(one.bound, one.meaning) for one in present}
     fresh = {one.bound: one for one in wanted if (one.bound, one.meaning) not in meanings}
     rivals = {one.bound: one for one in present if one.bound in fresh and one.name != "*"}

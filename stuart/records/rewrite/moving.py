@@ -49,7 +49,13 @@ def _with_inner_imports(code: str, path: str, imports: Sequence[Imported]) -> st
     if not isinstance(function, Function):
         return code
     reads = needed_names(function.body, at_once=False)
-    lines = [one.statement(path) for one in imports if one.bound in reads]
+    statements: dict[str, str] = {}
+    for one in imports:
+        if one.bound in reads:
+            key = one.origin or one.item
+            known = statements.get(key)
+            statements[key] = f"{known}, {one.item}" if known else one.statement(path)
+    lines = statements.values()
     if not lines:
         return code
     first = function.body[0]

@@ -11,6 +11,8 @@ from stuart.records.syntax import parse
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
 Import = ast.Import | ast.ImportFrom
+# Plain strings, comments and keyword arguments.
+_NOT_A_NAME = re.compile(r""""[^"{\n]*"|'[^'{\n]*'|#.*|\b\w+=(?!=)""")
 _COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 
 
@@ -36,6 +38,22 @@ def bound_names(nodes: Iterable[ast.AST]) -> set[str]:
         elif isinstance(node, ast.ExceptHandler | ast.MatchAs | ast.MatchStar) and node.name:
             names.add(node.name)
     return names
+
+
+def surely_binds(nodes: Iterable[ast.stmt], name: str) -> bool:
+    """Whether a name is bound after some statements, whichever branch they take."""
+    is_bound = False
+    for node in nodes:
+        if isinstance(node, ast.If):
+            is_bound |= surely_binds(node.body, name) and surely_binds(node.orelse, name)
+        elif isinstance(node, ast.Try):
+            ways = [node.body + node.orelse, *(handler.body for handler in node.handlers)]
+            is_bound |= all(surely_binds(way + node.finalbody, name) for way in ways)
+        elif isinstance(node, ast.Delete):
+            is_bound &= name not in map(dotted_text, node.targets)
+        elif not isinstance(node, ast.For | ast.While | ast.Match):
+            is_bound |= isinstance(node, ast.Raise) or name in bound_names([node])
+    return is_bound
 
 
 def needed_names(nodes: Iterable[ast.AST], *, at_once: bool, annotations: bool = True) -> set[str]:
@@ -155,4 +173,5 @@ def dotted_text(node: ast.AST) -> str | None:
 def doctest_words(text: str) -> set[str]:
     """The names, not attributes, in a text's doctest examples."""
     examples = re.findall(r"^[ \t]*(?:>>>|\.\.\.) (.*)", with_line_ends(text), re.MULTILINE)
-    return set(re.findall(r"(?<![\w.])[^\W\d]\w*", "\n".join(examples)))
+    code = _NOT_A_NAME.sub(" ", "\n".join(examples))
+    return set(re.findall(r"(?<![\w.])[^\W\d]\w*", code))

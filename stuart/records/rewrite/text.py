@@ -4,6 +4,7 @@ import ast
 import difflib
 import warnings
 from collections.abc import Iterable
+from functools import lru_cache
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -14,6 +15,12 @@ from stuart.records.split import with_text
 from stuart.records.syntax import LoweredModule, explain, parse
 
 Located = ast.stmt | ast.expr | ast.alias
+
+
+@lru_cache(maxsize=4)
+def syntax_of(text: str) -> ast.Module:
+    """As `parse`. The steps of one edit share the tree, so none may change it."""
+    return parse(text)
 
 
 class Splice(NamedTuple):

@@ -11,8 +11,8 @@ from stuart.records.kinds import last_name
 from stuart.records.lint import undefined_names
 from stuart.records.model import Kind, Module, Record
 from stuart.records.rewrite.names import dotted_text
+from stuart.records.rewrite.text import syntax_of
 from stuart.records.signature import Parameters, parameters
-from stuart.records.syntax import parse
 from stuart.records.tree import Tree, dotted_name
 from stuart.workspace.draft import Edit
 from stuart.workspace.edits.outcome import listed
@@ -117,7 +117,7 @@ def _accepts_all_of(new: Parameters, old: Parameters) -> bool:
 
 
 def _calls(module: Module, users: dict[str, bool]) -> Iterator[tuple[str, ast.Call]]:
-    calls = [node for node in ast.walk(parse(module.text)) if isinstance(node, ast.Call)]
+    calls = [node for node in ast.walk(syntax_of(module.text)) if isinstance(node, ast.Call)]
     for call in sorted(calls, key=lambda one: one.lineno):
         user = module.records[module.position_at(call.lineno) or 0].name
         if user in users:

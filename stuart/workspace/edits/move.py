@@ -6,12 +6,17 @@ from dataclasses import replace
 
 from stuart.errors import Refused
 from stuart.index.index import Index
-from stuart.index.lookup import locate
 from stuart.records.model import File, Module
 from stuart.records.rewrite.body import Block, body_of
 from stuart.records.rewrite.imports import Imported, add_imports, drop_imports
 from stuart.records.rewrite.moving import named_blocks, received, without_blocks
-from stuart.records.rewrite.names import Function, doctest_words, needed_names
+from stuart.records.rewrite.names import (
+    Function,
+    doctest_words,
+    in_scope,
+    needed_names,
+    surely_binds,
+)
 from stuart.records.rewrite.text import rewritten
 from stuart.records.tree import Target, Tree, dotted_name
 from stuart.workspace.draft import Edit
@@ -19,6 +24,7 @@ from stuart.workspace.edits.modules import Modules
 from stuart.workspace.edits.outcome import listed, refactored, renamed_records
 from stuart.workspace.edits.places import module_path_for, new_module, own_packages
 from stuart.workspace.edits.put import editable_module
+from stuart.workspace.edits.subject import Subject, subject_of
 from stuart.workspace.edits.tidy import drop_unused_imports, users_through
 
 _ABOUT_THE_MODULE = {"__name__", "__file__", "__package__", "__spec__", "__doc__", "globals"}
@@ -32,13 +38,14 @@ def move(tree: Tree, index: Index, name: str, module: str) -> Edit:
 
     place = module.strip()
     found = tree.find(place)
-    target = _target(tree, index, name, found)
+    subject = _subject(tree, index, name, found)
+    target = subject.target
     source, record = editable_module(target), target.record
     if not (record and record.name):
         if found and found.path.endswith("__init__.py"):
             place = f"{found.name}.{dotted_name(source.path).rpartition('.')[2]}"
         return rename_module(tree, index, source, place)
-    if record.depth or record.is_nameless or (found and found.record):
+    if record.depth or record.is_nameless or subject.is_part or (found and found.record):
         raise Refused(
             "move takes a function, class or constant from the top level of one module to that of "
             "another. For anything else, use put and then remove."
@@ -49,7 +56,7 @@ def move(tree: Tree, index: Index, name: str, module: str) -> Edit:
         (editable_module(found), {}) if found else new_module(tree, module_path_for(tree, place))
     )
     plan = _Move(Modules(tree), index, source, destination, record.qualname)
-    uses = MovedUses(tree, index, target, destination.path, plan.stays)
+    uses = MovedUses(tree, index, subject, destination.path, plan.stays)
     uses.run()
     redirected = tree.changed({**packages, destination.path: destination, **uses.changes()})
     after, note = plan.made(redirected, uses.imports)
@@ -60,19 +67,13 @@ def move(tree: Tree, index: Index, name: str, module: str) -> Edit:
     return refactored(changes, summary, renames, [*uses.warnings, *plan.warnings])
 
 
-def _target(tree: Tree, index: Index, name: str, destination: Target | None) -> Target:
-    try:
-        return locate(tree, index, name)
-    except Refused:
+def _subject(tree: Tree, index: Index, name: str, destination: Target | None) -> Subject:
+    place, _, local_name = name.rpartition(":")
+    if destination and tree.find(place) and not tree.find(name):
         # The same move may have been made already.
-        place, _, local_name = name.rpartition(":")
-        if (
-            destination
-            and tree.find(place)
-            and (done := tree.find(f"{destination.path}:{local_name}"))
-        ):
-            return done
-        raise
+        done = tree.find(f"{destination.path}:{local_name}")
+        name = done.name if done else name
+    return subject_of(tree, index, name)
 
 
 class _Move:
@@ -164,6 +165,8 @@ class _Move:
             return imports
         stars = [site.imported for site in sites if site.imported.name == "*"]
         is_outer = word not in vars(builtins) and word in self._reads
+        if binders and not surely_binds(self._modules.syntax(self._source.path).body, word):
+            self.warnings.append(f"Importing {word} may fail: {self._source.path} may not bind it.")
         if binders or meant or (stars and is_outer):
             return [self._from(self._source.path, word)]
         return []
@@ -177,6 +180,7 @@ class _Move:
     def made(self, tree: Tree, imports: dict[str, list[Imported]]) -> tuple[Tree, str]:
         """The tree with the definition moved, and a note if its imports had to be put off."""
         self._note_patches()
+        self._note_conditions()
         after = self._attempt(tree, imports, [])
         if not (cycle := self._new_cycle(after)):
             return after, ""
@@ -248,6 +252,15 @@ class _Move:
                 if is_new and (chain := modules.chain(loaded, path)):
                     return [path, *chain]
         return None
+
+    def _note_conditions(self) -> None:
+        path = self._destination.path
+        for node in in_scope(self._modules.syntax(path).body):
+            if isinstance(node, ast.Assert):
+                self.warnings.append(
+                    f"Users now import a module that asserts: {path}:{node.lineno}"
+                )
+                return
 
     def _note_patches(self) -> None:
         """Warn of tests that replace, in the old module, something that the definition uses."""

@@ -11,11 +11,12 @@ from stuart.records.model import File, Module
 from stuart.records.rewrite.imports import Imported
 from stuart.records.rewrite.redirecting import redirected
 from stuart.records.rewrite.text import Source, Splice
-from stuart.records.tree import Target, Tree, dotted_name
+from stuart.records.tree import Tree, dotted_name
 from stuart.workspace.edits.mentions import AttributeMention, StringMention, mentions
 from stuart.workspace.edits.prose import example_imports, spots
 from stuart.workspace.edits.refactoring import PATCHING
 from stuart.workspace.edits.rename_global import GlobalUses, is_just
+from stuart.workspace.edits.subject import Subject
 
 
 class MovedUses(GlobalUses):
@@ -24,9 +25,9 @@ class MovedUses(GlobalUses):
     `imports` are those that modules need once the splices are made.
     """
 
-    def __init__(self, tree: Tree, index: Index, target: Target, path: str, stays: bool) -> None:
-        super().__init__(tree, index, target)
-        self._old, self._new, self._stays = target.path, path, stays
+    def __init__(self, tree: Tree, index: Index, subject: Subject, path: str, stays: bool) -> None:
+        super().__init__(tree, index, subject)
+        self._old, self._new, self._stays = self.target.path, path, stays
         self._dotted = dotted_name(path)
         self.imports: dict[str, list[Imported]] = defaultdict(list)
 

@@ -4,7 +4,7 @@ from stuart.errors import Refused
 from stuart.index.index import Index
 from stuart.index.lookup import locate
 from stuart.records.lines import usual_line_end
-from stuart.records.model import Blob, File, Module
+from stuart.records.model import Blob, File, Mode, Module
 from stuart.records.rewrite.guards import refuse_elision
 from stuart.records.rewrite.replacing import Patcher
 from stuart.records.rewrite.snippet import ESCAPED_LINE_ENDS
@@ -48,8 +48,15 @@ def _patched_module(target: Target, module: Module, old: str, new: str) -> Modul
 
 def _patched_blob(blob: Blob, old: str, new: str) -> tuple[File, str | None]:
     """The patched file, and why it is still kept whole if it is Python."""
-    if blob.text is None:
+    text = blob.text
+    is_python = blob.path.endswith(".py") and blob.mode is not Mode.LINK
+    if text is None and is_python and new.isascii():
+        # Whatever its encoding is, the bytes that are not ASCII pass through as they are.
+        text = blob.data.decode("latin-1")
+        patcher = Patcher(blob.path, text, 1, usual_line_end(text), is_code=False)
+        return read_with_cause(blob.path, patcher.patched(old, new).encode("latin-1"), blob.mode)
+    if text is None:
         raise Refused(f"{blob.path} is a link or is not UTF-8 text, so it cannot be patched.")
-    patcher = Patcher(blob.path, blob.text, 1, usual_line_end(blob.text), is_code=False)
+    patcher = Patcher(blob.path, text, 1, usual_line_end(text), is_code=False)
     edited = text_file(blob.path, patcher.patched(old, new), blob.mode)
     return read_with_cause(edited.path, edited.data, edited.mode)

@@ -10,8 +10,8 @@ from stuart.records.rewrite.body import body_of, is_class
 from stuart.records.rewrite.merging import merge
 from stuart.records.rewrite.names import Function
 from stuart.records.rewrite.snippet import read_snippet
+from stuart.records.rewrite.text import syntax_of
 from stuart.records.split import empty_module
-from stuart.records.syntax import parse
 from stuart.records.tree import Target, Tree
 from stuart.workspace.draft import Edit
 from stuart.workspace.edits.outcome import edit_of
@@ -26,8 +26,9 @@ def put(tree: Tree, index: Index, target: str, source: str) -> Edit:
     if isinstance(found, str):
         module, changes = new_module(tree, found)
         found = Target(found, module)
-    elif not parse(snippet.text).body and (snippet.text or found.source):
-        if found.source and found.source.strip() == snippet.text.strip():
+    elif not syntax_of(snippet.text).body and (snippet.text or found.source):
+        own = found.file.records[0].source if isinstance(found.file, Module) else ""
+        if snippet.text and snippet.text.strip() in (own.strip(), (found.source or "").strip()):
             return edit_of(tree, {}, found.name)
         raise Refused("The source holds no code. To delete something, use remove.")
     module = editable_module(found)
@@ -101,7 +102,7 @@ def _scope(found: Target, module: Module, snippet: Module) -> tuple[int | None, 
 
 
 def _refuse_stray_methods(tree: Tree, module: Module, snippet: Module) -> None:
-    for node in parse(snippet.text).body:
+    for node in syntax_of(snippet.text).body:
         if isinstance(node, Function) and node.name not in module.positions:
             first = next(iter(node.args.posonlyargs + node.args.args), ast.arg("")).arg
             twins = [one for one in module.records if one.depth and one.short_name == node.name]

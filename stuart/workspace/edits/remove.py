@@ -1,40 +1,70 @@
 """Remove a record, a module or a file that nothing uses."""
 
+import re
+
 from stuart.errors import Refused
 from stuart.index.index import Index, Use
-from stuart.index.lookup import locate
 from stuart.records.lint import undefined_names
 from stuart.records.model import Module
 from stuart.records.rewrite.body import body_of
 from stuart.records.rewrite.exports import without_export
 from stuart.records.rewrite.names import bound_names
-from stuart.records.rewrite.text import rewritten
-from stuart.records.syntax import parse
+from stuart.records.rewrite.text import rewritten, syntax_of
 from stuart.records.tree import Target, Tree
 from stuart.workspace.draft import Edit
 from stuart.workspace.edits.outcome import edit_of, listed
+from stuart.workspace.edits.subject import Subject, subject_of
 
 
 def remove(tree: Tree, index: Index, name: str) -> Edit:
     """Refused while a use is certain; uses that are only likely become a warning."""
-    target = locate(tree, index, name)
+    subject = subject_of(tree, index, name)
+    target = subject.target
     module, edited = target.file, None
     if not isinstance(module, Module):
         return edit_of(tree, {target.path: None}, target.name)
-    if target.position is not None:
+    if subject.is_part:
+        edited = _without_part(module, subject)
+    elif target.position is not None:
         edited = _without(module, target.position)
     after = tree.changed({module.path: edited})
-    uses = _uses(tree, after, index, target, module)
+    name = tree.name_of(module.path, subject.qualname) if subject.is_part else target.name
+    if subject.is_part:
+        uses = _uses_of_part(after, index, subject)
+    else:
+        uses = _uses(tree, after, index, target, module)
     certain = [use.name for use in uses if not use.likely]
     if edited and not certain:
         certain = _left_undefined(after, module, edited)
     if certain:
         raise Refused(
-            f"{target.name} is still used by {listed(certain, 8)}. Change or remove those first."
+            f"{name} is still used by {listed(certain, 8)}. Change or remove those first."
         )
     likely = [use.name for use in uses]
-    warnings = [f"{target.name} may still be used by {listed(likely, 8)}."] if likely else []
+    warnings = [f"{name} may still be used by {listed(likely, 8)}."] if likely else []
     return edit_of(tree, {module.path: edited}, target.name, warnings)
+
+
+def _without_part(module: Module, subject: Subject) -> Module:
+    """The module without one of the attributes that open a class."""
+    position, word = subject.target.position, subject.word
+    if position and module.records[position].qualname == subject.owner:
+        body = body_of(module, position)
+        if blocks := [block for block in body.blocks if block.binds == {word}]:
+            body.remove(blocks[0])
+            return rewritten(module, body.text)
+    raise Refused(f"{word} is only a part of {subject.target.name}. Take it out with patch.")
+
+
+def _uses_of_part(after: Tree, index: Index, subject: Subject) -> list[Use]:
+    word = subject.word
+    pattern = re.compile(rf"\.{word}\b|\b{word}=")
+    return [
+        Use(after.name_of(file.path, record.name), True)
+        for file in after.files(index.mentioning(after, word))
+        for record in (file.records if isinstance(file, Module) else ())
+        if pattern.search(record.source)
+    ]
 
 
 def _without(module: Module, position: int) -> Module:
@@ -45,7 +75,7 @@ def _without(module: Module, position: int) -> Module:
     body = body_of(module, module.parent(position))
     body.remove(body.at(module.first_line(position)))
     edited = rewritten(module, body.text)
-    if record.depth or record.qualname in bound_names(parse(edited.text).body):
+    if record.depth or record.qualname in bound_names(syntax_of(edited.text).body):
         return edited
     return without_export(edited, record.qualname)
 

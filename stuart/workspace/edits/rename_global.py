@@ -9,7 +9,7 @@ from stuart.records.model import File, Kind, Module
 from stuart.records.rewrite.imports import Imported, ImportSite
 from stuart.records.rewrite.names import needed_names
 from stuart.records.rewrite.text import Source, Splice
-from stuart.records.tree import Target, Tree
+from stuart.records.tree import Tree
 from stuart.workspace.edits.mentions import (
     AttributeMention,
     Level,
@@ -20,6 +20,7 @@ from stuart.workspace.edits.mentions import (
 )
 from stuart.workspace.edits.prose import Spot, example_imports, expanded, spots
 from stuart.workspace.edits.refactoring import PATCHING, REFLECTION, Refactoring
+from stuart.workspace.edits.subject import Subject
 
 _NAMED_BY_STRING = (
     *("TypeVar", "NewType", "ParamSpec", "TypeVarTuple"),
@@ -30,11 +31,10 @@ _NAMED_BY_STRING = (
 class GlobalUses(Refactoring):
     """Knows which modules hold a top-level definition under its own name."""
 
-    def __init__(self, tree: Tree, index: Index, target: Target) -> None:
-        assert target.record is not None
-        super().__init__(tree, index, target.record.short_name)
-        self.target = target
-        self._holders = {target.path: True}
+    def __init__(self, tree: Tree, index: Index, subject: Subject) -> None:
+        super().__init__(tree, index, subject.word)
+        self.target = subject.target
+        self._holders = {self.target.path: True}
 
     def holds(self, path: str | None) -> bool:
         if path is None:
@@ -94,8 +94,8 @@ def is_just(text: str, mention: StringMention, word: str) -> bool:
 
 
 class GlobalRename(GlobalUses):
-    def __init__(self, tree: Tree, index: Index, target: Target, new: str) -> None:
-        super().__init__(tree, index, target)
+    def __init__(self, tree: Tree, index: Index, subject: Subject, new: str) -> None:
+        super().__init__(tree, index, subject)
         self._new = new
         self._is_unique = len(index.named(tree, self.word)) == 1
 

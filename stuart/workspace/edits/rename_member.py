@@ -25,6 +25,7 @@ from stuart.workspace.edits.mentions import (
 from stuart.workspace.edits.prose import example_imports, expanded, spots
 from stuart.workspace.edits.refactoring import PATCHING, Refactoring
 from stuart.workspace.edits.rename_global import is_just
+from stuart.workspace.edits.subject import Subject
 
 _EMPTY_BASES = {"object", "ABC", "Generic", "Protocol", "Enum", "NamedTuple"}
 
@@ -32,12 +33,11 @@ _EMPTY_BASES = {"object", "ABC", "Generic", "Protocol", "Enum", "NamedTuple"}
 class MemberRename(Refactoring):
     """`family` holds the classes whose member of this name is renamed."""
 
-    def __init__(self, tree: Tree, index: Index, target: Target, new: str) -> None:
-        assert target.record is not None
-        super().__init__(tree, index, target.record.short_name)
-        self._target, self._new = target, new
+    def __init__(self, tree: Tree, index: Index, subject: Subject, new: str) -> None:
+        super().__init__(tree, index, subject.word)
+        self._target, self._new = subject.target, new
         self._lineages: dict[str, set[str]] = {}
-        self.family = {tree.name_of(target.path, target.record.qualname.rpartition(".")[0])}
+        self.family = {tree.name_of(subject.target.path, subject.owner)}
 
     def run(self) -> None:
         found = [(module, mentions(module, self.word)) for module in self.mentioning()]
@@ -149,9 +149,11 @@ class MemberRename(Refactoring):
             ):
                 self._swap(path, mention.start)
         elif isinstance(mention, KeywordMention):
-            if self._target.kind is not Kind.FUNCTION and self._has_it(
-                self.meaning(path, mention.callee)
-            ):
+            callee = self.meaning(path, mention.callee)
+            has_it = self._has_it(callee)
+            if has_it and self._target.kind is Kind.SCHEMA and not self._has_own_init(callee):
+                self._swap(path, mention.start)
+            elif self._target.kind is Kind.SCHEMA and not callee:
                 self.doubt(f"Left the keyword {self.word}, which may set it", path, mention.line)
         elif isinstance(mention, AttributeMention):
             verdict = self._owner_has_it(module, mention, others)
@@ -169,6 +171,10 @@ class MemberRename(Refactoring):
                 self.doubt(
                     f'Left the string "{self.word}", which may look it up', path, mention.line
                 )
+
+    def _has_own_init(self, found: Target | None) -> bool:
+        lineage = self._lineage(found.name) if found else set()
+        return any("__init__" in self._members(name) for name in lineage)
 
     def _owner_has_it(
         self, module: Module, mention: AttributeMention, others: list[Mention]

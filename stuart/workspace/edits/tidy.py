@@ -9,8 +9,7 @@ from stuart.records.lint import unused_imports
 from stuart.records.model import File, Module
 from stuart.records.rewrite.imports import Imported, ImportSite, drop_imports, import_sites
 from stuart.records.rewrite.names import doctest_words, dotted_text
-from stuart.records.rewrite.text import Source
-from stuart.records.syntax import parse
+from stuart.records.rewrite.text import Source, syntax_of
 from stuart.records.tree import Tree, dotted_name
 from stuart.workspace.draft import Edit
 from stuart.workspace.edits.modules import Modules
@@ -34,7 +33,7 @@ def _tidied(
     modules: Modules, index: Index, module: Module, unused: list[ImportSite], old: Module | None
 ) -> Module:
     idle = {site.imported.bound for site in _unused(old)} if old else set()
-    present = import_sites(module.path, parse(old.text).body, nested=True) if old else ()
+    present = import_sites(module.path, syntax_of(old.text).body, nested=True) if old else ()
     once_used = {site.imported for site in present}
     places = {
         (site.alias.lineno, site.alias.col_offset)
@@ -49,7 +48,7 @@ def _tidied(
 
 def _unused(module: Module) -> list[ImportSite]:
     found = {(line, name.lstrip(".")) for name, line in unused_imports(module)}
-    sites = import_sites(module.path, parse(module.text).body, nested=True) if found else ()
+    sites = import_sites(module.path, syntax_of(module.text).body, nested=True) if found else ()
     return [site for site in sites if (site.node.lineno, _spelled(site)) in found]
 
 

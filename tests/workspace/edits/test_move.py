@@ -107,6 +107,7 @@ def test_refuses_a_move_that_would_break(desk, source, destination, cause):
 @pytest.mark.parametrize(
     ("source", "user", "doubt"),
     [
+        ("if WINDOWS:\n    K = 1\ndef f(): K\n", "", "Importing K may fail"),
         ("def f(): __name__\n", "", "reads __name__"),
         ("def f(): 1\ndef g(): f()\n", "patch('a.f')\n", "Patching f"),
         ("def f(): g()\ndef g(): 1\n", "patch('a.g')\n", "Patching g"),
@@ -124,3 +125,8 @@ def test_moves_a_module_into_another_package(desk, tmp_path):
     assert project.do(move, "p.a", "q").warnings == ()
     assert "p/a.py" not in project.tree
     assert output(project, tmp_path, "import user") == "2 2 2"
+
+
+def test_warns_of_a_destination_that_cannot_be_imported_everywhere(desk):
+    project = desk({"a.py": "def f(): 1\n", "b.py": "import sys\nassert sys.platform == 'win32'\n"})
+    assert project.do(move, "a:f", "b").warnings[0].endswith("b.py:2")

@@ -81,3 +81,9 @@ def test_patches_a_text_file_in_its_own_line_ends(desk):
     assert project.tree.get("a.txt") == Blob("a.txt", b"1\r\n2\r\nthree\n")
     with pytest.raises(Refused, match="not UTF-8 text"):
         project.do(patch, "b.bin", "a", "b")
+
+
+def test_repairs_a_module_in_another_encoding(desk):
+    project = desk(b"# coding: latin-1\nprint '\xe9'\n")
+    project.do(patch, "m.py", "print ", "A = ")
+    assert project.run()["A"] == "é"

@@ -16,6 +16,7 @@ from stuart.workspace.edits.remove import remove
         ("__all__ = ['f', 'A']\nA = 1\ndef f(): 1\n", "m:f", "__all__ = ['A']\nA = 1\n"),
         ("__all__ = 'A', 'f'\nA = 1\ndef f(): 1\n", "m:f", "__all__ = ('A',)\nA = 1\n"),
         ("def f(): 1\ndef f(): 2\nf()\n", "m:f#1", "def f(): 2\nf()\n"),
+        ("class C:\n    a = 1\n    b = 2\n", "m:C.a", "class C:\n    b = 2\n"),
         ("A = 1\n\n# The end.\n", "m:@statement#1", "A = 1\n"),
         (
             "class A:\n def f(s): 1\nclass B(A):\n def f(s): 2\nB().f()\n",
@@ -48,3 +49,9 @@ def test_removes_modules_and_files(desk):
     project = desk({"a.py": "def f(): 1\n", "notes.txt": "x"})
     assert project.do(remove, "a").changes == {"a.py": None}
     assert project.do(remove, "notes.txt").summary == "Removed notes.txt"
+
+
+@pytest.mark.parametrize("text", ["a = 1; b = 2\n", "if X:\n    a = 1\n    b = 2\n"])
+def test_a_name_that_shares_a_record_does_not_take_the_rest_with_it(desk, text):
+    with pytest.raises(Refused, match="only a part"):
+        desk(text).do(remove, "m:b")

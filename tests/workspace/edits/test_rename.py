@@ -172,3 +172,17 @@ def g(old): return old
     assert project["p/u.py"] == user.replace("§", "new")
     assert "p/old.py" not in project.tree
     assert edit.renames == {"p.old": "p.new", "p.old:f": "p.new:f"}
+
+
+@pytest.mark.parametrize(
+    ("text", "name"),
+    [
+        ("a = 1; § = 2\nprint(§)\n", "m:old"),
+        ("if X:\n    def §(): 1\nelse:\n    § = None\n§()\n", "m:old"),
+        ("@dataclass\nclass C:\n    §: int\n    def f(self): self.§\nC(§=1).§\n", "m:C.old"),
+    ],
+)
+def test_renames_a_name_that_has_no_record_of_its_own(desk, text, name):
+    project = desk(text.replace("§", "old"))
+    assert project.do(rename, name, "new").warnings == ()
+    assert project["m.py"] == text.replace("§", "new")

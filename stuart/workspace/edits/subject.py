@@ -1,0 +1,42 @@
+"""The one name that a call is about, which may be only a part of a record."""
+
+import re
+from typing import NamedTuple
+
+from stuart.index.index import Index
+from stuart.index.lookup import locate
+from stuart.records.tree import Target, Tree
+
+
+class Subject(NamedTuple):
+    """`qualname` is the record's own, or a name bound in it: `Cart.limit`, `b` in `a = b = 1`."""
+
+    target: Target
+    qualname: str
+
+    @property
+    def is_part(self) -> bool:
+        return self.target.record is not None and self.qualname != self.target.record.qualname
+
+    @property
+    def owner(self) -> str:
+        return self.qualname.rpartition(".")[0]
+
+    @property
+    def word(self) -> str:
+        return self.qualname.rpartition(".")[2]
+
+
+def subject_of(tree: Tree, index: Index, name: str) -> Subject:
+    target = locate(tree, index, name)
+    record = target.record
+    if record is None:
+        return Subject(target, "")
+    *_, above, word = ["", *re.split(r"[.:]+", name.strip().strip("`").removesuffix("()"))]
+    if not word.isidentifier() or word == record.short_name:
+        return Subject(target, record.qualname)
+    is_attribute = (
+        above == record.short_name and target.name.rpartition(":")[0] + f":{word}" != name
+    )
+    owner = record.qualname if is_attribute else record.qualname.rpartition(".")[0]
+    return Subject(target, f"{owner}.{word}".lstrip("."))
