@@ -1,5 +1,6 @@
 """Git plumbing. Paths are relative to the folder that a Repository was opened on."""
 
+import hashlib
 import os
 import shutil
 import subprocess
@@ -9,9 +10,11 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from stuart.errors import StuartError
-from stuart.records.model import Mode
+from stuart.records.model import Mode, digest_of
 
 _MODES = {b"100644": Mode.PLAIN, b"100755": Mode.EXECUTABLE, b"120000": Mode.LINK}
+# Set for hooks, which may run Stuart; they would mislead git in any other folder.
+_LOCATION_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_PREFIX")
 
 
 class GitError(StuartError):
@@ -20,6 +23,8 @@ class GitError(StuartError):
         self.output = (process.stdout + process.stderr).decode(errors="replace").strip()
         lines = self.output.splitlines() or [f"exit code {self.status}"]
         cause = next((line for line in lines if line.startswith("fatal:")), lines[-1])
+        if "user.email" in self.output:
+            cause = "it does not know who you are (`git config` sets user.name and user.email)"
         super().__init__(f"git {command} failed: {cause.removeprefix('fatal: ').rstrip('.')}.")
 
 
@@ -33,10 +38,11 @@ class Repository:
         repository = cls(folder)
         if not shutil.which("git") or not folder.is_dir():
             return None
-        if repository.ask("rev-parse", "--is-inside-work-tree") != "true":
+        answer = repository.ask("rev-parse", "--is-inside-work-tree", "--show-prefix") or ""
+        inside, _, prefix = answer.partition("\n")
+        if inside != "true":
             return None
-        is_top = not repository.ask("rev-parse", "--show-prefix")
-        return repository if is_top or repository.ask("check-ignore", ".") is None else None
+        return repository if not prefix or repository.ask("check-ignore", ".") is None else None
 
     def run(self, *arguments: str, stdin: bytes = b"") -> bytes:
         process = _git(self.folder, arguments, stdin)
@@ -56,6 +62,18 @@ class Repository:
     def resolve(self, revision: str) -> str | None:
         return self.ask("rev-parse", "-q", "--verify", "--end-of-options", f"{revision}^{{commit}}")
 
+    def position(self) -> str | None:
+        """The head's id, then words that change when git moves the head, even there and back."""
+        head = self.resolve("HEAD")
+        options = ("-20", "--no-show-signature", "--date=raw", "--format=%H%gd", "HEAD", "--")
+        moves = head and self.ask("log", "--walk-reflogs", *options)
+        return head and f"{head} {digest_of(os.fsencode(moves or ''))}"
+
+    def is_merging(self) -> bool:
+        """Whether a merge or cherry-pick is waiting for its conflicts or for its commit."""
+        heads = ("MERGE_HEAD", "CHERRY_PICK_HEAD")
+        return bool(self.unmerged()) or any(self.own_file(name).exists() for name in heads)
+
     def own_file(self, name: str) -> Path:
         """A path inside `.git`, such as `MERGE_HEAD` or `info/exclude`."""
         return self.folder / os.fsdecode(self.run("rev-parse", "--git-path", name)).rstrip("\n")
@@ -70,6 +88,12 @@ class Repository:
 
     def unmerged(self) -> list[str]:
         return sorted({row.partition("\t")[2] for row in self.paths("ls-files", "--unmerged")})
+
+    def blob_ids(self, revision: str, folder: str = ".") -> dict[str, str]:
+        """Git's id for each file that a commit has in a folder."""
+        listing = self.paths("ls-tree", "-r", revision, "--", folder)
+        rows = (row.partition("\t") for row in listing)
+        return {path: about.split()[2] for about, _, path in rows}
 
     def file_at(self, revision: str, path: str) -> tuple[bytes, Mode] | None:
         """A committed file as a checkout would write it."""
@@ -87,8 +111,7 @@ class Repository:
         """
         wanted = set(paths)
         self.stage(wanted)
-        staged = self.paths("diff", "--cached", "--name-only", "--no-renames", "--relative")
-        if not (changed := wanted.intersection(staged)):
+        if not (changed := wanted.intersection(self._staged())):
             return
         with TemporaryDirectory() as scratch:
             listing = Path(scratch, "paths")
@@ -99,6 +122,11 @@ class Repository:
                 *(f"--pathspec-from-file={listing}", "--pathspec-file-nul"),
                 stdin=message.replace("\0", "").encode(errors="replace"),
             )
+        # What a hook reformats and adds reaches the commit, but git leaves it out of the index.
+        self.unstage(changed.intersection(self._staged()))
+
+    def _staged(self) -> list[str]:
+        return self.paths("diff", "--cached", "--name-only", "--no-renames", "--relative")
 
     def stage(self, paths: Iterable[str]) -> None:
         """Make the index agree with the disk for these paths, ignored or not."""
@@ -108,7 +136,15 @@ class Repository:
 
     def unstage(self, paths: Iterable[str]) -> None:
         options = ("--quiet", "--pathspec-from-file=-", "--pathspec-file-nul")
-        self.run("--literal-pathspecs", "reset", *options, stdin=_joined(paths))
+        # With no paths, git would unstage everything.
+        if listing := _joined(paths):
+            self.run("--literal-pathspecs", "reset", *options, stdin=listing)
+
+
+def is_blob(data: bytes, blob_id: str) -> bool:
+    """Whether these are the bytes that git knows by this id."""
+    algorithm = "sha1" if len(blob_id) == 40 else "sha256"
+    return hashlib.new(algorithm, b"blob %d\0" % len(data) + data).hexdigest() == blob_id
 
 
 def merge_text(
@@ -134,7 +170,10 @@ def _git(
 ) -> subprocess.CompletedProcess[bytes]:
     # An imported folder's own configuration could name a program as its file monitor.
     command = ["git", "-c", "core.fsmonitor=false", *arguments]
+    variables = {name: text for name, text in os.environ.items() if name not in _LOCATION_VARIABLES}
+    # Git's output is captured, so an editor that `rebase --continue` opened would hang unseen.
+    variables["GIT_EDITOR"] = "true"
     try:
-        return subprocess.run(command, cwd=folder, input=stdin, capture_output=True, check=False)
+        return subprocess.run(command, cwd=folder, env=variables, input=stdin, capture_output=True)
     except FileNotFoundError:
         raise StuartError("This needs git, which is not on the PATH. Install git.") from None

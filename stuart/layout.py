@@ -12,6 +12,7 @@ DATABASE = "stuart.db"
 SETTINGS = "stuart.toml"
 STATE = ".stuart"
 RENDERED = "rendered"
+STAGING = "rendering"
 
 
 class NoProject(StuartError):
@@ -37,13 +38,18 @@ class Layout:
 
     @classmethod
     def at(cls, root: Path) -> "Layout":
+        require_no_link(root / SETTINGS)
         stated = read_toml(root / SETTINGS)
-        in_place = stated.get("in_place") is True
-        layout = cls(root, in_place, in_place or stated.get("local_db") is True)
-        # A clone could use a link to send Stuart's writes anywhere.
+        in_place, local_db = stated.get("in_place", False), stated.get("local_db", False)
+        if not (isinstance(in_place, bool) and isinstance(local_db, bool)):
+            raise StuartError(f"Set in_place and local_db in {SETTINGS} to true or false.")
+        layout = cls(root, in_place, in_place or local_db)
         for path in {layout.database, layout.state, layout.tree} - {root}:
-            if path.is_symlink():
-                raise StuartError(f"{path} is a link, which Stuart will not follow. Remove it.")
+            require_no_link(path)
+        for path in layout.state.glob("*"):
+            # What a killed render left here is only ever unlinked.
+            if path.name != STAGING:
+                require_no_link(path)
         return layout
 
     @property
@@ -76,7 +82,13 @@ class Layout:
     def origin(self) -> Path | None:
         """The folder last imported from, whose ignored build outputs the tests may need."""
         note = self.state / "origin"
-        return Path(os.fsdecode(note.read_bytes())) if note.is_file() else None
+        return Path(os.fsdecode(note.read_bytes().replace(b"\0", b""))) if note.is_file() else None
+
+
+def require_no_link(path: Path) -> None:
+    """A clone could use a link to send Stuart's reads and writes anywhere."""
+    if path.is_symlink():
+        raise StuartError(f"{path} is a link, which Stuart will not follow. Remove it.")
 
 
 def read_text(path: Path) -> str:
@@ -93,7 +105,7 @@ def read_toml(path: Path) -> dict[str, Any]:
     """The file's table, empty if there is no such file."""
     try:
         return tomllib.loads(read_text(path)) if path.exists() else {}
-    except tomllib.TOMLDecodeError as error:
+    except (ValueError, RecursionError) as error:
         raise StuartError(f"{path} is not valid TOML: {error}. Correct that line.") from error
 
 

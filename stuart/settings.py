@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shlex
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -21,6 +22,8 @@ Role = Literal[
 # A clone must not choose where keys and code are sent, loosen the sandbox, or raise the bill.
 PERSONAL = ("backend", "base_url", "api_key", "sandbox", "network", "max_cost", "max_tokens")
 _LAYOUT_KEYS = ("in_place", "local_db")
+# Not the shell's `[ -f x ]`, nor its `[ "$a" ]`.
+_JSON_LIST = re.compile(r'\[\s*\]$|\["')
 
 
 class RoleSettings(BaseModel):
@@ -59,18 +62,16 @@ class Settings(RoleSettings):
     @field_validator("pytest_args", mode="before")
     @classmethod
     def _words(cls, value: object) -> object:
-        return _json_list(value) or shlex.split(value) if isinstance(value, str) else value
+        if not isinstance(value, str):
+            return value
+        return json.loads(value) if _JSON_LIST.match(value) else shlex.split(value)
 
     @field_validator("checks", mode="before")
     @classmethod
     def _commands(cls, value: object) -> object:
         if not isinstance(value, str):
             return value
-        return _json_list(value) or [value] * (value not in ("", "[]"))
-
-
-def _json_list(text: str) -> object:
-    return json.loads(text) if text.startswith('["') else None
+        return json.loads(value) if _JSON_LIST.match(value) else [value] * bool(value)
 
 
 KEYS = (
@@ -138,19 +139,22 @@ def save(key: str, text: str, layout: Layout | None = None) -> Path:
     if layout and key in PERSONAL:
         raise StuartError(f"{key} is never read from a project. Set it without --project.")
     require_known(key)
-    path = layout.settings if layout else user_file()
+    path = layout.settings if layout else user_file().resolve()
     read_toml(path)
     document = tomlkit.parse(read_text(path) if path.exists() else "")
     *tables, last = key.split(".")
     table: Any = document
     for name in tables:
         table = table.setdefault(name, tomlkit.table(is_super_table=name == "roles"))
+        if not isinstance(table, Mapping):
+            raise StuartError(f"{name} in {path} must be a table. Correct that line.")
     if text:
         table[last] = values_of(_validated({key: (text, "the command line")}))[key]
     else:
         table.pop(last, None)
+    data = tomlkit.dumps(document).encode(errors="replace")
     path.parent.mkdir(parents=True, exist_ok=True)
-    write_atomically(path, tomlkit.dumps(document).encode(), 0o644 if layout else 0o600)
+    write_atomically(path, data, 0o644 if layout else 0o600)
     return path
 
 

@@ -7,8 +7,11 @@ import sys
 def main() -> None:
     # Most of a short command is imports, and the collector finds nothing in them.
     gc.set_threshold(200_000, 20, 20)
-    from stuart.cli.run import run
+    try:
+        from stuart.cli.run import run
 
-    code = run(sys.argv[1:])
+        code = run(sys.argv[1:])
+    except KeyboardInterrupt:
+        code = 130
     gc.freeze()
     sys.exit(code)

@@ -115,7 +115,6 @@ def _before_any_command(
     ] = False,
 ) -> None:
     context.obj.directory = directory or Path()
-    context.obj.as_json = as_json
 
 
 def command(panel: str, example: str, **options: Any) -> Callable[[Command], Command]:
@@ -129,7 +128,7 @@ def command(panel: str, example: str, **options: Any) -> Callable[[Command], Com
             context: typer.Context, *, as_json: AsJson = False, at: Directory = None, **given: Any
         ) -> Report:
             invocation = context.obj
-            invocation.as_json |= as_json
+            invocation.as_json = as_json or context.find_root().params["as_json"]
             invocation.directory /= at or ""
             return function(invocation, **given)
 

@@ -4,6 +4,7 @@ import json
 import os
 import re
 import sys
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, TextIO
 
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _DIFF_COLOURS = {"+++": "1", "---": "1", "@@": "36", "+": "32", "-": "31"}
 _FEW_STEPS = 20
+LISTED = 20
 
 
 @dataclass(frozen=True)
@@ -84,6 +86,11 @@ def print_diff(diff: str, stream: TextIO) -> None:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def listing(entries: Sequence[object]) -> str:
+    more = [f"  and {len(entries) - LISTED:,} more"] * (len(entries) > LISTED)
+    return "\n".join([*(f"  {entry}" for entry in entries[:LISTED]), *more])
 
 
 class ProgressView:

@@ -1,6 +1,7 @@
 """What differs between two trees, record by record."""
 
 import difflib
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -9,6 +10,8 @@ from enum import StrEnum
 from stuart.records.lines import split_lines
 from stuart.records.model import File, Kind, Module, Record, digest_of
 from stuart.records.tree import Tree
+
+_WORD = re.compile(r"(\w+)")
 
 
 class Action(StrEnum):
@@ -52,6 +55,9 @@ def pair_records(
     old: tuple[Record, ...], new: tuple[Record, ...]
 ) -> Iterator[tuple[Record | None, Record | None]]:
     """Each record beside its other version. Numbers shift, so equal text pairs before order."""
+    if not old:
+        yield from ((None, record) for record in new)
+        return
     groups: dict[str, tuple[list[Record], list[Record]]] = defaultdict(lambda: ([], []))
     for side, records in ((1, new), (0, old)):
         for record in records:
@@ -83,6 +89,7 @@ def _file_changes(
 ) -> list[Change]:
     olds = before.records if isinstance(before, Module) else ()
     news = after.records if isinstance(after, Module) else ()
+    modules = old.name_of(path), new.name_of(path)
     changes = []
     for was, now in pair_records(olds, news):
         record = now or was
@@ -93,7 +100,8 @@ def _file_changes(
         action = _action(was is not None, now is not None)
         if record.kind is Kind.MODULE:
             action = _action(before is not None, after is not None)
-        name = (new if now else old).name_of(path, record.name)
+        module = modules[now is not None]
+        name = f"{module}:{record.name}" if record.name else module
         changes.append(Change(name, action, record.kind, path, was, now))
     if changes:
         return changes
@@ -110,15 +118,21 @@ def _action(existed: bool, exists: bool) -> Action:
 
 def _with_renames(changes: list[Change], known: Mapping[str, str]) -> list[Change]:
     removed = {change.name: change for change in changes if change.action is Action.REMOVED}
-    if not removed:
-        return changes
     added = {change.name: change for change in changes if change.action is Action.ADDED}
+    if not removed or not added:
+        return changes
     origins = {new: old for old, new in known.items() if old in removed and new in added}
     for key in (_same_name_and_text, _same_text):
         taken = set(origins.values())
         olds = _unique({n: key(c.before) for n, c in removed.items() if n not in taken})
         news = _unique({n: key(c.after) for n, c in added.items() if n not in origins})
         origins.update({name: olds[text] for text, name in news.items() if text in olds})
+    return with_origins(changes, origins)
+
+
+def with_origins(changes: list[Change], origins: Mapping[str, str]) -> list[Change]:
+    """Each addition that `origins` traces to a removal, joined with it as one rename."""
+    removed = {change.name: change for change in changes if change.action is Action.REMOVED}
     gone = set(origins.values())
     return [
         replace(change, action=Action.RENAMED, old_name=origin, before=removed[origin].before)
@@ -139,7 +153,8 @@ def _same_text(record: Record | None) -> str | None:
     """A definition's text without its own name. Constants are too often equal by chance."""
     if record is None or record.is_nameless or record.kind in (Kind.MODULE, Kind.CONSTANT):
         return None
-    return record.source.replace(record.short_name, "\0").strip()
+    own = record.short_name
+    return "".join(["\0" if part == own else part for part in _WORD.split(record.source)]).strip()
 
 
 def _unique(keys: Mapping[str, str | None]) -> dict[str, str]:

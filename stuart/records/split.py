@@ -59,6 +59,14 @@ def with_text(module: Module, text: str) -> Module:
     return replace(edited, encoding=declared) if declared != module.encoding else edited
 
 
+def declares_its_encoding(module: Module) -> bool:
+    """Whether Python would read the module's bytes as its records."""
+    try:
+        return _encoding_of(module.data) == module.encoding
+    except SyntaxError:
+        return False
+
+
 def empty_module(path: str) -> Module:
     return Module(path, split_text(""))
 
@@ -74,8 +82,8 @@ def split_text(text: str) -> tuple[Record, ...]:
 
 
 def _encoding_of(data: bytes) -> str:
-    head = data[:4096].replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-    head = head[: head.rfind(b"\n") + 1] if len(data) > 4096 else head
+    # Python finds a coding line among bytes of any encoding; `tokenize` insists on UTF-8.
+    head = with_line_ends(data[:4096].decode(errors="replace")).encode()
     return tokenize.detect_encoding(io.BytesIO(head).readline)[0].removesuffix("-sig")
 
 

@@ -21,7 +21,7 @@ _CLUTTER = {
     *(".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis", ".tox", ".nox", ".eggs"),
     *(".venv", ".ipynb_checkpoints"),
 }
-_IGNORE_IT = "Remove it, or list it in .gitignore."
+_IGNORE_IT = "Remove it, or list it in .gitignore or .git/info/exclude."
 
 
 def read_entry(folder: Path, path: str) -> Blob | None:
@@ -29,6 +29,13 @@ def read_entry(folder: Path, path: str) -> Blob | None:
     if blocking_parent(folder, path):
         return None
     return _read(os.path.join(folder, path), path)
+
+
+def is_oversized(folder: Path, path: str) -> bool:
+    try:
+        return os.lstat(os.path.join(folder, path)).st_size > MAX_FILE_BYTES
+    except OSError:
+        return False
 
 
 def blocking_parent(folder: Path, path: str) -> str | None:
@@ -59,6 +66,9 @@ def scan(
     found = _walk(folder) if listed is None else _without_clutter(folder, listed)
     paths = set(owned)
     for path in found:
+        if path.endswith("/"):
+            skipped(path, "it is another git repository")
+            continue
         if problem := path_problem(path):
             if path.count("/") >= MAX_DEPTH:
                 raise StuartError(f"{path[:60]}... cannot be imported: {problem}. {_IGNORE_IT}")

@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from stuart.errors import Refused
-from stuart.layout import Layout
+from stuart.layout import STAGING, Layout
 from stuart.records.model import File, Mode
 from stuart.records.tree import Tree
 from stuart.render.scan import blocking_parent, read_entry
@@ -41,7 +41,7 @@ def write_paths(layout: Layout, tree: Tree, paths: Iterable[str]) -> None:
     for path in paths:
         if path not in tree and read_entry(layout.tree, path):
             _remove(layout.tree, path)
-    staging = layout.scratch("rendering")
+    staging = layout.scratch(STAGING)
     staging.unlink(missing_ok=True)
     ready: set[str] = set()
     for file in tree.files(paths):
@@ -56,9 +56,11 @@ def write_paths(layout: Layout, tree: Tree, paths: Iterable[str]) -> None:
 def make_read_only(layout: Layout, paths: Iterable[str]) -> None:
     """Git does not keep this permission, so a checkout needs it again."""
     for path in () if layout.in_place else paths:
-        place = layout.tree / path
-        if not blocking_parent(layout.tree, path) and place.is_file() and not place.is_symlink():
-            place.chmod(place.stat().st_mode & ~0o222)
+        place = os.path.join(layout.tree, path)
+        with suppress(FileNotFoundError, NotADirectoryError):
+            mode = os.lstat(place).st_mode
+            if stat.S_ISREG(mode) and mode & 0o222 and not blocking_parent(layout.tree, path):
+                os.chmod(place, mode & ~0o222)
 
 
 def _write(layout: Layout, file: File, staging: Path) -> None:

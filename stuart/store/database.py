@@ -27,7 +27,8 @@ class DamagedDatabase(StuartError):
 class Database:
     def __init__(self, path: Path) -> None:
         self.path = path
-        self._reader = _engine(f"{path.absolute().as_uri()}?mode=ro")
+        # The file is only ever replaced whole, so a journal or log beside it is not Stuart's.
+        self._reader = _engine(f"{path.absolute().as_uri()}?mode=ro&immutable=1")
 
     def signature(self) -> tuple[int, ...]:
         """Changes whenever the file does."""
@@ -57,14 +58,14 @@ class Database:
         A kill then never leaves a journal beside the file, which SQLite would replay into whatever
         database git had checked out in the meantime.
         """
-        for stale in (copy, copy.with_name(f"{copy.name}-journal")):
-            stale.unlink(missing_ok=True)
+        for suffix in ("", "-journal", "-wal"):
+            copy.with_name(copy.name + suffix).unlink(missing_ok=True)
         if self.path.exists():
             shutil.copyfile(self.path, copy)
         try:
             with _engine(copy.absolute().as_uri()).begin() as connection:
-                connection.exec_driver_sql("PRAGMA secure_delete = ON")
-                connection.exec_driver_sql("PRAGMA synchronous = OFF")
+                for pragma in ("journal_mode = MEMORY", "secure_delete = ON", "synchronous = OFF"):
+                    connection.exec_driver_sql(f"PRAGMA {pragma}")
                 yield connection
         except DBAPIError as error:
             raise StuartError(
@@ -80,6 +81,8 @@ class Database:
         if run("SELECT 1 FROM sqlite_master WHERE type IN ('view', 'trigger')").first():
             raise DamagedDatabase(self.path, "it has views or triggers, which Stuart never writes")
         found = run("SELECT version_num FROM alembic_version").scalar()
+        if not (isinstance(found, str) and found >= FORMAT):
+            raise DamagedDatabase(self.path, "it does not state a known format")
         if found != FORMAT:
             raise StuartError(
                 f"{self.path.name} has format {found!r}, from a newer Stuart than this one "

@@ -14,7 +14,7 @@ from sqlalchemy import Connection, func, select
 from stuart.records.changes import Action, Change
 from stuart.records.model import Kind, Mode, Stamp
 from stuart.store import tables
-from stuart.store.versions import among, insert_rows
+from stuart.store.versions import among, insert_rows, text
 
 
 class Origin(StrEnum):
@@ -42,6 +42,8 @@ class Entry(NamedTuple):
         return cls(change.name, change.action, change.kind, change.old_name)
 
     def __str__(self) -> str:
+        if self.old_name == self.name:
+            return f"moved {self.name}"
         return f"{self.action} {f'{self.old_name} -> ' if self.old_name else ''}{self.name}"
 
 
@@ -81,7 +83,8 @@ class Commit:
 
 def commit_ids(connection: Connection) -> list[str]:
     """Oldest first."""
-    return list(connection.scalars(select(tables.commits.c.id).order_by(tables.commits.c.number)))
+    commit = tables.commits.c
+    return [text(id_) for id_ in connection.scalars(select(commit.id).order_by(commit.number))]
 
 
 def load_commits(connection: Connection, ids: Iterable[str]) -> list[Commit]:
@@ -93,16 +96,16 @@ def load_commits(connection: Connection, ids: Iterable[str]) -> list[Commit]:
     entries = defaultdict(list)
     wanted = among(change.commit_number, (row.number for row in rows))
     for number, name, action, kind, old in connection.execute(select(tables.changes).where(wanted)):
-        entries[number].append(Entry(name, Action(action), Kind(kind), old))
+        entries[number].append(Entry(text(name), Action(action), Kind(kind), old and text(old)))
     return [
         Commit(
             Origin(row.kind),
-            row.message,
+            text(row.message),
             tuple(entries[row.number]),
-            dict(json.loads(row.details)),
-            tuple(row.parents.split()),
+            _details(row.details),
+            tuple(text(row.parents).split()),
             row.id,
-            row.created,
+            text(row.created),
         )
         for row in rows
     ]
@@ -148,12 +151,23 @@ def touching(commits: Iterable[Commit], name: str) -> Iterator[tuple[Commit, lis
         entries = [
             entry
             for entry in commit.changes
-            if entry.name in names or entry.old_name in names or entry.name.startswith(members)
+            if entry.name in names
+            or entry.old_name in names
+            or entry.name.startswith(members)
+            or (entry.old_name or "").startswith(members)
         ]
         # The new name stays too: a merge lists a rename before the commit that made it.
         names |= {entry.old_name for entry in entries if entry.old_name and entry.name in names}
         if entries:
             yield commit, entries
+
+
+def _details(packed: str) -> dict[str, Any]:
+    details = dict(json.loads(packed))
+    text(details.get("tests", {}).get("summary", ""))
+    for name in details.get("test_changes", ()):
+        text(name)
+    return details
 
 
 def _stamp(digest: str | None, mode: str) -> Stamp | None:

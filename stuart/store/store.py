@@ -14,7 +14,7 @@ from stuart.records.tree import Tree
 from stuart.store import history, tables, versions
 from stuart.store.database import DamagedDatabase, Database
 from stuart.store.history import Commit, Origin, Revision
-from stuart.store.versions import Version
+from stuart.store.versions import Version, text
 
 _CACHED_MODULES = 256
 _BATCH = 200
@@ -105,6 +105,8 @@ class Store:
 
     def verify(self) -> None:
         """Raise DamagedDatabase unless SQLite finds the file sound and every version is whole."""
+        from stuart.records.split import declares_its_encoding
+
         with self._reading() as connection:
             state = connection.exec_driver_sql("PRAGMA integrity_check(1)").scalar()
             if state != "ok" or connection.exec_driver_sql("PRAGMA foreign_key_check").first():
@@ -117,15 +119,17 @@ class Store:
             for revision in revisions
             if revision.after
         ]
-        for _ in self._load(list({*stored, *self.tree().stamps.items()})):
-            pass
+        for file in self._load(list({*stored, *self.tree().stamps.items()})):
+            # With another codec, the records could read one way and the rendered bytes another.
+            if isinstance(file, Module) and not declares_its_encoding(file):
+                raise DamagedDatabase(self._database.path, f"{file.path} has the wrong encoding")
 
     @contextmanager
     def _reading(self) -> Iterator[Connection]:
         try:
             with self._database.reading() as connection:
                 yield connection
-        except (ValueError, LookupError, TypeError, AttributeError) as error:
+        except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
             cause = f"it holds a row that Stuart did not write ({error!r})"
             raise DamagedDatabase(self._database.path, cause) from error
 
@@ -136,8 +140,10 @@ class Store:
             query = select(file.path, file.digest, file.mode).join(tables.tree)
             with self._reading() as connection:
                 rows = connection.execute(query).all()
-                tree = self.tree_of({path: Stamp(sum_, modes[mode]) for path, sum_, mode in rows})
-                self._current = signature, tree, history.commit_ids(connection)
+                stamps = {path: Stamp(text(sum_), modes[mode]) for path, sum_, mode in rows}
+                if len(rows) != len(stamps):
+                    raise ValueError("a path is in the tree twice")
+                self._current = signature, self.tree_of(stamps), history.commit_ids(connection)
         return self._current[1:]
 
     def _load(self, wanted: list[Version]) -> Iterator[File]:

@@ -7,6 +7,7 @@ from typing import Any
 from sqlalchemy import ColumnElement, Connection, Row, func, select
 
 from stuart.records.model import Blob, File, Kind, Mode, Module, Record, Stamp
+from stuart.records.paths import MAX_FILE_BYTES
 from stuart.store import tables
 
 Version = tuple[str, Stamp]
@@ -19,6 +20,13 @@ def among(column: ColumnElement[Any], values: Iterable[object]) -> ColumnElement
     """`IN`, without SQLite's limit on the number of parameters."""
     listed = func.json_each(json.dumps(list(values))).table_valued("value")
     return column.in_(select(listed.c.value))
+
+
+def text(value: object) -> str:
+    """A value from a text column. SQLite lets a stranger's file hold anything there."""
+    if not isinstance(value, str):
+        raise TypeError(f"{type(value).__name__} in place of text")
+    return value
 
 
 def version_ids(connection: Connection, paths: Iterable[str]) -> dict[Version, int]:
@@ -100,10 +108,15 @@ def _module(
     records = []
     for id_, gap in layout:
         name, kind, source = rows[id_]
-        records.append(Record(name, _KINDS[kind], source, gap))
+        records.append(Record(text(name), _KINDS[kind], source, gap))
+    # Checked before joining: a few rows, repeated, could stand for gigabytes.
+    if records[0].name or sum([len(record.source) for record in records]) > MAX_FILE_BYTES:
+        raise ValueError(f"{row.path} is not a module")
     mode = Mode(row.mode)
     return Module(row.path, tuple(records), mode, row.encoding, row.bom, row.final_newline)
 
 
 def _blob(row: Row[Any]) -> Blob:
+    if row.mode == Mode.LINK and (not row.data or b"\0" in row.data):
+        raise ValueError(f"{row.path} is not a link")
     return Blob(row.path, row.data, Mode(row.mode))

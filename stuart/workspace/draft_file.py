@@ -45,7 +45,7 @@ def load_draft(path: Path) -> SavedDraft | None:
         return SavedDraft(saved["head"], draft)
     except FileNotFoundError:
         return None
-    except (ValueError, LookupError, TypeError):
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
         raise StuartError(f"The draft in {path} is damaged. Delete that file to go on.") from None
 
 

@@ -1,29 +1,26 @@
 """Take in existing code. This is the one way past the gate, and history says so."""
 
 import os
+from collections import defaultdict
 from pathlib import Path
 
 from stuart.errors import StuartError
-from stuart.events import Notice
-from stuart.git import Repository
 from stuart.layout import write_atomically
-from stuart.records.model import Blob, File
 from stuart.records.tree import Tree
-from stuart.render.scan import read_entry, scan
-from stuart.store.history import Commit, Origin
+from stuart.store.history import Commit, Origin, Revision
 from stuart.workspace.draft import Draft
 from stuart.workspace.drift import folder_as_tree, require_writable
 from stuart.workspace.messages import git_message, new_commit
 from stuart.workspace.publish import Steps, publish, require_no_merge
-from stuart.workspace.splitting import split_all
-from stuart.workspace.workspace import SEEN_HEAD, Workspace
+from stuart.workspace.refresh import caught_up
+from stuart.workspace.workspace import Workspace
 
 
 def import_folder(workspace: Workspace, source: Path | None = None) -> Commit | None:
     """Import a folder, or the tree as it is on disk. None means that nothing differed."""
     layout = workspace.layout
     source = layout.tree if source is None else source.resolve()
-    with workspace.writing():
+    with caught_up(workspace):
         require_no_merge(workspace)
         base, is_own = workspace.committed, source == layout.tree
         if not is_own:
@@ -32,7 +29,7 @@ def import_folder(workspace: Workspace, source: Path | None = None) -> Commit | 
             raise StuartError(f"{source} is missing. `stuart render` writes it again.")
         tree = folder_as_tree(source, base, workspace.emit, owned=is_own)
         if not is_own:
-            tree = _with_own_files(workspace, tree)
+            tree = _with_own_files(workspace, tree, source.name)
             require_writable(workspace, tree)
             write_atomically(layout.scratch("origin"), os.fsencode(source))
         if not base.differences(tree):
@@ -44,46 +41,6 @@ def import_folder(workspace: Workspace, source: Path | None = None) -> Commit | 
         in_git = None if layout.in_place else git_message(made)
         publish(workspace, made, tree, Steps(in_git, write_files=not is_own))
         return made
-
-
-def take_in_git_commits(workspace: Workspace, head: str) -> None:
-    """With a local database, what git has committed since it was last looked at is a fact."""
-    layout, base = workspace.layout, workspace.committed
-    note = layout.scratch(SEEN_HEAD)
-    seen = note.read_text() if note.exists() else None
-    if workspace.store.head():
-        in_tree = Repository(layout.tree if layout.tree.is_dir() else layout.root)
-        tree = base.changed(_committed_changes(workspace, in_tree, seen, head))
-        if base.differences(tree):
-            message = f"Take in git commit {head[:12]}"
-            made = new_commit(workspace, Origin.EXTERNAL, message, Draft(base, tree), {"git": head})
-            publish(workspace, made, tree, Steps(None, write_files=False))
-            count = len(base.differences(tree))
-            workspace.emit(Notice(f"Took in {count} changed file{'s' * (count > 1)} from git."))
-    write_atomically(note, head.encode())
-
-
-def _committed_changes(
-    workspace: Workspace, repository: Repository, seen: str | None, head: str
-) -> dict[str, File | None]:
-    base, folder = workspace.committed, workspace.layout.tree
-    if not folder.is_dir():
-        was_tracked = seen and repository.ask("rev-parse", f"{seen}:./{folder.name}")
-        is_tracked = repository.ask("rev-parse", f"{head}:./{folder.name}")
-        return dict.fromkeys(base.stamps if was_tracked and not is_tracked else ())
-    if seen and (since := repository.resolve(seen)):
-        paths = set(repository.differing(since, head))
-    else:
-        tracked = repository.paths("ls-tree", "-r", "--name-only", head)
-        paths = {*tracked, *(path for path in base.stamps if not read_entry(folder, path))}
-    dirty = paths.intersection(repository.differing(head))
-    found = {file.path: file for file in scan(folder, paths - dirty, (), lambda *_: None)}
-    for path in dirty:
-        if path in base and (committed := repository.file_at(head, path)):
-            found[path] = Blob(path, *committed)
-    fresh = [file for file in found.values() if file.stamp != base.stamp(file.path)]
-    gone: dict[str, File | None] = dict.fromkeys(paths - found.keys())
-    return gone | {file.path: file for file in split_all(fresh, workspace.emit)}
 
 
 def _require_importable(workspace: Workspace, source: Path) -> None:
@@ -99,16 +56,22 @@ def _require_importable(workspace: Workspace, source: Path) -> None:
         raise StuartError(f"{source} is already in the tree. Run `stuart import` with no path.")
 
 
-def _with_own_files(workspace: Workspace, imported: Tree) -> Tree:
+def _with_own_files(workspace: Workspace, imported: Tree, name: str) -> Tree:
     """Keep the files that the folder lacks, unless an older copy of that folder brought them."""
     base = workspace.committed
     missing = [path for path in base.stamps if path not in imported]
     if not missing:
         return imported
     revisions, outdated = workspace.store.revisions(), set()
+    by_folder: dict[str, list[Revision]] = defaultdict(list)
     for commit in workspace.store.commits():
-        brought = revisions.get(commit.id, []) if "folder" in commit.details else []
-        if any(one.path.endswith(".py") and one.path in imported for one in brought):
+        if "folder" in commit.details:
+            by_folder[str(commit.details["folder"])] += revisions.get(commit.id, [])
+    for folder, brought in by_folder.items():
+        # Two unrelated folders may share a name such as setup.py, but hardly most of their modules.
+        modules = {one.path for one in brought if one.path.endswith(".py") and one.path in base}
+        shared = sum(path in imported for path in modules)
+        if 2 * shared > len(modules) or (folder == name and (shared or not modules)):
             outdated |= {one.path for one in brought if one.after == base.stamp(one.path)}
     kept = set(missing) - outdated
     folders = {str(parent) for path in imported.stamps for parent in Path(path).parents}

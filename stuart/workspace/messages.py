@@ -4,6 +4,7 @@ import textwrap
 from collections.abc import Mapping
 from typing import Any
 
+from stuart.records.lineage import with_lineage
 from stuart.store.history import Commit, Entry, Origin
 from stuart.workspace.draft import Draft
 from stuart.workspace.drift import listed
@@ -16,14 +17,14 @@ def new_commit(
     workspace: Workspace, origin: Origin, message: str, draft: Draft, details: Mapping[str, Any]
 ) -> Commit:
     head = workspace.store.head()
-    entries = tuple(map(Entry.of, draft.changes()))
+    entries = tuple(map(Entry.of, with_lineage(draft.base, draft.tree, draft.changes())))
     return Commit(origin, message.strip(), entries, details, (head,) if head else ())
 
 
 def git_message(made: Commit) -> str:
     """The message, then the records changed, then the test result."""
     first_line, _, rest = made.message.partition("\n")
-    subject = first_line if len(first_line) <= 72 else textwrap.shorten(first_line, 72)
+    subject = first_line if len(first_line) <= 72 else textwrap.wrap(first_line, 69)[0] + "..."
     body = rest.strip() if subject == first_line else made.message
     changes = [f"- {entry}" for entry in made.changes[:_LISTED_CHANGES]]
     if len(made.changes) > _LISTED_CHANGES:

@@ -6,13 +6,11 @@ Whoever finds a note finishes the steps if the database was replaced, and forget
 
 import json
 import os
-import shlex
 import shutil
-import sys
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, replace
 
-from stuart.errors import Refused
+from stuart.errors import Refused, StuartError
 from stuart.events import Notice
 from stuart.git import GitError, Repository
 from stuart.layout import DATABASE, Layout, write_atomically
@@ -22,10 +20,16 @@ from stuart.render.scan import read_entry
 from stuart.render.write import make_read_only, overwritten_by, write_paths
 from stuart.store.history import Commit
 from stuart.workspace.drift import listed
+from stuart.workspace.git_setup import keep_line_ends, show_database_as_text
+from stuart.workspace.owed import owe_to_git, owed_to_git, settle
 from stuart.workspace.workspace import PENDING, Workspace
 
 _WARN_FROM_BYTES = 80_000_000
 _HOOK_REFUSED = 1
+_SAVED = (
+    "The change is saved and rendered, but not in git. "
+    "Put that right, then commit it with git, or let Stuart's next commit include it."
+)
 
 
 class HookRejected(Refused):
@@ -59,7 +63,7 @@ def publish(
         steps = replace(steps, git_message=None, undo_if_rejected=False)
     if steps.undo_if_rejected:
         shutil.copyfile(layout.database, layout.scratch("previous.db"))
-    _note(layout, commit.id, steps)
+    _note(workspace, commit.id, steps)
     workspace.store.append(commit, tree, layout.scratch("next.db"), adopted)
     _finish(workspace, base, tree, commit.id, steps)
     if (size := layout.database.stat().st_size) > _WARN_FROM_BYTES and not layout.local_db:
@@ -72,35 +76,36 @@ def recover(workspace: Workspace) -> None:
     note = workspace.layout.state / PENDING
     if not note.exists():
         return
-    pending, store = json.loads(note.read_bytes()), workspace.store
-    if store.head() != pending["commit"]:
+    try:
+        pending = json.loads(note.read_bytes())
+        commit_id, steps = pending["commit"], Steps(**pending["steps"])
+        is_undoing, git_head = pending["undoing"], pending["git_head"]
+    except (ValueError, LookupError, TypeError):
+        raise StuartError(f"{note} is damaged. Delete it, then run `stuart check`.") from None
+    store = workspace.store
+    if store.head() != commit_id:
         note.unlink()
         return
-    before, after = store.sides(store.revisions().get(pending["commit"], []))
-    steps = Steps(**pending["steps"])
+    before, after = store.sides(store.revisions().get(commit_id, []))
+    if is_undoing:
+        _undo(workspace, before, after)
+        return
+    if git_head != _git_head(workspace):
+        steps = _after_git_moved(workspace.layout, before, after, steps)
     try:
-        if pending["undoing"]:
-            _undo(workspace, before, after)
-        else:
-            _finish(workspace, before, after, pending["commit"], steps)
-            workspace.emit(Notice(f"Finished the interrupted commit {pending['commit']}."))
+        _finish(workspace, before, after, commit_id, steps)
+        workspace.emit(Notice(f"Finished the interrupted commit {commit_id}."))
     except HookRejected as rejection:
         workspace.emit(Notice(str(rejection)))
 
 
-def owe_to_git(layout: Layout, paths: Iterable[str]) -> set[str]:
-    """Add to the paths that Stuart's next git commit must include, and return them all."""
-    note = layout.scratch("uncommitted.json")
-    owed = {*paths, *(json.loads(note.read_bytes()) if note.exists() else ())}
-    write_atomically(note, json.dumps(sorted(owed)).encode())
-    return owed
-
-
-def show_database_as_text(repository: Repository) -> None:
-    # -P keeps a folder called `stuart` in the repository from being imported in Stuart's place.
-    command = f"{shlex.quote(sys.executable)} -P -m stuart dump"
-    if repository.ask("config", "diff.stuart.textconv") != command:
-        repository.ask("config", "--local", "diff.stuart.textconv", command)
+def _after_git_moved(layout: Layout, before: Tree, after: Tree, steps: Steps) -> Steps:
+    """Either the git commit was made, or this may be another branch, which must not get it."""
+    steps = replace(steps, git_message=None)
+    if not layout.local_db:
+        return steps
+    is_written = not overwritten_by(layout, after, after, before.differences(after))
+    return replace(steps, write_files=False, clear_draft=steps.clear_draft and is_written)
 
 
 def from_root(layout: Layout, paths: Iterable[str]) -> list[str]:
@@ -110,7 +115,7 @@ def from_root(layout: Layout, paths: Iterable[str]) -> list[str]:
 
 def require_no_merge(workspace: Workspace) -> None:
     """Staging a file in the middle of a merge would mark its conflict as settled."""
-    if workspace.repository and workspace.repository.unmerged():
+    if workspace.repository and workspace.repository.is_merging():
         finish = "with git" if workspace.layout.local_db else "with `stuart merge`"
         raise Refused(f"Git is in the middle of a merge. Finish it {finish} first.")
 
@@ -119,9 +124,18 @@ def _uses_git(workspace: Workspace) -> bool:
     return workspace.repository is not None and workspace.settings.git
 
 
-def _note(layout: Layout, commit_id: str, steps: Steps, *, undoing: bool = False) -> None:
-    pending = {"commit": commit_id, "steps": asdict(steps), "undoing": undoing}
-    write_atomically(layout.scratch(PENDING), json.dumps(pending).encode())
+def _git_head(workspace: Workspace) -> str | None:
+    return workspace.repository.resolve("HEAD") if workspace.repository else None
+
+
+def _note(workspace: Workspace, commit_id: str, steps: Steps, *, undoing: bool = False) -> None:
+    pending = {
+        "commit": commit_id,
+        "steps": asdict(steps),
+        "undoing": undoing,
+        "git_head": _git_head(workspace),
+    }
+    write_atomically(workspace.layout.scratch(PENDING), json.dumps(pending).encode())
 
 
 def _finish(workspace: Workspace, before: Tree, after: Tree, commit_id: str, steps: Steps) -> None:
@@ -130,15 +144,17 @@ def _finish(workspace: Workspace, before: Tree, after: Tree, commit_id: str, ste
         _write_unless_edited(layout, before, after, paths)
     else:
         make_read_only(layout, paths)
+    # A committed database must never go without its files, however late git comes in.
+    if steps.git_message is not None or not layout.local_db:
+        owe_to_git(layout, from_root(layout, paths))
     if steps.git_message is not None and workspace.repository:
         try:
             _commit_to_git(workspace, workspace.repository, paths, steps.git_message)
         except GitError as error:
             if error.status == _HOOK_REFUSED and steps.undo_if_rejected:
-                _note(layout, commit_id, steps, undoing=True)
+                _note(workspace, commit_id, steps, undoing=True)
                 raise _roll_back(workspace, before, after, error) from None
-            later = "Stuart's files are saved; its next commit will include them, or commit them."
-            workspace.emit(Notice(f"{error} {later}"))
+            workspace.emit(Notice(f"{error} {_SAVED}"))
         if rewritten := overwritten_by(layout, after, after, paths):
             advice = "Run `stuart import` to take that in."
             workspace.emit(Notice(f"A git hook changed {listed(rewritten)}. {advice}"))
@@ -158,13 +174,18 @@ def _write_unless_edited(layout: Layout, old: Tree, new: Tree, paths: list[str])
 def _commit_to_git(
     workspace: Workspace, repository: Repository, paths: list[str], message: str
 ) -> None:
-    layout = workspace.layout
-    owed = owe_to_git(layout, from_root(layout, paths)) - {DATABASE}
+    layout, tree = workspace.layout, workspace.committed
+    prefix = from_root(layout, [""])[0]
+    owed = owed_to_git(layout) - {DATABASE}
+    earlier = {path.removeprefix(prefix) for path in owed if path.startswith(prefix)} - {*paths}
+    owed -= {*from_root(layout, overwritten_by(layout, tree, tree, earlier))}
     if not layout.local_db:
         owed.add(DATABASE)
         show_database_as_text(repository)
+    if not layout.in_place and any(path.endswith(".gitattributes") for path in tree.stamps):
+        keep_line_ends(repository)
     repository.commit(owed, message)
-    (layout.state / "uncommitted.json").unlink()
+    settle(layout, owed)
 
 
 def _roll_back(workspace: Workspace, before: Tree, after: Tree, error: GitError) -> HookRejected:
@@ -188,10 +209,9 @@ def _roll_back(workspace: Workspace, before: Tree, after: Tree, error: GitError)
 def _undo(workspace: Workspace, before: Tree, after: Tree) -> None:
     layout, paths = workspace.layout, before.differences(after)
     _write_unless_edited(layout, after, before, paths)
-    note = layout.state / "uncommitted.json"
-    owed = owe_to_git(layout, ())
-    write_atomically(note, json.dumps(sorted(owed - {*from_root(layout, paths)})).encode())
+    written = from_root(layout, paths)
     if workspace.repository:
-        workspace.repository.unstage(owed | {DATABASE})
+        workspace.repository.unstage({*written, *owed_to_git(layout), DATABASE})
+    settle(layout, written)
     (layout.state / "previous.db").replace(layout.database)
     (layout.state / PENDING).unlink()

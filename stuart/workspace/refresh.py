@@ -1,12 +1,17 @@
 """What every command does first: catch up with a crash, and with git."""
 
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
-from stuart.workspace.workspace import PENDING, SEEN_HEAD, Busy, Workspace
+from stuart.layout import write_atomically
+from stuart.workspace.workspace import PENDING, Busy, Workspace
+
+_SEEN = "git-position"
 
 
 def refresh(workspace: Workspace, *, follow_git: bool = True) -> None:
     """Cheap when there is nothing to do. While another process writes, that one does it."""
+    workspace.require_own_state()
     with suppress(Busy):
         if (workspace.layout.state / PENDING).exists():
             from stuart.workspace.publish import recover
@@ -17,12 +22,24 @@ def refresh(workspace: Workspace, *, follow_git: bool = True) -> None:
             _follow_git(workspace)
 
 
+@contextmanager
+def caught_up(workspace: Workspace) -> Iterator[None]:
+    """Be the one writer, and up to date: much can happen while a command waits for its turn."""
+    with workspace.writing():
+        refresh(workspace)
+        yield
+
+
 def _follow_git(workspace: Workspace) -> None:
-    repository = workspace.repository
-    head = repository.resolve("HEAD") if repository else None
-    note = workspace.layout.state / SEEN_HEAD
-    if head and not (note.exists() and note.read_text() == head):
-        from stuart.workspace.importing import take_in_git_commits
+    position = workspace.repository.position() if workspace.repository else None
+    note = workspace.layout.state / _SEEN
+    seen = note.read_text(errors="replace") if note.exists() else ""
+    if position and position != seen:
+        from stuart.workspace.following import take_in_git_commits
 
         with workspace.writing(patience=1):
-            take_in_git_commits(workspace, head)
+            # Until the first import, nothing says which files are Stuart's.
+            if workspace.store.head():
+                earlier = seen.partition(" ")[0]
+                take_in_git_commits(workspace, earlier * earlier.isalnum(), position.split()[0])
+            write_atomically(note, position.encode())

@@ -6,12 +6,13 @@ from stuart.workspace.committing import Outcome, always, commit
 from stuart.workspace.draft import Draft
 from stuart.workspace.drift import listed
 from stuart.workspace.merging import merge_trees
+from stuart.workspace.refresh import caught_up
 from stuart.workspace.workspace import Workspace
 
 
 def revert(workspace: Workspace, commit_id: str) -> Outcome:
     """A person who names a commit has allowed its changes to tests to be undone too."""
-    with workspace.writing():
+    with caught_up(workspace):
         store, base = workspace.store, workspace.committed
         undone = store.commit(commit_id)
         before, after = store.sides(store.revisions().get(undone.id, []))

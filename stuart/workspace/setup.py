@@ -1,6 +1,7 @@
 """Start a project."""
 
-import re
+import os
+from contextlib import suppress
 from importlib import resources
 from pathlib import Path
 
@@ -8,9 +9,16 @@ import tomlkit
 
 from stuart.errors import StuartError
 from stuart.git import Repository
-from stuart.layout import DATABASE, RENDERED, SETTINGS, STATE, Layout, read_text, write_atomically
+from stuart.layout import DATABASE, RENDERED, SETTINGS, Layout, read_text, write_atomically
 from stuart.store.store import Store
-from stuart.workspace.publish import owe_to_git, show_database_as_text
+from stuart.workspace.git_setup import (
+    add_lines,
+    hide_from_git,
+    remove_lines,
+    shared_rules,
+    show_database_as_text,
+)
+from stuart.workspace.owed import owe_to_git, owed_to_git, settle
 
 GUIDE = "CONTRIBUTING.md"
 
@@ -25,6 +33,7 @@ def init(
 ) -> Layout:
     """Make whatever a project lacks. Running it again changes only what it is asked to."""
     root = root.resolve()
+    _require_outside_a_tree(root)
     root.mkdir(parents=True, exist_ok=True)
     was = Layout.at(root)
     has_commits = was.database.exists() and Store(was.database).head() is not None
@@ -33,6 +42,9 @@ def init(
             f"This project already keeps its code in {RENDERED}/. "
             "Run `stuart init --in-place` in a repository that does not use Stuart yet."
         )
+    is_new = not was.settings.exists()
+    if in_place and not (was.in_place or is_new):
+        _take_back_rendered_layout(was)
     stated = {"name": name, "description": description, "in_place": in_place, "local_db": local_db}
     written = _write_settings(was, stated)
     layout = Layout.at(root)
@@ -41,17 +53,15 @@ def init(
         Store.create(layout.database, layout.scratch("next.db"))
     if layout.in_place:
         if repository:
-            _hide_from_git(repository)
+            hide_from_git(repository)
         return layout
 
     layout.tree.mkdir(exist_ok=True)
-    if not (root / GUIDE).exists():
-        write_atomically(root / GUIDE, resources.files(__package__).joinpath(GUIDE).read_bytes())
+    if is_new and not os.path.lexists(root / GUIDE):
+        write_atomically(root / GUIDE, _guide())
         written.append(GUIDE)
-    attributes = [f"/{DATABASE} -text -merge diff=stuart", f"/{RENDERED}/** -text"]
-    ignored = [f"{STATE}/", *[f"/{DATABASE}"] * layout.local_db]
-    for file, lines in ((".gitattributes", attributes), (".gitignore", ignored)):
-        written += [file] * _add_lines(root / file, lines)
+    for file, lines in shared_rules(local_db=layout.local_db).items():
+        written += [file] * add_lines(root / file, lines)
     owe_to_git(layout, written)
     if repository and layout.local_db:
         repository.run("update-index", "--force-remove", "--", DATABASE)
@@ -74,18 +84,25 @@ def _write_settings(layout: Layout, stated: dict[str, str | bool | None]) -> lis
     return [SETTINGS]
 
 
-def _hide_from_git(repository: Repository) -> None:
-    """Through this clone's own exclude file, so that teammates see no trace of Stuart."""
-    prefix = re.sub(r"([*?\[\\])", r"\\\1", repository.ask("rev-parse", "--show-prefix") or "")
-    exclude = repository.own_file("info/exclude")
-    exclude.parent.mkdir(exist_ok=True)
-    _add_lines(exclude, [f"/{prefix}{name}" for name in (DATABASE, SETTINGS, f"{STATE}/")])
+def _require_outside_a_tree(root: Path) -> None:
+    for folder in (root, *root.parents):
+        if folder.name == RENDERED and (folder.parent / DATABASE).is_file():
+            raise StuartError(f"{folder} is a project's rendered tree. Work from {folder.parent}.")
 
 
-def _add_lines(path: Path, lines: list[str]) -> bool:
-    data = path.read_bytes() if path.exists() else b""
-    missing = [line for line in map(str.encode, lines) if line not in data.splitlines()]
-    if missing:
-        separator = b"\n" if data and not data.endswith(b"\n") else b""
-        write_atomically(path, data + separator + b"\n".join(missing) + b"\n")
-    return bool(missing)
+def _guide() -> bytes:
+    return resources.files(__package__).joinpath(GUIDE).read_bytes()
+
+
+def _take_back_rendered_layout(was: Layout) -> None:
+    """A plain `init` came first by mistake: in place, the team must see nothing of it."""
+    owed = owed_to_git(was)
+    for file, lines in shared_rules(local_db=was.local_db).items():
+        if file in owed:
+            remove_lines(was.root / file, lines)
+    guide = was.root / GUIDE
+    if GUIDE in owed and guide.is_file() and guide.read_bytes() == _guide():
+        guide.unlink()
+    with suppress(OSError):
+        was.tree.rmdir()
+    settle(was, owed)

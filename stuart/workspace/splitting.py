@@ -5,12 +5,19 @@ import os
 import signal
 import threading
 from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from typing import TYPE_CHECKING
 
+from stuart.errors import StuartError
 from stuart.events import Emit, Notice, Progress
 from stuart.records.model import Blob, File, Kind, Module, Record
 from stuart.records.split import read_with_cause
 
+if TYPE_CHECKING:
+    from multiprocessing.connection import Connection
+
 _PARALLEL_FROM_BYTES = 1 << 20
+_BATCH = 32
 _MAX_WARNINGS = 20
 
 _Packed = tuple[list[tuple[str, Kind, str, str]], str, bool, bool] | str | None
@@ -44,15 +51,49 @@ def _packed(files: Sequence[Blob]) -> Iterator[_Packed]:
     if not is_large or cores == 1 or threading.active_count() > 1:
         yield from map(_pack, files)
         return
-    import multiprocessing
+    batches = [files[start : start + _BATCH] for start in range(0, len(files), _BATCH)]
+    with ExitStack() as stack:
+        pipes: list[Connection] = []
+        for core in range(cores):
+            pipes.append(stack.enter_context(_worker(batches[core::cores], pipes)))
+        for number in range(len(batches)):
+            try:
+                yield from pipes[number % cores].recv()
+            except (EOFError, OSError):
+                raise StuartError(
+                    "A process that was splitting files died, most likely for want of memory. "
+                    "Nothing was changed. Free some, and try again."
+                ) from None
 
-    with multiprocessing.get_context("fork").Pool(cores, _start_worker) as pool:
-        yield from pool.imap(_pack, files, chunksize=16)
 
+@contextmanager
+def _worker(
+    batches: Sequence[Sequence[Blob]], others: Sequence["Connection"]
+) -> Iterator["Connection"]:
+    """Not a pool: one hangs when a worker is killed, and its workers outlive a killed parent."""
+    from multiprocessing import get_context
 
-def _start_worker() -> None:
-    gc.disable()
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    context = get_context("fork")
+    reader, writer = context.Pipe(duplex=False)
+
+    def work() -> None:
+        gc.disable()
+        signal.signal(signal.SIGINT, signal.SIG_IGN)
+        for inherited in (reader, *others):
+            inherited.close()
+        with suppress(BrokenPipeError):
+            for batch in batches:
+                writer.send([_pack(file) for file in batch])
+
+    process = context.Process(target=work, daemon=True)
+    process.start()
+    writer.close()
+    try:
+        with reader:
+            yield reader
+    finally:
+        process.kill()
+        process.join()
 
 
 def _pack(blob: Blob) -> _Packed:

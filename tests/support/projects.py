@@ -99,6 +99,28 @@ def hand_edit(path, old, new):
     path.write_text(text.replace(old, new))
 
 
+def on_disk(folder):
+    """Each file's bytes and run bit, and each link's target. Git's and Stuart's state aside."""
+    return {
+        path.relative_to(folder).as_posix(): (
+            path.readlink()
+            if path.is_symlink()
+            else (path.read_bytes(), path.stat().st_mode & 0o100)
+        )
+        for path in folder.rglob("*")
+        if (path.is_symlink() or path.is_file())
+        and {".git", ".stuart"}.isdisjoint(path.relative_to(folder).parts)
+    }
+
+
+def add_hook(root, script, name="pre-commit"):
+    hook = root / ".git/hooks" / name
+    hook.parent.mkdir(exist_ok=True)
+    hook.write_text(f"#!/bin/sh\n{script}\n")
+    hook.chmod(0o755)
+    return hook
+
+
 @dataclass
 class Ran:
     code: int

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from stuart.cli.app import DRAFT, AllowInstall, AllowTestChanges, Invocation, command
-from stuart.cli.output import Report
+from stuart.cli.output import Report, listing
 from stuart.errors import StuartError
 
 
@@ -16,7 +16,7 @@ from stuart.errors import StuartError
 def status(invocation: Invocation) -> Report:
     """Show the draft, and any change made on disk outside Stuart."""
     from stuart.store.history import Entry
-    from stuart.workspace.drift import WAYS_FORWARD, drift
+    from stuart.workspace.drift import drift, ways_forward
     from stuart.workspace.workspace import StrandedDraft
 
     workspace, lines, stranded = invocation.workspace(), [], ""
@@ -25,14 +25,15 @@ def status(invocation: Invocation) -> Report:
     except StrandedDraft as error:
         saved, stranded = workspace.saved_draft(), str(error)
         changes = saved.draft.changes() if saved else []
-    drafted, drifted = ([Entry.of(one) for one in found] for found in (changes, drift(workspace)))
+    outside = drift(workspace)
+    drafted, drifted = ([Entry.of(one) for one in found] for found in (changes, outside))
     if drafted:
         lines += ["In the draft:", *(f"  {entry}" for entry in drafted)]
         lines.append(
             stranded or "`stuart commit -m MESSAGE` commits it; `stuart discard` drops it."
         )
     if drifted:
-        lines += ["Changed on disk:", *(f"  {entry}" for entry in drifted), WAYS_FORWARD]
+        lines += ["Changed on disk:", listing(drifted), ways_forward(outside)]
     data = {
         "draft": [entry._asdict() for entry in drafted],
         "drift": [entry._asdict() for entry in drifted],

@@ -1,6 +1,5 @@
 """Commands about what has been committed."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -9,28 +8,27 @@ import typer
 
 from stuart.cli.app import TEAM, Invocation, command
 from stuart.cli.commands.reading import NAME
-from stuart.cli.output import Report, counted
+from stuart.cli.output import Report, counted, listing
 
 if TYPE_CHECKING:
-    from stuart.store.history import Commit, Entry
-
-_LISTED = 20
+    from stuart.store.history import Commit
 
 
 @command(TEAM, "check")
 def check(invocation: Invocation) -> Report:
     """Exit 0 only if the database is sound and the files equal it. Runs no project code."""
     from stuart.store.history import Entry
-    from stuart.workspace.drift import WAYS_FORWARD, drift
+    from stuart.workspace.drift import drift, ways_forward
 
     workspace = invocation.workspace(follow_git=False)
     workspace.store.verify()
-    drifted = [Entry.of(change) for change in drift(workspace)]
+    changes = drift(workspace)
+    drifted = [Entry.of(change) for change in changes]
     files = len(workspace.committed.stamps)
     data = {"ok": not drifted, "files": files, "drift": [entry._asdict() for entry in drifted]}
     if not drifted:
         return Report(data, f"The database is sound and equals the tree: {counted(files, 'file')}.")
-    error = f"The files differ from the database. {WAYS_FORWARD}"
+    error = f"The files differ from the database. {ways_forward(changes)}"
     return Report(data, listing(drifted), error=error, exit_code=1)
 
 
@@ -74,11 +72,6 @@ def dump(invocation: Invocation, database: Path) -> Report:
         # A failure here would stop the whole of `git diff`.
         text = str(error)
     return Report({"text": text}, text)
-
-
-def listing(entries: Sequence["Entry"]) -> str:
-    more = [f"  and {len(entries) - _LISTED:,} more"] * (len(entries) > _LISTED)
-    return "\n".join([*(f"  {entry}" for entry in entries[:_LISTED]), *more])
 
 
 def _described(commit: "Commit") -> str:

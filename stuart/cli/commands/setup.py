@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from stuart.cli.app import SET_UP, Invocation, command
-from stuart.cli.output import Report, counted
+from stuart.cli.output import LISTED, Report, counted, listing
 from stuart.events import Notice
 from stuart.layout import SETTINGS, Layout, NoProject
 
@@ -78,6 +78,10 @@ def render(
             f"{listed(result.committed)} changed in a git commit. Take it in with `stuart import`."
         )
     text = f"Wrote {counted(len(result.written), 'file')}."
+    if result.added:
+        text += (
+            f" Not in the database: {listed(result.added)}. Run `stuart import`, or delete them."
+        )
     return Report(vars(result), text, error=" ".join(problems), exit_code=int(bool(problems)))
 
 
@@ -116,7 +120,5 @@ def optional_layout(invocation: Invocation) -> Layout | None:
 
 
 def _imported(made: "Commit") -> str:
-    from stuart.cli.commands.history import listing
-
     head = f"Imported {counted(len(made.changes), 'record')} as commit {made.id}, untested."
-    return head if len(made.changes) > 20 else f"{head}\n{listing(made.changes)}"
+    return head if len(made.changes) > LISTED else f"{head}\n{listing(made.changes)}"

@@ -1,0 +1,67 @@
+"""What Stuart tells git about its files. All of it can be said again, and taken back."""
+
+import re
+import shlex
+import sys
+from pathlib import Path
+
+from stuart.git import Repository
+from stuart.layout import DATABASE, RENDERED, SETTINGS, STATE, require_no_link, write_atomically
+
+
+def shared_rules(*, local_db: bool) -> dict[str, list[str]]:
+    """The lines that a project with a rendered tree commits, by file."""
+    return {
+        ".gitattributes": [f"/{DATABASE} -text -merge diff=stuart", f"/{RENDERED}/** -text"],
+        ".gitignore": [f"{STATE}/", *[f"/{DATABASE}"] * local_db],
+    }
+
+
+def show_database_as_text(repository: Repository) -> None:
+    # -P keeps a folder called `stuart` in the repository from being imported in Stuart's place.
+    command = f"{shlex.quote(sys.executable)} -P -m stuart dump"
+    if repository.ask("config", "diff.stuart.textconv") != command:
+        repository.ask("config", "--local", "diff.stuart.textconv", command)
+
+
+def hide_from_git(repository: Repository) -> None:
+    """Through this clone's own exclude file, so that teammates see no trace of Stuart."""
+    here = _pattern_for(repository)
+    _add_own_lines(repository, "exclude", [here + n for n in (DATABASE, SETTINGS, f"{STATE}/")])
+
+
+def keep_line_ends(repository: Repository) -> None:
+    """An imported `.gitattributes` outranks the project's. Only this clone's file outranks it."""
+    _add_own_lines(repository, "attributes", [f"{_pattern_for(repository)}{RENDERED}/** -text"])
+
+
+def add_lines(path: Path, lines: list[str]) -> bool:
+    """Whether any were missing."""
+    require_no_link(path)
+    data = path.read_bytes() if path.exists() else b""
+    wanted = (line.encode(errors="surrogateescape") for line in lines)
+    if missing := [line for line in wanted if line not in data.splitlines()]:
+        separator = b"\n" if data and not data.endswith(b"\n") else b""
+        write_atomically(path, data + separator + b"\n".join(missing) + b"\n")
+    return bool(missing)
+
+
+def remove_lines(path: Path, lines: list[str]) -> None:
+    require_no_link(path)
+    present = path.read_bytes().splitlines(keepends=True) if path.exists() else []
+    unwanted = {line.encode() for line in lines}
+    if kept := [line for line in present if line.rstrip() not in unwanted]:
+        write_atomically(path, b"".join(kept))
+    else:
+        path.unlink(missing_ok=True)
+
+
+def _pattern_for(repository: Repository) -> str:
+    prefix = repository.ask("rev-parse", "--show-prefix") or ""
+    return "/" + re.sub(r"\s", "[[:space:]]", re.sub(r"([*?\[\\])", r"\\\1", prefix))
+
+
+def _add_own_lines(repository: Repository, name: str, lines: list[str]) -> None:
+    path = repository.own_file(f"info/{name}").resolve()
+    path.parent.mkdir(exist_ok=True)
+    add_lines(path, lines)

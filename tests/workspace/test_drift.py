@@ -1,0 +1,89 @@
+import shutil
+
+import pytest
+
+from tests.support.projects import git, hand_edit, make_project, on_disk, stuart
+from tests.support.trees import write_files
+
+
+@pytest.fixture
+def root(tmp_path):
+    return make_project(tmp_path / "shop")
+
+
+def drift(root, command):
+    return [(one["action"], one["name"]) for one in stuart(root, command, "--json").json["drift"]]
+
+
+def test_hand_edits_are_seen_by_record_left_alone_and_taken_in(root):
+    hand_edit(root / "rendered/shop/cart.py", "len(self.prices)", "len(self.prices) + 0")
+    write_files(root / "rendered", {"notes.txt": "new", "shop/__pycache__/cart.pyc": ""})
+    (root / "rendered/README.md").unlink()
+    before = on_disk(root)
+    expected = [
+        ("removed", "README.md"),
+        ("added", "notes.txt"),
+        ("changed", "shop.cart:Cart.count"),
+    ]
+    assert drift(root, "status") == drift(root, "check") == expected
+    ran = stuart(root, "check")
+    assert ran.code == 1 and "stuart import" in ran.err and "never deletes a new file" in ran.err
+    assert on_disk(root) == before
+    assert [stuart(root, command).code for command in ("import", "check")] == [0, 0]
+    assert git(root, "status", "--porcelain", "--untracked-files=no") == ""
+
+
+def test_a_changed_run_bit_or_line_end_is_drift(root):
+    (root / "rendered/README.md").chmod(0o755)
+    hand_edit(root / "rendered/shop/cart.py", "0.25\n", "0.25\r\n")
+    assert drift(root, "check") == [("changed", "README.md"), ("changed", "shop.cart")]
+
+
+def test_render_restores_what_is_missing_and_overwrites_an_edit_only_by_force(root):
+    whole = on_disk(root)
+    shutil.rmtree(root / "rendered/tests")
+    hand_edit(root / "rendered/README.md", "Shop", "Mine")
+    ran = stuart(root, "render", "--json")
+    assert (ran.code, ran.json["written"]) == (1, ["tests/test_cart.py"])
+    assert (root / "rendered/README.md").read_text() == "# Mine\n"
+    assert stuart(root, "render", "--force").code == 0
+    assert on_disk(root) == whole
+    assert "+# Mine" in (root / ".stuart/overwritten.diff").read_text()
+
+
+def test_render_names_a_new_file_and_keeps_it(root):
+    write_files(root / "rendered", {"mine.py": "a = 1\n"})
+    assert "Not in the database: mine.py" in stuart(root, "render", "--force").out
+    assert (root / "rendered/mine.py").exists()
+
+
+def test_an_edit_that_adds_a_secret_is_not_taken_for_a_missing_file(root):
+    hand_edit(root / "rendered/README.md", "# Shop", "-----BEGIN PRIVATE KEY-----")
+    assert stuart(root, "render").code == 1
+    assert "PRIVATE KEY" in (root / "rendered/README.md").read_text()
+
+
+def test_a_whole_tree_that_is_missing_is_rendered_and_never_imported_as_empty(root):
+    whole = on_disk(root)
+    shutil.rmtree(root / "rendered")
+    assert [stuart(root, command).code for command in ("check", "import", "render")] == [1, 2, 0]
+    assert on_disk(root) == whole
+
+
+def test_a_hotfix_committed_without_stuart_fails_check_and_is_never_undone(root):
+    hand_edit(root / "rendered/shop/cart.py", "0.25", "0.2")
+    git(root, "rm", "-q", "rendered/README.md")
+    git(root, "commit", "-qam", "Hotfix")
+    ran = stuart(root, "check")
+    assert ran.code == 1 and "changed shop.cart:TAX" in ran.out
+    ran = stuart(root, "render", "--force", "--json")
+    assert (ran.code, ran.json["committed"]) == (1, ["README.md", "shop/cart.py"])
+    assert git(root, "status", "--porcelain") == ""
+    assert [stuart(root, command).code for command in ("import", "check")] == [0, 0]
+    assert git(root, "show", "--name-only", "--format=").split() == ["stuart.db"]
+
+
+def test_a_fresh_clone_keeps_its_line_ends_and_render_makes_it_read_only(root, tmp_path):
+    git(tmp_path, "-c", "core.autocrlf=true", "clone", "-q", str(root), "clone")
+    assert stuart(tmp_path / "clone", "render").code == 0
+    assert not (tmp_path / "clone/rendered/README.md").stat().st_mode & 0o222
