@@ -1,22 +1,24 @@
 """Three-way merges, by record where the files are modules."""
 
-import ast
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from posixpath import dirname
 from typing import TypeVar
 
 from stuart.errors import Refused
 from stuart.git import merge_text
 from stuart.records.changes import pair_records
-from stuart.records.lines import with_line_ends
-from stuart.records.model import Blob, File, Kind, Mode, Module, Record
+from stuart.records.model import Blob, File, Mode, Module, Record
 from stuart.records.split import empty_module, read_file, with_text
 from stuart.records.tree import Tree
+from stuart.workspace.merging_lists import united
+from stuart.workspace.merging_order import Key, Side, gap_above, is_nested_well, merged_order
 
 T = TypeVar("T")
 Labels = tuple[str, str]
-_Key = tuple[str, str, int]
-"""One record across three versions: its base name, or what and which addition it is."""
+_Result = tuple[File, list[str]]
+"""A merged file, and the local names in conflict: "" stands for the whole file."""
 
 
 @dataclass(frozen=True)
@@ -58,142 +60,145 @@ def merge_trees(
             named = ours if path in ours else theirs
             names = tuple(named.name_of(path, name) for name in at_odds)
             merged.conflicts.append(Conflict(path, names, Blob(path, file.data, file.mode)))
+    for file in _file_and_folder(ours, merged):
+        del merged.changes[file.path]
+        marked = Blob(file.path, file.data, file.mode)
+        merged.conflicts.append(Conflict(file.path, (file.path,), marked))
     return merged
+
+
+def _file_and_folder(ours: Tree, merged: Merged) -> list[File]:
+    """The added files that stand where we have a folder, or inside what we have as a file."""
+    added = [file for path, file in merged.changes.items() if file and path not in ours]
+    if not added:
+        return []
+    kept = {path for path in ours.stamps if merged.changes.get(path, True)}
+    folders = {above for folder in set(map(dirname, kept)) for above in _upward(folder)}
+    return [one for one in added if one.path in folders or not kept.isdisjoint(_upward(one.path))]
+
+
+def _upward(path: str) -> Iterator[str]:
+    while path:
+        yield path
+        path = dirname(path)
 
 
 def _merge_file(
     path: str, base: File | None, ours: File | None, theirs: File | None, labels: Labels
-) -> tuple[File, list[str]]:
-    """The merged file, and the local names in conflict: "" stands for the whole file."""
+) -> _Result:
     present = [file for file in (ours, theirs, base) if file]
-    if any(file.mode is Mode.LINK or b"\0" in file.data for file in present):
+    was, mine, yours = (file.data if file else b"" for file in (base, ours, theirs))
+    mode = _pick(base.mode if base else Mode.PLAIN, present[0].mode, (theirs or present[0]).mode)
+    if any(file.mode is Mode.LINK for file in present):
         return present[0], [""]
+    if base and ours and theirs and (was in (mine, yours) or mine == yours):
+        return replace(theirs if mine == was else ours, mode=mode), []
+    if any(b"\0" in file.data for file in present):
+        return present[0], [""]
+    if not (ours and theirs):
+        marked = _merge_lines(b"", mine, yours, labels, must_conflict=True)[0]
+        return Blob(path, marked, mode), _changed_names(base, present[0]) or [""]
+
+    by_record = None
     if isinstance(ours, Module) and isinstance(theirs, Module) and not isinstance(base, Blob):
         by_record = _merge_modules(base or empty_module(path), ours, theirs, labels)
-        if by_record:
-            return by_record
-    was, mine, yours = (file.data if file else b"" for file in (base, ours, theirs))
+        if by_record and not by_record[1]:
+            return replace(by_record[0], mode=mode), []
     data, clean = merge_text(was, mine, yours, labels)
-    mode = _pick(base.mode if base else Mode.PLAIN, present[0].mode, (theirs or present[0]).mode)
-    return read_file(path, data, mode), [] if clean and ours and theirs else [""]
+    file = read_file(path, data, mode) if clean else Blob(path, data, mode)
+    if clean and _is_sound(file, ours, theirs):
+        return file, []
+    if by_record:
+        return replace(by_record[0], mode=mode), by_record[1]
+    if clean:
+        file = Blob(path, _merge_lines(b"", mine, yours, labels, must_conflict=True)[0], mode)
+    changed = [_changed_names(base, side) for side in (ours, theirs)]
+    shared = [name for name in changed[0] if name in changed[1]]
+    return file, shared or [*changed[0], *changed[1]] or [""]
 
 
 def _pick(base: T, ours: T, theirs: T) -> T:
     return theirs if ours == base else ours
 
 
-def _merge_modules(
-    base: Module, ours: Module, theirs: Module, labels: Labels
-) -> tuple[File, list[str]] | None:
+def _merge_lines(
+    base: bytes, ours: bytes, theirs: bytes, labels: Labels, *, must_conflict: bool
+) -> tuple[bytes, bool]:
+    data, clean = merge_text(base, ours, theirs, labels)
+    if clean and must_conflict:
+        # Against a base that shares no line with either side, every difference is a conflict.
+        return merge_text(b"\x01\n", ours, theirs, labels)[0], False
+    return data, clean
+
+
+def _changed_names(base: File | None, side: File) -> list[str]:
+    if not (isinstance(base, Module) and isinstance(side, Module)):
+        return []
+    return [
+        record.name
+        for was, now in pair_records(base.records, side.records)
+        if (record := now or was) and not (was and now and was.source == now.source)
+    ]
+
+
+def _is_sound(merged: File, ours: File, theirs: File) -> bool:
+    """Whether a merge by lines still parses, doubles nothing, and put no edit in a wrong record."""
+    if not (isinstance(ours, Module) and isinstance(theirs, Module)):
+        return True
+    if not isinstance(merged, Module):
+        return False
+    found, mine, yours = (
+        Counter(record.qualname for record in module.records if not record.is_nameless)
+        for module in (merged, ours, theirs)
+    )
+    disputed = set(_changed_names(ours, theirs))
+    strayed = {name for name in _changed_names(ours, merged) if "@" not in name} - disputed
+    return found <= mine | yours and not strayed
+
+
+def _merge_modules(base: Module, ours: Module, theirs: Module, labels: Labels) -> _Result | None:
     """None where records cannot settle the order or the nesting, and lines must."""
-    was, mine, yours = (_keyed(base, side) for side in (base, ours, theirs))
-    order = _merged_order(was, mine, yours)
+    sides = was, mine, yours = tuple(Side.of(base, side) for side in (base, ours, theirs))
+    order = merged_order(was, mine, yours)
     if order is None or ours.encoding != theirs.encoding:
         return None
-    records, at_odds = [], []
+    records: dict[Key, Record] = {}
+    at_odds = []
     for key in order:
-        record, clean = _merge_record(was.get(key), mine.get(key), yours.get(key), labels)
+        record, clean = _merge_record(*(side.records.get(key) for side in sides), labels=labels)
         if record:
-            records.append(record)
+            above = next(reversed(records), None)
+            records[key] = replace(record, gap=gap_above(key, above, was, mine, yours))
             at_odds += [record.name] * (not clean)
     shell = replace(
         ours,
-        mode=_pick(base.mode, ours.mode, theirs.mode),
         bom=_pick(base.bom, ours.bom, theirs.bom),
         final_newline=_pick(base.final_newline, ours.final_newline, theirs.final_newline),
-        records=tuple(records),
     )
+    text = "".join(record.gap + record.source for record in records.values())
+    text += _pick(was.tail, mine.tail, yours.tail)
     if at_odds:
-        return Blob(ours.path, shell.data, shell.mode), at_odds
+        marked = replace(shell, records=(replace(ours.records[0], source=text),))
+        return Blob(ours.path, marked.data), at_odds
     try:
-        module = with_text(shell, shell.text)
+        return (with_text(shell, text), []) if is_nested_well(records, mine, yours) else None
     except Refused:
         return None
-    # A method must not end up in another class because its own was removed or renamed.
-    expected = {record.qualname for record in records}
-    found = {record.qualname for record in module.records if not record.is_nameless}
-    methods = {record.qualname for record in records if record.kind is Kind.FUNCTION}
-    return (module, []) if methods <= found <= expected else None
 
 
-def _keyed(base: Module, side: Module) -> dict[_Key, Record]:
-    origins = {now.name: was for was, now in pair_records(base.records, side.records) if now}
-    added: Counter[str] = Counter()
-    keyed = {}
-    for record in side.records:
-        if origin := origins[record.name]:
-            keyed["kept", origin.name, 0] = record
-        else:
-            identity = record.source.strip() if record.is_nameless else record.qualname
-            added[identity] += 1
-            keyed["added", identity, added[identity]] = record
-    return keyed
-
-
-def _merged_order(
-    base: dict[_Key, Record], ours: dict[_Key, Record], theirs: dict[_Key, Record]
-) -> list[_Key] | None:
-    def kept(side: dict[_Key, Record]) -> list[_Key]:
-        return [key for key in side if key in base and key in ours and key in theirs]
-
-    if kept(theirs) not in (kept(base), kept(ours)):
-        if kept(ours) != kept(base):
-            return None
-        ours, theirs = theirs, ours
-    order, records, at = list(ours), theirs | ours, 0
-    for key, record in theirs.items():
-        if key in ours:
-            at = order.index(key) + 1
-            continue
-        while at < len(order) and order[at] not in theirs and _precedes(records[order[at]], record):
-            at += 1
-        order.insert(at, key)
-        at += 1
-    return order
-
-
-def _precedes(ours: Record, theirs: Record) -> bool:
-    """Of two records added at one place ours goes first, unless that breaks a class or imports."""
-    if ours.depth != theirs.depth:
-        return ours.depth > theirs.depth
-    if theirs.kind is Kind.IMPORT:
-        return ours.kind is Kind.IMPORT
-    return ours.kind is not Kind.STATEMENT or theirs.kind is Kind.STATEMENT
-
-
-def _merge_record(
-    base: Record | None, ours: Record | None, theirs: Record | None, labels: Labels
-) -> tuple[Record | None, bool]:
-    was, mine, yours = (record.source if record else "" for record in (base, ours, theirs))
-    record = ours or theirs
-    if record is None:
+def _merge_record(*versions: Record | None, labels: Labels) -> tuple[Record | None, bool]:
+    """The record that base, ours and theirs come to, and whether that is free of conflict."""
+    base, ours, theirs = versions
+    was, mine, yours = (record.source if record else "" for record in versions)
+    if (record := ours or theirs) is None:
         return None, True
-    if base and ours and theirs:
-        record = replace(record, gap=_pick(base.gap, ours.gap, theirs.gap))
-    if mine.rstrip() in (was.rstrip(), yours.rstrip()) or yours.rstrip() == was.rstrip():
-        source = yours if mine.rstrip() == was.rstrip() and yours != was else mine
+    source: str | None = _pick(was, mine, yours)
+    if was not in (mine, yours) and mine != yours:
+        source = united(record, was, mine, yours)
+    if source is not None:
         return (replace(record, source=source) if source or not record.name else None), True
-    if record.kind is Kind.IMPORT and (united := _merge_import(was, mine, yours)):
-        return replace(record, source=united), True
-    data, clean = merge_text(was.encode(), mine.encode(), yours.encode(), labels)
-    return replace(record, source=data.decode()), clean and bool(ours and theirs)
-
-
-def _merge_import(base: str, ours: str, theirs: str) -> str | None:
-    """Two edits of one `from` import's list of names."""
-    nodes = []
-    for source in (base, ours, theirs):
-        body = ast.parse(source).body if source.startswith("from") and "#" not in source else []
-        if len(body) != 1 or not isinstance(body[0], ast.ImportFrom):
-            return None
-        nodes.append(body[0])
-    origins = {"." * node.level + (node.module or "") for node in nodes}
-    was, mine, yours = ([ast.unparse(alias) for alias in node.names] for node in nodes)
-    names = [name for name in mine if name in yours or name not in was]
-    names += [name for name in yours if name not in mine and name not in was]
-    if len(origins) > 1 or not names or "*" in names:
-        return None
-    names = sorted(names) if mine == sorted(mine) and yours == sorted(yours) else names
-    wrapped = "(\n" + "".join(f"    {name},\n" for name in names) + ")"
-    line = f"from {origins.pop()} import {wrapped if '(' in ours + theirs else ', '.join(names)}\n"
-    return with_line_ends(line, "\r\n" if ours.endswith("\r\n") else "\n")
+    is_contested = not (base and ours and theirs)
+    data, clean = _merge_lines(
+        was.encode(), mine.encode(), yours.encode(), labels, must_conflict=is_contested
+    )
+    return replace(record, source=data.decode()), clean
