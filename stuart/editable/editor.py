@@ -1,0 +1,79 @@
+"""Run the person's editor, and notice its saves."""
+
+import os
+import shlex
+import shutil
+import signal
+import subprocess
+import time
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from stuart.editable.session import Session
+from stuart.errors import StuartError
+
+# An editor that ends this soon, with nothing saved, has handed the file to a window of its own.
+AT_ONCE_S = 3.0
+_POLL_S = 0.1
+
+
+def editor_command(*, on_terminal: bool) -> list[str]:
+    """`$VISUAL` or `$EDITOR` as words; otherwise vi on a terminal, and else nothing."""
+    stated = os.environ.get("VISUAL", "").strip() or os.environ.get("EDITOR", "").strip()
+    if not stated:
+        return ["vi"] if on_terminal and shutil.which("vi") else []
+    try:
+        program, *arguments = [stated] if shutil.which(stated) else shlex.split(stated)
+    except ValueError as error:
+        raise StuartError(f"Cannot read the editor {stated!r}: {error}. Correct $EDITOR.") from None
+    if not shutil.which(program := os.path.expanduser(program)):
+        raise StuartError(f"There is no editor {program!r}. Set $VISUAL or $EDITOR to one.")
+    return [program, *arguments]
+
+
+class Editor:
+    """A running editor. With `quiet`, its output goes to stderr."""
+
+    def __init__(self, command: Sequence[str], paths: Sequence[Path], *, quiet: bool) -> None:
+        self._process = subprocess.Popen([*command, *paths], stdout=2 if quiet else None)
+        self._started = time.monotonic()
+        self.ended_at_once = False
+
+    def wait(self) -> int:
+        """Ctrl-C is the editor's to handle: some use it as an ordinary key."""
+        handler = signal.signal(signal.SIGINT, lambda *_: None)
+        try:
+            self._process.wait()
+        finally:
+            signal.signal(signal.SIGINT, handler)
+        return self.poll() or 0
+
+    def poll(self) -> int | None:
+        """The exit code, or None while it runs."""
+        code = self._process.poll()
+        self.ended_at_once = code is not None and time.monotonic() - self._started < AT_ONCE_S
+        return code
+
+
+def saves(
+    session: Session, before: list[bytes | None], editor: Editor | None
+) -> Iterator[list[bytes | None]]:
+    """Each saved state, until an editor that waited is closed. The caller ends any other watch.
+
+    `before` is what the buffers held when the editor started.
+    """
+    seen, previous, has_saved = session.first_contents, None, False
+    while True:
+        code = editor.poll() if editor else None
+        contents = session.contents()
+        has_saved |= contents != before
+        if editor and code == 0 and editor.ended_at_once and not has_saved:
+            editor, code = None, None
+        # Read twice, since an editor may write a file in several steps.
+        if contents != seen and None not in contents and (contents == previous or code == 0):
+            seen = contents
+            yield contents
+        if code is not None:
+            return
+        previous = contents
+        time.sleep(_POLL_S)

@@ -1,0 +1,250 @@
+"""Some of a module's records as a Python file of their own, and that file's edits put back.
+
+An excerpt is the module with the other statements left out. It keeps the opening imports, and a
+method stays inside its class, so every line is shown as it is stored.
+"""
+
+import ast
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field, replace
+from difflib import SequenceMatcher
+from operator import attrgetter
+
+from stuart.errors import Refused
+from stuart.records.lines import with_line_ends
+from stuart.records.model import Module
+from stuart.records.rewrite.body import Block, Body, body_of
+from stuart.records.rewrite.imports import IsLocal, add_imports, import_sites
+from stuart.records.rewrite.indent import reindent
+from stuart.records.rewrite.names import bound_names, exported, is_filler
+from stuart.records.rewrite.text import restyled, rewritten
+from stuart.records.split import split_text
+from stuart.records.syntax import parse
+
+_HIDDEN = "# stuart: any other members are hidden, and stay as they are"
+_NAMELESS = ("@import", "@statement")
+
+
+@dataclass
+class _Scope:
+    """A module's body, or a class's, with the blocks that are shown. `partly` are classes."""
+
+    module: Module
+    body: Body
+    shown: list[Block] = field(default_factory=list)
+    partly: dict[Block, "_Scope"] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, module: Module, positions: Collection[int], owner: int | None = None) -> "_Scope":
+        scope = cls(module, body_of(module, owner))
+        imports = set() if scope.body.owner else set(_opening_imports(scope.body))
+        for at, block in enumerate(scope.body.blocks):
+            position = module.position_at(block.node.lineno)
+            if position is None or position == owner:
+                continue
+            if position in positions or at in imports:
+                scope.shown.append(block)
+            elif any(member in positions for member in module.extent(position)):
+                scope.shown.append(block)
+                scope.partly[block] = cls.of(module, positions, position)
+        return scope
+
+    @property
+    def text(self) -> str:
+        body = self.body
+        parts = [f"{body.margin}...  {_HIDDEN}\n"] if body.owner else []
+        above = dict(zip(body.blocks[1:], body.blocks, strict=False))
+        for previous, block in zip([None, *self.shown], self.shown, strict=False):
+            if previous is None:
+                parts.append("\n" * bool(body.owner))
+            else:
+                parts.append(
+                    block.gap if above[block] is previous else body.spacing(previous, block)
+                )
+            inner = self.partly.get(block)
+            parts += [
+                block.comments,
+                _around(block, inner.body)[0] + inner.text if inner else block.code,
+            ]
+        return "".join(parts)
+
+    @property
+    def hidden_reads(self) -> set[str]:
+        hidden = set(self.body.blocks) - set(self.shown)
+        reads = [block.reads for block in hidden] + [s.hidden_reads for s in self.partly.values()]
+        return set().union(*reads)
+
+
+def excerpt(module: Module, positions: Collection[int]) -> str:
+    """The records at these positions, with the imports and the headers of their classes."""
+    return _Scope.of(_plain(module, module.text), positions).text
+
+
+def with_excerpt(
+    module: Module, positions: Collection[int], text: str, is_local: IsLocal
+) -> Module:
+    """The module with `text` in place of its excerpt. The text must parse."""
+    plain = _plain(module, module.text)
+    scope = _Scope.of(plain, positions)
+    # Below a docstring, opening comments belong to the first statement and not to the module.
+    typed = _plain(module, f'""\n{text}')
+    typed_body = body_of(typed)
+    if comments := typed_body.tail.strip("\n").rstrip():
+        gap = typed_body.tail[: typed_body.tail.index(comments)]
+        typed_body.blocks.append(Block([ast.Pass()], f"{comments}\n", gap=gap))
+    needed = scope.hidden_reads | {str(name.value) for name in exported(parse(plain.text))}
+    lost = _lost_imports(scope, typed_body, needed)
+    _put_back(scope, _Scope(typed, typed_body), keep=lost)
+    edited = rewritten(plain, scope.body.text)
+    sites = import_sites(module.path, [node for block in scope.shown for node in block.nodes])
+    missing = [site.imported for site in sites if site.imported.bound in lost]
+    edited = add_imports(edited, missing, is_local)
+    return rewritten(module, restyled(module.text, edited.text, module.line_end))
+
+
+def _plain(module: Module, text: str) -> Module:
+    """The module holding a text with plain line ends, as the buffer has them."""
+    text = with_line_ends(text)
+    return module if text == module.text else replace(module, records=split_text(text))
+
+
+def _lost_imports(scope: _Scope, typed: Body, needed: set[str]) -> set[str]:
+    """Names that the hidden code needs. Editors remove imports that look unused."""
+    imported = set().union(*(block.binds for block in scope.shown if block.is_import))
+    return (imported & needed) - bound_names(node for one in typed.blocks for node in one.nodes)
+
+
+def _put_back(scope: _Scope, typed: _Scope, keep: Collection[str] = ()) -> None:
+    """Edit the scope's body. Hidden blocks keep their text, and their places between the others."""
+    body, blocks = scope.body, _typed_blocks(scope, typed)
+    origins = _origins(scope, blocks)
+    slots = iter(sorted(origins.values(), key=scope.shown.index))
+    placed = {block: next(slots) for block in blocks if block in origins}
+    texts = {block: _code(scope, typed, block, origins.get(block)) for block in blocks}
+    for old in set(scope.shown) - set(origins.values()):
+        if inner := scope.partly.get(old):
+            header, closing = _around(old, inner.body)
+            _put_back(inner, _Scope(typed.module, replace(inner.body, blocks=[])))
+            old.code = header + _members(inner.body) + closing
+        elif not (old.is_import and old.binds <= set(keep) and old.binds):
+            body.remove(old)
+    for block, slot in placed.items():
+        placed[block] = Block(block.nodes, texts[block], block.comments, slot.gap)
+        body.blocks[body.blocks.index(slot)] = placed[block]
+
+    for at, block in enumerate(blocks):
+        if block not in placed:
+            index = _place_for(body, blocks, at, placed)
+            placed[block] = Block(block.nodes, texts[block], block.comments)
+            body.insert(index, placed[block])
+    neighbours = set(zip(body.blocks, body.blocks[1:], strict=False))
+    for above, block in zip(blocks, blocks[1:], strict=False):
+        if (placed[above], placed[block]) in neighbours:
+            placed[block].gap = block.gap
+
+
+def _typed_blocks(scope: _Scope, typed: _Scope) -> list[Block]:
+    """Without the line that stands for hidden members, and without an import typed twice."""
+    blocks: list[Block] = []
+    comments = ""
+    for block in typed.body.blocks:
+        block.comments, comments = comments + block.comments, ""
+        is_old = block.is_import and sum(one.code == block.code for one in scope.shown)
+        is_repeated = is_old and sum(one.code == block.code for one in blocks) >= is_old
+        if is_repeated or (is_filler(block.node) and _HIDDEN in block.code):
+            comments = block.comments
+        else:
+            blocks.append(block)
+    return blocks + [Block([ast.Pass()], comments, gap="\n")] * bool(comments)
+
+
+def _origins(scope: _Scope, blocks: list[Block]) -> dict[Block, Block]:
+    """The shown block that each typed one was: by text, by name, and then by place."""
+    origins: dict[Block, Block] = {}
+    for key in (attrgetter("code"), attrgetter("name")):
+        free, taken = defaultdict(list), set(origins.values())
+        for old in scope.shown:
+            if old not in taken:
+                free[key(old)].append(old)
+        for block in blocks:
+            if block not in origins and key(block) not in _NAMELESS and free[key(block)]:
+                origins[block] = free[key(block)].pop(0)
+    taken = set(origins.values())
+    matcher = SequenceMatcher(None, scope.shown, [origins.get(b, b) for b in blocks], False)
+    for _, start, end, first, last in matcher.get_opcodes():
+        olds = [old for old in scope.shown[start:end] if old not in taken]
+        for block in blocks[first:last]:
+            alike = (old for old in olds if block not in origins and _is_alike(scope, old, block))
+            if origin := next(alike, None):
+                origins[block] = origin
+                olds.remove(origin)
+    _refuse_hidden_names(scope, blocks)
+    return origins
+
+
+def _is_alike(scope: _Scope, old: Block, typed: Block) -> bool:
+    is_partial = isinstance(typed.node, ast.ClassDef) and _HIDDEN in typed.code
+    return old.is_import == typed.is_import and (old in scope.partly) == is_partial
+
+
+def _refuse_hidden_names(scope: _Scope, blocks: list[Block]) -> None:
+    hidden = {one.name for one in scope.body.blocks} - {one.name for one in scope.shown}
+    for block in blocks:
+        if block.name in hidden and block.name not in (*_NAMELESS, "_"):
+            name = f"{scope.body.owner}.{block.name}".lstrip(".")
+            raise Refused(
+                f"{scope.module.path} already has a {name}, which is not open here. "
+                "Choose another name, or open that one to change it."
+            )
+
+
+def _code(scope: _Scope, typed: _Scope, block: Block, origin: Block | None) -> str:
+    inner = scope.partly.get(origin) if origin else None
+    code = block.code
+    if origin and inner:
+        position = typed.module.position_at(block.node.lineno)
+        if not isinstance(block.node, ast.ClassDef):
+            raise Refused(f"{origin.name} has members that are hidden here, so keep it a class.")
+        members = body_of(typed.module, position)
+        (header, added), closing = _around(block, members), _around(origin, inner.body)[1]
+        _put_back(inner, _Scope(typed.module, members))
+        return header + _members(inner.body) + added + closing
+    return code if typed.body.margin == scope.body.margin else reindent(code, scope.body.margin)
+
+
+def _members(body: Body) -> str:
+    return replace(body, head="", tail="").text
+
+
+def _around(block: Block, members: Body) -> tuple[str, str]:
+    """A class's header, and any comments that follow its members."""
+    header, found, closing = block.code.rpartition(_members(members))
+    if not found:
+        raise Refused(f"Put the body of {block.name} on lines of its own.")
+    return header, closing
+
+
+def _place_for(body: Body, blocks: list[Block], at: int, placed: dict[Block, Block]) -> int:
+    """Beside the neighbour that it was typed next to. An import joins the other imports."""
+    block, above = blocks[at], blocks[at - 1] if at else None
+    below = next((placed[one] for one in blocks[at:] if one in placed and not one.is_import), None)
+    if block.is_import and not body.owner:
+        if above and not any(one.is_definition for one in blocks[:at]):
+            return body.blocks.index(placed[above]) + 1
+        opening = list(_opening_imports(body))
+        if not above:
+            return opening[0] if opening else 0
+        return opening[-1] + 1 if opening else 0
+    # What is typed between the imports and a definition is for that definition.
+    if below and (not above or (above.is_import and block.is_definition)):
+        return body.blocks.index(below)
+    return body.blocks.index(placed[above]) + 1 if above else len(body.blocks)
+
+
+def _opening_imports(body: Body) -> Iterator[int]:
+    for at, block in enumerate(body.blocks):
+        if block.is_definition:
+            return
+        if block.is_import:
+            yield at

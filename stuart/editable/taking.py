@@ -1,0 +1,151 @@
+"""Take a save into the project: merged with whatever changed meanwhile, then gated."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from stuart.editable.choosing import choose
+from stuart.editable.session import Session
+from stuart.errors import Refused
+from stuart.events import Notice
+from stuart.records.changes import Change, record_changes, unified_diff
+from stuart.records.model import File, Kind
+from stuart.records.tree import Tree
+from stuart.render.write import overwritten_by
+from stuart.store.history import Origin
+from stuart.workspace import committing
+from stuart.workspace.committing import Approve, Outcome, never
+from stuart.workspace.draft import Draft
+from stuart.workspace.drift import WAYS_FORWARD, listed
+from stuart.workspace.edits.places import check_new_path, new_module
+from stuart.workspace.merging import merge_trees
+from stuart.workspace.refresh import caught_up
+from stuart.workspace.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class Options:
+    """`approve` is asked only about changes to tests that the draft held before this edit."""
+
+    message: str = ""
+    commit: bool = True
+    approve: Approve = never
+
+
+@dataclass(frozen=True)
+class Taken:
+    """`status` is "unchanged", "drafted", "committed", "red" or "needs_approval"."""
+
+    status: str
+    diff: str = ""
+    outcome: Outcome | None = None
+
+
+def open_session(workspace: Workspace, names: Sequence[str]) -> Session:
+    """Buffers that show the project as tools see it, draft included."""
+    draft, committed = workspace.draft, workspace.committed
+    choice = choose(draft.tree, workspace.index, names)
+    stored = [path for path in choice.files if path in committed]
+    if stale := overwritten_by(workspace.layout, committed, committed, stored):
+        raise Refused(f"{listed(stale)} was changed on disk, outside Stuart. {WAYS_FORWARD}")
+    session = Session.start(workspace.layout, choice)
+    for path in choice.new:
+        workspace.emit(Notice(f"{path} is new. It is made only if you write something in it."))
+    if _shows_draft(session, draft, []):
+        workspace.emit(Notice("This shows uncommitted work, so your edit joins the whole draft."))
+    return session
+
+
+def take(
+    workspace: Workspace, session: Session, contents: Sequence[bytes | None], options: Options
+) -> Taken:
+    """Raises Refused for what cannot be read or merged. The buffers are never written to."""
+    edited = session.edited(contents, workspace.committed)
+    if not session.opened.differences(edited) and not session.taken.differences(edited):
+        return Taken("unchanged")
+    with caught_up(workspace):
+        draft, committed = workspace.draft, workspace.committed
+        joined = replace(draft, tree=_merged(session, edited, draft.tree))
+        own = record_changes(session.opened, edited) or record_changes(session.taken, edited)
+        if not options.commit:
+            workspace.keep(joined)
+            session.note_taken(edited)
+            return Taken("drafted", unified_diff(draft.tree, joined.tree))
+
+        is_alone = not _shows_draft(session, draft, own)
+        is_alone = is_alone and not merge_trees(session.taken, committed, edited).conflicts
+        mine = Draft(committed, _merged(session, edited, committed)) if is_alone else joined
+        approve = committing.always if is_alone else _approval(workspace, draft, own, options)
+        if not is_alone:
+            workspace.keep(joined)
+            session.note_taken(edited)
+        if not mine.paths:
+            session.note_taken(edited)
+            return Taken("unchanged")
+        message = options.message or f"Edit {listed(_headline_names(mine.changes()), 3)}"
+        outcome = committing.commit(
+            workspace,
+            message,
+            approve=approve,
+            origin=Origin.EDITABLE,
+            draft=mine if is_alone else None,
+        )
+        if outcome.commit is None:
+            return Taken("needs_approval" if outcome.needs_approval else "red", "", outcome)
+        # A formatter's changes are not somebody else's work, which the next save must merge with.
+        as_typed = [path for path in edited.stamps if mine.tree.stamp(path) == edited.stamp(path)]
+        session.note_taken(
+            edited.changed({path: workspace.committed.get(path) for path in as_typed})
+        )
+        return Taken("committed", outcome.diff, outcome)
+
+
+def _merged(session: Session, edited: Tree, tree: Tree) -> Tree:
+    merged = merge_trees(session.taken, tree, edited)
+    if merged.conflicts:
+        raise Refused(
+            f"{listed(merged.conflicting_names)} changed underneath the buffer, in the same lines. "
+            "Open it afresh with `stuart editable`, and copy your edit across."
+        )
+    changes: dict[str, File | None] = dict(merged.changes)
+    for path, file in merged.changes.items():
+        if file and path not in tree:
+            check_new_path(tree, path)
+            changes = (new_module(tree, path)[1] if path.endswith(".py") else {}) | changes
+    return tree.changed(changes)
+
+
+def _shows_draft(session: Session, draft: Draft, own: Sequence[Change]) -> bool:
+    """Whether the buffers hold any of the draft's work, on which the edit may then rest."""
+    choice = session.choice
+    names = {*choice.names, *(change.name for change in own)}
+    members = tuple(f"{name}." for name in names)
+    return any(
+        change.path not in choice.positions
+        or change.path not in draft.base
+        or change.kind is Kind.IMPORT
+        or change.name in names
+        or change.name.startswith(members)
+        or any(name.startswith(f"{change.name}.") for name in names)
+        for change in draft.changes()
+        if change.path in choice.files
+    )
+
+
+def _approval(
+    workspace: Workspace, draft: Draft, own: Sequence[Change], options: Options
+) -> Approve:
+    """Editing a test allows that change, and no other that a model left in the draft."""
+    typed = {name for change in own for name in (change.name, change.old_name)}
+    earlier = set(workspace.gate.test_changes(committing.trial_of(draft))) - typed
+    edits_tests = any(workspace.gate.is_test(draft.tree, change.path) for change in own)
+
+    def approve(names: Sequence[str], diff: str) -> bool:
+        is_own = earlier.isdisjoint(names) and (edits_tests or typed.issuperset(names))
+        return is_own or options.approve(names, diff)
+
+    return approve
+
+
+def _headline_names(changes: Sequence[Change]) -> list[str]:
+    named = [change.name for change in changes if "@" not in change.name]
+    return named or list(dict.fromkeys(change.name.rpartition(":")[0] for change in changes))
