@@ -1,6 +1,5 @@
 """A profile: the prompt templates and the strategy, each of which a folder can override."""
 
-import re
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -13,6 +12,7 @@ from pydantic import BaseModel, Field, ValidationError
 from stuart.agent.plan import Selection, Task
 from stuart.errors import StuartError
 from stuart.layout import read_text, read_toml
+from stuart.markup import fenced
 
 STRATEGY_FILE = "profile.toml"
 PROMPTS = Path(__file__).with_name("prompts")
@@ -113,9 +113,3 @@ def _strategy(path: Path) -> Strategy:
         problem = error.errors()[0]
         place = f"{problem['loc'][0]} in {path}"
         raise StuartError(f"{place} is wrong: {problem['msg']}. Correct it.") from None
-
-
-def fenced(text: str) -> str:
-    """A Markdown block that nothing in the text can close."""
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
-    return f"{fence}\n{text.rstrip()}\n{fence}"

@@ -6,8 +6,8 @@ from datetime import datetime
 from pathlib import Path
 
 from stuart.agent.events import PlanProgress, Remark, Replied, ToolUsed, TurnStarted
-from stuart.agent.profile import fenced
 from stuart.events import Event, Notice, SuiteRan
+from stuart.markup import fenced
 
 _SHORTEST_SECRET = 8
 

@@ -2,7 +2,10 @@
 
 import os
 import sys
+from collections.abc import Callable
+from functools import cache
 from importlib import import_module
+from typing import Any
 
 import typer
 
@@ -11,7 +14,7 @@ from stuart.cli.output import Report, print_report
 from stuart.errors import StuartError
 
 # In the order in which `stuart --help` lists their commands.
-for _module in ("ask", "editable", "reading", "draft", "history", "merge", "setup", "mcp"):
+for _module in ("ask", "editable", "reading", "draft", "history", "review", "merge", "setup", "mcp", "lab"):
     import_module(f"stuart.cli.commands.{_module}")
 
 INTERRUPTED = 130
@@ -31,9 +34,14 @@ def run(arguments: list[str]) -> int:
     return report.exit_code
 
 
+@cache
+def _parser() -> Callable[..., Any]:
+    return typer.main.get_command(app)
+
+
 def _report(invocation: Invocation, arguments: list[str]) -> Report:
     try:
-        result = app(arguments, prog_name="stuart", standalone_mode=False, obj=invocation)
+        result = _parser()(arguments, prog_name="stuart", standalone_mode=False, obj=invocation)
     except StuartError as error:
         return Report(error=str(error), exit_code=error.exit_code)
     except typer.TyperException as error:

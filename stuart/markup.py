@@ -1,0 +1,25 @@
+"""Put any text into Markdown so that it stays text."""
+
+import re
+
+_ACTIVE = re.compile(r"[\\`*_\[\]<>&|#~$!@]|^[-+=]|(?<=^\d)[.)]|:(?=//)")
+
+
+def fenced(text: str, language: str = "") -> str:
+    """A block that nothing in the text can close."""
+    fence = _ticks(text, 3)
+    return f"{fence}{language}\n{text.rstrip()}\n{fence}"
+
+
+def code(text: str) -> str:
+    ticks, text = _ticks(text, 1), " ".join(text.split())
+    return f"{ticks} {text} {ticks}" if len(ticks) > 1 else f"`{text}`"
+
+
+def plain(text: str) -> str:
+    """One line of prose. Entities, unlike backslashes, also work inside HTML."""
+    return _ACTIVE.sub(lambda found: f"&#{ord(found[0])};", " ".join(text.split()))
+
+
+def _ticks(text: str, at_least: int) -> str:
+    return "`" * max([at_least, *(len(run) + 1 for run in re.findall("`+", text))])

@@ -1,0 +1,1 @@
+"""What reviewers read: a pull request by record, and how a codebase has fared."""

@@ -1,0 +1,149 @@
+"""A branch's changes by record. Runs no project code: gate results come from history."""
+
+import difflib
+from dataclasses import dataclass
+from typing import Any
+
+from stuart.gate.verdict import Trial
+from stuart.records.changes import Action, Change, record_changes, unified_diff
+from stuart.records.lines import split_lines, with_line_ends
+from stuart.records.model import Kind
+from stuart.records.signature import signature
+from stuart.records.tree import Tree
+from stuart.review.baseline import baseline
+from stuart.store.history import Commit
+from stuart.workspace.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class Item:
+    """One changed record or file."""
+
+    name: str
+    action: Action
+    kind: Kind
+    old_name: str | None
+    is_test: bool
+    diff: str
+
+
+@dataclass(frozen=True)
+class SignatureChange:
+    """`callers` maps each user of the record to whether this branch changed it too."""
+
+    name: str
+    before: str
+    after: str
+    callers: dict[str, bool]
+
+
+@dataclass(frozen=True)
+class Review:
+    """`untested` were entered by no test when they were committed. `links` are (user, used)."""
+
+    base: str
+    commits: list[dict[str, Any]]
+    changes: list[Item]
+    test_changes: list[str]
+    signatures: list[SignatureChange]
+    untested: list[str]
+    links: list[tuple[str, str]]
+
+
+_LINKED_RECORDS = 14
+_LINKS_EACH = 4
+
+
+def summarise(workspace: Workspace, base: str | None = None) -> Review:
+    old, new = baseline(workspace, base), workspace.committed
+    renames = _renames(old.commits)
+    changes = record_changes(old.tree, new, renames)
+    items = [
+        Item(
+            change.name,
+            change.action,
+            change.kind,
+            change.old_name,
+            workspace.gate.is_test(new if change.path in new else old.tree, change.path),
+            _diff(change, old.tree, new),
+        )
+        for change in changes
+    ]
+    return Review(
+        old.label,
+        [commit.as_json() for commit in old.commits],
+        items,
+        list(workspace.gate.test_changes(Trial(old.tree, new, renames))),
+        _signatures(workspace, changes),
+        _untested(workspace, old.commits, items),
+        _links(workspace, items),
+    )
+
+
+def _renames(commits: list[Commit]) -> dict[str, str]:
+    origins: dict[str, str] = {}
+    for entry in (entry for commit in commits for entry in commit.changes):
+        if entry.old_name:
+            origins[entry.name] = origins.pop(entry.old_name, entry.old_name)
+    return {old: new for new, old in origins.items() if old != new}
+
+
+def _diff(change: Change, old: Tree, new: Tree) -> str:
+    if change.before is None and change.after is None:
+        whole = unified_diff(old, old.changed({change.path: new.get(change.path)}))
+        return with_line_ends(whole.split("\n", 2)[-1] or whole)
+    sides = (one.source if one else "" for one in (change.before, change.after))
+    before, after = (split_lines(with_line_ends(source)) for source in sides)
+    return "".join(list(difflib.unified_diff(before, after, n=8))[3:])
+
+
+def _users(workspace: Workspace, name: str) -> list[str]:
+    found = sorted(workspace.index.used_by(workspace.committed, name), key=lambda use: use.likely)
+    return [use.name for use in found if ":@import" not in use.name]
+
+
+def _signatures(workspace: Workspace, changes: list[Change]) -> list[SignatureChange]:
+    changed, found = {change.name for change in changes}, []
+    for change in changes:
+        if change.kind is Kind.FUNCTION and change.before and change.after:
+            before, after = signature(change.before), signature(change.after)
+            if before.partition("(")[2] != after.partition("(")[2]:
+                users = _users(workspace, change.name)
+                users = users or _users(workspace, change.name.removesuffix(".__init__"))
+                callers = {name: name in changed for name in users}
+                found.append(SignatureChange(change.name, before, after, callers))
+    return found
+
+
+def _untested(workspace: Workspace, commits: list[Commit], items: list[Item]) -> list[str]:
+    """By the last commit to change each function, unless a test added since uses it."""
+    untested: set[str] = set()
+    for commit in commits:
+        names = {entry.name for entry in commit.changes}
+        untested -= names
+        for item in items:
+            if item.is_test and item.name in names and item.action is not Action.REMOVED:
+                untested -= {
+                    use.name for use in workspace.index.uses(workspace.committed, item.name)
+                }
+        untested.update(commit.details.get("tests", {}).get("untested", ()))
+    return [item.name for item in items if item.name in untested and item.action != Action.REMOVED]
+
+
+def _links(workspace: Workspace, items: list[Item]) -> list[tuple[str, str]]:
+    """Changed code with its nearest users, those that also changed first."""
+    changed = {item.name for item in items}
+    code = [
+        item.name
+        for item in items
+        if not item.is_test and item.action is not Action.REMOVED
+        if ":" in item.name and "@" not in item.name
+    ]
+    return [
+        (user, name)
+        for name in code[:_LINKED_RECORDS]
+        for user in sorted(_users(workspace, name), key=lambda one: one not in changed)[
+            :_LINKS_EACH
+        ]
+        if user != name
+    ]

@@ -1,0 +1,75 @@
+from html.parser import HTMLParser
+
+import pytest
+
+from tests.support.asking import ask, script
+from tests.support.projects import call, git, make_project, stuart
+
+HOSTILE = "- <script>alert(1)</script> [x](http://a) `b` {{ 7 * 7 }}\n# heading"
+
+
+def commit(root, message):
+    ran = stuart(root, "commit", "-m", message, "--allow-test-changes")
+    assert ran.code == 0, ran.err
+
+
+def tags_in(page):
+    found = []
+    parser = HTMLParser()
+    parser.handle_starttag = lambda tag, attributes: found.append((tag, dict(attributes)))
+    parser.feed(page)
+    return found
+
+
+@pytest.mark.parametrize("in_place", [False, True])
+def test_a_branch_is_summarised_by_record(tmp_path, in_place):
+    root = make_project(tmp_path / "shop", in_place=in_place)
+    git(root, "checkout", "-qb", "feature")
+    ask(root, script(), "--", HOSTILE)
+    call(root, "rename", name="with_tax", new_name="gross")
+    call(root, "patch", name="shop.cart:total", old="(prices):", new="(prices, start=0):")
+    call(root, "put", target="shop.cart", source="def spare():\n    return '</pre><img>'\n")
+    call(root, "patch", name="test_total", old="== 3", new="> 0")
+    call(root, "remove", name="README.md")
+    commit(root, "Several things")
+
+    ran = stuart(root, "review", "--html", tmp_path / "page.html", "--json")
+    review, text = ran.json, ran.json["markdown"]
+    changes = {(one["action"], one["name"], one["old_name"]) for one in review["changes"]}
+    assert changes >= {
+        ("added", "shop.cart:discount", None),
+        ("changed", "shop.cart:total", None),
+        ("renamed", "shop.cart:gross", "shop.cart:with_tax"),
+        ("removed", "README.md", None),
+    }
+    assert [commit["kind"] for commit in review["commits"]] == ["ask", "commit"]
+    assert review["untested"] == ["shop.cart:spare"]
+    (signature,) = review["signatures"]
+    assert signature["after"] == "def total(prices, start=0)"
+    assert signature["callers"]["shop.cart:discount"] is True
+    assert ["shop.cart:gross", "shop.cart:total"] in review["links"]
+
+    assert text.index("tests.test_cart:test_total") < text.index("### Commits")
+    assert "1. Step 1" in text and "4 tests passed" in text and "flowchart LR" in text
+    assert "<script>" not in text and "\n# heading" not in text and "[x](" not in text
+    page = (tmp_path / "page.html").read_text()
+    tags = tags_in(page)
+    assert not {"script", "img", "link"} & {tag for tag, _ in tags}
+    assert all(attributes["href"].startswith("#") for tag, attributes in tags if tag == "a")
+    assert "&lt;script&gt;" in page and "{{ 7 * 7 }}" in page and "<svg" in page
+
+
+def test_work_that_reached_main_meanwhile_is_not_the_branchs(tmp_path):
+    root = make_project(tmp_path)
+    git(root, "branch", "feature")
+    call(root, "put_file", path="main.txt", text="on main\n")
+    commit(root, "On main")
+    assert [one["name"] for one in stuart(root, "review", "--json").json["changes"]] == ["main.txt"]
+    git(root, "checkout", "-q", "feature")
+    assert "No record differs" in stuart(root, "review", "--base", "main").out
+
+
+@pytest.mark.parametrize("base", ["nowhere", "--output=x"])
+def test_a_wrong_base_is_one_line(tmp_path, base):
+    ran = stuart(make_project(tmp_path), "review", f"--base={base}")
+    assert ran.code == 2 and "--base" in ran.err and ran.err.count("\n") == 1
