@@ -1,0 +1,1 @@
+"""Measure the agent on problem sets, and evolve its prompts."""

@@ -1,0 +1,85 @@
+"""Every profile that an evolution has tried, with its lineage and its score."""
+
+import random
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel, Field
+
+from stuart.agent.usage import Tally
+from stuart.lab.outside import reading
+from stuart.lab.problem import Files
+from stuart.lab.profiles import write_files
+from stuart.lab.runs import Journal
+from stuart.layout import read_text, write_atomically
+
+Selection = Literal["best", "score_prop", "random", "latest"]
+# So that a profile that solves nothing can still be a parent.
+_LEAST_WEIGHT = 0.01
+
+
+class Generation(BaseModel, frozen=True):
+    """`files` override Stuart's own. `usage` is the meta role's. Number 0 is the starting point."""
+
+    number: int
+    parent: int | None = None
+    files: Files = {}
+    summary: str = ""
+    patch: str = ""
+    rejected: str = ""
+    score: float | None = None
+    usage: Tally = Field(default_factory=Tally)
+
+    @property
+    def is_pending(self) -> bool:
+        return self.score is None and not self.rejected
+
+
+class Archive:
+    """A generation exists once its `generation.json` does, which is written last and whole."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.generations: list[Generation] = []
+        while (path := self.place(len(self.generations)) / "generation.json").exists():
+            with reading(path):
+                self.generations.append(Generation.model_validate_json(read_text(path)))
+
+    def place(self, number: int) -> Path:
+        return self.folder / "generations" / str(number)
+
+    def journal(self, number: int) -> Journal:
+        return Journal(self.place(number) / "results")
+
+    def held_out_journal(self, number: int) -> Journal:
+        return Journal(self.place(number) / "held-out")
+
+    def keep(self, generation: Generation) -> None:
+        place = write_files(self.place(generation.number), {"patch.diff": generation.patch})
+        if generation.score is not None:
+            write_files(place / "profile", generation.files)
+        write_atomically(place / "generation.json", generation.model_dump_json(indent=2).encode())
+        self.generations[generation.number : generation.number + 1] = [generation]
+
+    @property
+    def best(self) -> Generation:
+        """The earliest of the highest, so that a tie never displaces the starting profile."""
+        return max(self._scored, key=lambda one: one.score or 0)
+
+    def parent(self, selection: Selection, seed: int) -> Generation:
+        """The next generation's parent. A resumed run makes the same choice."""
+        chance, scored = random.Random(f"{seed}/{len(self.generations)}"), self._scored
+        match selection:
+            case "best":
+                return self.best
+            case "latest":
+                return scored[-1]
+            case "random":
+                return chance.choice(scored)
+            case "score_prop":
+                weights = [max(one.score or 0, _LEAST_WEIGHT) for one in scored]
+                return chance.choices(scored, weights)[0]
+
+    @property
+    def _scored(self) -> list[Generation]:
+        return [one for one in self.generations if one.score is not None]

@@ -1,0 +1,70 @@
+"""The usual way, to compare with: the whole source in one prompt, and edits to files."""
+
+import sys
+from dataclasses import dataclass
+from typing import Annotated
+
+from stuart.agent import plan
+from stuart.agent.conversation import Turn, converse
+from stuart.agent.profile import Strategy
+from stuart.agent.usage import Meter
+from stuart.errors import Refused
+from stuart.events import Emit
+from stuart.lab.problem import Files
+from stuart.markup import fenced
+from stuart.records.paths import path_problem
+from stuart.tools.tool import Tool, ToolResult
+
+_INSTRUCTIONS = """\
+You make one change to a Python project. Every file of it is below. Use write_file for a whole \
+file and patch_file for a small change, then call done. You can send them all in one reply."""
+
+FilePath = Annotated[str, "From the project's root, such as shop/cart.py."]
+
+
+@dataclass
+class Checkout:
+    files: Files
+
+
+def write_file(
+    checkout: Checkout, path: FilePath, text: Annotated[str, "The whole content."]
+) -> ToolResult:
+    """Create a file, or replace one."""
+    if reason := path_problem(path):
+        raise Refused(f"{path!r} cannot be written, because {reason}. Choose another path.")
+    if any(one.startswith(f"{path}/") or path.startswith(f"{one}/") for one in checkout.files):
+        raise Refused(f"{path} would be both a file and a folder. Choose another path.")
+    checkout.files[path] = text
+    return ToolResult(True, f"Wrote {path}.")
+
+
+def patch_file(
+    checkout: Checkout,
+    path: FilePath,
+    old: Annotated[str, "Exact text that occurs once in it."],
+    new: Annotated[str, "The text to put there."],
+) -> ToolResult:
+    """Replace one piece of a file."""
+    if path not in checkout.files:
+        raise Refused(f"There is no file {path!r}. Create it with write_file.")
+    checkout.files[path] = patched(checkout.files[path], old, new)
+    return ToolResult(True, f"Changed {path}.")
+
+
+def patched(text: str, old: str, new: str) -> str:
+    if (count := text.count(old)) != 1:
+        raise Refused(f"`old` occurs {count} times there. Give exact text that occurs once.")
+    return text.replace(old, new)
+
+
+_EDITING, _CLOSING = (Tool(write_file), Tool(patch_file)), (Tool(plan.done),)
+
+
+def whole_files(checkout: Checkout, request: str, meter: Meter, emit: Emit) -> bool:
+    """Edit the checkout in one turn, with no cap on the prompt. Says whether it was closed."""
+    files = (f"## {path}\n{fenced(text)}" for path, text in sorted(checkout.files.items()))
+    prompt = "\n\n".join([_INSTRUCTIONS, *files, f"## The request\n{fenced(request)}"])
+    turn = Turn("coder", prompt, _EDITING, _CLOSING, checkout)
+    steps = Strategy().turn_steps
+    return converse(turn, meter, emit, context_tokens=sys.maxsize, steps=steps) is not None

@@ -1,0 +1,88 @@
+"""Attempts on a Dask cluster. Jobs and results travel as JSON text; no disk is shared."""
+
+from concurrent.futures import CancelledError, Future
+from importlib.metadata import version
+from typing import Any
+
+import distributed
+
+from stuart import settings
+from stuart.errors import StuartError
+from stuart.events import Emit, Notice
+from stuart.lab.attempt import attempt
+from stuart.lab.job import Job, Result
+
+_CONNECT_SECONDS = 10
+# Dask's annotations are partial.
+_dask: Any = distributed
+
+
+class Cluster:
+    """If a worker dies, Dask gives its attempt to another, which starts it afresh."""
+
+    def __init__(self, address: str, width: int | None, emit: Emit) -> None:
+        self._width = width
+        self._running: dict[Any, Future[Result]] = {}
+        try:
+            self._client = _dask.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+        except (OSError, ValueError, TypeError, RuntimeError) as error:
+            raise StuartError(
+                f"Cannot reach a Dask scheduler at {address!r} ({_one_line(error)}). "
+                "Check the address, which looks like tcp://HOST:8786."
+            ) from None
+        if not self._threads():
+            emit(Notice("The cluster has no workers yet. Waiting for one."))
+
+    @property
+    def width(self) -> int:
+        return self._width or max(self._threads(), 1)
+
+    def submit(self, job: Job) -> Future[Result]:
+        # Dask's connections are not encrypted by default, so each worker uses its own key.
+        text = job.model_dump_json(exclude={"conditions": {"settings": {"api_key"}}})
+        future: Future[Result] = Future()
+        try:
+            remote = self._client.submit(attempt_on_worker, text, version("stuart"), pure=False)
+        except Exception as error:
+            raise _lost(error) from None
+        self._running[remote] = future
+        remote.add_done_callback(self._fetch)
+        return future
+
+    def close(self) -> None:
+        self._client.close()
+
+    def _fetch(self, remote: Any) -> None:
+        future = self._running.pop(remote)
+        try:
+            future.set_result(Result.model_validate_json(remote.result()))
+        except (CancelledError, OSError, ImportError, _dask.KilledWorker) as error:
+            future.set_exception(_lost(error))
+        except Exception as error:
+            future.set_exception(error)
+
+    def _threads(self) -> int:
+        try:
+            return sum(self._client.nthreads().values())
+        except Exception as error:
+            raise _lost(error) from None
+
+
+def attempt_on_worker(text: str, wanted: str) -> str:
+    if version("stuart") != wanted:
+        raise StuartError(f"A worker has Stuart {version('stuart')}. Install {wanted} there too.")
+    job = Job.model_validate_json(text)
+    keyed = job.conditions.settings.model_copy(update={"api_key": settings.load(None).api_key})
+    conditions = job.conditions.model_copy(update={"settings": keyed})
+    return attempt(Job(problem=job.problem, conditions=conditions)).model_dump_json()
+
+
+def _lost(error: BaseException) -> StuartError:
+    return StuartError(
+        f"The Dask cluster failed ({_one_line(error)}). Check that the scheduler and its workers "
+        "are running and have Stuart installed, then go on with --resume."
+    )
+
+
+def _one_line(error: BaseException) -> str:
+    return " ".join(str(error).split())[:200] or type(error).__name__

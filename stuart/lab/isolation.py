@@ -1,0 +1,60 @@
+"""The conditions under which a model's code runs in an experiment."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from stuart.errors import StuartError
+from stuart.events import ignore
+from stuart.gate.bench import Bench
+from stuart.lab.problem import SHIPPED
+from stuart.sandbox import bubblewrap
+from stuart.sandbox.launcher import Process, Sandbox
+from stuart.sandbox.mounts import Cover, Mount
+from stuart.settings import Settings
+
+MEMORY_MB = 256
+SECONDS = 30
+_OF_ONE_PROJECT = {"name", "description", "python", "pytest_args", "checks", "format"}
+
+
+def for_experiments(settings: Settings) -> Settings:
+    """The user's model and caps, with the same gate for everyone."""
+    fixed = {
+        "memory_mb": MEMORY_MB,
+        "test_timeout": SECONDS,
+        "mypy": False,
+        "network": False,
+        "git": False,
+        "sandbox": "off" if settings.sandbox == "off" else "require",
+    }
+    return Settings.model_validate(settings.model_dump(exclude=_OF_ONE_PROJECT) | fixed)
+
+
+def require_sandbox(settings: Settings) -> None:
+    if settings.sandbox != "off" and (problem := bubblewrap.problem()):
+        raise StuartError(
+            f"This runs a model's code unattended, and {problem}. {bubblewrap.REMEDY} "
+            "To run it with no isolation instead, set `stuart config sandbox off`."
+        )
+
+
+def conceal(bench: Bench, settings: Settings, paths: Iterable[Path]) -> None:
+    """Hide the shipped problems and these paths, even where they lie in a mounted folder."""
+    bench._sandbox = _Concealing(settings, [SHIPPED, *paths])
+
+
+class _Concealing(Sandbox):
+    def __init__(self, settings: Settings, paths: Iterable[Path]) -> None:
+        super().__init__(settings, ignore)
+        self._covers = [Cover(path.resolve()) for path in paths]
+
+    def start(
+        self,
+        argv: Sequence[str | Path],
+        folder: Path,
+        mounts: Iterable[Mount],
+        variables: Mapping[str, str],
+        **streams: Any,
+    ) -> Process:
+        return super().start(argv, folder, [*self._covers, *mounts], variables, **streams)

@@ -1,0 +1,196 @@
+"""Problem sets that users already have: HumanEval, Exercism, and a plain JSON list."""
+
+import gzip
+import json
+import re
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from pydantic import BaseModel, Field, ValidationError
+
+from stuart.errors import StuartError
+from stuart.lab.problem import HIDDEN_TESTS, UNRATED, Files, Problem
+from stuart.layout import read_text
+from stuart.markup import fenced
+from stuart.records.paths import MAX_FILE_BYTES
+
+_SOLUTION = "solution.py"
+
+_DEFINES_TESTS = re.compile(r"^(def test|class Test|class \w+\(.*TestCase)", re.MULTILINE)
+_RUN_SCRIPT = """\
+import runpy
+
+
+def test_script():
+    runpy.run_path("tests/hidden_script.py", run_name="__main__")
+"""
+_INSTRUCTIONS = ("introduction.md", "instructions.md", "instructions.append.md")
+_DEEPEST_EXERCISE = 3
+
+
+class _Task(BaseModel):
+    task_id: str
+    prompt: str
+    entry_point: str = Field(pattern=r"^\w+$")
+    test: str
+    canonical_solution: str = ""
+
+
+class _Entry(BaseModel, coerce_numbers_to_str=True):
+    problem_id: str
+    description: str
+    function_signature: str
+    test_code: str = Field(pattern=r"\bsolution\b")
+    difficulty: str = UNRATED
+
+
+class _ExerciseFiles(BaseModel):
+    solution: list[str] = Field(min_length=1)
+    test: list[str] = Field(min_length=1)
+    editor: list[str] = []
+
+
+class _Exercise(BaseModel):
+    files: _ExerciseFiles
+
+
+class _Listed(BaseModel):
+    slug: str
+    difficulty: int | None = None
+
+
+class _Exercises(BaseModel):
+    practice: list[_Listed] = []
+
+
+class _Track(BaseModel):
+    exercises: _Exercises = _Exercises()
+
+
+@contextmanager
+def reading(place: object) -> Iterator[None]:
+    """Turn what is wrong with some data into one line that says where it is."""
+    try:
+        yield
+    except ValidationError as error:
+        first = error.errors()[0]
+        cause = ": ".join(filter(None, [".".join(map(str, first["loc"])), first["msg"]]))
+        raise StuartError(f"{place} is wrong ({cause}). Correct it.") from None
+    except (ValueError, RecursionError, EOFError, zlib.error, gzip.BadGzipFile) as error:
+        raise StuartError(f"{place} is wrong ({error}). Correct it.") from None
+
+
+def human_eval(path: Path) -> list[Problem]:
+    problems = []
+    for number, line in enumerate(_text(path).split("\n"), 1):
+        if line.strip():
+            with reading(f"Line {number} of {path}"):
+                problems.append(_from_task(_Task.model_validate_json(line)))
+    return problems
+
+
+def json_list(path: Path) -> list[Problem]:
+    with reading(path):
+        entries = json.loads(_text(path))
+        if not isinstance(entries, list):
+            raise ValueError("it is not a JSON list")
+    problems = []
+    for number, entry in enumerate(entries, 1):
+        with reading(f"Entry {number} of {path}"):
+            problems.append(_from_entry(_Entry.model_validate(entry)))
+    return problems
+
+
+def exercism(folder: Path) -> list[Problem]:
+    """One exercise, a folder of them, or a track; as in its repository, or as downloaded."""
+    configs = [
+        config
+        for depth in range(_DEEPEST_EXERCISE + 1)
+        for meta in (".meta", ".exercism")
+        for config in sorted(folder.resolve().glob(f"{'*/' * depth}{meta}/config.json"))
+    ]
+    difficulties: dict[Path, dict[str, str]] = {}
+    problems = {}
+    for config in configs:
+        exercise = config.parent.parent
+        if exercise.parent not in difficulties:
+            difficulties[exercise.parent] = _difficulties(exercise.parent)
+        with reading(config):
+            files = _Exercise.model_validate_json(_text(config)).files
+            difficulty = difficulties[exercise.parent].get(exercise.name, UNRATED)
+            problems[exercise] = _from_exercise(exercise, files, difficulty)
+    return list(problems.values())
+
+
+def _from_task(task: _Task) -> Problem:
+    name = task.entry_point
+    # The checks use the prompt's helper functions, which a solution must not get to redefine.
+    script = f"{task.prompt}\n\nfrom solution import {name}\n\n{task.test}\n\ncheck({name})\n"
+    return Problem(
+        id=task.task_id,
+        request=f"Write the body of `{name}` in the module `solution`.\n\n{fenced(task.prompt)}",
+        start={_SOLUTION: task.prompt},
+        tests=_as_script(script),
+        reference={_SOLUTION: task.prompt + task.canonical_solution},
+    )
+
+
+def _from_entry(entry: _Entry) -> Problem:
+    wanted = f"Write this in a module `solution`:\n\n{fenced(entry.function_signature)}"
+    code = entry.test_code
+    return Problem(
+        id=entry.problem_id,
+        difficulty=entry.difficulty.lower(),
+        request=f"{entry.description}\n\n{wanted}",
+        tests={HIDDEN_TESTS: code} if _DEFINES_TESTS.search(code) else _as_script(code),
+    )
+
+
+def _from_exercise(folder: Path, files: _ExerciseFiles, difficulty: str) -> Problem:
+    pages = [page for name in _INSTRUCTIONS if (page := folder / ".docs" / name).is_file()]
+    instructions = "\n\n".join(_text(page).strip() for page in pages or [folder / "README.md"])
+    shown = [*files.solution, *files.editor]
+    helpers = [path.name for path in sorted(folder.glob("*.py")) if path.name not in shown]
+    wanted = f"Solve this in {', '.join(files.solution)}, keeping the names that are there."
+    return Problem(
+        id=folder.name,
+        difficulty=difficulty,
+        request=f"{instructions}\n\n{wanted}",
+        start=_inside(folder, shown),
+        tests=_inside(folder, [*files.test, *helpers]),
+    )
+
+
+def _difficulties(exercises: Path) -> dict[str, str]:
+    """A track rates its practice exercises from 1 to 10, two folders above them."""
+    config = exercises.parent.parent / "config.json"
+    if exercises.name != "practice" or not config.is_file():
+        return {}
+    with reading(config):
+        listed = _Track.model_validate_json(_text(config)).exercises.practice
+    return {
+        one.slug: "easy" if one.difficulty <= 3 else "medium" if one.difficulty <= 7 else "hard"
+        for one in listed
+        if one.difficulty
+    }
+
+
+def _inside(folder: Path, names: list[str]) -> Files:
+    for name in names:
+        if not (folder / name).resolve().is_relative_to(folder.resolve()):
+            raise ValueError(f"{name} is outside the exercise")
+    return {name: read_text(folder / name) for name in names}
+
+
+def _as_script(code: str) -> Files:
+    return {HIDDEN_TESTS: _RUN_SCRIPT, "tests/hidden_script.py": code}
+
+
+def _text(path: Path) -> str:
+    with reading(path), gzip.open(path) if path.suffix == ".gz" else path.open("rb") as file:
+        data = file.read(MAX_FILE_BYTES + 1)
+        if len(data) > MAX_FILE_BYTES:
+            raise ValueError(f"it is over {MAX_FILE_BYTES >> 20} MB")
+        return data.decode("utf-8-sig")

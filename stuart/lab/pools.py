@@ -1,0 +1,68 @@
+"""Where attempts run: in threads here, or on a Dask cluster."""
+
+import threading
+from collections.abc import Iterator
+from concurrent.futures import Future
+from contextlib import contextmanager
+from typing import Protocol
+
+from stuart.errors import StuartError
+from stuart.events import Emit
+from stuart.lab.attempt import attempt
+from stuart.lab.isolation import require_sandbox
+from stuart.lab.job import Job, Result
+from stuart.llm.presets import resolve
+from stuart.settings import Settings
+
+
+class Pool(Protocol):
+    @property
+    def width(self) -> int:
+        """How many attempts to keep going at once."""
+
+    def submit(self, job: Job) -> Future[Result]: ...
+
+
+class Threads:
+    """Attempts mostly wait, for a model or a sandbox. Daemon threads let Ctrl-C end them."""
+
+    def __init__(self, width: int = 1) -> None:
+        self.width = width
+
+    def submit(self, job: Job) -> Future[Result]:
+        future: Future[Result] = Future()
+
+        def run() -> None:
+            try:
+                future.set_result(attempt(job))
+            except Exception as error:
+                future.set_exception(error)
+
+        if self.width == 1:
+            run()
+        else:
+            threading.Thread(target=run, name="stuart-attempt", daemon=True).start()
+        return future
+
+
+@contextmanager
+def open_pool(
+    settings: Settings, workers: int | None, scheduler: str | None, emit: Emit
+) -> Iterator[Pool]:
+    """Whatever would stop every attempt here is refused before the first."""
+    if scheduler is None:
+        resolve(settings)
+        require_sandbox(settings)
+        yield Threads(workers or 1)
+        return
+    try:
+        from stuart.lab.cluster import Cluster
+    except ModuleNotFoundError as error:
+        raise StuartError(
+            f"--scheduler needs Dask, and {error.name} is missing. Install Stuart's `dask` extra."
+        ) from None
+    cluster = Cluster(scheduler, workers, emit)
+    try:
+        yield cluster
+    finally:
+        cluster.close()

@@ -1,0 +1,56 @@
+"""A problem, and seeded choices among many."""
+
+import random
+from collections.abc import Sequence
+from pathlib import Path
+
+from pydantic import BaseModel, Field, model_validator
+
+from stuart.records.model import digest_of
+from stuart.records.paths import path_problem
+
+SHIPPED = Path(__file__).resolve().with_name("shipped")
+UNRATED = "unrated"
+HIDDEN_TESTS = "tests/test_hidden.py"
+
+Files = dict[str, str]
+
+
+class Problem(BaseModel, frozen=True):
+    """The agent gets `request`, `description` and `start`, and nothing else.
+
+    `tests` are the hidden files. `reference` is the whole solved project, if the set has one.
+    """
+
+    id: str = Field(min_length=1, max_length=200)
+    difficulty: str = Field(default=UNRATED, min_length=1, max_length=40)
+    request: str = Field(pattern=r"\S")
+    description: str = ""
+    start: Files = {}
+    tests: Files = Field(min_length=1)
+    reference: Files = {}
+
+    @model_validator(mode="after")
+    def _can_be_written(self) -> "Problem":
+        for path in (*self.start, *self.tests, *self.reference):
+            if reason := path_problem(path):
+                raise ValueError(f"{path!r} cannot be in a project, because {reason}")
+        self.model_dump_json()
+        return self
+
+
+def digest_of_all(problems: Sequence[Problem]) -> str:
+    return digest_of("".join(one.model_dump_json() for one in problems).encode())
+
+
+def shuffled(problems: Sequence[Problem], seed: int) -> list[Problem]:
+    """A seeded order in which every prefix has about the whole set's mix of difficulties."""
+    chance = random.Random(seed)
+    groups: dict[str, list[Problem]] = {}
+    for problem in sorted(problems, key=lambda one: one.id):
+        groups.setdefault(problem.difficulty, []).append(problem)
+    places: dict[str, float] = {}
+    for group in groups.values():
+        chance.shuffle(group)
+        places |= {one.id: (at + 0.5) / len(group) for at, one in enumerate(group)}
+    return sorted(problems, key=lambda one: (places[one.id], one.id))

@@ -1,0 +1,91 @@
+"""A profile as a few texts by name, which can be stored, compared and sent."""
+
+import subprocess
+import sys
+from difflib import unified_diff
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from stuart.agent.profile import STRATEGY_FILE, Profile, Strategy
+from stuart.errors import StuartError
+from stuart.lab.problem import Files
+from stuart.layout import read_text, write_atomically
+
+_CPU_SECONDS = 5
+_MEMORY_BYTES = 512 << 20
+
+
+def read_profile(folder: Path | None) -> Files:
+    if folder is None:
+        return {}
+    Profile(folder).check()
+    paths = [*sorted(folder.glob("*.j2")), *folder.glob(STRATEGY_FILE)]
+    return {path.name: read_text(path) for path in paths}
+
+
+def write_files(folder: Path, files: Files) -> Path:
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, text in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        write_atomically(folder / name, text.encode())
+    return folder
+
+
+def in_full(overrides: Files) -> Files:
+    """Every file of a profile, with Stuart's own where it overrides none."""
+    strategy = "".join(
+        f"# {field.description}\n{name} = {field.default}\n"
+        for name, field in Strategy.model_fields.items()
+    )
+    return Profile().templates | {STRATEGY_FILE: strategy} | overrides
+
+
+def patch_between(before: Files, after: Files) -> str:
+    old, new = in_full(before), in_full(after)
+    lines = (
+        line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n"
+        for name in sorted(new)
+        for line in unified_diff(
+            old.get(name, "").splitlines(True), new[name].splitlines(True), f"a/{name}", f"b/{name}"
+        )
+    )
+    return "".join(lines)
+
+
+def fault_in(files: Files) -> str | None:
+    """Why a model-written profile is unusable.
+
+    Jinja's sandbox limits neither time nor memory, so the check is a process that can be stopped.
+    """
+    with TemporaryDirectory(prefix="stuart-profile-") as folder:
+        write_files(Path(folder), files)
+        checked = subprocess.run(
+            [sys.executable, "-P", "-m", __name__, folder], capture_output=True, errors="replace"
+        )
+    if checked.returncode == 0:
+        return None
+    said = checked.stderr.strip().replace(f"{folder}/", "")[-500:]
+    return said or f"A template takes over {_CPU_SECONDS} s to render. Simplify it."
+
+
+def _check_within_limits(folder: Path) -> None:
+    import resource
+    from contextlib import suppress
+
+    limits = {
+        resource.RLIMIT_CORE: 0,
+        resource.RLIMIT_CPU: _CPU_SECONDS,
+        resource.RLIMIT_DATA: _MEMORY_BYTES,
+    }
+    for kind, most in limits.items():
+        # A lower limit may be in force already.
+        with suppress(ValueError):
+            resource.setrlimit(kind, (most, most))
+    try:
+        Profile(folder).check()
+    except StuartError as error:
+        sys.exit(str(error))
+
+
+if __name__ == "__main__":
+    _check_within_limits(Path(sys.argv[1]))

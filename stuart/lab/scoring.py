@@ -1,0 +1,94 @@
+"""Judge a solution by a problem's hidden tests, in a folder and a sandbox of their own."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from posixpath import basename
+from tempfile import TemporaryDirectory
+
+from pydantic import TypeAdapter, ValidationError
+
+from stuart.environment.installation import text_of
+from stuart.errors import StuartError
+from stuart.gate.bench import Bench
+from stuart.gate.pytest_settings import PytestSettings
+from stuart.lab.isolation import conceal
+from stuart.lab.problem import Files, Problem
+from stuart.layout import Layout
+from stuart.records.model import Blob, File
+from stuart.records.tree import Tree
+from stuart.settings import Settings
+
+_GRADER = ".grading/grader.py"
+_REPORT = ".grading/report.json"
+_TESTS = TypeAdapter(dict[str, tuple[str, str]])
+
+
+@dataclass(frozen=True)
+class Score:
+    """`reason` is empty for a pass. It can quote values from the hidden tests."""
+
+    reason: str = ""
+    failed_tests: tuple[str, ...] = ()
+
+    @property
+    def passed(self) -> bool:
+        return not self.reason
+
+
+def blobs(files: Files) -> dict[str, File]:
+    return {path: Blob(path, text.encode()) for path, text in files.items()}
+
+
+def score(
+    problem: Problem, solution: Tree, settings: Settings, concealed: Sequence[Path] = ()
+) -> Score:
+    """`settings` give the limits: `test_timeout` is for all of the tests together."""
+    grader = Path(__file__).with_name("grader.py").read_text()
+    hidden = blobs(problem.tests | {_GRADER: grader})
+    tree = solution.changed(dict.fromkeys(_in_the_way(solution, hidden))).changed(hidden)
+    tests = [f"./{p}" for p in problem.tests if PytestSettings((), {}, ()).names_test_module(p)]
+    with (
+        TemporaryDirectory(prefix="stuart-score-") as folder,
+        Bench(Layout(Path(folder).resolve()), settings) as bench,
+    ):
+        conceal(bench, settings, concealed)
+        ran = bench.run(
+            tree,
+            [bench.python, _GRADER, _REPORT, *tests],
+            timeout=settings.test_timeout,
+            variables={"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTHONHASHSEED": "0"},
+            as_tool=True,
+        )
+        report = bench.host_root / _REPORT
+        if ran.timed_out:
+            return Score(f"The hidden tests took over {settings.test_timeout:g} s.")
+        if ran.exit_code and not report.exists():
+            said = ran.output.strip().rpartition("\n")[2]
+            raise StuartError(
+                f"pytest could not start ({said}). `stuart doctor` checks the set-up."
+            )
+        return _judged(text_of(report), may_skip=any("skip" in t for t in problem.tests.values()))
+
+
+def _in_the_way(solution: Tree, hidden: dict[str, File]) -> list[str]:
+    """The solution's own tests and hooks, and whatever has the name of a hidden file or folder."""
+    taken = {path.partition("/")[0] for path in hidden}
+    return [
+        path
+        for path in solution.stamps
+        if path.partition("/")[0] in taken or basename(path) == "conftest.py"
+    ]
+
+
+def _judged(report: str, *, may_skip: bool) -> Score:
+    try:
+        tests = _TESTS.validate_json(report)
+    except ValidationError:
+        tests = {}
+    fine = ("passed", "skipped") if may_skip else ("passed",)
+    if failed := [name for name, (outcome, _) in tests.items() if outcome not in fine]:
+        return Score(f"{failed[0]}: {tests[failed[0]][1]}", tuple(failed))
+    if not any(outcome == "passed" for outcome, _ in tests.values()):
+        return Score("The run ended before any hidden test had passed.")
+    return Score()
