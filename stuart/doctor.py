@@ -39,7 +39,7 @@ def examine(layout: Layout | None) -> list[Diagnosis]:
         settings = load(layout)
         found = [_settings(layout)]
     except StuartError as error:
-        settings, found = Settings(), [_failed("settings", error)]
+        settings, found = Settings.model_construct(), [_failed("settings", error)]
     if layout:
         found += _environment(layout, settings)
     else:

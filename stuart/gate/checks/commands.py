@@ -22,6 +22,8 @@ _NOT_A_FINDING = re.compile(
     r"|[^:]*\b\d+ (errors?|warnings?|problems?|issues?|files?|fixable|failed|passed)\b"
 )
 _TOTAL = re.compile(r"\b(\d{1,9}) (?:error|warning|problem|issue|failed)")
+# Ruff and its like give the place on a line of its own.
+_PLACE_BELOW = re.compile(r"\n *--> ")
 _PLACE = re.compile(r"(?<![\w./-])(?:\./)?([\w./-]{1,500})(?::|\", line )(\d{1,9})")
 
 
@@ -70,7 +72,8 @@ def _passed(result: CommandResult) -> bool:
 
 
 def _lines(result: CommandResult) -> list[str]:
-    return [line for line in result.output.splitlines() if not _NOT_A_FINDING.match(line[:500])]
+    lines = _PLACE_BELOW.sub(" --> ", result.output).splitlines()
+    return [line for line in lines if not _NOT_A_FINDING.match(line[:500])]
 
 
 def _total(result: CommandResult) -> int:

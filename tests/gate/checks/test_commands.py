@@ -31,6 +31,12 @@ def test_a_check_that_only_counts_may_not_count_more(check, count, findings):
     assert len(check({"n": "2 errors"}, {"n": count}, checks=["cat n; false"])) == findings
 
 
+def test_a_place_on_its_own_line_stays_with_its_finding(check):
+    old, new = "E1 bad\n --> z.py:1:1\n  |\n1 | x\n", "E1 bad\n --> a.py:1:1\n  |\n1 | y\n"
+    [(_, message)] = check({"n": old}, {"n": new + old}, checks=["cat n; false"])
+    assert message == "exited with code 1\nE1 bad --> a.py:1:1"
+
+
 def test_an_asks_command_must_pass_whatever_the_base_did(check):
     assert check(PAGE, {"other": ""}, checks=[LINT]) == []
     assert len(check(PAGE, {"other": ""}, checks=[LINT], commands=[LINT])) == 1
