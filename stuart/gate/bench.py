@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from stuart.environment.interpreter import Interpreter, choose, is_trusted, own
+from stuart.environment.interpreter import Interpreter, Source, choose, is_trusted, own
 from stuart.events import Emit, ignore
 from stuart.gate.slot import Slot
 from stuart.gate.staging import Stage
@@ -224,6 +224,9 @@ class Bench:
         }
         if interpreter.venv:
             variables["VIRTUAL_ENV"] = str(interpreter.venv)
+        if interpreter.source is Source.OWN:
+            # It comes with Stuart's LangChain extra, and adds seconds to every start of pytest.
+            variables["PYTEST_ADDOPTS"] = "-p no:langsmith_plugin"
         if interpreter.user_site or as_tool:
             variables["PYTHONUSERBASE"] = site.getuserbase()
         return variables
