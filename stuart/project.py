@@ -3,12 +3,16 @@
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
+from stuart.errors import StuartError
 from stuart.events import Emit, ignore
-from stuart.layout import Layout
+from stuart.layout import Layout, read_text
+from stuart.sandbox.output import MAX_OUTPUT_BYTES, CommandResult
+from stuart.settings import user_file
 from stuart.tools import registry
 from stuart.tools.context import ToolContext
 from stuart.tools.tool import ToolResult
@@ -18,7 +22,6 @@ from stuart.workspace.workspace import Workspace
 if TYPE_CHECKING:
     from stuart.agent.options import AskResult
     from stuart.llm.messages import Model
-    from stuart.sandbox.output import CommandResult
 
 
 class Project:
@@ -30,6 +33,7 @@ class Project:
     def __init__(self, context: ToolContext) -> None:
         self._context = context
         self._turn = threading.RLock()
+        self._settings_seen = self._settings_files()
 
     @classmethod
     def open(
@@ -109,10 +113,19 @@ class Project:
             model = model or OnDemand(lambda: connect(workspace.settings, workspace.emit))
             return ask(workspace, text, model, options, person)
 
-    def run(self, command: Sequence[str]) -> "CommandResult":
-        """Run a command on the draft, in the sandbox."""
+    def run(
+        self,
+        command: Sequence[str],
+        *,
+        timeout: float | None = None,
+        output_limit: int = MAX_OUTPUT_BYTES,
+    ) -> CommandResult:
+        """Run a command on the draft, in the sandbox. The limits are in seconds and bytes."""
+        if isinstance(command, str):
+            raise StuartError('Give the command as a list of words, such as ["python", "app.py"].')
         with self._refreshed() as workspace:
-            return workspace.gate.bench.run(workspace.tree, command)
+            bench = workspace.gate.bench
+            return bench.run(workspace.tree, command, timeout=timeout, output_limit=output_limit)
 
     def close(self) -> None:
         with self._turn:
@@ -127,5 +140,15 @@ class Project:
     @contextmanager
     def _refreshed(self) -> Iterator[Workspace]:
         with self._turn:
+            if (files := self._settings_files()) != self._settings_seen:
+                stale = self._context.workspace
+                fresh = Workspace(Layout.at(self.root), stale.emit)
+                stale.close()
+                self._context, self._settings_seen = replace(self._context, workspace=fresh), files
             refresh(self._context.workspace)
             yield self._context.workspace
+
+    def _settings_files(self) -> list[str | None]:
+        """A project can stay open for days, across edits to its settings and changes of branch."""
+        paths = (self._context.workspace.layout.settings, user_file())
+        return [read_text(path) if path.is_file() else None for path in paths]
