@@ -84,7 +84,9 @@ class Repository:
 
     def differing(self, *revisions: str) -> list[str]:
         """Tracked paths that differ between two commits, or between one and the disk."""
-        return self.paths("diff", "--name-only", "--no-renames", "--relative", *revisions, "--")
+        # Without the ".", git 2.39 crashes on a conflict outside this folder.
+        options = ("--name-only", "--no-renames", "--relative")
+        return self.paths("diff", *options, *revisions, "--", ".")
 
     def unmerged(self) -> list[str]:
         return sorted({row.partition("\t")[2] for row in self.paths("ls-files", "--unmerged")})

@@ -14,7 +14,18 @@ from stuart.cli.output import Report, print_report
 from stuart.errors import StuartError
 
 # In the order in which `stuart --help` lists their commands.
-for _module in ("ask", "editable", "reading", "draft", "history", "review", "merge", "setup", "mcp", "lab"):
+for _module in (
+    "ask",
+    "editable",
+    "reading",
+    "draft",
+    "history",
+    "review",
+    "merge",
+    "setup",
+    "mcp",
+    "lab",
+):
     import_module(f"stuart.cli.commands.{_module}")
 
 INTERRUPTED = 130

@@ -140,13 +140,13 @@ def _note(workspace: Workspace, commit_id: str, steps: Steps, *, undoing: bool =
 
 def _finish(workspace: Workspace, before: Tree, after: Tree, commit_id: str, steps: Steps) -> None:
     layout, paths = workspace.layout, before.differences(after)
-    if steps.write_files:
-        _write_unless_edited(layout, before, after, paths)
-    else:
-        make_read_only(layout, paths)
     # A committed database must never go without its files, however late git comes in.
     if steps.git_message is not None or not layout.local_db:
         owe_to_git(layout, from_root(layout, paths))
+    if steps.write_files:
+        paths = _write_unless_edited(layout, before, after, paths)
+    else:
+        make_read_only(layout, paths)
     if steps.git_message is not None and workspace.repository:
         try:
             _commit_to_git(workspace, workspace.repository, paths, steps.git_message)
@@ -164,11 +164,14 @@ def _finish(workspace: Workspace, before: Tree, after: Tree, commit_id: str, ste
     (layout.state / "previous.db").unlink(missing_ok=True)
 
 
-def _write_unless_edited(layout: Layout, old: Tree, new: Tree, paths: list[str]) -> None:
+def _write_unless_edited(layout: Layout, old: Tree, new: Tree, paths: list[str]) -> list[str]:
+    """Returns the paths written."""
     foreign = overwritten_by(
         layout, old, new, [p for p in paths if os.path.lexists(layout.tree / p)]
     )
-    write_paths(layout, new, sorted({*paths} - {*foreign}))
+    written = sorted({*paths} - {*foreign})
+    write_paths(layout, new, written)
+    return written
 
 
 def _commit_to_git(

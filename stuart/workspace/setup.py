@@ -8,6 +8,7 @@ from pathlib import Path
 import tomlkit
 
 from stuart.errors import StuartError
+from stuart.events import Emit, Notice, ignore
 from stuart.git import Repository
 from stuart.layout import DATABASE, RENDERED, SETTINGS, Layout, read_text, write_atomically
 from stuart.store.store import Store
@@ -30,6 +31,7 @@ def init(
     description: str | None = None,
     in_place: bool = False,
     local_db: bool = False,
+    emit: Emit = ignore,
 ) -> Layout:
     """Make whatever a project lacks. Running it again changes only what it is asked to."""
     root = root.resolve()
@@ -64,7 +66,7 @@ def init(
         written += [file] * add_lines(root / file, lines)
     owe_to_git(layout, written)
     if repository and layout.local_db:
-        repository.run("update-index", "--force-remove", "--", DATABASE)
+        _untrack_database(repository, written, emit)
     elif repository:
         show_database_as_text(repository)
     return layout
@@ -88,6 +90,13 @@ def _require_outside_a_tree(root: Path) -> None:
     for folder in (root, *root.parents):
         if folder.name == RENDERED and (folder.parent / DATABASE).is_file():
             raise StuartError(f"{folder} is a project's rendered tree. Work from {folder.parent}.")
+
+
+def _untrack_database(repository: Repository, written: list[str], emit: Emit) -> None:
+    if repository.paths("ls-files", "--", DATABASE):
+        repository.run("update-index", "--force-remove", "--", DATABASE)
+        repository.stage(written)
+        emit(Notice(f"Staged the removal of {DATABASE} from git. Finish with `git commit`."))
 
 
 def _guide() -> bytes:

@@ -9,7 +9,13 @@ from dataclasses import dataclass
 
 from stuart.cli.run import run
 from stuart.layout import Layout
+from stuart.records.split import read_file
+from stuart.store.history import Origin
+from stuart.workspace.draft import Edit
 from stuart.workspace.importing import import_folder
+from stuart.workspace.messages import git_message, new_commit
+from stuart.workspace.publish import Steps, publish
+from stuart.workspace.refresh import caught_up
 from stuart.workspace.setup import init
 from stuart.workspace.workspace import Workspace
 from tests.support.trees import write_files
@@ -97,6 +103,24 @@ def hand_edit(path, old, new):
     assert old in text
     path.chmod(0o644)
     path.write_text(text.replace(old, new))
+
+
+def draft_edit(workspace, path, old, new):
+    """Replace text in a file of the draft."""
+    data = workspace.tree.get(path).data
+    assert old.encode() in data
+    changed = read_file(path, data.replace(old.encode(), new.encode()))
+    workspace.apply(Edit({path: changed}, "Edit"))
+
+
+def publish_ungated(workspace, message="Change"):
+    """Commit the draft as a green gate would, for tests of what follows the gate."""
+    with caught_up(workspace):
+        draft = workspace.draft
+        made = new_commit(workspace, Origin.COMMIT, message, draft, {})
+        steps = Steps(git_message(made), clear_draft=True, undo_if_rejected=True)
+        publish(workspace, made, draft.tree, steps)
+    return made
 
 
 def on_disk(folder):

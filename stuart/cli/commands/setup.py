@@ -36,6 +36,7 @@ def init(
         description=description,
         in_place=in_place,
         local_db=local_db,
+        emit=invocation.view,
     )
     has_files = layout.in_place or any(layout.tree.iterdir())
     following = "`stuart import`" if has_files else '`stuart ask "..."`, or `stuart import PATH`'
