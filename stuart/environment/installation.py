@@ -9,13 +9,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
-import stuart
 from stuart.environment.interpreter import Interpreter, canonical
 from stuart.environment.metadata import identity, table
 from stuart.layout import Layout
 from stuart.records.paths import MAX_FILE_BYTES
 from stuart.sandbox.mounts import Mount, as_it_is, links_along, real_home
 
+_STUARTS_CHECKOUT = Path(__file__).resolve().parents[2]
 _FINDER_MAPPING = re.compile(r"^MAPPING\b.*", re.MULTILINE)
 
 
@@ -55,7 +55,7 @@ def locate(layout: Layout, interpreter: Interpreter, *, trusted: bool) -> Instal
             places.append(source)
             folders += [source] * trusted
     place = places[0] if places else folders[0]
-    ours = [place, *folders, Path(stuart.__file__).resolve().parent.parent]
+    ours = [place, *folders, _STUARTS_CHECKOUT]
     others = [path for path in editable if trusted and not any(map(path.is_relative_to, ours))]
     neighbours = tuple(mount for path in others for mount in _importable(path))
     return Installation(
