@@ -54,7 +54,7 @@ class Suite:
         self._folder, self._python, self._written = folder, python, Tree.of()
 
     def run(self, tree: Tree) -> tuple[int, set[str]]:
-        """How many tests pass, doctests included, and which fail even when run again."""
+        """How many tests pass, and which fail even when run again."""
         for name in self._written.differences(tree):
             path = self._folder / name
             for stale in [path, *path.parent.glob(f"__pycache__/{path.stem}.*")]:
@@ -63,8 +63,9 @@ class Suite:
                 path.parent.mkdir(parents=True, exist_ok=True)
                 path.write_bytes(file.data)
         self._written = tree
-        packages = (path.parent.name for path in self._folder.glob("*/__init__.py"))
-        places = sorted({"tests", *packages})
+        # A package beside the tests has its doctests run too, as boltons does.
+        packages = {path.parent.name for path in self._folder.glob("*/__init__.py")} - {"tests"}
+        places = ["tests", *sorted(packages), *["--doctest-modules"] * bool(packages)]
         passed, failed = self._pytest("--cache-clear", *places)
         if failed:
             # Some of boltons' tests are timed, and fail on a busy machine.
@@ -75,7 +76,7 @@ class Suite:
     def _pytest(self, *arguments: str) -> tuple[int, set[str]]:
         path = os.pathsep.join([str(self._folder / "src"), str(self._folder)])
         output = subprocess.run(
-            [self._python, "-m", "pytest", "-q", "--tb=no", "--doctest-modules", *arguments],
+            [self._python, "-m", "pytest", "-q", "--tb=no", *arguments],
             cwd=self._folder,
             env={**os.environ, "PYTHONPATH": path, "PYTHONDONTWRITEBYTECODE": ""},
             capture_output=True,

@@ -1,14 +1,16 @@
 """A module's or a class's statements as a list that can be edited and joined again."""
 
 import ast
+import tokenize
 from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 
+from stuart.errors import Refused
 from stuart.records.kinds import classify
-from stuart.records.lines import count_lines, indentation
+from stuart.records.lines import count_lines, indentation, split_lines
 from stuart.records.model import Module
-from stuart.records.rewrite.indent import DEFAULT_UNIT, indent_unit
+from stuart.records.rewrite.indent import DEFAULT_UNIT, indent_unit, tokens
 from stuart.records.rewrite.names import (
     Definition,
     Import,
@@ -46,6 +48,18 @@ class Block:
     def is_import(self) -> bool:
         return all(isinstance(node, Import) for node in self.nodes)
 
+    @property
+    def afterword(self) -> str:
+        """The comments that follow the code at its own margin, and so close the class around it."""
+        lines = split_lines(self.code)
+        margin = indentation(lines[0])
+        end = len(lines)
+        if lines[-1].startswith(f"{margin}#"):
+            last = [token for token in tokens(self.code) if token.type == tokenize.NEWLINE][-1]
+            while end > last.start[0] and lines[end - 1].removeprefix(margin)[:1] in "#\r\n":
+                end -= 1
+        return "".join(lines[end:])
+
     @cached_property
     def binds(self) -> set[str]:
         return bound_names(self.nodes)
@@ -75,11 +89,14 @@ class Body:
 
     def at(self, line: int) -> Block:
         """The block that was read from a line, or the first one after it."""
-        return next(block for block in self.blocks if (block.nodes[-1].end_lineno or 0) >= line)
+        for block in self.blocks:
+            if (block.nodes[-1].end_lineno or 0) >= line:
+                return block
+        raise Refused(f"Line {line} is a comment. Change it with patch, or target the module.")
 
     def insert(self, index: int, block: Block) -> None:
         """Add a block, spaced as its neighbours are."""
-        code = [one for one in self.blocks if not is_docstring(one.node)]
+        code = [one for one in self.blocks[:3] if not is_docstring(one.node)]
         if self.owner and len(code) == 1 and code[0].nodes[1:] == [] and is_filler(code[0].node):
             block.comments = code[0].comments + block.comments
             self.blocks.remove(code[0])

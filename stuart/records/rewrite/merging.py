@@ -154,12 +154,15 @@ class _Merger:
         written = {piece: self._replace(old, piece) for piece, old in olds.items()}
         placer = Placer(self._body)
         previous: Block | None = None
+        replacing = [at for at, piece in enumerate(pieces) if piece in olds]
+        names = {block.name for block in blocks}
         for at, piece in enumerate(pieces):
             if piece not in olds:
                 block = written[piece] = self._styled(piece, None)
-                following = next((written[one] for one in pieces[at:] if one in olds), None)
+                following = next((written[pieces[one]] for one in replacing if one > at), None)
                 after = blocks.index(previous) + 1 if previous in blocks and previous else 0
-                wanted = self._beside_namesakes(block)
+                wanted = self._beside_namesakes(block) if block.name in names else None
+                names.add(block.name)
                 if wanted is None and block.is_definition and following and following.is_definition:
                     wanted = blocks.index(following)
                 elif wanted is None and block.is_definition and olds and previous:
@@ -241,7 +244,7 @@ class _Merger:
         unit = (old and indent_unit(old.code)) or self._unit
         notes = [line for line in split_lines(piece.comments) if not is_elision(line)]
         comments = "".join(margin + line.lstrip(" \t") if line.strip() else line for line in notes)
-        code = reindent(piece.code, margin, unit)
+        code = reindent(piece.code, margin, unit) + (old.afterword if old else "")
         if old and with_line_ends(reindent(old.code, "")) == piece.code:
             code = old.code
         code = restyled(old.code if old else "", code, line_end)

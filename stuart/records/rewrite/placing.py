@@ -24,26 +24,36 @@ class Placer:
         self._at_once: dict[Block, set[str]] = {}
         self._when_run: dict[Block, set[str]] = {}
         self._providers: dict[str, list[Block]] = defaultdict(list)
+        self._users: dict[str, list[Block]] = defaultdict(list)
+        self._guard = next((block for block in body.blocks if is_main_guard(block.node)), None)
         for block in body.blocks:
-            self._note(block)
+            for name in block.binds:
+                self._providers[name].append(block)
 
     def add(self, block: Block, wanted: int | None = None, earliest: int = 0) -> None:
         """Insert a block at `wanted`, or where its kind goes, as far as its needs allow."""
         blocks = self._body.blocks
-        self._note(block)
+        if not self._when_run:
+            for other in blocks:
+                self._follow(other, self.needs(other))
+        self._follow(block, self.needs(block))
+        least = self._after(self.needs(block))
         index = max(self._usual_place(block) if wanted is None else wanted, earliest)
-        index = max(index, self._after(self._needs_when_run(block)))
+        index = max(index, self._after(self._when_run[block]))
         if not self._body.owner:
-            index = min(index, max(self._end(), self._after(self.needs(block))))
-        new_names = {name for name in block.binds if len(self._providers[name]) == 1}
-        for at, other in enumerate(blocks[:index]):
-            if new_names & self.needs(other):
-                index = at
-                break
-            if new_names & self._needs_when_run(other) and at >= self._after(self.needs(block)):
-                index = at
-                break
+            index = min(index, max(self._end(), least))
+        for name in block.binds - self._providers.keys():
+            for at, user in self._placed(self._users[name]):
+                if name in self.needs(user) or at >= least:
+                    index = min(index, at)
         self._body.insert(index, block)
+        if is_main_guard(block.node):
+            self._guard = block
+        for name in block.binds:
+            self._providers[name].append(block)
+            for user in list(self._users[name]):
+                if self._runs_code(user):
+                    self._follow(user, block.reads)
 
     def settle(self, changed: Iterable[Block]) -> None:
         """Move up whatever a changed block needs at once and is defined only below it."""
@@ -72,46 +82,44 @@ class Placer:
         # In a class, a name that is defined further down means the module's name above it.
         return not self._body.owner and not self.needs(provider) & user.binds
 
-    def _note(self, block: Block) -> None:
-        for name in block.binds:
-            self._providers[name].append(block)
+    def _runs_code(self, block: Block) -> bool:
+        return not self._body.owner and _calls(block)
 
-    def _needs_when_run(self, block: Block) -> set[str]:
-        """As `needs`, with all that the functions it may call read in their turn."""
-        if self._body.owner or not _calls(block):
-            return self.needs(block)
-        if block not in self._when_run:
-            names, pending = set(self.needs(block)), list(self.needs(block))
-            while pending:
-                for provider in self._providers.get(pending.pop(), ()):
-                    fresh = provider.reads - names
-                    names |= fresh
-                    pending += fresh
-            self._when_run[block] = names
-        return self._when_run[block]
+    def _follow(self, block: Block, names: set[str]) -> None:
+        """Note that importing a block reads these names, and all that they read if it calls."""
+        known = self._when_run.setdefault(block, set())
+        pending, runs_code = list(names), bool(names) and self._runs_code(block)
+        while pending:
+            name = pending.pop()
+            if name not in known:
+                known.add(name)
+                self._users[name].append(block)
+                for provider in self._providers.get(name, ()) if runs_code else ():
+                    pending += provider.reads
+
+    def _placed(self, some: list[Block]) -> list[tuple[int, Block]]:
+        blocks = self._body.blocks
+        return [(blocks.index(block), block) for block in some if block in blocks]
 
     def _after(self, names: set[str]) -> int:
-        blocks = self._body.blocks
-        return max((at + 1 for at, one in enumerate(blocks) if one.binds & names), default=0)
+        found = (self._placed(self._providers.get(name, [])) for name in names)
+        return max((at + 1 for some in found for at, _ in some), default=0)
 
     def _end(self) -> int:
-        blocks = self._body.blocks
-        return next((at for at, one in enumerate(blocks) if is_main_guard(one.node)), len(blocks))
+        return self._body.blocks.index(self._guard) if self._guard else len(self._body.blocks)
 
     def _usual_place(self, block: Block) -> int:
-        blocks = self._body.blocks[: self._end()]
-        opening = next((at for at, one in enumerate(blocks) if one.is_definition), len(blocks))
+        if block.is_definition or is_main_guard(block.node):
+            return self._end()
         if is_docstring(block.node) and self._body.owner:
             return 0
-        if block.is_definition or is_main_guard(block.node):
-            return len(blocks)
+        blocks = self._body.blocks[: self._end()]
+        opening = next((at for at, one in enumerate(blocks) if one.is_definition), len(blocks))
         if any(isinstance(node, Import) for node in in_scope(block.nodes)):
             return max((at + 1 for at in range(opening) if blocks[at].is_import), default=0)
         # What is computed from the module's own names may depend on all that fills them.
-        own = self.needs(block) & {
-            name for one in blocks if not one.is_import for name in one.binds
-        }
-        is_computed = own and _calls(block) and not self._body.owner
+        providers = (one for name in self.needs(block) for one in self._providers.get(name, ()))
+        is_computed = any(not one.is_import for one in providers) and self._runs_code(block)
         return len(blocks) if block.name.startswith("@") or is_computed else opening
 
 

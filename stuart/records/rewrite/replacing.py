@@ -10,6 +10,7 @@ from stuart.records.rewrite.snippet import ESCAPED_LINE_ENDS, unfenced
 from stuart.records.rewrite.text import Splice, restyled, spliced
 
 _LINE_END = r"(?:\r\n|\r(?!\n)|(?<!\r)\n)"
+_NEXT_DEFINITION = re.compile(r"\n\n(def |async def |class |@)")
 _MAX_PLACES = 1000
 _PLACES_SHOWN = 4
 _LINES_SHOWN = 12
@@ -158,7 +159,8 @@ def _continued(margin: str, old: str, new: str) -> str:
     least = min((indentation(line) for line in others), key=len)
     opens = first.partition("#")[0].rstrip().endswith(":")
     is_bare = len(least) <= len(full) if opens else least == indentation(first) != full
-    if not is_bare or (first.lstrip() == old.strip() and least):
+    starts_anew = not first.lstrip().startswith("@") and _NEXT_DEFINITION.search(new)
+    if not is_bare or starts_anew or (first.lstrip() == old.strip() and least):
         return new
     moved = reindent(new.rstrip("\n") + "\n", full).rstrip("\n")
     return moved.removeprefix(margin) + new[len(new.rstrip("\n")) :]

@@ -27,7 +27,9 @@ def read_snippet(source: str) -> Module:
     """The source as a module of its own: at the left margin, with plain line ends."""
     if len(source) > MAX_MODULE_BYTES:
         raise Refused(f"The source is over the {MAX_MODULE_BYTES >> 20} MB limit. Split it up.")
-    text = _BLANK_START.sub("", unfenced(with_line_ends(source.removeprefix(BOM)))).rstrip()
+    text = _BLANK_START.sub("", unfenced(with_line_ends(source.removeprefix(BOM))))
+    end = len(text.rstrip())
+    text = text[:end] + text[end:].partition("\n")[0] if end else ""
     try:
         snippet = Module("", split_text(reindent(text + "\n", "") if text else ""))
     except SyntaxError as error:

@@ -3,7 +3,7 @@
 from stuart.errors import Refused
 from stuart.index.index import Index
 from stuart.index.lookup import locate
-from stuart.records.lines import usual_line_end
+from stuart.records.lines import usual_line_end, with_line_ends
 from stuart.records.model import Blob, File, Mode, Module
 from stuart.records.rewrite.guards import refuse_elision
 from stuart.records.rewrite.replacing import Patcher
@@ -33,9 +33,11 @@ def patch(tree: Tree, index: Index, name: str, old: str, new: str) -> Edit:
 def _patched_module(target: Target, module: Module, old: str, new: str) -> Module:
     source = target.source or ""
     start = Source(module.text).offset(target.line)
+    rest = module.text[start + len(source) :]
+    if _runs_over(source, rest, old, new):
+        return module
     patched = Patcher(target.name, source, target.line, module.line_end, True).patched(old, new)
     refuse_elision(target.name, source, patched)
-    rest = module.text[start + len(source) :]
     if patched and not patched.endswith(("\n", "\r")):
         patched += module.line_end
     try:
@@ -44,6 +46,13 @@ def _patched_module(target: Target, module: Module, old: str, new: str) -> Modul
         if "\\n" in new and "line continuation" in str(refusal):
             raise Refused(f"`new` {ESCAPED_LINE_ENDS}") from None
         raise
+
+
+def _runs_over(source: str, rest: str, old: str, new: str) -> bool:
+    """Whether the patch has been made, and what it added became the records that follow."""
+    source, rest, old, new = map(with_line_ends, (source, rest[: 2 * len(new)], old, new))
+    start = (source + rest).find(new)
+    return old in new and 0 <= start < len(source) < start + len(new.rstrip())
 
 
 def _patched_blob(blob: Blob, old: str, new: str) -> tuple[File, str | None]:

@@ -21,6 +21,7 @@ class C:
     [
         ("m:C.f", "a + 1", "a - 1", "a + 1", "a - 1"),
         ("C", "a + 1", "a + 1 + a", "a + 1", "a + 1 + a"),
+        ("m:C.g", "return 1", "return 1\n\n\ndef h(): 2", "return 1", "return 1\n\n\ndef h(): 2"),
         ("m.py:4", "return b", "return -b", "return b", "return -b"),
         (
             "m",

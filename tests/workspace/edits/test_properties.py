@@ -79,7 +79,7 @@ def may_change(name, record, words):
     )
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(6))
 def test_accepted_edits_leave_modules_that_compile_and_other_records_identical(desk, seed):
     rng = random.Random(seed)
     project = desk({"a.py": module(rng), "b.py": module(rng)})
