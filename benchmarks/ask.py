@@ -59,7 +59,7 @@ def small_ask(scratch):
 
 
 def tenth_of(package, files):
-    """What `django.utils.text` needs to be imported, then other files up to a tenth of the bytes."""
+    """What `django.utils.text` imports, then other files up to a tenth of the bytes."""
     probe = "import sys, django.utils.text; print(*(m.__file__ for n, m in sys.modules.items() "
     probe += "if n.startswith('django')), sep='\\n')"
     needed = subprocess.check_output([sys.executable, "-c", probe], cwd=package.parent, text=True)

@@ -1,5 +1,6 @@
 """Where a project keeps its parts, and how its small files are read and replaced."""
 
+import hashlib
 import os
 import tomllib
 from dataclasses import dataclass
@@ -82,7 +83,21 @@ class Layout:
     def origin(self) -> Path | None:
         """The folder last imported from, whose ignored build outputs the tests may need."""
         note = self.state / "origin"
-        return Path(os.fsdecode(note.read_bytes().replace(b"\0", b""))) if note.is_file() else None
+        folder = note.read_bytes() if note.is_file() else None
+        return Path(os.fsdecode(folder)) if folder and self._consent(folder).exists() else None
+
+    def remember_origin(self, folder: Path) -> None:
+        consent = self._consent(os.fsencode(folder))
+        consent.parent.mkdir(parents=True, exist_ok=True)
+        consent.touch()
+        write_atomically(self.scratch("origin"), os.fsencode(folder))
+
+    def _consent(self, origin: bytes) -> Path:
+        """Outside the project, so that a clone cannot point the tests at a folder of its choice."""
+        from platformdirs import user_cache_path
+
+        key = hashlib.sha256(os.fsencode(self.root) + b"\0" + origin).hexdigest()[:32]
+        return user_cache_path("stuart") / "origins" / key
 
 
 def require_no_link(path: Path) -> None:

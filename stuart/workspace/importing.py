@@ -1,11 +1,9 @@
 """Take in existing code. This is the one way past the gate, and history says so."""
 
-import os
 from collections import defaultdict
 from pathlib import Path
 
 from stuart.errors import StuartError
-from stuart.layout import write_atomically
 from stuart.records.tree import Tree
 from stuart.store.history import Commit, Origin, Revision
 from stuart.workspace.draft import Draft
@@ -31,7 +29,7 @@ def import_folder(workspace: Workspace, source: Path | None = None) -> Commit | 
         if not is_own:
             tree = _with_own_files(workspace, tree, source.name)
             require_writable(workspace, tree)
-            write_atomically(layout.scratch("origin"), os.fsencode(source))
+            layout.remember_origin(source)
         if not base.differences(tree):
             return None
         message = "Import the files on disk" if is_own else f"Import {source.name}"

@@ -36,7 +36,7 @@ def layout(tmp_path):
 
 
 def import_from(layout, folder):
-    layout.scratch("origin").write_text(str(folder))
+    layout.remember_origin(folder)
 
 
 def test_nothing_happens_until_it_is_used(layout):

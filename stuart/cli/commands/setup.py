@@ -112,6 +112,35 @@ def config(
     return Report({"settings": found}, "\n".join(lines))
 
 
+@command(SET_UP, "install")
+def install(invocation: Invocation) -> Report:
+    """Install the project's declared dependencies into an environment that Stuart manages."""
+    from stuart.environment.install import install_declared
+
+    workspace = invocation.workspace()
+    installed = install_declared(workspace.layout, workspace.tree, workspace.emit)
+    text = (
+        f"The tests' environment is ready, with {counted(len(installed), 'package')} from Stuart."
+    )
+    return Report({"installed": installed}, text)
+
+
+@command(SET_UP, "doctor")
+def doctor(invocation: Invocation) -> Report:
+    """Examine the interpreter, pytest, sandbox, git, database and model. Contacts nothing."""
+    from stuart.doctor import examine
+
+    found = examine(optional_layout(invocation))
+    lines = (
+        f"{'ok' if one.ok else 'PROBLEM':<8}{one.topic:<13}{one.detail} {one.remedy}".rstrip()
+        for one in found
+    )
+    failing = ", ".join(one.topic for one in found if not one.ok)
+    data = {"ok": not failing, "checks": [vars(one) for one in found]}
+    error = f"See to: {failing}." if failing else ""
+    return Report(data, "\n".join(lines), error=error, exit_code=2 if failing else 0)
+
+
 def optional_layout(invocation: Invocation) -> Layout | None:
     """The project here, for commands that also work outside one."""
     try:
