@@ -79,6 +79,8 @@ class Packer:
     def _body(self, target: Target, tokens: int) -> str:
         is_hidden = self.hides(target.path)
         source = stubs(target) if is_hidden else target.source or ""
+        if is_hidden and not source:
+            return ""
         title = f"# {target.name}" + f" (in {target.path})" * (target.name != target.path)
         whole = f"{title}\n{_surroundings(target, source)}{source}".rstrip()
         if tokens_in(whole) <= tokens:

@@ -1,5 +1,6 @@
 """What each role is shown of the project."""
 
+import re
 from collections.abc import Iterable, Sequence
 
 from stuart.agent.packing import Packer, clipped, within
@@ -17,7 +18,9 @@ from stuart.workspace.setup import GUIDE
 from stuart.workspace.workspace import Workspace
 
 _TREE_TOKENS = 500
+_HIT_TOKENS = 1100
 _NAMED_TESTS = 30
+_TEST_MODULE = re.compile(r"(^|/)(test[^/]*|[^/]*_test)\.py$")
 
 
 class Views:
@@ -57,16 +60,22 @@ class Views:
         ]
 
     def overview(self, query: str, given: Sequence[str], hits: int, tokens: int) -> str:
-        """For the architect: names, search hits, and the records that the ask points at."""
+        """For the architect: names, search hits, and the source of those most likely to matter."""
         context = ToolContext(self._workspace)
         names = reading.tree(context).text.splitlines()
         listing = within(names, min(tokens // 3, _TREE_TOKENS))
         more = "\n[`tree` lists more]" * (listing.count("\n") + 1 < len(names))
         sections = [f"# The project:\n{listing}{more}"]
+        best: list[str] = []
         if self._workspace.tree.stamps:
-            results = reading.search(context, query, hits).text.splitlines()
-            sections.append(f"# Search hits for the task:\n{within(results, tokens // 3)}")
-        return "\n\n".join([*sections, self.everything(given, tokens // 3)]).strip()
+            found = reading.search(context, query, hits)
+            results = within(found.text.splitlines(), tokens // 4)
+            sections.append(f"# Search hits for the task:\n{results}")
+            # Reading the best hits is otherwise nearly always the architect's first request.
+            best = [hit["name"] for hit in found.data["results"] if hit["kind"] == Kind.FUNCTION]
+        room = tokens * 2 // 5
+        bodies = self.everything(given or best[:2], room if given else min(room, _HIT_TOKENS))
+        return "\n\n".join([*sections, bodies]).strip()
 
     def for_coder(self, names: Sequence[str], tokens: int) -> str:
         code = [target.name for target in self.found(names) if not self.is_test(target.path)]
@@ -93,7 +102,7 @@ class Views:
             use.name for one in targets for use in index.used_by(tree, one.name)[:_NAMED_TESTS]
         )
         using = [target.path for name in users if (target := tree.find(name))]
-        modules = [path for path in tree.stamps if "test" in path.rpartition("/")[2]]
+        modules = [path for path in tree.stamps if _TEST_MODULE.search(path)]
         alike = [path for path in modules if any(f"test_{stem}." in path for stem in stems)]
         paths = dict.fromkeys([*alike, *using, *modules[:20]])
         found = [path for path in paths if path.endswith(".py") and self.is_test(path)][:3]
