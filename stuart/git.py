@@ -116,25 +116,36 @@ class Repository:
         if not (changed := wanted.intersection(self._staged())):
             return
         with TemporaryDirectory() as scratch:
-            listing = Path(scratch, "paths")
-            # Marked one by one: `--literal-pathspecs` would also reach the hooks.
-            listing.write_bytes(_joined(f":(literal){path}" for path in sorted(changed)))
             self.run(
-                *("commit", "--quiet", "--only", "--cleanup=whitespace", "--file=-"),
-                *(f"--pathspec-from-file={listing}", "--pathspec-file-nul"),
+                *("commit", "--quiet", "--cleanup=whitespace", "--file=-"),
+                *self._limited_to(changed, Path(scratch, "paths")),
                 stdin=message.replace("\0", "").encode(errors="replace"),
             )
         # What a hook reformats and adds reaches the commit, but git leaves it out of the index.
         self.unstage(changed.intersection(self._staged()))
+
+    def _limited_to(self, paths: set[str], listing: Path) -> list[str]:
+        """No options if nothing else is staged: git's cost for them grows as their square."""
+        everywhere = self.paths("diff", "--cached", "--name-only", "--no-renames", "--no-relative")
+        if len(everywhere) == len(paths) and not self.is_merging():
+            return []
+        # Marked one by one: `--literal-pathspecs` would also reach the hooks.
+        listing.write_bytes(_joined(f":(literal){path}" for path in sorted(paths)))
+        return ["--only", f"--pathspec-from-file={listing}", "--pathspec-file-nul"]
 
     def _staged(self) -> list[str]:
         return self.paths("diff", "--cached", "--name-only", "--no-renames", "--relative")
 
     def stage(self, paths: Iterable[str]) -> None:
         """Make the index agree with the disk for these paths, ignored or not."""
-        options = ("--add", "--remove", "--replace", "-z", "--stdin")
-        present_last = sorted(paths, key=lambda path: os.path.lexists(self.folder / path))
-        self.run("update-index", *options, stdin=_joined(present_last))
+        places = {path: os.path.join(self.folder, path) for path in paths}
+        files = {path for path, at in places.items() if os.path.isfile(at) or os.path.islink(at)}
+        # Removals go first, and by force: a folder may stand where the file was.
+        if gone := places.keys() - files:
+            self.run("update-index", "--force-remove", "-z", "--stdin", stdin=_joined(gone))
+        self.run(
+            "update-index", "--add", "--replace", "-z", "--stdin", stdin=_joined(sorted(files))
+        )
 
     def unstage(self, paths: Iterable[str]) -> None:
         options = ("--quiet", "--pathspec-from-file=-", "--pathspec-file-nul")

@@ -10,6 +10,7 @@ from typing import Any
 import typer
 
 from stuart.cli.app import Invocation, app
+from stuart.cli.completion import after_colon_in_bash
 from stuart.cli.output import Report, print_report
 from stuart.errors import StuartError
 
@@ -51,6 +52,8 @@ def _parser() -> Callable[..., Any]:
 
 
 def _report(invocation: Invocation, arguments: list[str]) -> Report:
+    if (names := after_colon_in_bash()) is not None:
+        return Report(text="\n".join(names))
     try:
         result = _parser()(arguments, prog_name="stuart", standalone_mode=False, obj=invocation)
     except StuartError as error:

@@ -1,4 +1,5 @@
-import shutil
+import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -47,13 +48,14 @@ def test_a_database_can_be_taken_out_of_git(tmp_path):
     assert stuart(root, "check").code == 0
 
 
-def test_leaving_stuart_as_documented_gives_a_plain_repository(tmp_path):
-    root = make_project(tmp_path)
-    git(root, "rm", "-q", "stuart.db", "stuart.toml", ".gitattributes", "CONTRIBUTING.md")
-    git(root, "mv", *(f"rendered/{path.name}" for path in (root / "rendered").iterdir()), ".")
-    git(root, "config", "--remove-section", "diff.stuart")
-    shutil.rmtree(root / ".stuart")
-    git(root, "commit", "-qm", "Leave Stuart")
+@pytest.mark.parametrize("local_db", [False, True])
+def test_leaving_stuart_as_documented_gives_a_plain_repository(tmp_path, local_db):
+    root = make_project(tmp_path, SHOP | {".gitignore": "*.log\n"}, local_db=local_db)
+    page = (Path(__file__).parents[2] / "docs/adopting.md").read_text()
+    script = page.rpartition("```sh\n")[2].partition("```")[0]
+    subprocess.run(["sh", "-ec", script], cwd=root, check=True, capture_output=True)
+    assert on_disk(root).keys() == {*SHOP, ".gitignore"}
+    assert git(root, "status", "--porcelain", "--ignored") == ""
     assert {path: on_disk(root)[path][0].decode() for path in SHOP} == SHOP
     assert "Import" in git(root, "log", "--follow", "--format=%s", "shop/cart.py")
 
