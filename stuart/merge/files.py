@@ -96,7 +96,9 @@ def _contests(
         disk = read_entry(layout.tree, path)
         if place in still_open or (disk and _MARKER.search(disk.data)):
             seen.add(path)
-            yield _Contest(path, read_stages(repository, place, stages), place in still_open)
+            contest = _Contest(path, read_stages(repository, place, stages), place in still_open)
+            if contest.is_open or contest.has_markers(disk):
+                yield contest
     # Lines can merge cleanly where records do not: two definitions of one name, far apart.
     base, ours, theirs = trees
     for path in sorted({*base.differences(ours)} & {*base.differences(theirs)} - seen):
@@ -112,14 +114,18 @@ def _contests(
 
 def _is_as_git_left_it(layout: Layout, contest: _Contest, disk: Blob | None) -> bool:
     """Whether the file holds nothing that a person typed, or that `git rerere` remembered."""
-    if not contest.has_markers(disk):
-        ours, theirs = contest.versions[1:]
-        return not contest.is_open or (not (ours and theirs) and _same(disk, ours or theirs))
+    has_markers, (ours, theirs) = contest.has_markers(disk), contest.versions[1:]
+    if not contest.is_open and not has_markers:
+        return True
     repository, place = Repository(layout.root), f"{layout.tree.name}/{contest.path}"
-    if repository.ask("rev-parse", "-q", "--verify", "AUTO_MERGE"):
-        found = repository.file_at("AUTO_MERGE", place)
-        return bool(found and disk and found[0] == disk.data)
-    # This strategy keeps no note of what it wrote, so there is no telling.
+    is_noted = repository.ask("rev-parse", "-q", "--verify", "AUTO_MERGE")
+    found = repository.file_at("AUTO_MERGE", place) if is_noted else None
+    if found and contest.has_markers(Blob(place, *found)):
+        return disk is not None and disk.data == found[0]
+    if not has_markers:
+        # Where git merges no lines, as in a file marked `-merge`, it leaves one side's version.
+        return _same(disk, ours or theirs)
+    # Git kept no note of what it wrote, so there is no telling.
     copy = layout.scratch("before-merge") / contest.path
     copy.parent.mkdir(parents=True, exist_ok=True)
     write_atomically(copy, disk.data if disk else b"")

@@ -142,9 +142,7 @@ def _go_on(repository: Repository, stop: Stop) -> Stop:
 
 
 def _take_in_hand_commits(workspace: Workspace, repository: Repository, result: Result) -> None:
-    """A rebase applies without stopping any hand commits that follow Stuart's last one."""
-    if result.command == "merge":
-        return
+    """A rebase does not stop on hand commits after Stuart's last, and a hook can add changes."""
     uncommitted = _in_tree(
         workspace.layout, {*staged_in(repository)}.union(*unstaged_in(repository))
     )

@@ -157,6 +157,20 @@ def test_one_name_added_far_apart_is_a_conflict_though_git_saw_none(root):
     assert_aborts(root)
 
 
+def test_their_side_of_a_file_that_git_would_not_merge_is_not_dropped(tmp_path):
+    files = {".gitattributes": "*.lock -merge\n", "a.lock": "one\n>>>>>>> quoted\n"}
+    root = make_project(tmp_path / "project", files)
+    diverge(root, *([("one", new, "rendered/a.lock")] for new in ("two", "three")))
+    stop(root, "merge", "topic")
+    assert stuart(root, "merge").code == 1
+    assert "three" in (root / "rendered/a.lock").read_text()
+    write_files(root, {"rendered/a.lock": "four\n>>>>>>> quoted\n"})
+    git(root, "add", "rendered")
+    shutil.rmtree(root / ".stuart")
+    assert_finishes(root)
+    assert "four" in (root / "rendered/a.lock").read_text()
+
+
 def test_a_binary_conflict_waits_for_git_add(tmp_path):
     root = make_project(tmp_path / "project", {"logo.bin": "\0a"})
     diverge(root, *([("a", new, "rendered/logo.bin")] for new in "bc"))
@@ -239,6 +253,16 @@ def test_a_rebase_waits_at_a_conflict_midway_and_can_be_aborted_or_resumed(root)
     git(root, "checkout", "--theirs", CART)
     assert_finishes(root)
     assert all(part in (root / CART).read_text() for part in ("def two", "return 2", "0.5"))
+
+
+def test_a_red_hand_commit_that_ends_a_rebase_is_reported_and_kept(root):
+    diverge(root, [appended("one")], [appended("two")])
+    git(root, "checkout", "-q", "topic")
+    hand_commit(root, *total_of("unknown"))
+    stop(root, "rebase", "main")
+    ran = stuart(root, "merge", "--json")
+    assert (ran.code, ran.json["status"]) == (1, "red_hand_commits")
+    assert "return unknown" in git(root, "show", f"topic:{CART}")
 
 
 def test_a_cherry_pick_brings_one_commit_which_a_later_merge_does_not_repeat(root):
