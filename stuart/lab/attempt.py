@@ -1,6 +1,7 @@
 """Attempt one problem in a fresh project, then score what came out."""
 
 import os
+import threading
 import time
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -27,6 +28,9 @@ from stuart.settings import Settings
 from stuart.workspace.importing import import_folder
 from stuart.workspace.setup import init
 from stuart.workspace.workspace import Workspace
+
+# Alembic keeps the migration in hand in a global.
+_MIGRATING = threading.Lock()
 
 
 @dataclass
@@ -116,7 +120,8 @@ def attempt(job: Job) -> Result:
 
 def _with_ask(job: Job, start: Files, observer: Observer, folder: Path) -> _Ending:
     conditions = job.conditions
-    layout = init(folder / "project")
+    with _MIGRATING:
+        layout = init(folder / "project")
     write_files(layout.tree, start)
     workspace = Workspace(layout, observer)
     workspace.settings = conditions.settings.model_copy(

@@ -1,3 +1,4 @@
+import json
 import subprocess
 import sys
 from collections import Counter
@@ -8,38 +9,44 @@ from stuart.lab.problem import HIDDEN_TESTS, shuffled
 from stuart.lab.profiles import write_files
 from tests.lab.scripted import SHIPPED, changed
 
-# One interpreter that forks for each folder is far cheaper than a cold pytest for each.
-FORKING = """
-import gc, os, sys, pytest
+# All the projects share one pytest session, and each test file imports its own project afresh.
+CONFTEST = """
+import json, sys
+from pathlib import Path
 
-options = f"-qx --assert=plain --tb=line --import-mode=importlib -c {os.devnull} --rootdir=."
-options += " --noconftest -p no:cacheprovider -p no:unraisableexception -p no:logging"
-pytest.main([*options.split(), "-qq", "--collect-only", "--ignore-glob=*"])
-print("warm", flush=True)
-gc.disable()
-for folder in sys.argv[1:]:
-    if not os.fork():
-        os.chdir(folder)
-        sys.path.insert(0, folder)
-        os.dup2(os.open("output", os.O_WRONLY | os.O_CREAT), 1)
-        code = pytest.main(options.split())
-        sys.stdout.flush()
-        os._exit(code)
-    print(os.waitstatus_to_exitcode(os.wait()[1]), flush=True)
+ROOT, OUTCOMES = Path(__file__).parent, {}
+PACKAGES = {path.stem for path in ROOT.glob("*/*")} - {"tests"}
+
+def pytest_collectstart(collector):
+    for name in [name for name in sys.modules if name.partition(".")[0] in PACKAGES]:
+        del sys.modules[name]
+    sys.path[0] = str(ROOT / collector.nodeid.partition("/")[0])
+
+def pytest_runtest_logreport(report):
+    project = report.nodeid.partition("/")[0]
+    OUTCOMES.setdefault(project, {}).setdefault(report.outcome, report.nodeid)
+
+def pytest_collectreport(report):
+    if not report.passed:
+        pytest_runtest_logreport(report)
+
+def pytest_sessionfinish():
+    (ROOT / "outcomes.json").write_text(json.dumps(OUTCOMES))
 """
-PASSED, FAILED, NOT_IMPORTED = 0, 1, 2
 
 
-def run_each(folder, projects):
-    """pytest's exit code and output for each project, by name."""
-    folders = [write_files(folder / name, files) for name, files in projects.items()]
-    variables = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
-    command = [sys.executable, "-c", FORKING, *folders]
-    ran = subprocess.run(command, capture_output=True, check=True, cwd=folder, env=variables)
-    codes = ran.stdout.partition(b"warm")[2].split()
+def failures(folder, projects):
+    """The first test that did not pass in each project that has one, by the project's name."""
+    for name, files in projects.items():
+        write_files(folder / name, files)
+    write_files(folder, {"conftest.py": CONFTEST, "pytest.ini": ""})
+    options = "-q --assert=plain --tb=no --import-mode=importlib --continue-on-collection-errors"
+    command = [sys.executable, "-m", "pytest", *options.split()]
+    subprocess.run(command, cwd=folder, env={"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}, check=False)
+    outcomes = json.loads((folder / "outcomes.json").read_text())
+    assert outcomes.keys() == projects.keys()
     return {
-        one.name: (int(code), (one / "output").read_text())
-        for one, code in zip(folders, codes, strict=True)
+        name: test for name in outcomes for how, test in outcomes[name].items() if how != "passed"
     }
 
 
@@ -51,18 +58,18 @@ def test_the_set_has_its_stated_make_up():
 
 
 def test_hidden_tests_pass_on_every_reference(tmp_path):
-    ran = run_each(tmp_path, {name: one.reference | one.tests for name, one in SHIPPED.items()})
-    assert not "".join(name + said for name, (code, said) in ran.items() if code != PASSED)
+    solved = {name: one.reference | one.tests for name, one in SHIPPED.items()}
+    assert failures(tmp_path, solved) == {}
 
 
 def test_hidden_tests_fail_on_every_starting_state(tmp_path):
-    ran = run_each(tmp_path, {name: one.start | one.tests for name, one in SHIPPED.items()})
-    assert [name for name, (code, _) in ran.items() if code not in (FAILED, NOT_IMPORTED)] == []
+    starts = {name: one.start | one.tests for name, one in SHIPPED.items()}
+    assert failures(tmp_path, starts).keys() == SHIPPED.keys()
 
 
 def test_a_projects_own_tests_do_not_show_its_planted_bugs(tmp_path):
     starts = {name: one.start for name, one in SHIPPED.items() if name.endswith("-bug")}
-    assert {code for code, _ in run_each(tmp_path, starts).values()} == {PASSED}
+    assert len(starts) == 5 and failures(tmp_path, starts) == {}
 
 
 def test_requests_name_the_modules_and_functions_that_are_new():

@@ -93,7 +93,8 @@ def eval_(
     ):
         journal = runs.Journal(folder / "results")
         results = evaluation.evaluate(problems[:limit], conditions, journal, pool, view)
-        data = figures.summary(results, len(problems[:limit])) | {"folder": str(folder)} | given
+        data = figures.summary(results, len(problems[:limit])) | given
+        data["folder"] = str(folder)
         runs.write_json(folder / "summary.json", data)
     text = f"{_table(data)}\nResults and transcripts are in {folder}."
     if not (unscored := [one for one in results if not one.is_scored]):

@@ -1,0 +1,154 @@
+import gzip
+import json
+
+import pytest
+
+from stuart.errors import StuartError
+from stuart.lab import outside
+from stuart.lab.isolation import for_experiments
+from stuart.lab.padding import padding
+from stuart.lab.profiles import write_files
+from stuart.lab.scoring import blobs, score
+from stuart.lab.sets import load
+from stuart.records.model import Kind
+from stuart.records.split import read_file
+from stuart.records.tree import Tree
+from stuart.settings import Settings
+
+TASK = {
+    "task_id": "Sample/0",
+    "prompt": 'def twice(x):\n    return 2 * x\n\n\ndef half(x):\n    """Undo twice."""\n',
+    "entry_point": "half",
+    "canonical_solution": "    return x // 2\n",
+    "test": "METADATA = {}\n\ndef check(candidate):\n    assert candidate(twice(4)) == 4\n",
+}
+ENTRY = {
+    "problem_id": 7,
+    "description": "Negate a number.",
+    "function_signature": "def negate(x: int) -> int:",
+    "test_code": "from solution import negate\n\ndef test_it():\n    assert negate(1) == -1\n",
+    "difficulty": "Easy",
+}
+EXERCISE_TEST = """import unittest
+from cases import CASES
+from gong import ring
+
+class GongTest(unittest.TestCase):
+    def test_rings(self):
+        for times, sound in CASES:
+            with self.subTest(times):
+                self.assertEqual(ring(times), sound)
+
+    @unittest.skip("extra credit")
+    def test_more(self):
+        self.fail()
+"""
+
+
+def passes(problem, files):
+    solution = Tree.of(blobs(problem.start | files).values())
+    return score(problem, solution, for_experiments(Settings(sandbox="off"))).passed
+
+
+def exercise(meta, instructions, **files):
+    config = {"files": {"solution": ["gong.py"], "test": ["gong_test.py"]} | files}
+    return {
+        f"{meta}/config.json": json.dumps(config),
+        f"{meta}/example.py": "SECRET = 1\n",
+        instructions: "Ring the gong.",
+        "gong.py": "def ring(times):\n    pass\n",
+        "gong_test.py": EXERCISE_TEST,
+        "cases.py": "CASES = [(1, 'dong'), (2, 'dongdong')]\n",
+    }
+
+
+def test_human_eval_is_checked_with_the_prompts_own_helpers(tmp_path):
+    line = json.dumps(TASK).encode() + b"\r\n\n"
+    (tmp_path / "set.jsonl").write_bytes(line)
+    (tmp_path / "set.jsonl.gz").write_bytes(gzip.compress(line))
+    [problem] = load(tmp_path / "set.jsonl")
+    assert [problem] == load(tmp_path / "set.jsonl.gz")
+    assert "Undo twice" in problem.request and "candidate" not in problem.request
+    assert passes(problem, problem.reference)
+    assert not passes(problem, {"solution.py": "def twice(x): return x\ndef half(x): return x\n"})
+
+
+@pytest.mark.parametrize(
+    "test_code",
+    [
+        ENTRY["test_code"],
+        "import solution\nif __name__ == '__main__': assert solution.negate(1) < 0",
+    ],
+)
+def test_a_json_list_may_hold_pytest_functions_or_a_script(tmp_path, test_code):
+    (tmp_path / "set.json").write_text(json.dumps([ENTRY | {"test_code": test_code}]), "utf-8-sig")
+    [problem] = load(tmp_path / "set.json")
+    assert (problem.id, problem.difficulty, problem.start) == ("7", "easy", {})
+    assert ENTRY["function_signature"] in problem.request
+    assert passes(problem, {"solution.py": "def negate(x): return -x\n"})
+    assert not passes(problem, {"solution.py": "def negate(x): return x\n"})
+
+
+def test_an_exercism_track_gives_stubs_and_hides_the_rest(tmp_path):
+    folder = write_files(
+        tmp_path / "exercises/practice/gong", exercise(".meta", ".docs/instructions.md")
+    )
+    track = {"exercises": {"practice": [{"slug": "gong", "difficulty": 5}]}}
+    (tmp_path / "config.json").write_text(json.dumps(track))
+    [problem] = load(tmp_path)
+    assert [problem] == load(folder) == load(folder.parent)
+    assert (problem.id, problem.difficulty, list(problem.start)) == ("gong", "medium", ["gong.py"])
+    assert passes(problem, {"gong.py": "def ring(times): return 'dong' * times\n"})
+    assert not passes(problem, {"gong.py": "def ring(times): return 'dongdong'\n"})
+
+
+def test_a_downloaded_exercise_is_read_from_its_readme(tmp_path):
+    write_files(tmp_path / "gong", exercise(".exercism", "README.md"))
+    [problem] = load(tmp_path)
+    assert problem.request.startswith("Ring the gong.") and problem.difficulty == "unrated"
+
+
+@pytest.mark.parametrize(
+    "files, path, said",
+    [
+        ({}, "nowhere", "There is no problem set"),
+        ({}, ".", "Found no problems"),
+        ({"a.csv": "x"}, "a.csv", "Found no problems"),
+        ({"a.json": "[]"}, "a.json", "Found no problems"),
+        ({"a.json": "{}"}, "a.json", "not a JSON list"),
+        ({"a.json": "[" * 100_000}, "a.json", "is wrong"),
+        ({"a.json": json.dumps([ENTRY, {"problem_id": 1}])}, "a.json", "Entry 2 .*description"),
+        ({"a.json": json.dumps([ENTRY, ENTRY])}, "a.json", "2 problems named '7'"),
+        ({"a.json": json.dumps([ENTRY | {"test_code": ""}])}, "a.json", "test_code"),
+        ({"a.json": json.dumps([ENTRY | {"description": "\ud800"}])}, "a.json", "Entry 1"),
+        ({"a.jsonl": json.dumps(TASK) + "\n{"}, "a.jsonl", "Line 2"),
+        ({"a.jsonl": json.dumps(TASK | {"entry_point": "a;b"})}, "a.jsonl", "entry_point"),
+        ({"a.jsonl.gz": "plain"}, "a.jsonl.gz", "gzip"),
+        (exercise(".meta", "README.md", solution=["../x.py"]), ".", "outside the exercise"),
+        ({"a.toml": "request = 'r'"}, ".", "tests: Field required"),
+        ({"a.toml": "request = 'r'\ntests = ''\nproject = 'p'"}, ".", "p.toml is missing"),
+        ({"a.toml": "request='r'\ntests=''\nfaults=[{path='../a',new=''}]"}, ".", "plain path"),
+        ({"a.toml": "request='r'\ntests=''\nfaults=[{path='a',old='x',new=''}]"}, ".", "once"),
+    ],
+)
+def test_a_bad_set_gets_one_line_that_says_where(tmp_path, files, path, said):
+    with pytest.raises(StuartError, match=said) as caught:
+        load(write_files(tmp_path, files) / path)
+    assert "\n" not in str(caught.value)
+
+
+def test_a_file_that_unpacks_past_the_limit_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr(outside, "MAX_FILE_BYTES", 1 << 20)
+    (tmp_path / "a.jsonl.gz").write_bytes(gzip.compress(b"\n" * (2 << 20)))
+    with pytest.raises(StuartError, match="over 1 MB"):
+        load(tmp_path / "a.jsonl.gz")
+
+
+@pytest.mark.parametrize("count", [0, 1, 20, 523])
+def test_padding_is_exactly_that_many_records(count):
+    files = padding(count, seed=count)
+    records = [
+        one for path, text in files.items() for one in read_file(path, text.encode()).records
+    ]
+    assert [one.kind for one in records if one.source] == [Kind.FUNCTION] * count
+    assert files == padding(count, seed=count)
