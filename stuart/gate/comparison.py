@@ -22,6 +22,8 @@ class Comparison:
     `given_up` are tests that no longer run, because of a protected change elsewhere.
     """
 
+    run: Run
+    whole: bool
     blockers: Outcomes = field(default_factory=dict)
     regressed: list[str] = field(default_factory=list)
     known: list[str] = field(default_factory=list)
@@ -30,7 +32,7 @@ class Comparison:
 
 
 def compare(study: Study, expected: Outcomes, run: Run, selection: Selection) -> Comparison:
-    found = Comparison()
+    found = Comparison(run, selection.names is None)
     due = _realigned(selection.within(expected), run)
     for node, now in run.outcomes.items():
         is_written = family_of(node) in study.written

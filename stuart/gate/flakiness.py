@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 from stuart.gate.outcomes import family_of
 from stuart.gate.runner import Plan, Runner
@@ -15,11 +16,28 @@ _FEW = 5
 
 
 @dataclass
-class Excuses:
+class Doubts:
+    """Decides which failures are worth reruns.
+
+    Before a commit, all are. Between edits in a live process, a test that entered the changed code
+    is believed at once, and questioned only if it fails a second time in a row.
+    """
+
+    unreliable: set[str] = field(default_factory=set)
+    _streaks: dict[str, int] | None = None
+
+    def arise(self, failed: set[str], direct: Collection[str], *, final: bool) -> bool:
+        earlier = self._streaks
+        self._streaks = streaks = {node: (earlier or {}).get(node, 0) + 1 for node in failed}
+        believed = (family_of(n) in direct and streaks[n] != 2 for n in failed - self.unreliable)
+        return bool(failed) and (final or earlier is None or not any(believed))
+
+
+class Excuses(NamedTuple):
     """`failing` tests fail on the committed state too, when they are run the same way."""
 
-    flaky: set[str] = field(default_factory=set)
-    failing: set[str] = field(default_factory=set)
+    flaky: set[str]
+    failing: set[str]
 
 
 def excuses(

@@ -12,10 +12,10 @@ _MISSING = re.compile(r"(?:No module named|could not import|metadata was found f
 
 
 def require_pytest(outcomes: Outcomes) -> None:
-    error = error_of(outcomes[SESSION]) if SESSION in outcomes else ""
+    error = outcomes[SESSION].traceback.strip().rpartition("\n")[2] if SESSION in outcomes else ""
     if "No module named 'pytest'" in error or "Stuart needs 7 or newer" in error:
         raise StuartError(
-            f"The tests cannot run: {error.splitlines()[-1]}. Install pytest 7 or newer beside "
+            f"The tests cannot run: {error}. Install pytest 7 or newer beside "
             "the project, or run `stuart install`."
         )
 

@@ -97,7 +97,8 @@ def _only_layout(old: Sides, new: Sides, change: Change) -> bool:
     if change.kind is not Kind.MODULE or not before:
         return False
     if not after:
-        return len(before.records) == 1 and basename(change.path) != "__init__.py"
+        # Its records are listed one by one.
+        return any(record.kind is not Kind.IMPORT for record in before.records[1:])
     if change.before:
         return _keeps_examples(change.before.source, change.after.source if change.after else "")
     return list(before.positions) == list(after.positions)

@@ -26,8 +26,8 @@ class Results:
     def get(self, tree: Tree) -> Outcomes | None:
         file = self._file(tree)
         if tree.digest not in self._loaded:
-            with suppress(OSError, ValueError, TypeError):
-                rows = dict(json.loads(file.read_bytes()))
+            with suppress(OSError, ValueError, TypeError, AttributeError):
+                rows = json.loads(file.read_bytes())
                 self._hold(tree, {node: Outcome(*row) for node, row in rows.items()})
         if tree.digest in self._loaded and file.exists():
             # What is in use outlasts a long series of drafts.

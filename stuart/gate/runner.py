@@ -81,7 +81,7 @@ class Runner:
         except BaseException:
             self.close()
             raise
-        if run.complete:
+        if run.complete and SESSION not in run.outcomes:
             unrun = Outcome("error", message="pytest ended before it ran this test")
             run.outcomes = dict.fromkeys(session.collected or (), unrun) | run.outcomes
         return run

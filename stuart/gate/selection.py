@@ -38,6 +38,9 @@ class Selection:
         }
 
 
+EVERYTHING = Selection(None)
+
+
 class _Everything(Exception):
     """No smaller selection is safe."""
 

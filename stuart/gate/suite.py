@@ -45,7 +45,7 @@ class Suite:
         if (outcomes := results.get(tree)) is None:
             plan = Plan(trace={"but": results.map.still_true_of(tree)})
             outcomes = self.run(tree, plan, scope).outcomes
-            if SESSION not in outcomes:
+            if SESSION not in outcomes or any(one.passed for one in outcomes.values()):
                 results.put(tree, outcomes)
         return outcomes
 

@@ -21,7 +21,9 @@ Lines = Mapping[str, list[int]]
 
 UNSEEN: Place = ("", "")
 _REMEMBERS = re.compile(
-    r"^\s*(?:global|nonlocal)\s|cache|memo(?!ry)|singleton|_instance\b|lazy", re.I | re.M
+    r"^\s*(?:global\s|@[\w.]*(?:cache|memo|lazy|once|singleton)|cls\.\w+ = )"
+    r"|(?:cache|memo|instance)\w*(?:\[.*\] = |\.setdefault\()",
+    re.IGNORECASE | re.MULTILINE,
 )
 
 

@@ -1,9 +1,15 @@
 """A real gate on small sample projects."""
 
+import importlib.metadata
+import shutil
+import subprocess
+import sys
 from contextlib import contextmanager
 from textwrap import dedent
 
+from stuart.events import SuiteRan
 from stuart.gate.gate import Gate
+from stuart.gate.hearing import Memory
 from stuart.gate.verdict import Trial
 from stuart.index.index import Index
 from stuart.layout import Layout
@@ -30,6 +36,7 @@ def test_double():
     assert double(4) == 8
 """
 PROJECT = {"calc.py": CALC, "tests/test_calc.py": TEST_CALC}
+PYTEST = ("pytest", "pluggy", "iniconfig", "packaging", "pygments")
 ADD, DOUBLE = "tests/test_calc.py::test_add", "tests/test_calc.py::test_double"
 
 
@@ -63,3 +70,36 @@ def changed(tree, changes):
         else:
             texts[path] = change and dedent(change)
     return edited(tree, texts)
+
+
+def forget(gate):
+    """As if the gate had judged nothing, but with its worker still warm."""
+    shutil.rmtree(gate._suite.results.folder, ignore_errors=True)
+    gate._suite._results, gate._memory = None, Memory()
+    gate.events.clear()
+    return gate
+
+
+def skip_reruns(gate):
+    """Saves the runs that tell a real failure from a flaky one, where a test is not about them."""
+    gate._memory.doubts.arise = lambda *_, final: False
+    return gate
+
+
+def scopes(gate):
+    """The kinds of run since this was last asked."""
+    ran = [event.scope for event in gate.events if isinstance(event, SuiteRan)]
+    gate.events.clear()
+    return ran
+
+
+def bare_python(folder, *packages):
+    """An environment that has only some of the packages of the one that runs these tests."""
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", folder], check=True)
+    site = next(folder.glob("lib/*/site-packages"))
+    for name in packages:
+        for file in importlib.metadata.files(name):
+            if ".." not in file.parts and file.locate().exists():
+                (site / file).parent.mkdir(parents=True, exist_ok=True)
+                shutil.copy2(file.locate(), site / file)
+    return str(folder / "bin" / "python")

@@ -20,7 +20,15 @@ UNSEEN = ("", 0)
 """Stands for code that ran where it could not be watched, such as in another process."""
 WHOLE_FILE = -1
 
-_STARTS_PROCESS = {"os.fork", "os.forkpty", "os.system", "os.exec", "os.spawn", "os.posix_spawn"}
+_STARTS_PROCESS = {
+    "subprocess.Popen",
+    "os.fork",
+    "os.forkpty",
+    "os.system",
+    "os.exec",
+    "os.spawn",
+    "os.posix_spawn",
+}
 _RUNS_NO_PYTHON = {"cat", "echo", "false", "less", "more", "sed", "sleep", "true", "uname"}
 _MONITORING_TOOL = 4
 
@@ -57,9 +65,8 @@ class _Watcher:
         return self._files[file]
 
     def take(self) -> list[CodeType]:
-        entered = list(self._entered.copy().values())
-        self._entered.clear()
-        return entered
+        """Hands over what it has collected. Call it while off."""
+        raise NotImplementedError
 
     def on(self) -> None:
         raise NotImplementedError
@@ -73,6 +80,7 @@ class _Monitor(_Watcher):
 
     def __init__(self, root: str) -> None:
         super().__init__(root)
+        self._held: dict[int, CodeType] = {}
         monitoring = vars(sys)["monitoring"]
         entered, files, path_of, disable = (
             self._entered,
@@ -94,9 +102,15 @@ class _Monitor(_Watcher):
 
     def on(self) -> None:
         self._entered.clear()
+        self._entered.update(self._held)
 
     def off(self) -> None:
-        """Changing the events would instrument all code again."""
+        """Changing the events would instrument all code again, so set aside what is wanted."""
+        self._held = self._entered.copy()
+
+    def take(self) -> list[CodeType]:
+        held, self._held = self._held, {}
+        return list(held.values())
 
 
 class _Profiler(_Watcher):
@@ -122,11 +136,13 @@ class _Profiler(_Watcher):
     def take(self) -> list[CodeType]:
         entered = [entry.code for entry in self._profiler.getstats()]
         self._profiler.clear()
-        return entered + super().take()
+        entered += self._entered.copy().values()
+        self._entered.clear()
+        return entered
 
 
 class Tracer:
-    """Attaches what a test entered to its last report.
+    """Attaches what a test entered, with all its parameters, to its last report.
 
     `wanted` has `only` or `but`: the files and tests to trace, or the tests to leave out.
     """
@@ -137,44 +153,49 @@ class Tracer:
         self._only_files = {name.partition("::")[0] for name in self._only or ()}
         self._but = set(wanted.get("but", ()))
         self._open: list[set[Place] | None] = [None]
+        self._owner: set[Place] = set()
         self._at_import: set[Place] = set()
         self._by_file: dict[str, set[Place]] = {}
         self._by_fixture: dict[str, set[Place]] = {}
         self._test: set[Place] | None = None
         self._fixtures: set[str] = set()
-        self._processes = ""
+        self._family, self._is_last_case = "", False
+        self._processes = _processes_made()
         sys.addaudithook(self._audit)
 
     def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
-        if event == "subprocess.Popen" or event in _STARTS_PROCESS:
+        if event in _STARTS_PROCESS and self._open[-1] is not None:
             program = os.path.basename(str(arguments[0])) if arguments else ""
             self._watcher.blind |= program not in _RUNS_NO_PYTHON
 
     def _watching(self, places: set[Place] | None) -> Iterator[None]:
         """Sends what is entered to `places`, or nowhere, until the hook ends."""
-        self._pause()
+        self._switch(self._open[-1], places)
         self._open.append(places)
-        self._resume()
         yield
-        self._pause()
-        self._open.pop()
-        self._resume()
+        self._switch(self._open.pop(), self._open[-1])
 
-    def _resume(self) -> None:
-        if self._open[-1] is not None:
-            self._watcher.blind, self._processes = False, _processes_made()
+    def _switch(self, old: set[Place] | None, new: set[Place] | None) -> None:
+        if old is new:
+            return
+        if old is not None:
+            self._watcher.off()
+        if new is not None:
+            if new is not self._owner:
+                self._settle()
+                self._owner = new
             self._watcher.on()
 
-    def _pause(self) -> None:
-        places = self._open[-1]
-        if places is None:
-            return
-        self._watcher.off()
-        path_of = self._watcher.path_of
-        own = [(path, code) for code in self._watcher.take() if (path := path_of(code.co_filename))]
+    def _settle(self) -> None:
+        """Gives what the watcher holds to the set that it was last watching for."""
+        watcher, places, processes = self._watcher, self._owner, _processes_made()
+        own = [
+            (path, code) for code in watcher.take() if (path := watcher.path_of(code.co_filename))
+        ]
         found = {(path, code.co_firstlineno) for path, code in own if code.co_name != "<module>"}
-        if self._watcher.blind or self._processes != _processes_made():
+        if watcher.blind or self._processes != processes:
             places.add(UNSEEN)
+        watcher.blind, self._processes = False, processes
         places |= found
         # A module is imported once, so what ran then serves every later test as well.
         imported = {path for path, code in own if code.co_name == "<module>"}
@@ -203,39 +224,52 @@ class Tracer:
         else:
             yield from self._watching(None)
 
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_pycollect_makeitem(self) -> None:
+        """The file has been imported. The rest is pytest's own work, and there is a lot of it."""
+        self._switch(self._open[-1], None)
+        self._open[-1] = None
+
     @pytest.hookimpl(hookwrapper=True)
     def pytest_fixture_setup(self, fixturedef: Any) -> Any:
-        if fixturedef.scope == "function":
-            yield from self._watching(self._test)
-        else:
+        if fixturedef.scope != "function":
             yield from self._watching(self._by_fixture.setdefault(fixturedef.argname, set()))
+        elif getattr(fixturedef.func, "__name__", "") == "get_direct_param_fixture_func":
+            yield
+        else:
+            yield from self._watching(self._test)
 
     @pytest.hookimpl(tryfirst=True)
-    def pytest_runtest_logstart(self, nodeid: str) -> None:
-        family, path = family_of(nodeid), nodeid.partition("::")[0]
-        chosen = self._only is None or family in self._only or path in self._only
-        self._test = set() if chosen and family not in self._but else None
+    def pytest_runtest_protocol(self, item: Any, nextitem: Any) -> None:
+        family = family_of(item.nodeid)
+        self._is_last_case = nextitem is None or family_of(nextitem.nodeid) != family
+        self._fixtures.update(getattr(item, "fixturenames", ()))
+        if family != self._family:
+            path = family.partition("::")[0]
+            chosen = self._only is None or family in self._only or path in self._only
+            self._family = family
+            self._test = set() if chosen and family not in self._but else None
 
     @pytest.hookimpl(hookwrapper=True, trylast=True)
     def pytest_runtest_call(self, item: Any) -> Any:
         yield from self._watching(self._test)
-        self._fixtures = set(getattr(getattr(item, "_request", None), "fixturenames", ()))
+        self._fixtures.update(getattr(getattr(item, "_request", None), "fixturenames", ()))
 
     @pytest.hookimpl(hookwrapper=True, trylast=True)
     def pytest_runtest_teardown(self) -> Any:
         yield from self._watching(self._test)
 
-    @pytest.hookimpl(hookwrapper=True)
-    def pytest_runtest_makereport(self, item: Any, call: Any) -> Any:
-        report = (yield).get_result()
-        if call.when != "teardown" or self._test is None:
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_logreport(self, report: Any) -> None:
+        if report.when != "teardown" or not self._is_last_case:
             return
-        self._test |= self._by_file.get(item.nodeid.partition("::")[0], set())
-        for fixture in self._fixtures.union(getattr(item, "fixturenames", ())):
-            self._test |= self._by_fixture.get(fixture, set())
-        setattr(report, TRACE, [_by_path(self._test), _by_path(self._at_import)])
-        self._at_import.clear()
-        self._fixtures.clear()
+        fixtures, self._fixtures = self._fixtures, set()
+        if self._test is not None:
+            self._settle()
+            self._test |= self._by_file.get(self._family.partition("::")[0], set())
+            self._test.update(*(self._by_fixture.get(name, ()) for name in fixtures))
+            setattr(report, TRACE, [_by_path(self._test), _by_path(self._at_import)])
+            self._at_import.clear()
 
 
 def _processes_made() -> str:
