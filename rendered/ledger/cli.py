@@ -1,0 +1,38 @@
+import argparse
+import datetime
+import sys
+from pathlib import Path
+
+from ledger.entries import Entry, parse_amount, parse_date
+from ledger.storage import load_entries, save_entries
+
+
+def build_parser() -> argparse.ArgumentParser:
+    """Describe the command line."""
+    parser = argparse.ArgumentParser(prog="ledger", description="An expense ledger.")
+    parser.add_argument("--file", type=Path, default=Path("ledger.json"), help="default: ledger.json")
+    commands = parser.add_subparsers(dest="command", required=True)
+    add = commands.add_parser("add", help="record an expense")
+    add.add_argument("amount")
+    add.add_argument("description")
+    add.add_argument("--date", help="YYYY-MM-DD (default: today)")
+    add.set_defaults(run=run_add)
+    return parser
+
+
+def run_add(args: argparse.Namespace) -> None:
+    """Append one entry to the ledger file."""
+    amount = parse_amount(args.amount)
+    day = datetime.date.today() if args.date is None else parse_date(args.date)
+    save_entries(args.file, [*load_entries(args.file), Entry(amount, args.description, day)])
+
+
+def main(argv: list[str] | None = None) -> int:
+    """Run a command and return 0, or print one line on stderr and return 2 for bad input."""
+    args = build_parser().parse_args(argv)
+    try:
+        args.run(args)
+    except ValueError as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 2
+    return 0

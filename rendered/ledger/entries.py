@@ -1,0 +1,34 @@
+import datetime
+from dataclasses import dataclass
+from decimal import Decimal, InvalidOperation
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One expense."""
+
+    amount: Decimal
+    description: str
+    date: datetime.date
+
+
+def parse_amount(text: str) -> Decimal:
+    """Return the exact amount; raise ValueError unless it is a finite number."""
+    try:
+        amount = Decimal(text)
+        if amount.is_finite():
+            return amount
+    except InvalidOperation:
+        pass
+    raise ValueError(f"invalid amount: {text!r}")
+
+
+def parse_date(text: str) -> datetime.date:
+    """Parse exactly YYYY-MM-DD; raise ValueError otherwise."""
+    try:
+        day = datetime.date.fromisoformat(text)
+        if day.isoformat() == text:
+            return day
+    except ValueError:
+        pass
+    raise ValueError(f"invalid date: {text!r} (use YYYY-MM-DD)")

@@ -1,0 +1,43 @@
+import datetime
+import json
+import runpy
+
+import pytest
+
+from ledger.cli import main
+
+
+def test_add_saves_an_entry_dated_today_in_the_current_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    before = datetime.date.today().isoformat()
+    assert main(['add', '12.50', 'Lunch']) == 0
+    [entry] = json.loads((tmp_path / 'ledger.json').read_text())
+    assert (entry['amount'], entry['description']) == ('12.50', 'Lunch')
+    assert before <= entry['date'] <= datetime.date.today().isoformat()
+
+
+def test_add_appends_dated_entries_to_the_given_file(tmp_path):
+    path = tmp_path / 'other.json'
+    assert main(['--file', str(path), 'add', '12.50', 'Lunch', '--date', '2026-03-01']) == 0
+    assert main(['--file', str(path), 'add', '0.10', 'Gum', '--date', '2026-02-01']) == 0
+    assert json.loads(path.read_text()) == [
+        {'amount': '12.50', 'description': 'Lunch', 'date': '2026-03-01'},
+        {'amount': '0.10', 'description': 'Gum', 'date': '2026-02-01'},
+    ]
+
+
+@pytest.mark.parametrize('amount, day, bad', [('abc', '2026-03-01', 'amount'), ('NaN', '2026-03-01', 'amount'), ('Infinity', '2026-03-01', 'amount'), ('1', '2026-02-30', 'date'), ('1', 'yesterday', 'date'), ('1', '20260301', 'date')])
+def test_bad_input_gives_a_short_error_and_saves_nothing(tmp_path, capsys, amount, day, bad):
+    path = tmp_path / 'ledger.json'
+    assert main(['--file', str(path), 'add', amount, 'Lunch', '--date', day]) == 2
+    [line] = capsys.readouterr().err.splitlines()
+    assert line.startswith(f'error: invalid {bad}')
+    assert not path.exists()
+
+
+def test_running_the_package_exits_with_the_status_of_main(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr('sys.argv', ['ledger', 'add', 'abc', 'Lunch'])
+    with pytest.raises(SystemExit) as raised:
+        runpy.run_module('ledger', run_name='__main__')
+    assert raised.value.code == 2
