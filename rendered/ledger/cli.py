@@ -4,6 +4,7 @@ import sys
 from pathlib import Path
 
 from ledger.entries import Entry, parse_amount, parse_date
+from ledger.report import format_entries
 from ledger.storage import load_entries, save_entries
 
 
@@ -17,6 +18,8 @@ def build_parser() -> argparse.ArgumentParser:
     add.add_argument("description")
     add.add_argument("--date", help="YYYY-MM-DD (default: today)")
     add.set_defaults(run=run_add)
+    listing = commands.add_parser("list", help="print the entries and their total")
+    listing.set_defaults(run=run_list)
     return parser
 
 
@@ -36,3 +39,8 @@ def main(argv: list[str] | None = None) -> int:
         print(f"error: {error}", file=sys.stderr)
         return 2
     return 0
+
+
+def run_list(args: argparse.Namespace) -> None:
+    """Print the entries by date, then the total."""
+    print("\n".join(format_entries(load_entries(args.file))))

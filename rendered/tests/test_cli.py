@@ -41,3 +41,32 @@ def test_running_the_package_exits_with_the_status_of_main(tmp_path, monkeypatch
     with pytest.raises(SystemExit) as raised:
         runpy.run_module('ledger', run_name='__main__')
     assert raised.value.code == 2
+
+
+def test_list_prints_aligned_entries_by_date_then_the_total(tmp_path, capsys):
+    path = tmp_path / 'ledger.json'
+    main(['--file', str(path), 'add', '12.50', 'Lunch', '--date', '2026-03-01'])
+    main(['--file', str(path), 'add', '0.10', 'Gum', '--date', '2026-02-01'])
+    before = path.read_bytes()
+    assert main(['--file', str(path), 'list']) == 0
+    assert capsys.readouterr().out.splitlines() == [
+        '2026-02-01  Gum     0.10',
+        '2026-03-01  Lunch  12.50',
+        'Total              12.60',
+    ]
+    assert path.read_bytes() == before
+
+
+def test_list_of_a_missing_file_prints_a_zero_total(tmp_path, capsys):
+    path = tmp_path / 'ledger.json'
+    assert main(['--file', str(path), 'list']) == 0
+    assert capsys.readouterr().out == 'Total  0.00\n'
+    assert not path.exists()
+
+
+def test_list_keeps_ties_in_order_and_never_rounds(tmp_path, capsys):
+    path = str(tmp_path / 'ledger.json')
+    main(['--file', path, 'add', '3', 'Tea', '--date', '2026-03-01'])
+    main(['--file', path, 'add', '1.005', 'Gas', '--date', '2026-03-01'])
+    main(['--file', path, 'list'])
+    assert [line.split()[-1] for line in capsys.readouterr().out.splitlines()] == ['3.00', '1.005', '4.005']
