@@ -7,30 +7,39 @@ from stuart.errors import StuartError
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from stuart.agent.options import AskResult
-    from stuart.events import Event
-    from stuart.llm.messages import Call, Model, Reply, Request, Said
+    from stuart.events import Event, Notice, Progress, SuiteRan
+    from stuart.llm.messages import Call, Model, Reply, Request, Said, ToolSpec
     from stuart.project import Project
+    from stuart.sandbox.output import CommandResult
     from stuart.tools.tool import ToolResult
 
 __all__ = [
     "AskResult",
     "Call",
+    "CommandResult",
     "Event",
     "Model",
+    "Notice",
+    "Progress",
     "Project",
     "Reply",
     "Request",
     "Said",
     "StuartError",
+    "SuiteRan",
     "ToolResult",
+    "ToolSpec",
 ]
 
 _HOMES = {
     "AskResult": "stuart.agent.options",
-    "Event": "stuart.events",
+    "CommandResult": "stuart.sandbox.output",
     "Project": "stuart.project",
     "ToolResult": "stuart.tools.tool",
-    **dict.fromkeys(("Call", "Model", "Reply", "Request", "Said"), "stuart.llm.messages"),
+    **dict.fromkeys(("Event", "Notice", "Progress", "SuiteRan"), "stuart.events"),
+    **dict.fromkeys(
+        ("Call", "Model", "Reply", "Request", "Said", "ToolSpec"), "stuart.llm.messages"
+    ),
 }
 
 

@@ -152,7 +152,7 @@ def _model(
             if replay
             else connect(workspace.settings, invocation.view)
         )
-        return Recorder(model, invocation.path(record)) if record else model
+        return Recorder(model, invocation.path(record), append=resume) if record else model
 
     return OnDemand(make) if resume else make()
 
