@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from stuart.errors import Refused
 from stuart.records.kinds import last_name
 from stuart.records.lines import split_lines
+from stuart.records.rewrite.decorators import decorators
 from stuart.records.rewrite.indent import tokens
 from stuart.records.rewrite.names import Definition, Function, is_docstring, is_filler
 
@@ -49,12 +50,6 @@ def refuse_elision(name: str, old: str, new: str) -> None:
                     f"`{token.string.strip()}` stands in for code of {name}, which would be lost. "
                     "Send the whole code, or use patch on just the lines that change."
                 )
-
-
-def decorators(node: ast.AST) -> list[str]:
-    """Each without its arguments, which an edit may change."""
-    found = node.decorator_list if isinstance(node, Definition) else []
-    return [ast.unparse(one.func if isinstance(one, ast.Call) else one) for one in found]
 
 
 def refuse_losses(name: str, old: ast.stmt, new: ast.stmt) -> None:

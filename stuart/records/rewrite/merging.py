@@ -8,7 +8,8 @@ from stuart.errors import Refused
 from stuart.records.lines import split_lines, with_line_ends
 from stuart.records.model import Module
 from stuart.records.rewrite.body import Block, Body, body_of
-from stuart.records.rewrite.guards import decorators, is_elision, refuse_elision, refuse_losses
+from stuart.records.rewrite.decorators import decorators
+from stuart.records.rewrite.guards import is_elision, refuse_elision, refuse_losses
 from stuart.records.rewrite.imports import (
     Imported,
     IsLocal,

@@ -1,13 +1,15 @@
 """Take a top-level definition out of one module and set it in another."""
 
-from collections.abc import Sequence
+import ast
+from collections.abc import Sequence, Set
 
 from stuart.records.lines import indentation, with_line_ends
 from stuart.records.model import Module
-from stuart.records.rewrite.body import Block, Body, body_of
+from stuart.records.rewrite.body import Block, body_of
+from stuart.records.rewrite.cargo import Cargo
 from stuart.records.rewrite.imports import Imported, import_sites
 from stuart.records.rewrite.indent import DEFAULT_UNIT, indent_unit, reindent
-from stuart.records.rewrite.names import Function, is_docstring, needed_names
+from stuart.records.rewrite.names import Function, annotation_of, is_docstring, needed_names
 from stuart.records.rewrite.placing import Placer
 from stuart.records.rewrite.redirecting import rerooted
 from stuart.records.rewrite.text import Source, Splice, spliced
@@ -15,40 +17,49 @@ from stuart.records.split import with_text
 from stuart.records.syntax import parse
 
 
-def named_blocks(body: Body, name: str) -> list[Block]:
-    return [block for block in body.blocks if block.name == name]
-
-
-def without_blocks(module: Module, name: str) -> Module:
+def without_names(module: Module, names: Set[str]) -> Module:
     body = body_of(module)
-    for block in named_blocks(body, name):
+    for block in Cargo(body, names).blocks:
         body.remove(block)
     return with_text(module, body.text)
 
 
-def received(module: Module, origin: Module, name: str, inner: Sequence[Imported]) -> Module:
-    """The module with `origin`'s definition of a name; a function imports `inner` itself."""
+def received(module: Module, origin: Module, names: Set[str], late: Sequence[Imported]) -> Module:
+    """The module with `origin`'s definitions of some names, which wait to import `late`."""
     body = body_of(module)
     placer, unit = Placer(body), indent_unit(module.text)
     added: list[Block] = []
-    for block in named_blocks(body_of(origin), name):
+    for block in Cargo(body_of(origin), names).blocks:
         code = with_line_ends(block.code)
         sites = import_sites(origin.path, parse(code).body, nested=True)
         code = spliced(code, rerooted(Source(code), sites, module.path))
-        code = reindent(_with_inner_imports(code, module.path, inner), "", unit)
+        if not body.lazy_annotations:
+            code = _with_quoted_annotations(code, {one.bound for one in late})
+        code = reindent(_with_inner_imports(code, module.path, late), "", unit)
         code, comments = (with_line_ends(text, module.line_end) for text in (code, block.comments))
-        following = body.blocks.index(added[-1]) + 1 if added else None
+        earliest = body.blocks.index(added[-1]) + 1 if added else 0
+        wanted = earliest if added and added[-1].name == block.name else None
         added.append(Block(parse(code).body, code, comments))
-        placer.add(added[-1], following)
+        placer.add(added[-1], wanted, earliest)
     placer.settle(added)
     return with_text(module, body.text)
+
+
+def _with_quoted_annotations(code: str, words: Set[str]) -> str:
+    source, splices = Source(code), []
+    for annotation in filter(None, map(annotation_of, ast.walk(parse(code)))):
+        if words & needed_names([annotation], at_once=True):
+            text = ast.unparse(annotation)
+            quoted = repr(text) if '"' in text or "\\" in text else f'"{text}"'
+            splices.append(Splice(source.start(annotation), source.end(annotation), quoted))
+    return spliced(code, splices)
 
 
 def _with_inner_imports(code: str, path: str, imports: Sequence[Imported]) -> str:
     function, source = parse(code).body[0], Source(code)
     if not isinstance(function, Function):
         return code
-    reads = needed_names(function.body, at_once=False)
+    reads = needed_names([function], at_once=False, annotations=False)
     statements: dict[str, str] = {}
     for one in imports:
         if one.bound in reads:

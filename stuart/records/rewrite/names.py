@@ -83,13 +83,17 @@ def needed_names(nodes: Iterable[ast.AST], *, at_once: bool, annotations: bool =
         elif isinstance(node, ast.ClassDef):
             children = children_outside(node, [*node.body])
             names |= _needed_by_members(node, at_once, annotations) - local
-        annotation = getattr(node, "annotation", None) or getattr(node, "returns", None)
+        annotation = annotation_of(node)
         if annotation and not annotations:
             children.remove(annotation)
         elif annotation and not at_once:
             children += quoted_annotations(annotation)
         pending += [(child, local) for child in children]
     return names
+
+
+def annotation_of(node: ast.AST) -> ast.expr | None:
+    return getattr(node, "annotation", None) or getattr(node, "returns", None)
 
 
 def children_outside(node: ast.AST, body: list[ast.AST]) -> list[ast.AST]:

@@ -35,11 +35,11 @@ class Placer:
         blocks = self._body.blocks
         if not self._when_run:
             for other in blocks:
-                self._follow(other, self.needs(other))
-        self._follow(block, self.needs(block))
+                self.reaches(other)
+        reached = self.reaches(block)
         least = self._after(self.needs(block))
         index = max(self._usual_place(block) if wanted is None else wanted, earliest)
-        index = max(index, self._after(self._when_run[block]))
+        index = max(index, self._after(reached))
         if not self._body.owner:
             index = min(index, max(self._end(), least))
         for name in block.binds - self._providers.keys():
@@ -77,6 +77,11 @@ class Placer:
             eager = not self._body.lazy_annotations
             self._at_once[block] = needed_names(block.nodes, at_once=True, annotations=eager)
         return self._at_once[block]
+
+    def reaches(self, block: Block) -> set[str]:
+        """As `needs`, with all that those names read if the block calls anything."""
+        self._follow(block, self.needs(block))
+        return self._when_run[block]
 
     def _may_move(self, provider: Block, user: Block) -> bool:
         # In a class, a name that is defined further down means the module's name above it.

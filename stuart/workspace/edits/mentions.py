@@ -22,6 +22,9 @@ from stuart.records.rewrite.text import Source
 from stuart.records.syntax import parse
 
 _Text = cst.SimpleString | cst.FormattedStringText
+_Object = (
+    cst.BaseString | cst.BaseList | cst.BaseDict | cst.BaseSet | cst.FunctionDef | cst.ClassDef
+)
 _GENERICS = {
     *("list", "dict", "set", "frozenset", "tuple", "type", "List", "Dict", "Set", "Tuple", "Type"),
     *("Union", "Optional", "Callable", "Mapping", "Sequence", "Iterable", "Iterator"),
@@ -69,13 +72,17 @@ class NameMention(Mention):
 
 @dataclass(frozen=True)
 class AttributeMention(Mention):
-    """`owner.word`. `kind` made or annotates the owner; `receiver` is the class of `self`."""
+    """`owner.word`. `kind` made or annotates the owner; `receiver` is the class of `self`.
+
+    `is_object` says that the owner is a literal, a function or a class, and so not a module.
+    """
 
     owner_start: int
     owner: Reference | None
     kind: Reference | None
     receiver: ClassAt | None
     is_assigned: bool
+    is_object: bool
 
 
 @dataclass(frozen=True)
@@ -185,6 +192,7 @@ class _Reader:
         owner, parent = node.value, self._parents[node]
         made = owner.func if isinstance(owner, cst.Call) else None
         receiver, kind = None, self._reference(made)
+        is_object = isinstance(owner, _Object)
         if isinstance(made, cst.Name) and made.value == "super":
             classes = (one for one in self._above(node) if isinstance(one, cst.ClassDef))
             receiver, kind = next(map(self._class, classes), None), None
@@ -193,22 +201,29 @@ class _Reader:
             kinds = {self._kind_of(binding) for binding in bindings if binding}
             kind = kinds.pop() if len(kinds) == 1 else None
             receiver = self._receiver(bindings[0]) if len(bindings) == 1 else None
+            values = [self._value_of(binding) or binding for binding in bindings]
+            is_object = bool(values) and all(isinstance(one, _Object) for one in values)
         is_assigned = isinstance(parent, cst.AssignTarget | cst.Del) or (
             isinstance(parent, cst.AugAssign | cst.AnnAssign) and parent.target is node
         )
-        reference = self._reference(owner)
-        span = self._span(node.attr)
-        return AttributeMention(*span, self._start(owner), reference, kind, receiver, is_assigned)
+        place = (*self._span(node.attr), self._start(owner))
+        return AttributeMention(
+            *place, self._reference(owner), kind, receiver, is_assigned, is_object
+        )
+
+    def _value_of(self, binding: cst.CSTNode | None) -> cst.CSTNode | None:
+        """What a plain assignment gives to a name."""
+        target = self._parents.get(binding) if binding else None
+        assign = self._parents[target] if isinstance(target, cst.AssignTarget) else None
+        return assign.value if isinstance(assign, cst.Assign) else None
 
     def _kind_of(self, binding: cst.CSTNode) -> Reference | None:
         """The class in `x: Cart` or `x = Cart()`."""
         holder = binding if isinstance(binding, cst.Param) else self._parents[binding]
         if isinstance(holder, cst.Param | cst.AnnAssign) and holder.annotation:
             return self._reference(holder.annotation.annotation)
-        assign = self._parents.get(holder) if isinstance(holder, cst.AssignTarget) else None
-        if isinstance(assign, cst.Assign) and isinstance(assign.value, cst.Call):
-            return self._reference(assign.value.func)
-        return None
+        value = self._value_of(binding)
+        return self._reference(value.func) if isinstance(value, cst.Call) else None
 
     def _receiver(self, binding: cst.CSTNode | None) -> ClassAt | None:
         """The class whose method has this as its first parameter."""

@@ -10,6 +10,8 @@ _LINK = re.compile(
     r"(:(func|class|data|const|exc|obj):`([^`<]*<)?[~.!]*"
     r"|\.\. (auto)?(function|class|data|exception|decorator):: *)$"
 )
+_READS_NAMES = re.compile(r"__(qual)?name__|__all__|__dict__|\b(dir|vars|help)\(|Traceback")
+_BEFORE_NAME = re.compile(r"(<[^>]*|\w\.)$")
 _FROM = re.compile(r"\bfrom\s+([\w.]+)\s+import\b")
 _LITERAL = re.compile(r"\"[^\"]*\"|'[^']*'|#.*")
 
@@ -17,7 +19,8 @@ _LITERAL = re.compile(r"\"[^\"]*\"|'[^']*'|#.*")
 class Spot(NamedTuple):
     """One occurrence. `owner` is the dotted name before it: empty if none, None if unknown.
 
-    `origin` is the module after `from`, in a doctest's import.
+    `origin` is the module after `from`, in a doctest's import. `in_output` is only for output that
+    may be the name itself: a repr, a call, a path, or what an example that reads names prints.
     """
 
     start: int
@@ -38,8 +41,8 @@ def spots(text: str, word: str, start: int = 0, end: int | None = None) -> Itera
     for match in re.compile(rf"\b{re.escape(word)}\b").finditer(text, start, end):
         at = match.start()
         line = re.split("[\r\n]", text[max(at - 300, start) : at])[-1]
-        in_session = any(first <= at < last for first, last in sessions)
-        example = next((span for span in examples if span[0] <= at < span[1] and in_session), None)
+        session = next((text[first:last] for first, last in sessions if first <= at < last), "")
+        example = next((span for span in examples if span[0] <= at < span[1] and session), None)
         path = re.search(r"(?<![\w.])([^\W\d][\w.]*)[.:]$", line)
         is_link = bool(_LINK.search(line[: path.start() if path else None]))
         owner = path[1] if path else None if line.endswith(".") and not is_link else ""
@@ -52,7 +55,14 @@ def spots(text: str, word: str, start: int = 0, end: int | None = None) -> Itera
             owner = ""
         origin = _FROM.search(line) if in_code else None
         owner_start = at - len(owner) - 1 if owner else at
-        in_output = in_session and example is None
+        in_output = bool(session) and example is None
+        if in_output and not (
+            word[0].isupper()
+            or _READS_NAMES.search(session)
+            or _BEFORE_NAME.search(line)
+            or text.startswith("(", match.end())
+        ):
+            continue
         yield Spot(
             *match.span(), owner, owner_start, in_code, in_output, is_link, origin and origin[1]
         )

@@ -5,7 +5,7 @@ import ast
 from stuart.errors import Refused
 from stuart.index.index import Index
 from stuart.index.lookup import locate
-from stuart.records.model import File, Kind, Mode, Module
+from stuart.records.model import File, Kind, Module
 from stuart.records.rewrite.body import body_of, is_class
 from stuart.records.rewrite.merging import merge
 from stuart.records.rewrite.names import Function
@@ -16,6 +16,7 @@ from stuart.records.tree import Target, Tree
 from stuart.workspace.draft import Edit
 from stuart.workspace.edits.outcome import edit_of
 from stuart.workspace.edits.places import is_name, module_path_for, new_module, own_packages
+from stuart.workspace.edits.subject import editable_module
 
 
 def put(tree: Tree, index: Index, target: str, source: str) -> Edit:
@@ -37,16 +38,6 @@ def put(tree: Tree, index: Index, target: str, source: str) -> Edit:
         _refuse_stray_methods(tree, module, snippet)
     changes[module.path] = merge(module, snippet, own_packages(tree, module.path), owner, pinned)
     return edit_of(tree, changes, found.name, _shadowed(module, snippet) if owner is None else ())
-
-
-def editable_module(target: Target) -> Module:
-    if isinstance(target.file, Module):
-        return target.file
-    if target.file.mode is Mode.LINK:
-        raise Refused(f"{target.path} is a link, which is never followed. Edit what it points to.")
-    if target.path.endswith(".py"):
-        raise Refused(f"{target.path} is kept whole, as it does not parse. Repair it with patch.")
-    raise Refused(f"{target.path} is not Python. Use put_file or patch.")
 
 
 def _find(tree: Tree, index: Index, target: str, snippet: Module) -> Target | str:

@@ -7,22 +7,13 @@ from stuart.errors import Refused
 from stuart.index.index import Index
 from stuart.records.model import Module
 from stuart.records.rewrite.body import node_at
-from stuart.records.rewrite.guards import decorators
+from stuart.records.rewrite.decorators import curious_decorators
 from stuart.records.rewrite.text import syntax_of
 from stuart.records.tree import Tree, dotted_name
 from stuart.workspace.draft import Edit
 from stuart.workspace.edits.outcome import refactored, renamed_records
 from stuart.workspace.edits.places import is_name
-from stuart.workspace.edits.put import editable_module
-from stuart.workspace.edits.subject import Subject, subject_of
-
-_BLIND_TO_NAMES = {
-    *("property", "setter", "getter", "deleter", "staticmethod", "classmethod", "abstractmethod"),
-    *("overload", "override", "final", "runtime_checkable", "no_type_check", "unique"),
-    *("cache", "lru_cache", "cached_property", "wraps", "total_ordering", "singledispatch"),
-    *("contextmanager", "asynccontextmanager", "dataclass", "define", "frozen"),
-    *("parametrize", "skip", "skipif", "xfail", "patch"),
-}
+from stuart.workspace.edits.subject import Subject, editable_module, subject_of
 
 
 def rename(tree: Tree, index: Index, name: str, new_name: str) -> Edit:
@@ -97,9 +88,7 @@ def _short_name(subject: Subject, name: str, new_name: str) -> str:
 
 
 def _curious_decorators(module: Module, qualname: str) -> list[str]:
-    """The decorators that may read the definition's name, as a command or a fixture does."""
     syntax = syntax_of(module.text)
     positions = [at for at, record in enumerate(module.records) if record.qualname == qualname]
     nodes = filter(None, (node_at(module, position, syntax) for position in positions))
-    found = (decorator for node in nodes for decorator in decorators(node))
-    return [one for one in found if one.rpartition(".")[2] not in _BLIND_TO_NAMES]
+    return [decorator for node in nodes for decorator in curious_decorators(node)]

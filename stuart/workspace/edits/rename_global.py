@@ -22,6 +22,7 @@ from stuart.workspace.edits.prose import Spot, example_imports, expanded, spots
 from stuart.workspace.edits.refactoring import PATCHING, REFLECTION, Refactoring
 from stuart.workspace.edits.subject import Subject
 
+_PLAIN_TYPES = ("str", "bytes", "int", "float", "list", "tuple", "dict", "set", "frozenset")
 _NAMED_BY_STRING = (
     *("TypeVar", "NewType", "ParamSpec", "TypeVarTuple"),
     *("namedtuple", "NamedTuple", "TypedDict", "Enum"),
@@ -65,9 +66,16 @@ class GlobalUses(Refactoring):
 
     def check_owner(self, path: str, mention: AttributeMention) -> None:
         """List an attribute whose owner is not known to be something else."""
-        found = self.meaning(path, mention.owner) or self.meaning(path, mention.kind)
-        is_known = found and found.kind in (Kind.MODULE, Kind.CLASS, Kind.SCHEMA)
-        if not (is_known or mention.receiver or self.is_foreign(path, mention.owner)):
+        owner = self.meaning(path, mention.owner)
+        found = owner or self.meaning(path, mention.kind)
+        is_known = (
+            mention.is_object
+            or mention.receiver
+            or (mention.kind and mention.kind.dotted in _PLAIN_TYPES)
+            or (owner and owner.kind is Kind.FUNCTION)
+            or (found and found.kind in (Kind.MODULE, Kind.CLASS, Kind.SCHEMA))
+        )
+        if not (is_known or self.is_foreign(path, mention.owner)):
             self.doubt(f"Left `.{self.word}` on an object of unknown type", path, mention.line)
 
     def check_string(self, path: str, mention: StringMention) -> None:

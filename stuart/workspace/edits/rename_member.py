@@ -1,6 +1,7 @@
 """Rename a method or a class's constant, with all that it overrides and that overrides it."""
 
 import ast
+import re
 from functools import cached_property
 
 from stuart.errors import Refused
@@ -27,6 +28,7 @@ from stuart.workspace.edits.refactoring import PATCHING, Refactoring
 from stuart.workspace.edits.rename_global import is_just
 from stuart.workspace.edits.subject import Subject
 
+_LOOKUP = re.compile(r"attr(getter)?\(|methodcaller|patch|spy|vars\(|dir\(|__(dict|name|slots)__")
 _EMPTY_BASES = {"object", "ABC", "Generic", "Protocol", "Enum", "NamedTuple"}
 
 
@@ -167,10 +169,19 @@ class MemberRename(Refactoring):
                 self._in_prose(module, mention.start, mention.end)
             elif is_patch and self._has_it(self.meaning(path, mention.subject)):
                 self._swap(path, module.text.rindex(self.word, mention.start, mention.end))
-            else:
+            elif self._may_look_up(module):
                 self.doubt(
                     f'Left the string "{self.word}", which may look it up', path, mention.line
                 )
+
+    def _may_look_up(self, module: Module) -> bool:
+        """Whether a module reads members by name, or names a class that has this one."""
+        classes = (re.split("[:.]", name)[-1] for name in self.family)
+        return (
+            self._target.kind is Kind.SCHEMA
+            or bool(_LOOKUP.search(module.text))
+            or any(name in module.text for name in classes)
+        )
 
     def _has_own_init(self, found: Target | None) -> bool:
         lineage = self._lineage(found.name) if found else set()

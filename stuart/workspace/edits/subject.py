@@ -3,8 +3,10 @@
 import re
 from typing import NamedTuple
 
+from stuart.errors import Refused
 from stuart.index.index import Index
 from stuart.index.lookup import locate
+from stuart.records.model import Mode, Module
 from stuart.records.tree import Target, Tree
 
 
@@ -40,3 +42,13 @@ def subject_of(tree: Tree, index: Index, name: str) -> Subject:
     )
     owner = record.qualname if is_attribute else record.qualname.rpartition(".")[0]
     return Subject(target, f"{owner}.{word}".lstrip("."))
+
+
+def editable_module(target: Target) -> Module:
+    if isinstance(target.file, Module):
+        return target.file
+    if target.file.mode is Mode.LINK:
+        raise Refused(f"{target.path} is a link, which is never followed. Edit what it points to.")
+    if target.path.endswith(".py"):
+        raise Refused(f"{target.path} is kept whole, as it does not parse. Repair it with patch.")
+    raise Refused(f"{target.path} is not Python. Use put_file or patch.")

@@ -89,8 +89,66 @@ def test_a_class_needed_only_for_annotations_makes_no_cycle(desk, tmp_path):
 
 
 @pytest.mark.parametrize(
+    ("head", "signature", "expected"),
+    [
+        ("", "c: C", 'c: "C"'),
+        ("", "c: dict['int', C]", """c: "dict['x', C]\""""),
+        ("from __future__ import annotations\n", "c: C", "c: C"),
+    ],
+)
+@pytest.mark.parametrize("value", ["1", "C.x"])
+def test_annotations_wait_for_a_name_of_the_old_module(
+    desk, tmp_path, head, signature, expected, value
+):
+    text = f"{head}class C: x = 1\ndef f({signature}): return {value}\ndef g(): return f(0)\n"
+    project = desk({"a.py": text})
+    edit = project.do(move, "a:f", "b")
+    assert "C under TYPE_CHECKING" in edit.summary
+    assert f"if TYPE_CHECKING:\n    from a import C\n\n\ndef f({expected})" in project["b.py"]
+    assert (edit.warnings, project.advice()) == ((), [])
+    assert output(project, tmp_path, "import b, a; print(a.g())") == "1"
+
+
+@pytest.mark.parametrize(
+    ("private", "along"),
+    [
+        ("_K = object()\n", "_K"),
+        ("def _make(): return object()\n_K = _make()\n", "_K, _make"),
+        (
+            "try:\n from no import mark\n _J = _K = mark()\nexcept ImportError:\n _J = _K = []\n",
+            "_J, _K",
+        ),
+    ],
+)
+def test_a_private_default_moves_along(desk, tmp_path, private, along):
+    users = "def g(x=_K): return f(x)\ndef f(x=_K): return x is _K\n"
+    project = desk({"a.py": private + users, "c.py": "from a import _K\n"})
+    edit = project.do(move, "a:f", "b")
+    assert f"moved {along} along" in edit.summary
+    assert edit.warnings == ()
+    assert output(project, tmp_path, "import b, a, c; print(a.g(), b.f(c._K))") == "True True"
+
+
+def test_a_private_name_stays_when_there_is_no_cycle(desk):
+    project = desk({"a.py": "_K = 1\ndef f(x=_K): return x\n"})
+    project.do(move, "a:f", "b")
+    assert project["a.py"] == "_K = 1\n"
+
+
+def test_a_namesake_imported_inside_a_function_of_the_destination_stays(desk):
+    other = "def g():\n    from c import f\n    return f()\n"
+    project = desk({"a.py": "def f(): 1\n", "b.py": other, "c.py": "def f(): 2\n"})
+    project.do(move, "a:f", "b")
+    assert project["b.py"].startswith(other)
+
+
+@pytest.mark.parametrize(
     ("source", "destination", "cause"),
     [
+        ("_K = J = 1\ndef f(x=_K): 1\nf()\n", "", "Move _K first"),
+        ("_K = []\n_K.append(1)\ndef f(x=len(_K)): 1\nf()\n", "", "Move _K first"),
+        ("_K = []\ndef g(): _K.pop()\ng()\ndef f(x=_K[0]): 1\nf()\n", "", "Move _K first"),
+        ("import app\nclass C: 1\n@app.command\ndef f(x: C): 1\nf()\n", "", "Move C first"),
         ("K = 1\ndef f(x=K): 1\nf()\n", "", "import cycle: a.py -> b.py -> a.py"),
         ("def f(): 1\n", "def f(): 2\n", "already uses"),
         ("K = 1\ndef f(): K\n", "K = 2\n", "something else"),
@@ -108,6 +166,11 @@ def test_refuses_a_move_that_would_break(desk, source, destination, cause):
     ("source", "user", "doubt"),
     [
         ("if WINDOWS:\n    K = 1\ndef f(): K\n", "", "Importing K may fail"),
+        (
+            "from __future__ import annotations\nclass C: 1\n@cli\ndef f(x: C): 1\nf()\n",
+            "",
+            "will not find C",
+        ),
         ("def f(): __name__\n", "", "reads __name__"),
         ("def f(): 1\ndef g(): f()\n", "patch('a.f')\n", "Patching f"),
         ("def f(): g()\ndef g(): 1\n", "patch('a.g')\n", "Patching g"),

@@ -81,6 +81,41 @@ def test_lists_what_it_cannot_prove(desk, user):
     assert warning.endswith("b.py:2")
 
 
+@pytest.mark.parametrize(
+    ("example", "shown", "is_doubt"),
+    [
+        ("ages()", "['old', 'young']", False),
+        ("print(tale)", "an old tale", False),
+        ("handlers", "[<function old at 0x1>]", True),
+        ("handler.__name__", "'old'", True),
+        ("print(call)", "old(1)", True),
+    ],
+)
+def test_doubts_a_doctests_output_only_where_it_may_be_the_name(desk, example, shown, is_doubt):
+    text = f"'''\n>>> {example}\n{shown}\n'''\ndef §(): 1\n"
+    assert bool(check(desk, {"a.py": text}, "a:old").warnings) == is_doubt
+
+
+@pytest.mark.parametrize(
+    "user",
+    [
+        "''.old()\n",
+        "def f(text: str): text.old()\n",
+        "def f():\n    items = []\n    items.old()\n",
+        "@group\ndef cli(): 1\ncli.old()\n",
+        "def f():\n    @group\n    def cli(): 1\n    cli.old()\n",
+    ],
+)
+def test_has_no_doubt_about_an_owner_that_is_no_module(desk, user):
+    assert check(desk, {"a.py": "def §(): 1\n", "b.py": user}, "a:old").warnings == ()
+
+
+def test_doubts_a_string_only_where_it_may_look_a_method_up(desk):
+    files = {"b.py": "AGE = 'old'\n", "c.py": "for name in ['old']: getattr(thing, name)\n"}
+    (warning,) = check(desk, files | {"a.py": "class C:\n def §(self): 1\n"}, "a:C.old").warnings
+    assert warning.endswith("up: c.py:1")
+
+
 def test_warns_of_names_used_by_decorators_and_by_files_kept_whole(desk):
     edit = check(desk, {"a.py": "@app.command()\ndef §(): 1\n", "b.py": "print old\n"}, "a:old")
     assert [warning.split()[-1] for warning in edit.warnings] == ["b.py:1", "a.py:1"]
