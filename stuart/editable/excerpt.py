@@ -93,8 +93,7 @@ def with_excerpt(
     if comments := typed_body.tail.strip("\n").rstrip():
         gap = typed_body.tail[: typed_body.tail.index(comments)]
         typed_body.blocks.append(Block([ast.Pass()], f"{comments}\n", gap=gap))
-    needed = scope.hidden_reads | {str(name.value) for name in exported(parse(plain.text))}
-    lost = _lost_imports(scope, typed_body, needed)
+    lost = _lost_imports(scope, typed_body)
     _put_back(scope, _Scope(typed, typed_body), keep=lost)
     edited = rewritten(plain, scope.body.text)
     sites = import_sites(module.path, [node for block in scope.shown for node in block.nodes])
@@ -109,10 +108,14 @@ def _plain(module: Module, text: str) -> Module:
     return module if text == module.text else replace(module, records=split_text(text))
 
 
-def _lost_imports(scope: _Scope, typed: Body, needed: set[str]) -> set[str]:
+def _lost_imports(scope: _Scope, typed: Body) -> set[str]:
     """Names that the hidden code needs. Editors remove imports that look unused."""
     imported = set().union(*(block.binds for block in scope.shown if block.is_import))
-    return (imported & needed) - bound_names(node for one in typed.blocks for node in one.nodes)
+    gone = imported - bound_names(node for one in typed.blocks for node in one.nodes)
+    if not gone:
+        return gone
+    public = {str(name.value) for name in exported(parse(scope.module.text))}
+    return gone & (scope.hidden_reads | public)
 
 
 def _put_back(scope: _Scope, typed: _Scope, keep: Collection[str] = ()) -> None:

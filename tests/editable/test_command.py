@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from stuart.cli.app import Invocation
+from tests.support.copies import copy_of_project
 from tests.support.projects import SHOP, STUART, call, git, hand_edit, make_project, stuart
 
 CART = SHOP["shop/cart.py"]
@@ -33,7 +34,7 @@ def wait_for(path, text):
 
 @pytest.fixture
 def root(tmp_path):
-    return make_project(tmp_path / "project")
+    return copy_of_project(tmp_path)
 
 
 @pytest.fixture

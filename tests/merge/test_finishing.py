@@ -5,6 +5,7 @@ import pytest
 from stuart.workspace.importing import import_folder
 from stuart.workspace.setup import init
 from stuart.workspace.workspace import Workspace
+from tests.support.copies import copy_of_project
 from tests.support.projects import SHOP, call, git, hand_edit, make_project, opened, stuart
 from tests.support.trees import write_files
 
@@ -76,12 +77,12 @@ def assert_aborts(root, command="merge"):
 @pytest.fixture
 def root(tmp_path):
     """Without tests, so that the gate starts no pytest."""
-    return make_project(tmp_path / "project", FILES)
+    return copy_of_project(tmp_path, FILES)
 
 
 @pytest.fixture
 def tested_root(tmp_path):
-    return make_project(tmp_path / "project")
+    return copy_of_project(tmp_path)
 
 
 def test_a_fresh_clone_merges_by_record_and_keeps_both_histories(tested_root, tmp_path):
