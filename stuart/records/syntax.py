@@ -27,7 +27,8 @@ def parse(text: str) -> ast.Module:
             raise
         from stuart.records.lowering import lower
 
-        lowered = lower(text)
+        with warnings.catch_warnings(action="ignore"):
+            lowered = lower(text)
         if lowered is None:
             raise
         try:

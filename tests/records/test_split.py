@@ -191,6 +191,7 @@ def test_split_then_join_is_the_identity_and_every_record_is_whole_statements(se
         assert ast.dump(joined) == ast.dump(ast.parse(text))
 
 
+@pytest.mark.filterwarnings("error")
 def test_damaged_source_never_raises_and_never_loses_a_byte():
     rng = random.Random(0)
     samples = [data for data, _ in SPLIT.values() if 0 < len(data) < 200]
