@@ -3,7 +3,7 @@ import datetime
 import sys
 from pathlib import Path
 
-from ledger.entries import Entry, parse_amount, parse_date
+from ledger.entries import DEFAULT_CATEGORY, Entry, parse_amount, parse_date
 from ledger.report import format_entries
 from ledger.storage import load_entries, save_entries
 
@@ -17,8 +17,10 @@ def build_parser() -> argparse.ArgumentParser:
     add.add_argument("amount")
     add.add_argument("description")
     add.add_argument("--date", help="YYYY-MM-DD (default: today)")
+    add.add_argument("--category", default=DEFAULT_CATEGORY, help="default: %(default)s")
     add.set_defaults(run=run_add)
     listing = commands.add_parser("list", help="print the entries and their total")
+    listing.add_argument("--category", help="show only this category")
     listing.set_defaults(run=run_list)
     return parser
 
@@ -27,7 +29,8 @@ def run_add(args: argparse.Namespace) -> None:
     """Append one entry to the ledger file."""
     amount = parse_amount(args.amount)
     day = datetime.date.today() if args.date is None else parse_date(args.date)
-    save_entries(args.file, [*load_entries(args.file), Entry(amount, args.description, day)])
+    entry = Entry(amount, args.description, day, args.category)
+    save_entries(args.file, [*load_entries(args.file), entry])
 
 
 def main(argv: list[str] | None = None) -> int:
@@ -42,5 +45,8 @@ def main(argv: list[str] | None = None) -> int:
 
 
 def run_list(args: argparse.Namespace) -> None:
-    """Print the entries by date, then the total."""
-    print("\n".join(format_entries(load_entries(args.file))))
+    """Print the entries by date, only those in args.category if given, then their total."""
+    entries = load_entries(args.file)
+    if args.category is not None:
+        entries = [e for e in entries if e.category == args.category]
+    print("\n".join(format_entries(entries)))

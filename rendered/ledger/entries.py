@@ -2,6 +2,8 @@ import datetime
 from dataclasses import dataclass
 from decimal import Decimal, InvalidOperation
 
+DEFAULT_CATEGORY = "other"
+
 
 @dataclass(frozen=True)
 class Entry:
@@ -10,6 +12,7 @@ class Entry:
     amount: Decimal
     description: str
     date: datetime.date
+    category: str = DEFAULT_CATEGORY
 
 
 def parse_amount(text: str) -> Decimal:

@@ -10,17 +10,17 @@ def format_amount(amount: Decimal) -> str:
 
 
 def format_entries(entries: list[Entry]) -> list[str]:
-    """Return aligned lines of date, description and amount, oldest first, then the total."""
+    """Return aligned lines of date, category, description and amount, oldest first, then the total."""
     total = format_amount(sum((e.amount for e in entries), Decimal(0)))
     if not entries:
         return [f"Total  {total}"]
     rows = [
-        (e.date.isoformat(), e.description, format_amount(e.amount))
+        (e.date.isoformat(), e.category, e.description, format_amount(e.amount))
         for e in sorted(entries, key=lambda e: e.date)
     ]
-    rows.append(("Total", "", total))
+    rows.append(("Total", "", "", total))
     widths = [max(map(len, column)) for column in zip(*rows)]
     return [
-        f"{day:<{widths[0]}}  {text:<{widths[1]}}  {amount:>{widths[2]}}"
-        for day, text, amount in rows
+        f"{day:<{widths[0]}}  {category:<{widths[1]}}  {text:<{widths[2]}}  {amount:>{widths[3]}}"
+        for day, category, text, amount in rows
     ]

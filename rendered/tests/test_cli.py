@@ -21,8 +21,8 @@ def test_add_appends_dated_entries_to_the_given_file(tmp_path):
     assert main(['--file', str(path), 'add', '12.50', 'Lunch', '--date', '2026-03-01']) == 0
     assert main(['--file', str(path), 'add', '0.10', 'Gum', '--date', '2026-02-01']) == 0
     assert json.loads(path.read_text()) == [
-        {'amount': '12.50', 'description': 'Lunch', 'date': '2026-03-01'},
-        {'amount': '0.10', 'description': 'Gum', 'date': '2026-02-01'},
+        {'amount': '12.50', 'description': 'Lunch', 'date': '2026-03-01', 'category': 'other'},
+        {'amount': '0.10', 'description': 'Gum', 'date': '2026-02-01', 'category': 'other'},
     ]
 
 
@@ -50,9 +50,9 @@ def test_list_prints_aligned_entries_by_date_then_the_total(tmp_path, capsys):
     before = path.read_bytes()
     assert main(['--file', str(path), 'list']) == 0
     assert capsys.readouterr().out.splitlines() == [
-        '2026-02-01  Gum     0.10',
-        '2026-03-01  Lunch  12.50',
-        'Total              12.60',
+        '2026-02-01  other  Gum     0.10',
+        '2026-03-01  other  Lunch  12.50',
+        'Total                     12.60',
     ]
     assert path.read_bytes() == before
 
@@ -70,3 +70,23 @@ def test_list_keeps_ties_in_order_and_never_rounds(tmp_path, capsys):
     main(['--file', path, 'add', '1.005', 'Gas', '--date', '2026-03-01'])
     main(['--file', path, 'list'])
     assert [line.split()[-1] for line in capsys.readouterr().out.splitlines()] == ['3.00', '1.005', '4.005']
+
+
+def test_list_by_category_shows_and_totals_only_its_entries(tmp_path, capsys):
+    path = str(tmp_path / 'ledger.json')
+    main(['--file', path, 'add', '12.50', 'Lunch', '--date', '2026-03-01', '--category', 'food'])
+    main(['--file', path, 'add', '3', 'Bus'])
+    assert main(['--file', path, 'list', '--category', 'food']) == 0
+    assert [line.split() for line in capsys.readouterr().out.splitlines()] == [
+        ['2026-03-01', 'food', 'Lunch', '12.50'],
+        ['Total', '12.50'],
+    ]
+    assert main(['--file', path, 'list', '--category', 'rent']) == 0
+    assert capsys.readouterr().out == 'Total  0.00\n'
+
+
+def test_entries_saved_without_a_category_count_as_other(tmp_path, capsys):
+    path = tmp_path / 'ledger.json'
+    path.write_text(json.dumps([{'amount': '12.50', 'description': 'Lunch', 'date': '2026-03-01'}]))
+    assert main(['--file', str(path), 'list', '--category', 'other']) == 0
+    assert capsys.readouterr().out.splitlines()[0] == '2026-03-01  other  Lunch  12.50'
