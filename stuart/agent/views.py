@@ -71,10 +71,15 @@ class Views:
             found = reading.search(context, query, hits)
             results = within(found.text.splitlines(), tokens // 4)
             sections.append(f"# Search hits for the task:\n{results}")
-            # Reading the best hits is otherwise nearly always the architect's first request.
-            best = [hit["name"] for hit in found.data["results"] if hit["kind"] == Kind.FUNCTION]
+            best = [hit["name"] for hit in found.data["results"][:1]]
         room = tokens * 2 // 5
-        bodies = self.everything(given or best[:2], room if given else min(room, _HIT_TOKENS))
+        if not given:
+            # Reading the best hit is otherwise the architect's first request. Half of it is no use.
+            room = min(room, _HIT_TOKENS)
+            given = [
+                one.name for one in self.found(best) if tokens_in(one.source or "") < room * 0.7
+            ]
+        bodies = self.everything(given, room)
         return "\n\n".join([*sections, bodies]).strip()
 
     def for_coder(self, names: Sequence[str], tokens: int) -> str:
