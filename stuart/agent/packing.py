@@ -3,9 +3,11 @@
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 
 from stuart.index.index import Index
 from stuart.llm.messages import tokens_in
+from stuart.records.lines import split_lines
 from stuart.records.model import Kind, Module
 from stuart.records.signature import docstring, signature, stub
 from stuart.records.tree import Target, Tree
@@ -81,7 +83,8 @@ class Packer:
         source = stubs(target) if is_hidden else target.source or ""
         if is_hidden and not source:
             return ""
-        title = f"# {target.name}" + f" (in {target.path})" * (target.name != target.path)
+        place = "" if target.name == target.path else f" (in {target.path})"
+        title = f"# {target.name}{place}"
         whole = f"{title}\n{_surroundings(target, source)}{source}".rstrip()
         if tokens_in(whole) <= tokens:
             return whole
@@ -98,16 +101,19 @@ class Packer:
         for found in self._others(list(names)[:_MAX_USES], targets):
             if record := found.record:
                 summary = docstring(record).strip().partition("\n")[0][:100]
-                yield f"{found.name}  {signature(record)}" + f"  # {summary}" * bool(summary)
+                comment = f"  # {summary}" if summary else ""
+                yield f"{found.name}  {signature(record)}{comment}"
 
     def _callers(self, targets: list[Target]) -> Iterator[str]:
         for target in targets:
             word = target.record.short_name if target.record else ""
             users = self.index.used_by(self.tree, target.name)
             names = [use.name for use in sorted(users, key=lambda use: use.likely)]
-            for _, found in zip(range(_CALLERS_EACH), self._others(names, targets), strict=False):
-                lines = (found.source or "").splitlines()
-                line = next((line for line in lines if word in _WORD.findall(line)), "")
+            for found in islice(self._others(names, targets), _CALLERS_EACH):
+                lines = [
+                    one for one in split_lines(found.source or "") if word in _WORD.findall(one)
+                ]
+                line = min(lines, key=lambda one: f"{word}(" not in one, default="")
                 yield f"{found.name}  {line.strip()[:120]}"
 
     def _others(self, names: Iterable[str], targets: list[Target]) -> Iterator[Target]:
