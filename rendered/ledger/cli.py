@@ -4,6 +4,7 @@ import sys
 from pathlib import Path
 
 from ledger.entries import DEFAULT_CATEGORY, Entry, parse_amount, parse_date
+from ledger.importing import parse_csv
 from ledger.report import format_entries
 from ledger.storage import load_entries, save_entries
 
@@ -22,6 +23,11 @@ def build_parser() -> argparse.ArgumentParser:
     listing = commands.add_parser("list", help="print the entries and their total")
     listing.add_argument("--category", help="show only this category")
     listing.set_defaults(run=run_list)
+    importing = commands.add_parser("import", help="bring in expenses from a CSV file")
+    importing.add_argument(
+        "source", metavar="FILE", type=Path, help="columns: date, amount, description[, category]"
+    )
+    importing.set_defaults(run=run_import)
     return parser
 
 
@@ -50,3 +56,14 @@ def run_list(args: argparse.Namespace) -> None:
     if args.category is not None:
         entries = [e for e in entries if e.category == args.category]
     print("\n".join(format_entries(entries)))
+
+
+def run_import(args: argparse.Namespace) -> None:
+    """Append every row of a CSV file to the ledger file, or none if any is bad."""
+    try:
+        text = args.source.read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise ValueError(f"cannot read {args.source}: {error.strerror}") from error
+    except UnicodeDecodeError as error:
+        raise ValueError(f"cannot read {args.source}: not UTF-8 text") from error
+    save_entries(args.file, [*load_entries(args.file), *parse_csv(text)])
