@@ -3,9 +3,9 @@ import datetime
 import sys
 from pathlib import Path
 
-from ledger.entries import DEFAULT_CATEGORY, Entry, parse_amount, parse_date
+from ledger.entries import DEFAULT_CATEGORY, Entry, parse_amount, parse_date, parse_month
 from ledger.importing import parse_csv
-from ledger.report import format_entries
+from ledger.report import format_entries, format_month
 from ledger.storage import load_entries, save_entries
 
 
@@ -28,6 +28,9 @@ def build_parser() -> argparse.ArgumentParser:
         "source", metavar="FILE", type=Path, help="columns: date, amount, description[, category]"
     )
     importing.set_defaults(run=run_import)
+    report = commands.add_parser("report", help="print a month's spending by category")
+    report.add_argument("month", help="YYYY-MM")
+    report.set_defaults(run=run_report)
     return parser
 
 
@@ -67,3 +70,9 @@ def run_import(args: argparse.Namespace) -> None:
     except UnicodeDecodeError as error:
         raise ValueError(f"cannot read {args.source}: not UTF-8 text") from error
     save_entries(args.file, [*load_entries(args.file), *parse_csv(text)])
+
+
+def run_report(args: argparse.Namespace) -> None:
+    """Print one month's spending in each category, then the total."""
+    month = parse_month(args.month)
+    print("\n".join(format_month(load_entries(args.file), month)))

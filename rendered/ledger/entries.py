@@ -35,3 +35,11 @@ def parse_date(text: str) -> datetime.date:
     except ValueError:
         pass
     raise ValueError(f"invalid date: {text!r} (use YYYY-MM-DD)")
+
+
+def parse_month(text: str) -> datetime.date:
+    """Return the first day of a month written exactly YYYY-MM; raise ValueError otherwise."""
+    try:
+        return parse_date(f"{text}-01")
+    except ValueError:
+        raise ValueError(f"invalid month: {text!r} (use YYYY-MM)") from None
