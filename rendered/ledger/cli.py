@@ -6,7 +6,7 @@ from pathlib import Path
 from ledger.entries import DEFAULT_CATEGORY, Entry, parse_amount, parse_date, parse_month
 from ledger.importing import parse_csv
 from ledger.report import format_entries, format_month
-from ledger.storage import load_entries, save_entries
+from ledger.storage import load_budgets, load_entries, save_budgets, save_entries
 
 
 def build_parser() -> argparse.ArgumentParser:
@@ -31,6 +31,10 @@ def build_parser() -> argparse.ArgumentParser:
     report = commands.add_parser("report", help="print a month's spending by category")
     report.add_argument("month", help="YYYY-MM")
     report.set_defaults(run=run_report)
+    budget = commands.add_parser("budget", help="set a category's monthly budget")
+    budget.add_argument("category")
+    budget.add_argument("amount")
+    budget.set_defaults(run=run_budget)
     return parser
 
 
@@ -73,6 +77,14 @@ def run_import(args: argparse.Namespace) -> None:
 
 
 def run_report(args: argparse.Namespace) -> None:
-    """Print one month's spending in each category, then the total."""
+    """Print one month's spending in each category against any budget, then the total."""
     month = parse_month(args.month)
-    print("\n".join(format_month(load_entries(args.file), month)))
+    print("\n".join(format_month(load_entries(args.file), month, load_budgets(args.file))))
+
+
+def run_budget(args: argparse.Namespace) -> None:
+    """Set or replace a category's monthly budget, which cannot be negative."""
+    amount = parse_amount(args.amount)
+    if amount < 0:
+        raise ValueError(f"invalid amount: {args.amount!r} (a budget cannot be negative)")
+    save_budgets(args.file, {**load_budgets(args.file), args.category: amount})

@@ -1,4 +1,5 @@
 import datetime
+from collections.abc import Iterable
 from decimal import Decimal
 
 from ledger.entries import Entry
@@ -27,18 +28,36 @@ def format_entries(entries: list[Entry]) -> list[str]:
     ]
 
 
-def sum_by_category(entries: list[Entry]) -> list[tuple[str, Decimal]]:
-    """Return each category with its sum, largest first, ties by name."""
-    sums: dict[str, Decimal] = {}
+def sum_by_category(entries: list[Entry], always: Iterable[str] = ()) -> list[tuple[str, Decimal]]:
+    """Return each category, and those in always, with its sum, largest first, ties by name."""
+    sums = dict.fromkeys(always, Decimal(0))
     for e in entries:
         sums[e.category] = sums.get(e.category, Decimal(0)) + e.amount
     return sorted(sums.items(), key=lambda item: (-item[1], item[0]))
 
 
-def format_month(entries: list[Entry], month: datetime.date) -> list[str]:
-    """Return aligned lines of the month's spending in each category, then the total."""
-    sums = sum_by_category([e for e in entries if e.date.replace(day=1) == month.replace(day=1)])
+def format_remaining(spent: Decimal, budget: Decimal | None) -> str:
+    """Say how much of the budget is left, or by how much it is over; empty if there is none."""
+    if budget is None:
+        return ""
+    return f"{format_amount(abs(budget - spent))} {'left' if spent <= budget else 'over'}"
+
+
+def format_month(
+    entries: list[Entry], month: datetime.date, budgets: dict[str, Decimal] | None = None
+) -> list[str]:
+    """Return aligned lines of the month's spending in each category against any budget, then the total."""
+    budgets = budgets or {}
+    in_month = [e for e in entries if e.date.replace(day=1) == month.replace(day=1)]
+    sums = sum_by_category(in_month, budgets)
     total = sum((amount for _, amount in sums), Decimal(0))
-    rows = [(name, format_amount(amount)) for name, amount in [*sums, ("Total", total)]]
+    rows = [
+        (name, format_amount(spent), format_remaining(spent, budgets.get(name)))
+        for name, spent in sums
+    ]
+    rows.append(("Total", format_amount(total), ""))
     widths = [max(map(len, column)) for column in zip(*rows)]
-    return [f"{name:<{widths[0]}}  {amount:>{widths[1]}}" for name, amount in rows]
+    return [
+        f"{name:<{widths[0]}}  {amount:>{widths[1]}}  {note}".rstrip()
+        for name, amount, note in rows
+    ]
