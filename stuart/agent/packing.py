@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, zip_longest
 
 from stuart.index.index import Index
 from stuart.llm.messages import tokens_in
@@ -16,6 +16,7 @@ from stuart.tools.outline import parts, stubs
 MAX_SELECTED = 20
 _MAX_USES = 25
 _CALLERS_EACH = 3
+_TRIPLE_QUOTED = re.compile(r'""".*?"""', re.DOTALL)
 _WORD = re.compile(r"\w+")
 
 
@@ -96,7 +97,9 @@ class Packer:
         return f"{note}\n{clipped(start, room)}".rstrip()
 
     def _uses(self, targets: list[Target]) -> Iterator[str]:
-        uses = (use for target in targets for use in self.index.uses(self.tree, target.name))
+        # In turns, so that each record gets its share of the list.
+        rounds = zip_longest(*(self.index.uses(self.tree, target.name) for target in targets))
+        uses = (use for turn in rounds for use in turn if use)
         names = dict.fromkeys(use.name for use in sorted(uses, key=lambda use: use.likely))
         for found in self._others(list(names)[:_MAX_USES], targets):
             if record := found.record:
@@ -105,11 +108,14 @@ class Packer:
                 yield f"{found.name}  {signature(record)}{comment}"
 
     def _callers(self, targets: list[Target]) -> Iterator[str]:
+        seen: set[str] = set()
         for target in targets:
             word = target.record.short_name if target.record else ""
             users = self.index.used_by(self.tree, target.name)
             names = [use.name for use in sorted(users, key=lambda use: use.likely)]
-            for found in islice(self._others(names, targets), _CALLERS_EACH):
+            unseen = (name for name in names if name not in seen)
+            for found in islice(self._others(unseen, targets), _CALLERS_EACH):
+                seen.add(found.name)
                 lines = [
                     one for one in split_lines(found.source or "") if word in _WORD.findall(one)
                 ]
@@ -136,7 +142,7 @@ def _surroundings(target: Target, source: str) -> str:
     headers = ""
     while (position := module.parent(position)) is not None:
         headers = f"{clipped(stub(module.records[position]), 150).rstrip()}\n{headers}"
-    words = set(_WORD.findall(headers + source)) - {"import", "from", "as"}
+    words = set(_WORD.findall(_TRIPLE_QUOTED.sub("", headers + source))) - {"import", "from", "as"}
     imports = (one.source for one in module.records if one.kind is Kind.IMPORT and not one.depth)
     needed = (text for text in imports if words & set(_WORD.findall(text.rpartition("import ")[2])))
     return "".join(f"{clipped(text.strip(), 60)}\n" for text in needed) + headers

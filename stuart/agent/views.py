@@ -1,9 +1,11 @@
 """What each role is shown of the project."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
 
-from stuart.agent.packing import Packer, clipped, within
+from stuart.agent.packing import Packer, within
 from stuart.agent.plan import Selection
 from stuart.errors import Refused
 from stuart.index.lookup import locate
@@ -18,8 +20,9 @@ from stuart.workspace.setup import GUIDE
 from stuart.workspace.workspace import Workspace
 
 _TREE_TOKENS = 500
-_HIT_TOKENS = 1100
-_NAMED_TESTS = 30
+_HIT_TOKENS = 1400
+_READ_HITS = 5
+_USERS = 200
 _TEST_MODULE = re.compile(r"(^|/)(test[^/]*|[^/]*_test)\.py$")
 
 
@@ -71,16 +74,12 @@ class Views:
             found = reading.search(context, query, hits)
             results = within(found.text.splitlines(), tokens // 4)
             sections.append(f"# Search hits for the task:\n{results}")
-            best = [hit["name"] for hit in found.data["results"][:1]]
+            best = [hit["name"] for hit in found.data["results"][:_READ_HITS]]
         room = tokens * 2 // 5
         if not given:
-            # Reading the best hit is otherwise the architect's first request. Half of it is no use.
             room = min(room, _HIT_TOKENS)
-            given = [
-                one.name for one in self.found(best) if tokens_in(one.source or "") < room * 0.7
-            ]
-        bodies = self.everything(given, room)
-        return "\n\n".join([*sections, bodies]).strip()
+            given = self._whole_within(best, room * 2 // 3)
+        return "\n\n".join([*sections, self.everything(given, room)]).strip()
 
     def for_coder(self, names: Sequence[str], tokens: int) -> str:
         code = [target.name for target in self.found(names) if not self.is_test(target.path)]
@@ -88,7 +87,7 @@ class Views:
 
     def for_tester(self, selection: Selection, own: Sequence[str], tokens: int) -> str:
         """Stubs of the code, the source of the tests to rewrite, and where related tests live."""
-        places = within(self._related_tests(selection), min(tokens // 4, 400))
+        places = within(self._related_tests(selection), min(tokens // 4, 420))
         names = [
             one.name for one in self.found([*selection.outdated_tests, *own, *selection.names])
         ]
@@ -99,30 +98,49 @@ class Views:
         packer = Packer(self._workspace.tree, self._workspace.index)
         return packer.pack([target.name for target in self.found(names)], tokens)
 
-    def _related_tests(self, selection: Selection) -> list[str]:
-        tree, index = self._workspace.tree, self._workspace.index
+    def _whole_within(self, names: Sequence[str], tokens: int) -> list[str]:
+        """Reading the best hits is otherwise the architect's first request. A part is no use."""
+        kept = []
+        for target in self.found(names):
+            size = tokens_in(target.source or "") + 30
+            if target.record and size <= tokens and not self.is_test(target.path):
+                kept.append(target.name)
+                tokens -= size
+        return kept
+
+    def _related_tests(self, selection: Selection) -> Iterator[str]:
+        tree = self._workspace.tree
         targets = self.found(selection.names)[:5]
+        words = {one.record.short_name.strip("_").lower() for one in targets if one.record}
+        modules = [module for module in map(tree.module, self._nearest(targets, words)) if module]
+        if not modules:
+            yield "# There are no tests yet. Start tests.test_<module>."
+            return
+        yield "# Existing test modules, nearest first:"
+        for module in modules:
+            top = [one for one in module.records[1:] if not one.depth]
+            imports = (" ".join(one.source.split()) for one in top if one.kind is Kind.IMPORT)
+            names = [one.name for one in top if not one.is_nameless]
+            names.sort(key=lambda name: not any(word in name.lower() for word in words))
+            yield f"{tree.name_of(module.path)}, with: {_joined(imports, '; ', 70)}"
+            yield f"  It defines: {_joined(names, ', ', 90)}"
+
+    def _nearest(self, targets: Sequence[Target], words: set[str]) -> list[str]:
+        """Test modules named after a record or its module, then those that use it most."""
+        tree, index = self._workspace.tree, self._workspace.index
+        users = (use.name for one in targets for use in index.used_by(tree, one.name)[:_USERS])
+        uses = Counter(target.path for name in users if (target := tree.find(name)))
         stems = {tree.name_of(target.path).rpartition(".")[2] for target in targets}
-        users = (
-            use.name for one in targets for use in index.used_by(tree, one.name)[:_NAMED_TESTS]
-        )
-        using = [target.path for name in users if (target := tree.find(name))]
-        modules = [path for path in tree.stamps if _TEST_MODULE.search(path)]
-        alike = [path for path in modules if any(f"test_{stem}." in path for stem in stems)]
-        paths = dict.fromkeys([*alike, *using, *modules[:20]])
-        found = [path for path in paths if path.endswith(".py") and self.is_test(path)][:3]
-        if not found:
-            return ["# There are no tests yet. Start tests.test_<module>."]
-        lines = ["# Existing test modules, nearest first:"]
-        for module in map(tree.module, found):
-            records = module.records if module else ()
-            named = [one.name for one in records if one.name and not (one.is_nameless or one.depth)]
-            imports = "; ".join(
-                " ".join(one.source.split()) for one in records if one.kind is Kind.IMPORT
-            )
-            if module and len(lines) == 1:
-                lines.append(f"{tree.name_of(module.path)}, with: {clipped(imports, 80)}")
-                lines.append(f"  It defines: {clipped(', '.join(named), 150)}")
-            elif module:
-                lines.append(tree.name_of(module.path))
-        return lines
+
+        def distance(path: str) -> tuple[bool, bool, int]:
+            subject = path.rpartition("/")[2].removeprefix("test_").removesuffix(".py")
+            return subject not in words, subject not in stems, -uses[path]
+
+        ranked = sorted(filter(_TEST_MODULE.search, tree.stamps), key=distance)
+        return list(islice(filter(self.is_test, ranked), 2))
+
+
+def _joined(items: Iterable[str], separator: str, tokens: int) -> str:
+    every = list(items)
+    kept = within(every, tokens).splitlines()
+    return separator.join(kept + ["..."] * (len(kept) < len(every)))
