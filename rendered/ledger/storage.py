@@ -32,16 +32,57 @@ def save_entries(path: Path, entries: list[Entry]) -> None:
     write_ledger(path, {**read_ledger(path), "entries": rows})
 
 
+def check_row(row: object) -> None:
+    """Raise ValueError unless the row is a valid stored entry."""
+    if not isinstance(row, dict):
+        raise ValueError("an entry is not an object")
+    fields = {"category": DEFAULT_CATEGORY, **row}
+    for key in ("amount", "description", "date", "category"):
+        if not isinstance(fields.get(key), str):
+            raise ValueError(f"an entry's {key} is missing or not a string")
+    parse_amount(row["amount"])
+    parse_date(row["date"])
+
+
+def parse_ledger(text: str) -> dict:
+    """Return the raw "entries" and "budgets" (a plain list is entries alone), or raise ValueError."""
+    data = json.loads(text)
+    if isinstance(data, list):
+        data = {"entries": data, "budgets": {}}
+    if not (
+        isinstance(data, dict)
+        and isinstance(data.get("entries"), list)
+        and isinstance(data.get("budgets"), dict)
+    ):
+        raise ValueError("expected a list of entries, or entries and budgets")
+    for row in data["entries"]:
+        check_row(row)
+    for name, amount in data["budgets"].items():
+        if not isinstance(amount, str):
+            raise ValueError(f"the budget for {name!r} is not a string")
+        parse_amount(amount)
+    return data
+
+
 def read_ledger(path: Path) -> dict:
-    """Read the raw "entries" and "budgets"; a plain list is entries alone, a missing file is empty."""
-    data = json.loads(path.read_text(encoding="utf-8")) if path.exists() else []
-    return {"entries": data, "budgets": {}} if isinstance(data, list) else data
+    """Read the raw "entries" and "budgets", empty if missing; raise ValueError if unreadable or damaged."""
+    try:
+        return parse_ledger(path.read_text(encoding="utf-8"))
+    except FileNotFoundError:
+        return {"entries": [], "budgets": {}}
+    except OSError as error:
+        raise ValueError(f"cannot read {path}: {error.strerror}") from error
+    except ValueError as error:
+        raise ValueError(f"{path} is damaged: {error}") from error
 
 
 def write_ledger(path: Path, data: dict) -> None:
-    """Write the raw "entries" and "budgets", as a plain list if there are no budgets."""
+    """Write the raw "entries" and "budgets", as a plain list if no budgets; raise ValueError on failure."""
     content = data if data["budgets"] else data["entries"]
-    path.write_text(json.dumps(content, indent=2) + "\n", encoding="utf-8")
+    try:
+        path.write_text(json.dumps(content, indent=2) + "\n", encoding="utf-8")
+    except OSError as error:
+        raise ValueError(f"cannot write {path}: {error.strerror}") from error
 
 
 def load_budgets(path: Path) -> dict[str, Decimal]:
