@@ -3,7 +3,7 @@ import datetime
 import sys
 from pathlib import Path
 
-from ledger.entries import DEFAULT_CATEGORY, Entry, parse_amount, parse_date, parse_month
+from ledger.entries import DEFAULT_CATEGORY, Entry, parse_date, parse_month, parse_new_amount
 from ledger.importing import parse_csv
 from ledger.report import format_entries, format_month
 from ledger.storage import load_budgets, load_entries, save_budgets, save_entries
@@ -40,7 +40,7 @@ def build_parser() -> argparse.ArgumentParser:
 
 def run_add(args: argparse.Namespace) -> None:
     """Append one entry to the ledger file."""
-    amount = parse_amount(args.amount)
+    amount = parse_new_amount(args.amount)
     day = datetime.date.today() if args.date is None else parse_date(args.date)
     entry = Entry(amount, args.description, day, args.category)
     save_entries(args.file, [*load_entries(args.file), entry])
@@ -84,7 +84,7 @@ def run_report(args: argparse.Namespace) -> None:
 
 def run_budget(args: argparse.Namespace) -> None:
     """Set or replace a category's monthly budget, which cannot be negative."""
-    amount = parse_amount(args.amount)
+    amount = parse_new_amount(args.amount)
     if amount < 0:
         raise ValueError(f"invalid amount: {args.amount!r} (a budget cannot be negative)")
     save_budgets(args.file, {**load_budgets(args.file), args.category: amount})

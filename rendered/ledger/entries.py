@@ -43,3 +43,11 @@ def parse_month(text: str) -> datetime.date:
         return parse_date(f"{text}-01")
     except ValueError:
         raise ValueError(f"invalid month: {text!r} (use YYYY-MM)") from None
+
+
+def parse_new_amount(text: str) -> Decimal:
+    """Like parse_amount, but refuse more than two decimal places, which only stored amounts may have."""
+    amount = parse_amount(text)
+    if int(amount.as_tuple().exponent) < -2:
+        raise ValueError(f"invalid amount: {text!r} (at most two decimal places)")
+    return amount

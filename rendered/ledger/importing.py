@@ -1,7 +1,7 @@
 import csv
 import io
 
-from ledger.entries import DEFAULT_CATEGORY, Entry, parse_amount, parse_date
+from ledger.entries import DEFAULT_CATEGORY, Entry, parse_date, parse_new_amount
 
 
 def is_header(cells: list[str]) -> bool:
@@ -16,7 +16,7 @@ def parse_row(cells: list[str]) -> Entry:
         raise ValueError(f"expected 3 or 4 columns, found {len(cells)}")
     day = parse_date(cells[0])
     category = cells[3] if len(cells) == 4 else ""
-    return Entry(parse_amount(cells[1]), cells[2], day, category or DEFAULT_CATEGORY)
+    return Entry(parse_new_amount(cells[1]), cells[2], day, category or DEFAULT_CATEGORY)
 
 
 def parse_csv(text: str) -> list[Entry]:

@@ -66,8 +66,10 @@ def test_list_of_a_missing_file_prints_a_zero_total(tmp_path, capsys):
 
 def test_list_keeps_ties_in_order_and_never_rounds(tmp_path, capsys):
     path = str(tmp_path / 'ledger.json')
-    main(['--file', path, 'add', '3', 'Tea', '--date', '2026-03-01'])
-    main(['--file', path, 'add', '1.005', 'Gas', '--date', '2026-03-01'])
+    (tmp_path / 'ledger.json').write_text(json.dumps([
+        {'amount': '3', 'description': 'Tea', 'date': '2026-03-01'},
+        {'amount': '1.005', 'description': 'Gas', 'date': '2026-03-01'},
+    ]))
     main(['--file', path, 'list'])
     assert [line.split()[-1] for line in capsys.readouterr().out.splitlines()] == ['3.00', '1.005', '4.005']
 
