@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ledger.entries import DEFAULT_CATEGORY, Entry, parse_date, parse_month, parse_new_amount
 from ledger.importing import parse_csv
-from ledger.report import format_entries, format_month
+from ledger.report import format_entries, format_report
 from ledger.storage import load_budgets, load_entries, save_budgets, save_entries
 
 
@@ -79,7 +79,7 @@ def run_import(args: argparse.Namespace) -> None:
 def run_report(args: argparse.Namespace) -> None:
     """Print one month's spending in each category against any budget, then the total."""
     month = parse_month(args.month)
-    print("\n".join(format_month(load_entries(args.file), month, load_budgets(args.file))))
+    print("\n".join(format_report(load_entries(args.file), month, load_budgets(args.file))))
 
 
 def run_budget(args: argparse.Namespace) -> None:

@@ -43,7 +43,7 @@ def format_remaining(spent: Decimal, budget: Decimal | None) -> str:
     return f"{format_amount(abs(budget - spent))} {'left' if spent <= budget else 'over'}"
 
 
-def format_month(
+def format_report(
     entries: list[Entry], month: datetime.date, budgets: dict[str, Decimal] | None = None
 ) -> list[str]:
     """Return aligned lines of the month's spending in each category against any budget, then the total."""
