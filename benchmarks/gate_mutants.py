@@ -1,57 +1,91 @@
-"""How many one-line mutants that plain pytest catches are caught by the scoped run."""
+"""How many one-line mutants that plain pytest catches are caught by the scoped run.
+
+Mutants of statements that coverage.py never sees run under plain pytest are not tried.
+"""
 
 import argparse
+import json
+from collections import Counter
+from contextlib import closing
 from pathlib import Path
 
-from gate_samples import TEST_TIMEOUT, Sample, sample
+from gate_samples import TEST_TIMEOUT, Mutant, Sample, sample
+
+from stuart.layout import Layout
+from stuart.workspace.committing import trial_of
+from stuart.workspace.workspace import Workspace
+
+_COVER = """\
+import coverage
+
+measurement = coverage.Coverage(data_file=None, config_file=False, source=["."])
+measurement.start()
+
+def pytest_unconfigure():
+    measurement.stop()
+    measurement.json_report(outfile={file!r})
+"""
 
 
-def measure(one: Sample, wanted: int, seed: int) -> None:
-    code, seconds, _ = one.pytest()
-    assert code == 0, f"{one.name} does not pass its own tests"
-    patience = 2 * seconds + TEST_TIMEOUT
-    assert one.project.call("test", all=True).ok
-    tried = killed = caught = by_checks = committed = false_reds = 0
-    for mutant in one.mutants(seed):
-        if killed == wanted:
+def reachable(one: Sample, seed: int) -> tuple[list[Mutant], float]:
+    """The mutants to try, and how long to wait for plain pytest."""
+    report = one.plain.with_name("coverage.json")
+    (one.plain.with_name("site") / "cover.py").write_text(_COVER.format(file=str(report)))
+    ran = one.pytest("-p", "cover")
+    assert ran.code == 0, ran.output
+    files = json.loads(report.read_text())["files"]
+    seen = [mutant for mutant in one.mutants(seed) if mutant.path in files]
+    mutants = [m for m in seen if m.line not in files[m.path]["missing_lines"]]
+    return mutants, ran.seconds + TEST_TIMEOUT
+
+
+def fails_plainly(one: Sample, mutant: Mutant, suspects: list[str], patience: float) -> bool:
+    """Where Stuart says that a test fails, plain pytest looks first."""
+    files = sorted({node.partition("::")[0] for node in suspects} - {"pytest"})
+    with one.plainly_edited(mutant):
+        attempts = [files, []] if files else [[]]
+        return any(one.pytest("-x", "--tb=no", *some, timeout=patience).code for some in attempts)
+
+
+def measure(one: Sample, workspace: Workspace, wanted: int, seed: int) -> None:
+    mutants, patience = reachable(one, seed)
+    gate = workspace.gate
+    count: Counter[str] = Counter()
+    for mutant in mutants:
+        if count["caught by plain pytest"] == wanted:
             break
         if not one.patch(mutant):
             continue
-        tried += 1
-        scoped = one.project.call("test").data
-        files = sorted({node.partition("::")[0] for node in scoped["failed"]} - {"pytest"})
-        with one.plainly_edited(mutant):
-            # Where Stuart says that a test fails, plain pytest starts there.
-            fails = bool(files) and one.pytest("-x", "--tb=no", *files, timeout=patience).code != 0
-            fails = fails or one.pytest("-x", "--tb=no", timeout=patience).code != 0
-        if fails:
-            killed += 1
-            caught += not scoped["ok"]
-            by_checks += not scoped["ok"] and not scoped["failed"]
-            if scoped["ok"]:
-                print(f"  missed: {mutant}", flush=True)
-            committed += one.project.call("commit", message="Mutate").ok
-            assert not committed, f"committed: {mutant}"
-        elif not scoped["ok"]:
-            false_reds += 1
-            print(f"  red, though plain pytest passes: {mutant}", flush=True)
+        trial = trial_of(workspace.draft)
+        scoped = gate.judge(trial, whole=False, stop_early=True)
+        found = ["tried"]
+        if fails_plainly(one, mutant, scoped.failed, patience):
+            found += ["caught by plain pytest", "MISSED" if scoped.ok else "caught when scoped"]
+            found += ["WOULD COMMIT"] * gate.judge(trial, whole=True, stop_early=True).ok
+        elif not scoped.ok:
+            found.append("RED THOUGH PLAIN PYTEST PASSES")
+        count.update(found)
+        if alarms := [word for word in found if word.isupper()]:
+            print(f"  {', '.join(alarms)}: {mutant}", flush=True)
+        if count["tried"] % 10 == 0:
+            print(f"  so far: {dict(count)}", flush=True)
         one.project.call("discard")
-    print(
-        f"{one.name}: plain pytest catches {killed} of {tried} mutants; the scoped run catches "
-        f"{caught} of those ({by_checks} by checks); {committed} committed; {false_reds} false reds"
-    )
+    print(f"{one.name}: {dict(count)}", flush=True)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sdists", nargs="+", type=Path, help="unpacked source distributions")
-    parser.add_argument("--python", required=True, help="an interpreter that has pytest")
+    parser.add_argument("--python", required=True, help="an interpreter with pytest and coverage")
     parser.add_argument("--caught", type=int, default=100, help="mutants to find in each sdist")
     parser.add_argument("--seed", type=int, default=1)
     arguments = parser.parse_args()
     for sdist in arguments.sdists:
-        with sample(sdist, arguments.python) as one:
-            measure(one, arguments.caught, arguments.seed)
+        with (
+            sample(sdist, arguments.python) as one,
+            closing(Workspace(Layout.find(one.project.root))) as workspace,
+        ):
+            measure(one, workspace, arguments.caught, arguments.seed)
 
 
 if __name__ == "__main__":

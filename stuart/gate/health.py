@@ -9,6 +9,7 @@ from stuart.gate.outcomes import SESSION, Outcomes
 from stuart.records.tree import Tree
 
 _MISSING = re.compile(r"(?:No module named|could not import|metadata was found for) '?([\w-]+)")
+_UNFINISHED = re.compile(r"assert|AssertionError|Failed|NotImplemented|ImportError: cannot import")
 
 
 def require_pytest(outcomes: Outcomes) -> None:
@@ -23,7 +24,8 @@ def require_pytest(outcomes: Outcomes) -> None:
 def require_a_pass(tree: Tree, before: Outcomes, after: Outcomes, *, final: bool) -> None:
     """Raises if there are tests and none passes on either side.
 
-    Until the `final` word, failures that the code can mend are left for the draft to mend.
+    Failures that plainly come from unfinished code are only red. So are others that name no missing
+    package, until the `final` word.
     """
     if not before or not after or any(one.passed for one in (*before.values(), *after.values())):
         return
@@ -36,7 +38,7 @@ def require_a_pass(tree: Tree, before: Outcomes, after: Outcomes, *, final: bool
                 "to install the project's dependencies, or set `python` to an interpreter that "
                 "has them."
             )
-    if final:
+    if final and not any(map(_UNFINISHED.match, errors)):
         raise StuartError(
             f"No test passes, with or without the draft: {errors.most_common(1)[0][0]}. "
             "Make one pass, or check the set-up with `stuart doctor` and `stuart install`."

@@ -199,6 +199,14 @@ def _rebound_imports(
     if not before or not after:
         return
     was, now = _bindings(before), _bindings(after)
+    for name in was.keys() - now.keys():
+        # pytest finds tests and fixtures by their presence, so these were never unused.
+        origin, record = was[name]
+        is_test = old.pytest.names_test_class(name) or old.pytest.names_test_function(name)
+        is_found = is_test or name[0] == "*" or basename(path) == "conftest.py"
+        is_idle = origin != name and not _mentions(before, name)
+        if is_found and is_idle and not any(one.endswith(f":{name}") for one in renames):
+            yield Protected(old.tree.name_of(path, record.name), _reach(old, path, None))
     for name, (origin, record) in now.items():
         if origin == was.get(name, ("",))[0] or fingerprint(path, record) in mechanical:
             continue

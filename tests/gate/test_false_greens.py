@@ -160,11 +160,13 @@ def test_an_interpreter_without_pytest_is_a_broken_environment(tmp_path):
         gate.judge(trial({"calc.py": CALC}, PROJECT), whole=False)
 
 
-def test_no_passing_test_on_either_side_is_red_while_working_and_an_error_at_commit(gate):
-    files = PROJECT | {"calc.py": "def add(a, b): return 0\ndef double(a): return 0\n"}
-    draft = trial(files, {"calc.py": ("b): return 0", "b): return 1")})
-    assert gate.judge(draft, whole=False).failed == [ADD, DOUBLE]
-    with pytest.raises(StuartError, match="No test passes.*assert"):
+def test_with_no_passing_test_on_either_side_nothing_commits(gate):
+    stubs = PROJECT | {"calc.py": "def add(a, b): return 0\ndef double(a): return 0\n"}
+    draft = trial(stubs, {"calc.py": ("b): return 0", "b): return 1")})
+    assert gate.judge(draft, whole=True).failed == [ADD, DOUBLE]
+    draft = trial(PROJECT | {"calc.py": f"open('absent.db')\n{CALC}"}, BREAK_ADD)
+    assert gate.judge(draft, whole=False).failed == ["tests/test_calc.py"]
+    with pytest.raises(StuartError, match="No test passes.*absent.db"):
         gate.judge(draft, whole=True)
 
 

@@ -203,7 +203,9 @@ def test_a_long_suite_is_shared_out_with_xdist_and_still_traced(tmp_path, monkey
     monkeypatch.setattr("stuart.gate.suite._SECONDS_PER_WORKER", 1e-9)
     monkeypatch.setattr("os.cpu_count", lambda: 2)
     python = bare_python(tmp_path / "venv", *PYTEST, "pytest-xdist", "execnet")
-    files = PROJECT | {"pytest.ini": "[pytest]\naddopts = -n 4\n"}
+    files = PROJECT | {"pytest.ini": "[pytest]\naddopts = -n 4 --dist loadgroup\n"}
+    grouped = "import pytest\n@pytest.mark.xdist_group('g')\ndef test_double"
+    files["tests/test_calc.py"] = TEST_CALC.replace("def test_double", grouped)
     shared = "import os\ndef test_shared(): assert os.environ['PYTEST_XDIST_WORKER_COUNT'] == '2'\n"
     first = trial(files, {"calc.py": ("a * 2", "add(a, a)"), "test_x.py": shared, "a.txt": ""})
     with gate_in(tmp_path, python=python) as gate:

@@ -113,6 +113,12 @@ def test_new_tests_and_added_imports_need_no_approval(gate, changes):
     assert gate.test_changes(trial(FILES, changes)) == ()
 
 
+def test_removing_an_import_that_pytest_finds_by_itself_needs_approval(gate):
+    imports = {"conftest.py": "from guards import no_leaks\n", TESTS: "from base import TestAll\n"}
+    for path, line in imports.items():
+        assert gate.test_changes(trial(FILES | {path: f"{line}X = 1\n"}, {path: (line, "")}))
+
+
 def test_a_projects_first_tests_and_settings_need_no_approval(gate):
     assert gate.test_changes(trial({"calc.py": CALC}, FILES | {"pytest.ini": ""})) == ()
 

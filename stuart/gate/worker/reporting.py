@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Callable
 from json import JSONEncoder
 from os import getpid, write
 from pathlib import Path
@@ -10,7 +11,7 @@ from typing import Any
 
 import pytest
 
-from .tracing import TRACE, family_of
+from .tracing import TRACE, family_of, ungrouped
 
 _TEXT_KEPT = 12_000
 _PRINTED_KEPT = 600
@@ -29,6 +30,8 @@ class Chooser:
         self._everything = request["only"] is None
         self._ranks = {name: rank for rank, name in enumerate(request["only"] or ())}
         files = {Path(root, name.partition("::")[0]) for name in self._ranks}
+        nodes = [name.split("::") for name in self._ranks]
+        self._holders = {"::".join(parts[:end]) for parts in nodes for end in range(2, len(parts))}
         self._paths = {str(path) for file in files for path in (file, *file.parents)}
 
     @pytest.hookimpl(tryfirst=True)
@@ -45,8 +48,10 @@ class Chooser:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_pycollect_makeitem(self, collector: Any, name: str, obj: object) -> list[Any] | None:
-        is_function = type(obj) is type(family_of)
-        return [] if is_function and self._rank(f"{collector.nodeid}::{name}") is None else None
+        node = f"{collector.nodeid}::{name}"
+        # A plugin can make a function hold tests, as a class does.
+        wanted = node in self._holders or self._rank(node) is not None
+        return None if wanted or type(obj) is not type(family_of) else []
 
     @pytest.hookimpl(trylast=True)
     def pytest_collection_modifyitems(self, items: list[Any]) -> None:
@@ -72,6 +77,7 @@ class Reporter:
         self._stop_early, self._tolerated = request["stop_early"], set(request["tolerated"])
         self._reports: dict[str, list[Any]] = {}
         self._session: Any = None
+        self._id: Callable[[str], str] = ungrouped if request["workers"] else str
 
     def send(self, *event: object) -> None:
         if getpid() == self._process:
@@ -96,20 +102,21 @@ class Reporter:
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_xdist_node_collection_finished(self, ids: list[str]) -> None:
-        self.send("collected", ids)
+        self.send("collected", [ungrouped(node) for node in ids])
 
     def pytest_runtest_logstart(self, nodeid: str) -> None:
-        self.send("start", nodeid)
+        self.send("start", self._id(nodeid))
 
     def pytest_runtest_logreport(self, report: Any) -> None:
-        self._reports.setdefault(report.nodeid, []).append(report)
+        node = self._id(report.nodeid)
+        self._reports.setdefault(node, []).append(report)
         if hasattr(report, TRACE):
-            self.send("trace", report.nodeid, getattr(report, TRACE))
+            self.send("trace", node, getattr(report, TRACE))
         # xdist reports a crashed worker's test with no phase.
         if report.when not in ("setup", "call"):
-            reports = self._reports.pop(report.nodeid)
+            reports = self._reports.pop(node)
             status, cause = _status(reports)
-            self._result(report.nodeid, status, sum(one.duration for one in reports), cause)
+            self._result(node, status, sum(one.duration for one in reports), cause)
 
     def pytest_internalerror(self, excrepr: object) -> None:
         self.send("broken", _clipped(str(excrepr)))

@@ -41,6 +41,12 @@ def family_of(node: str) -> str:
     return path + separator + name.partition("[")[0]
 
 
+def ungrouped(node: str) -> str:
+    """A node id without the `@group` that xdist's `--dist loadgroup` adds."""
+    plain, _, group = node.rpartition("@")
+    return plain if "::" in plain and "]" not in group else node
+
+
 def pytest_addoption(pluginmanager: Any) -> None:
     """The earliest hook of a plugin named with `-p`."""
     with open(__file__.removesuffix(".py") + ".json", encoding="utf-8") as file:
@@ -246,7 +252,9 @@ class Tracer:
         self._fixtures.update(getattr(item, "fixturenames", ()))
         if family != self._family:
             path = family.partition("::")[0]
-            chosen = self._only is None or family in self._only or path in self._only
+            chosen = self._only is None or not self._only.isdisjoint(
+                (family, ungrouped(family), path)
+            )
             self._family = family
             self._test = set() if chosen and family not in self._but else None
 
