@@ -11,7 +11,7 @@ import time
 from pathlib import Path
 from statistics import median
 
-from gate_samples import TEST_TIMEOUT, Mutant, Sample, sample
+from gate_samples import Mutant, Sample, sample
 
 Pair = tuple[float, float]
 
@@ -23,7 +23,8 @@ def timed_verdict(one: Sample, mutant: Mutant, *, whole: bool) -> tuple[bool, fl
     result = one.project.call("test", all=whole)
     seconds = time.perf_counter() - started
     one.project.call("discard")
-    return (result.ok, seconds) if result.data["ran"] and seconds < TEST_TIMEOUT else None
+    hung = "test_timeout" in result.text
+    return (result.ok, seconds) if result.data["ran"] and not hung else None
 
 
 def measure(one: Sample, edits: int, rounds: int, seed: int) -> None:
