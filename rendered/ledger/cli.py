@@ -3,7 +3,14 @@ import datetime
 import sys
 from pathlib import Path
 
-from ledger.entries import DEFAULT_CATEGORY, Entry, parse_date, parse_month, parse_new_amount
+from ledger.entries import (
+    DEFAULT_CATEGORY,
+    Entry,
+    parse_date,
+    parse_month,
+    parse_new_amount,
+    remove_entry,
+)
 from ledger.importing import parse_csv
 from ledger.report import format_entries, format_report
 from ledger.storage import load_budgets, load_entries, save_budgets, save_entries
@@ -35,6 +42,9 @@ def build_parser() -> argparse.ArgumentParser:
     budget.add_argument("category")
     budget.add_argument("amount")
     budget.set_defaults(run=run_budget)
+    remove = commands.add_parser("remove", help="delete an entry")
+    remove.add_argument("number", metavar="N", help="its number in list; later entries move up")
+    remove.set_defaults(run=run_remove)
     return parser
 
 
@@ -58,11 +68,13 @@ def main(argv: list[str] | None = None) -> int:
 
 
 def run_list(args: argparse.Namespace) -> None:
-    """Print the entries by date, only those in args.category if given, then their total."""
-    entries = load_entries(args.file)
-    if args.category is not None:
-        entries = [e for e in entries if e.category == args.category]
-    print("\n".join(format_entries(entries)))
+    """Print the numbered entries by date, only those in args.category if given, then their total."""
+    print("\n".join(format_entries(load_entries(args.file), args.category)))
+
+
+def run_remove(args: argparse.Namespace) -> None:
+    """Delete the entry that list shows with args.number."""
+    save_entries(args.file, remove_entry(load_entries(args.file), args.number))
 
 
 def run_import(args: argparse.Namespace) -> None:

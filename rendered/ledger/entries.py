@@ -51,3 +51,16 @@ def parse_new_amount(text: str) -> Decimal:
     if int(amount.as_tuple().exponent) < -2:
         raise ValueError(f"invalid amount: {text!r} (at most two decimal places)")
     return amount
+
+
+def date_order(entries: list[Entry]) -> list[int]:
+    """Return the entries' indexes, oldest first, ties in stored order; entry number N is the Nth."""
+    return sorted(range(len(entries)), key=lambda index: entries[index].date)
+
+
+def remove_entry(entries: list[Entry], number: str) -> list[Entry]:
+    """Return the entries without the one with that number; raise ValueError if there is none."""
+    if not (number.isdecimal() and 1 <= int(number) <= len(entries)):
+        raise ValueError(f"invalid entry number: {number!r} (see list)")
+    index = date_order(entries)[int(number) - 1]
+    return entries[:index] + entries[index + 1 :]

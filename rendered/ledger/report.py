@@ -2,7 +2,7 @@ import datetime
 from collections.abc import Iterable
 from decimal import Decimal
 
-from ledger.entries import Entry
+from ledger.entries import Entry, date_order
 
 
 def format_amount(amount: Decimal) -> str:
@@ -11,20 +11,25 @@ def format_amount(amount: Decimal) -> str:
     return f"{whole}.{fraction:0<2}"
 
 
-def format_entries(entries: list[Entry]) -> list[str]:
-    """Return aligned lines of date, category, description and amount, oldest first, then the total."""
-    total = format_amount(sum((e.amount for e in entries), Decimal(0)))
-    if not entries:
+def format_entries(entries: list[Entry], category: str | None = None) -> list[str]:
+    """Number all entries by date; return aligned lines of those in category, if given, then their total."""
+    shown = [
+        (number, entries[index])
+        for number, index in enumerate(date_order(entries), start=1)
+        if category is None or entries[index].category == category
+    ]
+    total = format_amount(sum((e.amount for _, e in shown), Decimal(0)))
+    if not shown:
         return [f"Total  {total}"]
     rows = [
-        (e.date.isoformat(), e.category, e.description, format_amount(e.amount))
-        for e in sorted(entries, key=lambda e: e.date)
+        (str(number), e.date.isoformat(), e.category, e.description, format_amount(e.amount))
+        for number, e in shown
     ]
-    rows.append(("Total", "", "", total))
+    rows.append(("", "Total", "", "", total))
     widths = [max(map(len, column)) for column in zip(*rows)]
     return [
-        f"{day:<{widths[0]}}  {category:<{widths[1]}}  {text:<{widths[2]}}  {amount:>{widths[3]}}"
-        for day, category, text, amount in rows
+        "  ".join(f"{cell:{align}{width}}" for cell, align, width in zip(row, "><<<>", widths))
+        for row in rows
     ]
 
 

@@ -50,9 +50,9 @@ def test_list_prints_aligned_entries_by_date_then_the_total(tmp_path, capsys):
     before = path.read_bytes()
     assert main(['--file', str(path), 'list']) == 0
     assert capsys.readouterr().out.splitlines() == [
-        '2026-02-01  other  Gum     0.10',
-        '2026-03-01  other  Lunch  12.50',
-        'Total                     12.60',
+        '1  2026-02-01  other  Gum     0.10',
+        '2  2026-03-01  other  Lunch  12.50',
+        '   Total                     12.60',
     ]
     assert path.read_bytes() == before
 
@@ -77,10 +77,10 @@ def test_list_keeps_ties_in_order_and_never_rounds(tmp_path, capsys):
 def test_list_by_category_shows_and_totals_only_its_entries(tmp_path, capsys):
     path = str(tmp_path / 'ledger.json')
     main(['--file', path, 'add', '12.50', 'Lunch', '--date', '2026-03-01', '--category', 'food'])
-    main(['--file', path, 'add', '3', 'Bus'])
+    main(['--file', path, 'add', '3', 'Bus', '--date', '2026-02-01'])
     assert main(['--file', path, 'list', '--category', 'food']) == 0
     assert [line.split() for line in capsys.readouterr().out.splitlines()] == [
-        ['2026-03-01', 'food', 'Lunch', '12.50'],
+        ['2', '2026-03-01', 'food', 'Lunch', '12.50'],
         ['Total', '12.50'],
     ]
     assert main(['--file', path, 'list', '--category', 'rent']) == 0
@@ -91,4 +91,4 @@ def test_entries_saved_without_a_category_count_as_other(tmp_path, capsys):
     path = tmp_path / 'ledger.json'
     path.write_text(json.dumps([{'amount': '12.50', 'description': 'Lunch', 'date': '2026-03-01'}]))
     assert main(['--file', str(path), 'list', '--category', 'other']) == 0
-    assert capsys.readouterr().out.splitlines()[0] == '2026-03-01  other  Lunch  12.50'
+    assert capsys.readouterr().out.splitlines()[0] == '1  2026-03-01  other  Lunch  12.50'
