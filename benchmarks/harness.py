@@ -35,11 +35,9 @@ def evaluate(solver, *options):
 
 def check(name, solver, should_pass, options):
     """Every ask must commit, so that it is the hidden tests that decide."""
-    before = os.times()
     data = evaluate(solver, *options)
-    seconds = sum(os.times()[2:4]) - sum(before[2:4])
     statuses = dict(Counter(one["status"] for one in data["problems"]))
-    print(f"{name}: {data['passed']} of {data['total']}, {statuses}, {seconds:.0f} s of CPU")
+    print(f"{name}: {data['passed']} of {data['total']}, {statuses}")
     unexpected = [
         one
         for one in data["problems"]

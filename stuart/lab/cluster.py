@@ -1,5 +1,6 @@
 """Attempts on a Dask cluster. Jobs and results travel as JSON text; no disk is shared."""
 
+import logging
 from concurrent.futures import CancelledError, Future
 from importlib.metadata import version
 from typing import Any
@@ -50,7 +51,12 @@ class Cluster:
         return future
 
     def close(self) -> None:
-        self._client.close()
+        # Closing a client that has lost its scheduler logs a traceback, for an expected failure.
+        logging.disable(logging.ERROR)
+        try:
+            self._client.close()
+        finally:
+            logging.disable(logging.NOTSET)
 
     def _fetch(self, remote: Any) -> None:
         future = self._running.pop(remote)

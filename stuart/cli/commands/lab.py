@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from stuart.cli.app import AGENTS, Invocation, command
-from stuart.cli.commands.ask import _for_all_roles
+from stuart.cli.commands.ask import _for_all_roles, _option
 from stuart.cli.commands.setup import optional_layout
 from stuart.cli.output import ProgressView, Report, counted, say
 from stuart.errors import ModelError, StuartError
@@ -21,10 +21,6 @@ if TYPE_CHECKING:
 
 _MAX_PAD = 100_000
 _MAX_WORKERS = 256
-
-
-def _option(help_: str, *names: str, **more: Any) -> Any:
-    return typer.Option(*names, help=help_, show_default=False, **more)
 
 
 def _model(help_: str, **more: Any) -> Any:
