@@ -99,4 +99,4 @@ def run_budget(args: argparse.Namespace) -> None:
     amount = parse_new_amount(args.amount)
     if amount < 0:
         raise ValueError(f"invalid amount: {args.amount!r} (a budget cannot be negative)")
-    save_budgets(args.file, {**load_budgets(args.file), args.category: amount})
+    save_budgets(args.file, {**load_budgets(args.file), args.category.casefold(): amount})

@@ -16,7 +16,7 @@ def format_entries(entries: list[Entry], category: str | None = None) -> list[st
     shown = [
         (number, entries[index])
         for number, index in enumerate(date_order(entries), start=1)
-        if category is None or entries[index].category == category
+        if category is None or entries[index].category.casefold() == category.casefold()
     ]
     total = format_amount(sum((e.amount for _, e in shown), Decimal(0)))
     if not shown:
@@ -34,10 +34,11 @@ def format_entries(entries: list[Entry], category: str | None = None) -> list[st
 
 
 def sum_by_category(entries: list[Entry], always: Iterable[str] = ()) -> list[tuple[str, Decimal]]:
-    """Return each category, and those in always, with its sum, largest first, ties by name."""
-    sums = dict.fromkeys(always, Decimal(0))
+    """Return each casefolded category, and those in always, with its sum, largest first, ties by name."""
+    sums = {name.casefold(): Decimal(0) for name in always}
     for e in entries:
-        sums[e.category] = sums.get(e.category, Decimal(0)) + e.amount
+        key = e.category.casefold()
+        sums[key] = sums.get(key, Decimal(0)) + e.amount
     return sorted(sums.items(), key=lambda item: (-item[1], item[0]))
 
 

@@ -86,8 +86,12 @@ def write_ledger(path: Path, data: dict) -> None:
 
 
 def load_budgets(path: Path) -> dict[str, Decimal]:
-    """Read the monthly budgets by category; {} if there are none."""
-    return {name: parse_amount(text) for name, text in read_ledger(path)["budgets"].items()}
+    """Read the monthly budgets by casefolded category, adding up those that differ only in case."""
+    budgets: dict[str, Decimal] = {}
+    for name, text in read_ledger(path)["budgets"].items():
+        key = name.casefold()
+        budgets[key] = budgets.get(key, Decimal(0)) + parse_amount(text)
+    return budgets
 
 
 def save_budgets(path: Path, budgets: dict[str, Decimal]) -> None:
