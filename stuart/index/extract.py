@@ -145,7 +145,9 @@ class _Reader:
                 node = node.func
             else:
                 break
-        steps = steps[:0:-1] if steps[0] is CALL else steps[::-1]
+        steps.reverse()
+        if steps[-1] is CALL:
+            steps.pop()
         if type(node) is ast.Name:
             self._used.add(".".join([node.id, *steps]))
             if node.id == "__all__":
@@ -263,7 +265,8 @@ class _Reader:
         if outer.is_class and outer.key and positional and "staticmethod" not in decorators:
             inner.names[positional[0].arg] = f"{MEMBER}{outer.key} "
         if outer.key is not None and ("fixture" in decorators or node.name.startswith("test")):
-            self._facts.fixtures += [self._record] * ("fixture" in decorators)
+            if "fixture" in decorators:
+                self._facts.fixtures.append(self._record)
             names = (name for name in inner.names if name != "self")
             self._references[self._position].update(f"{FIXTURE}{outer.key} {one}" for one in names)
         self._bind(node.name, annotated_value(node.returns) if outer.key is not None else "")

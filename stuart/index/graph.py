@@ -57,7 +57,7 @@ class Graph:
             guesses = [(place, True) for name in loose for place in self._guesses(path, name)]
             for place, likely in (*links, *guesses):
                 found[place] = likely and found.get(place, True)
-        return self._listed({place: found[place] for place in found.keys() - inside})
+        return self._as_uses({place: found[place] for place in found.keys() - inside})
 
     def used_by(self, target: Target) -> list[Use]:
         if not isinstance(target.file, Module):
@@ -83,7 +83,7 @@ class Graph:
                         place = Place(path, user)
                         found[place] = likely and found.get(place, True)
         found.pop(wanted, None)
-        return self._listed(found)
+        return self._as_uses(found)
 
     @staticmethod
     def _may_reach(reference: str, words: set[str], wanted: Place) -> bool:
@@ -186,8 +186,9 @@ class Graph:
             paths.update(mentions)
             for path in mentions:
                 for alias in self._aliases(path, word, wanted):
-                    pending += [alias] * (alias not in words)
-                    words.add(alias)
+                    if alias not in words:
+                        pending.append(alias)
+                        words.add(alias)
         return words, sorted(paths)
 
     def _aliases(self, path: str, word: str, wanted: Place) -> Iterator[str]:
@@ -199,7 +200,7 @@ class Graph:
                         if (wanted, False) in links:
                             yield name
 
-    def _listed(self, found: dict[Place, bool]) -> list[Use]:
+    def _as_uses(self, found: dict[Place, bool]) -> list[Use]:
         uses = (Use(self._tree.name_of(*place), likely) for place, likely in found.items())
         return sorted(uses, key=lambda use: (use.likely, use.name))
 

@@ -65,7 +65,8 @@ def imports_for(catalog: Catalog, name: str) -> list[str]:
     standard = [
         f"from {one} import {name}" for one, names in _COMMON.items() if name in names.split()
     ]
-    standard += [f"import {name}"] * (name in sys.stdlib_module_names or name == "pytest")
+    if name in sys.stdlib_module_names or name == "pytest":
+        standard.append(f"import {name}")
 
     def rank(line: str) -> tuple[bool, int, bool]:
         is_source = own.get(line) is Standing.SOURCE

@@ -8,6 +8,7 @@ from stuart.index.standing import standing
 from stuart.records.model import File, Module
 from stuart.records.signature import shorten
 from stuart.records.tree import Target, Tree
+from stuart.wording import listed
 
 MAX_NAME = 1000
 MAX_CANDIDATES = 6
@@ -28,9 +29,11 @@ def locate(tree: Tree, index: Index, name: str) -> Target:
     shown = shorten(name, 120)
     if matches:
         ranked = sorted(matches, key=lambda one: standing(_path_of(tree, one)))
-        raise Refused(f"`{shown}` is ambiguous. Use one of: {_listed(ranked)}.")
+        raise Refused(f"`{shown}` is ambiguous. Use one of: {listed(ranked, MAX_CANDIDATES)}.")
     if nearest := _nearest(tree, index, tidy):
-        raise Refused(f"Nothing is named `{shown}`. Nearest: {_listed(nearest[:MAX_CANDIDATES])}.")
+        raise Refused(
+            f"Nothing is named `{shown}`. Nearest: {', '.join(nearest[:MAX_CANDIDATES])}."
+        )
     raise Refused(f"Nothing is named `{shown}`. Use `search` or `tree` to find its name.")
 
 
@@ -117,8 +120,3 @@ def _number_of(name: str) -> str:
 def _path_of(tree: Tree, name: str) -> str:
     place = name.rpartition(":")[0] or name
     return tree.module_path(place) or place
-
-
-def _listed(names: list[str]) -> str:
-    more = len(names) - MAX_CANDIDATES
-    return ", ".join(names[:MAX_CANDIDATES]) + (f" and {more} more" if more > 0 else "")

@@ -61,7 +61,9 @@ def _update(connection: sqlite3.Connection, path: str, file: File | None) -> Non
     moved = []
     for name, kind, line, text in _passages(file):
         if kept := old.pop((name, kind, text), None):
-            moved += [(line, kept[0])] * (line != kept[1])
+            row, old_line = kept
+            if line != old_line:
+                moved.append((line, row))
         else:
             added.append(_Row(last + len(added) + 1, name, kind, line, text))
     connection.executemany("UPDATE passages SET line = ? WHERE id = ?", moved)

@@ -57,9 +57,7 @@ def _hits(tree: Tree, ask: Ask) -> Iterator[Hit]:
 def _matcher() -> Iterator[Ask]:
     command = [sys.executable, "-ISW", "ignore", str(Path(__file__).with_name("matcher.py"))]
     pipe = subprocess.PIPE
-    with (
-        subprocess.Popen(command, stdin=pipe, stdout=pipe, start_new_session=True) as process,
-    ):
+    with subprocess.Popen(command, stdin=pipe, stdout=pipe, start_new_session=True) as process:
 
         def ask(message: object) -> Any:
             assert process.stdin and process.stdout

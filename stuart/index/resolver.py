@@ -83,8 +83,9 @@ class Resolver:
             trail = [self._in_module(Space(path, ()), steps.pop(0))]
         else:
             lineage = self.lineage(Place(path, start))
-            trail = [self._in_classes(lineage[mark == facts.SUPER :], steps[0])]
-            steps = steps[bool(trail[0]) :]
+            trail = [self._in_classes(lineage[1:] if mark == facts.SUPER else lineage, steps[0])]
+            if trail[0]:
+                steps.pop(0)
         for at, step in enumerate(steps):
             current = trail[-1]
             if step != CALL:
