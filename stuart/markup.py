@@ -2,7 +2,7 @@
 
 import re
 
-_ACTIVE = re.compile(r"[\\`*_\[\]<>&|#~$!@]|^[-+=]|(?<=^\d)[.)]|:(?=//)")
+_ACTIVE = re.compile(r"[\\`*_\[\]<>&|#~$!@]|^[-+=]|(?<=\d)[.)](?= |$)|:(?=//)|(?<=www)\.")
 
 
 def fenced(text: str, language: str = "") -> str:

@@ -10,6 +10,8 @@ from stuart.review import picture
 from stuart.review.stats import Row
 from stuart.review.summary import Review
 
+# Mermaid reads labels as Markdown, in which `__init__` is bold.
+_ACTIVE_IN_MERMAID = re.compile(r"[^\w.:/ -]|(?<![^\W_])_|_(?![^\W_])")
 _PANELS = {
     "records": "Records",
     "mean_lines": "Mean lines in a function",
@@ -28,7 +30,14 @@ def markdown(review: Review) -> str:
 
 def html(review: Review) -> str:
     size = {"width": picture.WIDTH, "height": picture.HEIGHT}
-    return _render("review.html.j2", review=review, picture=picture.picture(review), box_size=size)
+    return _render(
+        "review.html.j2",
+        review=review,
+        picture=picture.picture(review),
+        box_size=size,
+        anchors={item.name: number for number, item in enumerate(review.changes)},
+        flagged=set(review.test_changes),
+    )
 
 
 def chart(rows: list[Row]) -> str:
@@ -52,4 +61,4 @@ def _render(template: str, **variables: object) -> str:
 
 
 def _mermaid_label(text: str) -> str:
-    return re.sub(r"[^\w.:/ -]", lambda found: f"#{ord(found[0])};", text)
+    return _ACTIVE_IN_MERMAID.sub(lambda found: f"#{ord(found[0])};", text)

@@ -94,7 +94,8 @@ def _body_shape(record: Record) -> list[str]:
     function = next(
         n for n in ast.walk(tree) if isinstance(n, ast.FunctionDef | ast.AsyncFunctionDef)
     )
-    body = ast.Module(function.body[ast.get_docstring(function) is not None :], [])
+    has_docstring = ast.get_docstring(function) is not None
+    body = ast.Module(function.body[1:] if has_docstring else function.body, [])
     nodes = [node for node in ast.walk(body) if isinstance(node, ast.expr | ast.stmt)]
     names = [node for node in nodes if isinstance(node, ast.Name)]
     local = [node.arg for node in ast.walk(function.args) if isinstance(node, ast.arg)]

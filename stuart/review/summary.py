@@ -98,7 +98,7 @@ def _diff(change: Change, old: Tree, new: Tree) -> str:
 
 
 def _users(workspace: Workspace, name: str) -> list[str]:
-    found = sorted(workspace.index.used_by(workspace.committed, name), key=lambda use: use.likely)
+    found = workspace.index.used_by(workspace.committed, name)
     return [use.name for use in found if ":@import" not in use.name]
 
 
@@ -139,11 +139,8 @@ def _links(workspace: Workspace, items: list[Item]) -> list[tuple[str, str]]:
         if not item.is_test and item.action is not Action.REMOVED
         if ":" in item.name and "@" not in item.name
     ]
-    return [
-        (user, name)
-        for name in code[:_LINKED_RECORDS]
-        for user in sorted(_users(workspace, name), key=lambda one: one not in changed)[
-            :_LINKS_EACH
-        ]
-        if user != name
-    ]
+    links = []
+    for name in code[:_LINKED_RECORDS]:
+        users = sorted(_users(workspace, name), key=lambda user: user not in changed)
+        links += [(user, name) for user in users[:_LINKS_EACH]]
+    return links
