@@ -96,6 +96,8 @@ class Project:
         from stuart.llm.connect import connect
         from stuart.llm.on_demand import OnDemand
 
+        if isinstance(with_names, str) or isinstance(checks, str):
+            raise StuartError('Give with_names and checks as lists, such as ["python app.py"].')
         options = Options(
             with_names,
             checks,

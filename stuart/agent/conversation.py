@@ -8,7 +8,16 @@ from stuart.agent.packing import clipped
 from stuart.agent.usage import Meter
 from stuart.errors import StuartError
 from stuart.events import Emit
-from stuart.llm.messages import Call, Reply, Request, Said, ToolSpec, request_tokens, tokens_in
+from stuart.llm.messages import (
+    Call,
+    Reply,
+    Request,
+    Said,
+    ToolSpec,
+    message_tokens,
+    request_tokens,
+    tokens_in,
+)
 from stuart.tools.tool import Tool, ToolResult
 
 MAX_WASTED_REPLIES = 3
@@ -108,7 +117,8 @@ def _run_calls(
         exchange.answers.append(
             Said(result.text if result.ok else f"Refused: {result.text}", call.id)
         )
-        exchange.edits += result.text.splitlines()[:is_edit]
+        if is_edit:
+            exchange.edits.append(result.text.partition("\n")[0])
     return exchange, results, None
 
 
@@ -123,7 +133,7 @@ def _result(turn: Turn, tools: dict[str, Tool], call: Call) -> ToolResult:
 def _fitted(turn: Turn, history: list[_Exchange], forgotten: list[str], cap: int) -> Request:
     """The next request, within the cap. Old results give way first, then old exchanges."""
     while True:
-        recap = f"\nYour edits so far: {clipped('; '.join(forgotten), 100)}" * bool(forgotten)
+        recap = f"\nYour edits so far: {clipped('; '.join(forgotten), 100)}" if forgotten else ""
         messages: list[Said | Reply] = [Said(_OPENING + recap)]
         for exchange in history:
             messages += [exchange.reply, *exchange.answers]
@@ -135,13 +145,12 @@ def _fitted(turn: Turn, history: list[_Exchange], forgotten: list[str], cap: int
                 f"The {turn.role}'s prompt is over context_tokens ({cap:,}). Shorten the ask, or "
                 "raise the cap with `stuart config context_tokens N`."
             )
-        if not (
-            _drop_old_result(history[:-1]) or (len(history) == 1 and _clip(history[0], excess))
-        ):
+        made_room = _clip(history[0], excess) if len(history) == 1 else _drop_result(history[:-1])
+        if not made_room:
             forgotten += history.pop(0).edits
 
 
-def _drop_old_result(history: list[_Exchange]) -> bool:
+def _drop_result(history: list[_Exchange]) -> bool:
     for exchange in history:
         for at, answer in enumerate(exchange.answers):
             if len(answer.text) > 2 * len(_DROPPED):
@@ -151,9 +160,10 @@ def _drop_old_result(history: list[_Exchange]) -> bool:
 
 
 def _clip(exchange: _Exchange, excess: int) -> bool:
-    """Shorten the newest exchange's longest result, or else give up the reply's own text."""
+    """Shorten an exchange's longest result or, if that is the longer, give up the reply."""
     at, longest = max(enumerate(exchange.answers), key=lambda item: len(item[1].text))
-    if (size := tokens_in(longest.text)) > 150:
+    size = tokens_in(longest.text)
+    if size > max(message_tokens(exchange.reply) if exchange.reply.calls else 0, 150):
         exchange.answers[at] = replace(
             longest, text=clipped(longest.text, max(size - excess - 20, 100))
         )

@@ -12,13 +12,11 @@ def judge(
     workspace: Workspace, *, whole: bool, checks: list[str], stop_early: bool = True
 ) -> Verdict:
     """Gate the draft. Before the whole suite, drop the imports that the ask left unused."""
-    drafts = [workspace.draft]
-    if (
-        whole
-        and (tidy := drop_unused_imports(drafts[0].base, drafts[0].tree, workspace.index)).changes
-    ):
+    draft = workspace.draft
+    drafts = [draft]
+    if whole and (tidy := drop_unused_imports(draft.base, draft.tree, workspace.index)).changes:
         # An import can be there for its side effect, so the untidied draft gets its chance too.
-        drafts.insert(0, drafts[0].with_edit(tidy))
+        drafts = [draft.with_edit(tidy), draft]
     for draft in drafts:
         draft = with_formatting(workspace, draft)
         verdict = workspace.gate.judge(

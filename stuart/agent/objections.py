@@ -1,14 +1,16 @@
 """Faults that plain code can see in a role's work, before any test is run."""
 
 import ast
+import re
 
-from stuart.records.changes import Action, Change, record_changes
+from stuart.records.changes import Action, record_changes
 from stuart.records.kinds import last_name
 from stuart.records.lint import undefined_names
-from stuart.records.model import Kind, Module
+from stuart.records.model import Kind, Module, Record
 from stuart.records.syntax import parse
 from stuart.records.tree import Tree
 
+_FIXTURE = re.compile(r"^\s*@[\w.]*fixture\b", re.MULTILINE)
 _CHECKING_WORDS = ("assert", "raises", "warns", "fail", "check", "verify", "expect")
 
 
@@ -25,33 +27,28 @@ def undefined(before: Tree, after: Tree) -> str | None:
 
 
 def assertless(before: Tree, after: Tree) -> str | None:
-    """New or changed tests that check nothing."""
+    """Tests that check nothing, unless they were there already and never did."""
     empty = [
         change.name
         for change in record_changes(before, after)
-        if _is_test(change) and not _checks(change, after)
+        if change.after and change.action is not Action.RENAMED
+        if _is_idle_test(change.after, after.module(change.path))
+        if not (change.before and _is_idle_test(change.before, before.module(change.path)))
     ]
     return f"{', '.join(empty)} asserts nothing. Make it check a result." if empty else None
 
 
-def _is_test(change: Change) -> bool:
-    record = change.after
-    if record is None or change.kind is not Kind.FUNCTION or change.action is Action.RENAMED:
+def _is_idle_test(record: Record, module: Module | None) -> bool:
+    is_test = record.kind is Kind.FUNCTION and record.short_name.startswith("test")
+    if not is_test or module is None or _FIXTURE.search(record.source):
         return False
-    return record.short_name.startswith("test") and "fixture" not in record.source
+    helpers = {one.short_name for one in module.records if "assert" in one.source}
+    syntax = parse(f"if True:\n{record.source}" if record.depth else record.source)
+    return not any(_checks(node, helpers) for node in ast.walk(syntax))
 
 
-def _checks(change: Change, tree: Tree) -> bool:
-    source = change.after.source if change.after else ""
-    module = tree.module(change.path)
-    helpers = {
-        one.short_name for one in (module.records if module else ()) if "assert" in one.source
-    }
-    indented = change.after is not None and change.after.depth > 0
-    for node in ast.walk(parse(f"if True:\n{source}" if indented else source)):
-        if isinstance(node, ast.Assert) and ast.unparse(node.test) not in ("True", "1"):
-            return True
-        name = last_name(node) if isinstance(node, ast.Call) else ""
-        if name and (name in helpers or any(word in name.lower() for word in _CHECKING_WORDS)):
-            return True
-    return False
+def _checks(node: ast.AST, helpers: set[str]) -> bool:
+    if isinstance(node, ast.Assert):
+        return not (isinstance(node.test, ast.Constant) and node.test.value)
+    name = last_name(node) if isinstance(node, ast.Call) else ""
+    return bool(name) and (name in helpers or any(word in name.lower() for word in _CHECKING_WORDS))

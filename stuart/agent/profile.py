@@ -1,5 +1,6 @@
 """A profile: the prompt templates and the strategy, each of which a folder can override."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -9,6 +10,7 @@ from jinja2 import DictLoader, StrictUndefined
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 from pydantic import BaseModel, Field, ValidationError
 
+from stuart.agent.options import Options
 from stuart.agent.plan import Selection, Task
 from stuart.errors import StuartError
 from stuart.layout import read_text, read_toml
@@ -64,7 +66,10 @@ class Profile:
         if folder and not folder.is_dir():
             raise StuartError(f"The profile {folder} is not a folder. Check the path.")
         self.folder = folder
-        self.strategy = _strategy(folder / STRATEGY_FILE) if folder else Strategy()
+        self.strategy = Strategy()
+        if folder:
+            path = folder / STRATEGY_FILE
+            self.strategy = _strategy(read_toml(path), f" in {path}")
 
     @cached_property
     def templates(self) -> dict[str, str]:
@@ -106,10 +111,21 @@ class Profile:
         return environment
 
 
-def _strategy(path: Path) -> Strategy:
+def profile_for(options: Options) -> Profile:
+    """The profile that the options name, with their counts over its own."""
+    profile = Profile(options.profile)
+    if options.profile:
+        profile.check()
+    given = {"iterations": options.iterations, "samples": options.samples}
+    overrides = {name: value for name, value in given.items() if value is not None}
+    profile.strategy = _strategy(profile.strategy.model_dump() | overrides)
+    return profile
+
+
+def _strategy(values: Mapping[str, object], where: str = "") -> Strategy:
     try:
-        return Strategy.model_validate(read_toml(path))
+        return Strategy.model_validate(values)
     except ValidationError as error:
         problem = error.errors()[0]
-        place = f"{problem['loc'][0]} in {path}"
+        place = f"{problem['loc'][0]}{where}"
         raise StuartError(f"{place} is wrong: {problem['msg']}. Correct it.") from None

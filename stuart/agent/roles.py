@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from stuart.agent import objections, plan
 from stuart.agent.conversation import Turn, converse
 from stuart.agent.options import Person
-from stuart.agent.packing import clipped
+from stuart.agent.packing import clipped, within
 from stuart.agent.plan import Ruling, Selection, Task
 from stuart.agent.profile import Briefing, Profile
 from stuart.agent.usage import Meter
@@ -15,7 +15,7 @@ from stuart.errors import Refused
 from stuart.llm.messages import request_tokens
 from stuart.records.changes import unified_diff
 from stuart.records.tree import Tree
-from stuart.tools.context import ToolContext
+from stuart.tools.context import Sight, ToolContext
 from stuart.tools.registry import EDITING, READING, TOOLS
 from stuart.tools.tool import Tool, ToolResult
 from stuart.workspace.draft import Edit
@@ -54,26 +54,36 @@ class Crew:
 
     def write_tests(self, briefing: Briefing, own: Sequence[str], start: Tree) -> bool:
         """`own` are the tests that it wrote since the task began at `start`."""
-        workspace, views = self.workspace, self.views
-
-        def objection() -> str | None:
-            if not (briefing.checks or start.differences(workspace.tree)):
-                return "You have written no test. Add one with put."
-            faults = (objections.assertless, objections.undefined)
-            return next(filter(None, (fault(before, workspace.tree) for fault in faults)), None)
+        views = self.views
+        is_chore = briefing.task is not None and briefing.task.kind == "chore"
+        is_optional = bool(briefing.checks) or (is_chore and not briefing.selection.outdated_tests)
 
         def vet(edit: Edit) -> None:
-            for path in edit.changes:
-                if not views.is_test(path):
-                    raise Refused(
-                        f"{path} is not a test file. Write tests only, as in tests.test_x."
-                    )
+            if code := [path for path in edit.changes if not views.is_test(path)]:
+                raise Refused(
+                    f"{code[0]} is not a test file. Write tests only, as in tests.test_x."
+                )
 
-        before = workspace.tree
-        context = ToolContext(workspace, hides=views.is_under_test, vet=vet)
-        turn = Turn("tester", "", _TESTER_TOOLS, (_DONE,), context, objection=objection)
+        def sight(path: str) -> Sight:
+            return Sight.SIGNATURES if views.is_under_test(path) else Sight.ALL
+
+        turn = Turn(
+            "tester",
+            "",
+            _TESTER_TOOLS,
+            (_DONE,),
+            ToolContext(self.workspace, sight=sight, vet=vet),
+            objection=lambda: self.fault_in_tests(start, are_optional=is_optional),
+        )
         code = briefing.selection
         return bool(self._run(turn, briefing, lambda tokens: views.for_tester(code, own, tokens)))
+
+    def fault_in_tests(self, start: Tree, *, are_optional: bool = False) -> str | None:
+        """What is plainly wrong with the tests written since `start`, in whichever turn."""
+        tested = self._with_changes(start, self.views.is_test)
+        if not (are_optional or start.differences(tested)):
+            return "You have written no test. Add one with put."
+        return objections.assertless(start, tested) or objections.undefined(start, tested)
 
     def write_code(
         self,
@@ -86,14 +96,15 @@ class Crew:
         workspace, views, before = self.workspace, self.views, self.workspace.tree
 
         def vet(edit: Edit) -> None:
-            # A rename or move may follow its uses into the tests.
-            moved = [*views.found(edit.renames)]
-            paths = [target.path for target in moved] if moved else list(edit.changes)
-            if tests := [path for path in paths if views.is_test(path)]:
+            if tests := [path for path in _aimed_at(edit, workspace.tree) if views.is_test(path)]:
                 raise Refused(f"{tests[0]} is a test file, which you may not change. Fix the code.")
 
+        def sight(path: str) -> Sight:
+            # Even a test's stub gives it away, by its parameters and tables of cases.
+            return Sight.NAMES if views.is_test(path) else Sight.ALL
+
         context = ToolContext(
-            workspace, allow_install=self.person.approve_install, hides=views.is_test, vet=vet
+            workspace, allow_install=self.person.approve_install, sight=sight, vet=vet
         )
         turn = Turn(
             role,
@@ -108,9 +119,8 @@ class Crew:
 
     def reflect(self, briefing: Briefing, uncoded: Tree) -> str | None:
         """The reflector sees the code that was tried, and like the coder no test."""
-        tree = self.workspace.tree
-        paths = [path for path in uncoded.differences(tree) if not self.views.is_test(path)]
-        diff = unified_diff(uncoded, uncoded.changed({path: tree.get(path) for path in paths}))
+        coded = self._with_changes(uncoded, lambda path: not self.views.is_test(path))
+        diff = unified_diff(uncoded, coded)
         turn = Turn("reflector", "", (), (_LESSON,))
         result = self._run(turn, briefing, lambda tokens: clipped(diff, tokens))
         return result.data["text"] if result else None
@@ -119,6 +129,11 @@ class Crew:
         turn = Turn("supervisor", "", READING, (_VERDICT,), ToolContext(self.workspace))
         result = self._run(turn, briefing, lambda tokens: self.views.everything(names, tokens))
         return result.data["ruling"] if result else None
+
+    def _with_changes(self, start: Tree, is_wanted: Callable[[str], bool]) -> Tree:
+        tree = self.workspace.tree
+        paths = filter(is_wanted, start.differences(tree))
+        return start.changed({path: tree.get(path) for path in paths})
 
     def _run(
         self, turn: Turn, briefing: Briefing, code: Callable[[int], str] = lambda tokens: ""
@@ -137,6 +152,13 @@ class Crew:
         return converse(turn, self.meter, self.workspace.emit, context_tokens=cap, steps=steps)
 
 
+def _aimed_at(edit: Edit, before: Tree) -> list[str]:
+    """The files that an edit changes. A rename or move may follow its uses into any others."""
+    after = before.changed(edit.changes)
+    ends = [*map(before.find, edit.renames), *map(after.find, edit.renames.values())]
+    return [target.path for target in ends if target] or list(edit.changes)
+
+
 def _bounded(briefing: Briefing, cap: int, *, is_planning: bool) -> Briefing:
     """Every text cut to its share of the cap, so that no reply can make a prompt overflow."""
     spare = max(cap - 2200, 400)
@@ -146,11 +168,12 @@ def _bounded(briefing: Briefing, cap: int, *, is_planning: bool) -> Briefing:
         ask=briefing.ask if is_planning else clipped(briefing.ask, spare // 5),
         description=clipped(briefing.description, spare // 10),
         guide=clipped(briefing.guide, min(spare // 6, 600)),
+        finished=tuple(within(briefing.finished, spare // 8).splitlines()),
         task=task and task.model_copy(update={"detail": clipped(task.detail, spare // 5)}),
         selection=replace(
             selection,
             interface=clipped(selection.interface, spare // 6),
-            outdated_tests=selection.outdated_tests[: spare // 200],
+            outdated_tests=tuple(within(selection.outdated_tests, spare // 8).splitlines()),
         ),
         failures=clipped(briefing.failures, spare // 6),
         lessons=tuple(clipped(text, spare // 30 + 20) for text in briefing.lessons[-4:]),

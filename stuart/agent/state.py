@@ -11,11 +11,15 @@ from stuart.layout import write_atomically
 
 
 class TaskState(BaseModel):
-    """The task in hand."""
+    """The task in hand.
+
+    A green draft shows that it is done only once its new tests have failed or a coder has
+    finished: a chore's draft is green before anyone has begun.
+    """
 
     selection: Selection | None = None
     has_tests: bool = False
-    was_coded: bool = False
+    is_done_if_green: bool = False
     lessons: list[str] = []
 
 

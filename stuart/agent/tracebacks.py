@@ -15,7 +15,7 @@ def records_in(text: str, tree: Tree) -> list[str]:
     """Innermost first. The traceback may come from another machine, or from older code."""
     names = []
     for frame in _FRAME.finditer(text):
-        path = _in_tree(frame["path"] or frame["short_path"], tree)
+        path = path_in(tree, frame["path"] or frame["short_path"])
         target = tree.find(f"{path}:{frame['line'] or frame['short_line']}") if path else None
         module, function = tree.module(path) if path else None, frame["function"]
         if module and function and not (target and function in (target.source or "")):
@@ -26,7 +26,8 @@ def records_in(text: str, tree: Tree) -> list[str]:
     return list(dict.fromkeys(reversed(names)))
 
 
-def _in_tree(path: str, tree: Tree) -> str | None:
+def path_in(tree: Tree, path: str) -> str | None:
+    """The project's file that a path from anywhere ends in."""
     parts = path.replace("\\", "/").rpartition("site-packages/")[2].split("/")
     starts = range(1 if "site-packages" in path else len(parts))
     suffixes = ("/".join(parts[start:]) for start in starts)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from stuart.agent.events import PlanProgress, Remark, Replied, ToolUsed, TurnStarted
 from stuart.events import Event, Notice, SuiteRan
-from stuart.markup import fenced
+from stuart.markup import code, fenced
 
 _SHORTEST_SECRET = 8
 
@@ -38,7 +38,7 @@ class Transcript:
                 said = "\n".join(filter(None, (reply.text, *calls)))
                 self.write(f"The {role} replies:\n\n{fenced(said)}")
             case ToolUsed(_, tool, ok, text):
-                self.write(f"{'Result of' if ok else 'Refused'} {tool!r}:\n\n{fenced(text)}")
+                self.write(f"{'Result of' if ok else 'Refused'} {code(tool)}:\n\n{fenced(text)}")
             case SuiteRan(scope, passed, failed):
                 self.write(f"Tests ({scope}): {passed} passed, {failed} failed.")
             case Remark(_, text) | Notice(text):

@@ -4,8 +4,9 @@ import sys
 from typing import TYPE_CHECKING, Any
 
 from stuart.agent.events import PlanProgress, Remark, Replied, ToolUsed, TurnStarted
-from stuart.cli.output import ProgressView, counted, printable, say
+from stuart.cli.output import ProgressView, printable, say
 from stuart.events import Event, Progress, SuiteRan
+from stuart.wording import counted
 
 if TYPE_CHECKING:
     from rich.live import Live
@@ -19,23 +20,26 @@ class AskView(ProgressView):
         self._live: Live | None = None
         self._plan = PlanProgress((), 0)
         self._role, self._tokens = "", 0
+        # Asked now, because the live plan puts a proxy in place of stderr.
+        self._on_terminal = sys.stderr.isatty()
 
     def __call__(self, event: Event) -> None:
         match event:
             case PlanProgress(titles, finished):
                 self._plan = event
                 if finished < len(titles):
-                    say(f"Task {finished + 1} of {len(titles)}: {titles[finished]}", colour="1")
+                    title = _one_line(titles[finished])
+                    say(f"Task {finished + 1} of {len(titles)}: {title}", colour="1")
             case TurnStarted(role):
                 self._role = role
-                if not sys.stderr.isatty():
+                if not self._on_terminal:
                     _line(role, "working")
             case Replied(tokens=tokens):
                 self._tokens = tokens
             case ToolUsed(role, tool, ok=False, text=text):
-                _line(role, f"{tool} refused: {text.partition(chr(10))[0]}", "33")
+                _line(role, f"{tool} refused: {text}", "33")
             case ToolUsed(role, text=text, is_edit=True):
-                _line(role, text.partition("\n")[0])
+                _line(role, text)
             case ToolUsed(tool="done"):
                 self._role = "gate"
             case Remark(speaker, text):
@@ -47,7 +51,7 @@ class AskView(ProgressView):
                 return
             case _:
                 super().__call__(event)
-        if sys.stderr.isatty():
+        if self._on_terminal:
             self._draw_plan()
 
     def close(self) -> None:
@@ -63,10 +67,9 @@ class AskView(ProgressView):
 
         rows = [Text()]
         for at, title in enumerate(self._plan.titles):
-            place = (at >= self._plan.finished) + (at > self._plan.finished)
-            mark, style = (("✓", "green"), ("›", "bold"), ("·", "dim"))[place]
+            mark, style = _mark(at, self._plan.finished)
             rows.append(
-                Text(f"{mark} {printable(title)}", style, no_wrap=True, overflow="ellipsis")
+                Text(f"{mark} {_one_line(title)}", style, no_wrap=True, overflow="ellipsis")
             )
         status = Spinner("dots", Text(f"{self._role}, {counted(self._tokens, 'token')}", "dim"))
         if self._live is None:
@@ -80,10 +83,20 @@ def usage_line(usage: dict[str, Any]) -> str:
         f"{role} {tally['prompt_tokens'] + tally['completion_tokens']:,}"
         for role, tally in usage["roles"].items()
     )
-    tokens = "about " * usage["estimated"] + counted(usage["total_tokens"], "token")
+    tokens = ("about " if usage["estimated"] else "") + counted(usage["total_tokens"], "token")
     cost = "cost unknown" if usage["cost"] is None else f"${usage['cost']:.4f}"
     return f"{counted(usage['requests'], 'request')}, {tokens} ({roles}); {cost}."
 
 
 def _line(speaker: str, text: str, colour: str = "") -> None:
-    say(f"  {speaker:<11}{text}", colour=colour)
+    say(f"  {speaker:<11}{_one_line(text)}", colour=colour)
+
+
+def _one_line(text: str) -> str:
+    return printable(text.partition("\n")[0])
+
+
+def _mark(task: int, finished: int) -> tuple[str, str]:
+    if task < finished:
+        return "✓", "green"
+    return ("›", "bold") if task == finished else ("·", "dim")

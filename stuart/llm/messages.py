@@ -68,8 +68,15 @@ def tokens_in(text: str) -> int:
 
 
 def message_tokens(message: Said | Reply) -> int:
-    calls = message.calls if isinstance(message, Reply) else ()
-    return 8 + tokens_in(message.text) + sum(20 + tokens_in(json.dumps(c.arguments)) for c in calls)
+    size = 8 + tokens_in(message.text)
+    if isinstance(message, Said):
+        return size
+    size += sum(20 + tokens_in(json.dumps(call.arguments)) for call in message.calls)
+    if not message.echo:
+        return size
+    # The echo can hold long reasoning, but no more than the server says that the model wrote.
+    echoed = size + tokens_in(repr(message.echo))
+    return max(size, min(echoed, message.completion_tokens or echoed))
 
 
 def request_tokens(request: Request) -> int:

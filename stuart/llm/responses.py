@@ -81,9 +81,8 @@ def _items(message: Said | Reply) -> list[Json]:
         for call in message.calls
     ]
     echo = message.echo or []
-    if echo and [i.get("call_id") for i in echo if i["type"] == "function_call"] == [
-        call.id for call in message.calls
-    ]:
+    echoed_ids = [item.get("call_id") for item in echo if item["type"] == "function_call"]
+    if echo and echoed_ids == [call.id for call in message.calls]:
         in_order = iter(calls)
         return [item | next(in_order) if item["type"] == "function_call" else item for item in echo]
     if calls and not message.text:

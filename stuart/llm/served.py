@@ -80,7 +80,9 @@ class ServedModel:
     def _watch_for_truncation(self, request: Request, reply: Reply) -> None:
         if self._truncation_named or reply.prompt_tokens is None:
             return
-        sent = request_tokens(request)
+        # A server is free to pass over echoed reasoning.
+        bare = [replace(m, echo=None) if isinstance(m, Reply) else m for m in request.messages]
+        sent = request_tokens(replace(request, messages=bare))
         if sent >= _SMALLEST_CONTEXT and reply.prompt_tokens < sent / 2:
             self._truncation_named = True
             self._emit(

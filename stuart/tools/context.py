@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from enum import Enum, auto
 
 from stuart.index.lookup import locate
 from stuart.records.tree import Target
@@ -9,16 +10,24 @@ from stuart.workspace.draft import Edit
 from stuart.workspace.workspace import Workspace
 
 
+class Sight(Enum):
+    """How much of a file may be shown."""
+
+    ALL = auto()
+    SIGNATURES = auto()
+    NAMES = auto()
+
+
 @dataclass(frozen=True)
 class ToolContext:
-    """`hides` says of a path whether only its signatures may be shown. `vet` may refuse an edit
-    before it is applied. A text longer than `page_chars` is shown in parts.
+    """`sight` is asked about paths. `vet` may refuse an edit before it is applied. A text longer
+    than `page_chars` is shown in parts.
     """
 
     workspace: Workspace
     allow_test_changes: bool = False
     allow_install: Callable[[str], bool] = lambda requirement: False
-    hides: Callable[[str], bool] = lambda path: False
+    sight: Callable[[str], Sight] = lambda path: Sight.ALL
     vet: Callable[[Edit], None] = lambda edit: None
     page_chars: int = 24_000
 

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from stuart.errors import Refused
 from stuart.records.tree import Tree
-from stuart.tools.context import ToolContext
+from stuart.tools.context import Sight, ToolContext
 from stuart.tools.reading import Name
 from stuart.tools.tool import ToolResult
 from stuart.workspace.draft import Edit
@@ -19,6 +19,9 @@ def put(
     """Add definitions, or replace those of the same name. Everything else stays as it is."""
     from stuart.workspace.edits.put import put
 
+    # A refused put quotes the decorators that it would drop.
+    if module := context.workspace.tree.find(target.partition(":")[0]):
+        _require_sight(context, module.path)
     return _edit(context, lambda tree: put(tree, context.workspace.index, target, source))
 
 
@@ -32,8 +35,7 @@ def patch(
     from stuart.workspace.edits.patch import patch
 
     # A refused patch quotes the nearest lines.
-    if context.hides(path := context.locate(name).path):
-        raise Refused(f"Your role may not read or change {path}.")
+    _require_sight(context, context.locate(name).path)
     return _edit(context, lambda tree: patch(tree, context.workspace.index, name, old, new))
 
 
@@ -91,6 +93,11 @@ def add_dependency(
             emit=workspace.emit,
         ),
     )
+
+
+def _require_sight(context: ToolContext, path: str) -> None:
+    if context.sight(path) is not Sight.ALL:
+        raise Refused(f"Your role may not read or change {path}. Edit another module.")
 
 
 def _edit(context: ToolContext, make: Callable[[Tree], Edit]) -> ToolResult:

@@ -1,5 +1,6 @@
 """Views of a tree that stay small: names alone, stubs, and long texts in parts."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 
@@ -9,35 +10,36 @@ from stuart.records.signature import stub
 from stuart.records.tree import Target, Tree
 
 MAX_NAMES = 60
+_FEW = 20
+_PERIPHERY = re.compile(r"(^|/)(tests?|docs?|examples?|benchmarks?|\.[^/]*)/")
 
 
 def folder_names(tree: Tree, folder: str = "") -> list[tuple[str, int]]:
     """Modules, files and closed folders under a folder, each with the files that it stands for.
 
-    Folders are opened, those with Python and the smallest first, while the list stays short.
+    Folders are opened, the source before tests, docs and data, while the list stays short.
     """
     prefix = f"{folder}/" if folder else ""
     listing = _children([path for path in tree.stamps if path.startswith(prefix)], prefix)
-    while True:
-        options = [
-            (
-                not any(path.endswith(".py") for path in paths),
-                name.count("/"),
-                len(inner),
-                name,
-                inner,
-            )
-            for name, paths in listing.items()
-            if name.endswith("/")
-            and len(listing) + len(inner := _children(paths, name)) <= MAX_NAMES
-        ]
-        if not options:
-            break
-        *_, name, inner = min(options)
-        del listing[name]
-        listing |= inner
+    while closed := _next_to_open(listing):
+        listing |= _children(listing.pop(closed), closed)
     ordered = sorted(listing, key=lambda name: (not _has_python(listing[name]), name))
     return [(tree.name_of(name), len(listing[name])) for name in ordered]
+
+
+def _next_to_open(listing: dict[str, list[str]]) -> str | None:
+    sizes = {
+        name: len(_children(paths, name)) for name, paths in listing.items() if name.endswith("/")
+    }
+    room = {
+        name: MAX_NAMES if _has_python(listing[name]) and not _PERIPHERY.search(name) else _FEW
+        for name in sizes
+    }
+    return min(
+        (name for name, size in sizes.items() if len(listing) + size <= room[name]),
+        key=lambda name: (-room[name], name.count("/"), sizes[name], name),
+        default=None,
+    )
 
 
 def _has_python(paths: list[str]) -> bool:

@@ -4,11 +4,14 @@ from collections.abc import Sequence
 from typing import Annotated, Literal
 
 from stuart.errors import Refused
+from stuart.records.lines import split_lines
 from stuart.records.model import Mode, Module
+from stuart.records.signature import shorten
 from stuart.records.tree import Target, Tree
-from stuart.tools.context import ToolContext
+from stuart.tools.context import Sight, ToolContext
 from stuart.tools.outline import folder_names, parts, record_names, stubs
 from stuart.tools.tool import ToolResult
+from stuart.wording import counted
 
 Name = Annotated[str, "A record (shop.cart:Cart.total), a module (shop.cart) or a file's path."]
 Part = Annotated[int, "Which part of a long result. Default 1."]
@@ -27,7 +30,7 @@ def tree(
     rows: list[tuple[str, str]] = []
     if folder is not None:
         rows += [
-            (entry, f"{count} file{'s' * (count > 1)}" if entry.endswith("/") else "")
+            (entry, counted(count, "file") if entry.endswith("/") else "")
             for entry, count in folder_names(files, folder)
         ]
     if folder is None or (folder and f"{folder}/__init__.py" in files):
@@ -35,9 +38,8 @@ def tree(
         rows += record_names(files, target)
     text = "".join(f"{entry}  ({note})\n" if note else f"{entry}\n" for entry, note in rows)
     empty = f"{name} has no definitions." if name else "The project is empty."
-    return ToolResult(
-        True, _page(context, text or empty, part), {"names": [row[0] for row in rows]}
-    )
+    page = paged(text or empty, context.page_chars, part)
+    return ToolResult(True, page, {"names": [entry for entry, _ in rows]})
 
 
 def search(
@@ -50,12 +52,17 @@ def search(
     if not 1 <= limit <= MAX_RESULTS:
         raise Refused(f"The limit must be from 1 to {MAX_RESULTS}.")
     workspace = context.workspace
-    hits = workspace.index.search(workspace.tree, query, limit, regex)
-    fields = ("name", "kind", "path", "line", "signature")
-    results = [{field: getattr(hit, field) for field in fields} for hit in hits]
+    hits = [
+        hit._replace(signature="") if context.sight(hit.path) is Sight.NAMES else hit
+        for hit in workspace.index.search(workspace.tree, query, limit, regex)
+        # Whether a pattern matches would tell a role what it may not read.
+        if not regex or context.sight(hit.path) is Sight.ALL
+    ]
     lines = [f"{hit.name}  {hit.signature}".rstrip() for hit in hits]
+    if regex:
+        lines = [f"{hit.name}  {_line_at(workspace.tree, hit.path, hit.line)}" for hit in hits]
     text = _first_lines(context, lines) or "Nothing matches. Try other words, or `tree`."
-    return ToolResult(True, text, {"results": results})
+    return ToolResult(True, text, {"results": [hit._asdict() for hit in hits]})
 
 
 def show(
@@ -66,11 +73,13 @@ def show(
 ) -> ToolResult:
     """Read a record, a class with its methods, a module or a file."""
     target = context.locate(name)
-    is_hidden = detail == "source" and context.hides(target.path)
+    if (sight := context.sight(target.path)) is Sight.NAMES:
+        raise Refused(f"Your role may not read {target.path}. Go by the task and the failures.")
+    is_hidden = detail == "source" and sight is Sight.SIGNATURES
     source = stubs(target) if is_hidden or detail == "signature" else target.source
-    text = _page(context, _described(target) if source is None else source, part)
+    text = paged(_described(target) if source is None else source, context.page_chars, part)
     data = {"name": target.name, "kind": target.kind, "path": target.path, "line": target.line}
-    note = "# Your role sees only the signatures here.\n" * is_hidden
+    note = "# Your role sees only the signatures here.\n" if is_hidden else ""
     return ToolResult(True, note + text, {**data, "source": source and text})
 
 
@@ -81,8 +90,7 @@ def refs(context: ToolContext, name: Name) -> ToolResult:
     used_by = workspace.index.used_by(workspace.tree, target.name)
     sections = []
     for title, found in (("uses", uses), ("is used by", used_by)):
-        certain_first = sorted(found, key=lambda use: use.likely)
-        lines = [f"  {use.name}{' (likely)' * use.likely}" for use in certain_first]
+        lines = [f"  {use.name} (likely)" if use.likely else f"  {use.name}" for use in found]
         listing = _first_lines(context, lines, share=2) or "  nothing in this project\n"
         sections.append(f"{target.name} {title}:\n{listing}")
     data = {
@@ -100,18 +108,20 @@ def paged(text: str, size: int, part: int) -> str:
         raise Refused(f"There is no part {part}. Ask for a part from 1 to {len(pages)}.")
     if len(pages) == 1:
         return text
-    rest = f" Repeat the call with part={part + 1} for more." * (part < len(pages))
+    rest = f" Repeat the call with part={part + 1} for more." if part < len(pages) else ""
     return f"{pages[part - 1].rstrip()}\n[Part {part} of {len(pages)}.{rest}]\n"
 
 
-def _page(context: ToolContext, text: str, part: int) -> str:
-    return paged(text, context.page_chars, part)
+def _line_at(files: Tree, path: str, line: int) -> str:
+    file = files.get(path)
+    lines = split_lines(file.text or "") if file else []
+    return shorten("".join(lines[line - 1 : line]).strip(), 160)
 
 
 def _first_lines(context: ToolContext, lines: Sequence[str], share: int = 1) -> str:
     text = parts("".join(f"{line}\n" for line in lines), context.page_chars // share)[0]
     left_out = len(lines) - text.count("\n")
-    return text + f"[{left_out} more]\n" * (left_out > 0)
+    return f"{text}[{left_out} more]\n" if left_out > 0 else text
 
 
 def _folder_named(files: Tree, name: str) -> str | None:

@@ -1,6 +1,7 @@
 """A tool is a function: its docstring and annotations are all that a model is told."""
 
 import inspect
+import json
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -69,8 +70,7 @@ class Tool:
         # Models send null for an argument that they mean to leave out.
         given = {name: value for name, value in arguments.items() if value is not None}
         try:
-            for value in given.values():
-                str(value).encode()
+            json.dumps(given, ensure_ascii=False, default=str).encode()
             return dict(self.arguments_model.model_validate(given))
         except UnicodeEncodeError:
             problems = "a text holds half of a surrogate pair"

@@ -1,8 +1,12 @@
 import json
 import shlex
+from pathlib import Path
 
 import pytest
 
+from stuart import StuartError
+from stuart.environment.interpreter import choose
+from stuart.layout import Layout
 from tests.support.asking import (
     DONE,
     RIGHT,
@@ -20,8 +24,10 @@ from tests.support.asking import (
     sent_to,
     verdict,
 )
+from tests.support.environments import make_wheel, use_only_wheels_in
 from tests.support.model_server import Raw
 from tests.support.projects import SHOP, call, git, hand_edit, make_project, stuart
+from tests.support.scripted import asked
 
 DOUBLE = "def double(prices):\n    return 2 * total(prices)\n"
 TEST_DOUBLE = "from shop.cart import double\n\ndef test_double():\n    assert double([2]) == 4\n"
@@ -305,3 +311,35 @@ def test_the_demo_repairs_a_failing_attempt_with_no_model(tmp_path):
     assert (
         "not an empty folder" in json.loads(stuart(tmp_path, "demo", "new", "--json").out)["error"]
     )
+
+
+def test_a_check_that_hangs_is_stopped(shop, monkeypatch):
+    monkeypatch.setattr("stuart.gate.checks.running._TESTS_PER_TOOL", 0.002)
+    _, model = asked(shop, architect=[], checks=["sleep 600"])
+    assert "was stopped after" in model.told("architect")
+
+
+def test_one_check_given_as_a_string_is_not_run_letter_by_letter(shop):
+    with pytest.raises(StuartError, match="as lists"):
+        asked(shop, checks="python report.py")
+
+
+def test_overlong_answers_from_the_architect_do_not_overflow_the_next_prompt(shop):
+    long = "word " * 20_000
+    result, _ = asked(shop, architect=[select(interface=long, outdated_tests=[long])])
+    assert result.status == "committed"
+
+
+@pytest.mark.parametrize("is_allowed", [True, False])
+def test_a_coder_adds_a_dependency_only_with_consent(shop, tmp_path, monkeypatch, is_allowed):
+    make_wheel(use_only_wheels_in(tmp_path / "wheels", monkeypatch), "alpha")
+    coder = [[("add_dependency", {"requirement": "alpha"})]]
+    result, model = asked(shop, coder=coder, allow_install=is_allowed)
+    assert ('+dependencies = ["alpha"]' in result.diff) == is_allowed
+    assert ("alpha" in choose(Layout.find(shop), None).versions()) == is_allowed
+    assert ("--allow-install" in model.told("coder")) != is_allowed
+
+
+def test_a_servers_notice_reaches_the_transcript(shop):
+    ran, _ = ask(shop, script(planner=[Raw(503, "busy"), plan()]), "x", "--plan-only")
+    assert "Trying again" in Path(ran.json["transcript"]).read_text()

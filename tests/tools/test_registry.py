@@ -3,7 +3,7 @@ import json
 import pytest
 
 from stuart import Project
-from stuart.agent.plan import submit_plan
+from stuart.agent.plan import select, submit_plan
 from stuart.tools.registry import TOOLS
 from stuart.tools.tool import Tool
 from tests.support.projects import SHOP, make_project
@@ -37,6 +37,11 @@ def test_a_wrong_call_is_a_result_that_says_what_to_do(project):
     ]:
         result = project.call(tool, **arguments)
         assert not result.ok and advice in result.text, result.text
+
+
+def test_half_a_surrogate_pair_is_refused_however_deep_it_lies():
+    result = Tool(select).call(None, {"names": ["\ud800"]})
+    assert not result.ok and "surrogate" in result.text
 
 
 def test_the_tree_is_bounded_and_can_be_drilled_into(project):

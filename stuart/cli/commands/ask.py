@@ -1,5 +1,6 @@
 """`stuart ask`, and `stuart demo`, which runs one from a recording."""
 
+import signal
 import sys
 from dataclasses import replace
 from pathlib import Path
@@ -62,6 +63,7 @@ def ask(
 ) -> Report:
     """Turn a request into tested, committed, rendered code."""
     from stuart.agent import pipeline
+    from stuart.agent.journal import KEPT
     from stuart.agent.options import Options
     from stuart.cli.ask_view import AskView
 
@@ -84,11 +86,12 @@ def ask(
         person = _person(invocation, interactive, allow_test_changes, allow_install)
         answerer = _model(invocation, workspace, record, replay, resume)
         text = _text(invocation, text, file, resume)
-        return _report(pipeline.ask(workspace, text, answerer, options, person))
+        try:
+            return _report(pipeline.ask(workspace, text, answerer, options, person))
+        except (KeyboardInterrupt, typer.Abort):
+            return _failure(f"Interrupted. {KEPT}", 128 + signal.SIGINT)
     except StuartError as error:
-        return Report(
-            {"status": "failed", "usage": {}}, error=str(error), exit_code=error.exit_code
-        )
+        return _failure(str(error), error.exit_code)
 
 
 @command(SET_UP, "demo")
@@ -124,7 +127,7 @@ def _for_all_roles(model: str | None, temperature: float | None) -> dict[str, ob
     from stuart.settings import KEYS
 
     given = {"model": model, "temperature": temperature}
-    return {key: given[last] for key in KEYS if (last := key.rpartition(".")[2]) in given}
+    return {key: given[name] for key in KEYS for name in given if key.rpartition(".")[2] == name}
 
 
 def _text(invocation: Invocation, text: str, file: Path | None, resume: bool) -> str:
@@ -147,10 +150,11 @@ def _model(
     from stuart.llm.replay import Recorder, Replay
 
     def make() -> "Model":
+        # The workspace's callback is looked up late: during an ask it also writes the transcript.
         model = (
             Replay(invocation.path(replay))
             if replay
-            else connect(workspace.settings, invocation.view)
+            else connect(workspace.settings, lambda event: workspace.emit(event))
         )
         return Recorder(model, invocation.path(record), append=resume) if record else model
 
@@ -176,6 +180,10 @@ def _person(invocation: Invocation, interactive: bool, tests: bool, installs: bo
         lambda plan: approves(plan, "Carry out this plan?"),
         lambda diff: approves(diff, "Commit this?"),
     )
+
+
+def _failure(text: str, exit_code: int) -> Report:
+    return Report({"status": "failed", "usage": {}}, error=text, exit_code=exit_code)
 
 
 def _report(result: "AskResult") -> Report:
