@@ -26,9 +26,9 @@ def format_entries(entries: list[Entry], category: str | None = None) -> list[st
         for number, e in shown
     ]
     rows.append(("", "Total", "", "", total))
-    widths = [max(map(len, column)) for column in zip(*rows)]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return [
-        "  ".join(f"{cell:{align}{width}}" for cell, align, width in zip(row, "><<<>", widths))
+        "  ".join(f"{cell:{align}{width}}" for cell, align, width in zip(row, "><<<>", widths, strict=True))
         for row in rows
     ]
 
@@ -62,7 +62,7 @@ def format_report(
         for name, spent in sums
     ]
     rows.append(("Total", format_amount(total), ""))
-    widths = [max(map(len, column)) for column in zip(*rows)]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return [
         f"{name:<{widths[0]}}  {amount:>{widths[1]}}  {note}".rstrip()
         for name, amount, note in rows
