@@ -7,7 +7,7 @@ from stuart.records.changes import Action, record_changes
 from stuart.records.kinds import last_name
 from stuart.records.lint import undefined_names
 from stuart.records.model import Kind, Module, Record
-from stuart.records.syntax import parse
+from stuart.records.syntax import parse_record
 from stuart.records.tree import Tree
 
 _FIXTURE = re.compile(r"^\s*@[\w.]*fixture\b", re.MULTILINE)
@@ -43,7 +43,7 @@ def _is_idle_test(record: Record, module: Module | None) -> bool:
     if not is_test or module is None or _FIXTURE.search(record.source):
         return False
     helpers = {one.short_name for one in module.records if "assert" in one.source}
-    syntax = parse(f"if True:\n{record.source}" if record.depth else record.source)
+    syntax = parse_record(record)
     return not any(_checks(node, helpers) for node in ast.walk(syntax))
 
 

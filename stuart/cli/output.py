@@ -84,10 +84,6 @@ def print_diff(diff: str, stream: TextIO) -> None:
         )
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
 def listing(entries: Sequence[object]) -> str:
     more = [f"  and {len(entries) - LISTED:,} more"] * (len(entries) > LISTED)
     return "\n".join([*(f"  {entry}" for entry in entries[:LISTED]), *more])

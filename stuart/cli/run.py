@@ -23,6 +23,7 @@ for _module in (
     "history",
     "review",
     "merge",
+    "demo",
     "setup",
     "mcp",
     "lab",

@@ -12,10 +12,11 @@ from stuart.records.model import File, Kind
 from stuart.records.tree import Tree
 from stuart.render.write import overwritten_by
 from stuart.store.history import Origin
+from stuart.wording import listed
 from stuart.workspace import committing
 from stuart.workspace.committing import Approve, Outcome, never
 from stuart.workspace.draft import Draft
-from stuart.workspace.drift import WAYS_FORWARD, listed
+from stuart.workspace.drift import WAYS_FORWARD
 from stuart.workspace.edits.places import check_new_path, new_module
 from stuart.workspace.merging import merge_trees
 from stuart.workspace.refresh import caught_up

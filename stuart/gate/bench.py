@@ -17,7 +17,7 @@ from stuart.layout import Layout
 from stuart.records.model import digest_of
 from stuart.records.tree import Tree
 from stuart.sandbox.launcher import Process, Sandbox, Stream
-from stuart.sandbox.mounts import Bind, Mount, followed
+from stuart.sandbox.mounts import Bind, Cover, Mount, followed
 from stuart.sandbox.output import MAX_OUTPUT_BYTES, CommandResult, finish
 
 if TYPE_CHECKING:
@@ -40,6 +40,8 @@ class Bench:
     def __init__(self, layout: Layout, settings: "Settings", emit: Emit = ignore):
         self._layout, self._settings = layout, settings
         self._sandbox = Sandbox(settings, emit)
+        # Paths that commands must not see, even where they lie in a mounted folder.
+        self.hidden: list[Path] = []
         self._claimed: Slot | None = None
         self._staged: Stage | None = None
         self._work_tree: WorkTree | None = None
@@ -127,7 +129,7 @@ class Bench:
         stage = self._stage()
         root, private = self._root(stage), self._private_folders()
         helpers = stage.write_helpers(self._slot.folder("helpers"), root, self._tree)
-        mounts: list[Mount] = []
+        mounts: list[Mount] = [Cover(path.resolve()) for path in self.hidden]
         if self.isolated:
             mounts += stage.mounts()
             # Only a tool may write there, so that a test cannot spoil a later check.

@@ -1,7 +1,6 @@
 """Attempt one problem in a fresh project, then score what came out."""
 
 import os
-import threading
 import time
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -28,9 +27,6 @@ from stuart.settings import Settings
 from stuart.workspace.importing import import_folder
 from stuart.workspace.setup import init
 from stuart.workspace.workspace import Workspace
-
-# Alembic keeps the migration in hand in a global.
-_MIGRATING = threading.Lock()
 
 
 @dataclass
@@ -120,8 +116,7 @@ def attempt(job: Job) -> Result:
 
 def _with_ask(job: Job, start: Files, observer: Observer, folder: Path) -> _Ending:
     conditions = job.conditions
-    with _MIGRATING:
-        layout = init(folder / "project")
+    layout = init(folder / "project")
     write_files(layout.tree, start)
     workspace = Workspace(layout, observer)
     workspace.settings = conditions.settings.model_copy(
@@ -133,7 +128,7 @@ def _with_ask(job: Job, start: Files, observer: Observer, folder: Path) -> _Endi
     person = Person(approve_tests=lambda names, diff: True)
     try:
         import_folder(workspace)
-        conceal(workspace.gate.bench, workspace.settings, conditions.concealed)
+        conceal(workspace.gate.bench, conditions.concealed)
         try:
             result = pipeline.ask(workspace, job.problem.request, observer, options, person)
         except StuartError as error:

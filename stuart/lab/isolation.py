@@ -1,16 +1,12 @@
 """The conditions under which a model's code runs in an experiment."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
 
 from stuart.errors import StuartError
-from stuart.events import ignore
 from stuart.gate.bench import Bench
 from stuart.lab.problem import SHIPPED
 from stuart.sandbox import bubblewrap
-from stuart.sandbox.launcher import Process, Sandbox
-from stuart.sandbox.mounts import Cover, Mount
 from stuart.settings import Settings
 
 MEMORY_MB = 256
@@ -39,22 +35,6 @@ def require_sandbox(settings: Settings) -> None:
         )
 
 
-def conceal(bench: Bench, settings: Settings, paths: Iterable[Path]) -> None:
-    """Hide the shipped problems and these paths, even where they lie in a mounted folder."""
-    bench._sandbox = _Concealing(settings, [SHIPPED, *paths])
-
-
-class _Concealing(Sandbox):
-    def __init__(self, settings: Settings, paths: Iterable[Path]) -> None:
-        super().__init__(settings, ignore)
-        self._covers = [Cover(path.resolve()) for path in paths]
-
-    def start(
-        self,
-        argv: Sequence[str | Path],
-        folder: Path,
-        mounts: Iterable[Mount],
-        variables: Mapping[str, str],
-        **streams: Any,
-    ) -> Process:
-        return super().start(argv, folder, [*self._covers, *mounts], variables, **streams)
+def conceal(bench: Bench, paths: Iterable[Path]) -> None:
+    """Hide the shipped problems, and these paths."""
+    bench.hidden += [SHIPPED, *paths]

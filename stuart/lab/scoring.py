@@ -52,7 +52,7 @@ def score(
         TemporaryDirectory(prefix="stuart-score-") as folder,
         Bench(Layout(Path(folder).resolve()), settings) as bench,
     ):
-        conceal(bench, settings, concealed)
+        conceal(bench, concealed)
         ran = bench.run(
             tree,
             [bench.python, _GRADER, _REPORT, *tests],

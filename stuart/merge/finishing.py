@@ -20,9 +20,10 @@ from stuart.records.tree import Tree
 from stuart.render.scan import blocking_parent, read_entry
 from stuart.render.write import make_read_only
 from stuart.store.history import Commit, Origin
+from stuart.wording import listed
 from stuart.workspace import committing
 from stuart.workspace.draft import Draft
-from stuart.workspace.drift import folder_as_tree, listed
+from stuart.workspace.drift import folder_as_tree
 from stuart.workspace.publish import from_root
 from stuart.workspace.refresh import caught_up
 from stuart.workspace.workspace import Workspace

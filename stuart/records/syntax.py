@@ -5,6 +5,7 @@ import re
 import warnings
 
 from stuart.records.lines import split_lines, with_line_ends
+from stuart.records.model import Record
 
 _MAY_BE_NEWER = re.compile(
     r"""\btype\s+\w+\s*[=\[]|\b(?:def|class)\s+\w+\s*\[|\b(?:r?[ft]|[ft]r)["']""", re.IGNORECASE
@@ -37,6 +38,11 @@ def parse(text: str) -> ast.Module:
             raise error from None
         tree.type_parameter_names = lowered.type_parameter_names
         return tree
+
+
+def parse_record(record: Record) -> ast.Module:
+    """A function's tree. A method, being indented, comes inside an `if`."""
+    return parse(f"if True:\n{record.source}" if record.depth else record.source)
 
 
 def _parse(text: str) -> ast.Module:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from stuart.records.lines import count_lines
 from stuart.records.model import File, Kind, Module, Record, digest_of
-from stuart.records.syntax import parse
+from stuart.records.syntax import parse_record
 from stuart.store.history import Commit, Origin
 from stuart.workspace.workspace import Workspace
 
@@ -88,7 +88,7 @@ def _measured(file: File) -> _Measures:
 def _body_shape(record: Record) -> list[str]:
     """A function's body without its docstring, comments and local names, unless it is trivial."""
     try:
-        tree = parse(f"if True:\n{record.source}" if record.depth else record.source)
+        tree = parse_record(record)
     except SyntaxError:
         return []
     function = next(

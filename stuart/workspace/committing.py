@@ -12,8 +12,9 @@ from stuart.gate.verdict import Trial, Verdict
 from stuart.records.changes import unified_diff
 from stuart.render.write import overwritten_by
 from stuart.store.history import Commit, Origin
+from stuart.wording import listed
 from stuart.workspace.draft import Draft
-from stuart.workspace.drift import WAYS_FORWARD, listed, require_writable
+from stuart.workspace.drift import WAYS_FORWARD, require_writable
 from stuart.workspace.messages import git_message, new_commit
 from stuart.workspace.publish import HookRejected, Steps, publish, require_no_merge
 from stuart.workspace.refresh import caught_up, refresh

@@ -15,6 +15,7 @@ from stuart.records.model import Blob, File, Kind
 from stuart.records.tree import Tree
 from stuart.render.scan import is_oversized, scan
 from stuart.render.write import make_read_only, overwritten_by, write_paths
+from stuart.wording import listed
 from stuart.workspace.refresh import caught_up
 from stuart.workspace.splitting import split_all
 from stuart.workspace.workspace import Workspace
@@ -30,12 +31,6 @@ class Rendered:
     edited: list[str]
     committed: list[str]
     added: list[str]
-
-
-def listed(names: Iterable[str], most: int = 5) -> str:
-    names = list(names)
-    more = f" and {len(names) - most} more" if len(names) > most else ""
-    return ", ".join(names[:most]) + more
 
 
 def folder_as_tree(folder: Path, base: Tree, emit: Emit = ignore, *, owned: bool = True) -> Tree:

@@ -8,8 +8,8 @@ from stuart.records.model import Blob, File
 from stuart.records.paths import MAX_FILE_BYTES, is_secret
 from stuart.render.scan import is_oversized, scan
 from stuart.store.history import Origin
+from stuart.wording import listed
 from stuart.workspace.draft import Draft
-from stuart.workspace.drift import listed
 from stuart.workspace.messages import new_commit
 from stuart.workspace.publish import Steps, publish
 from stuart.workspace.splitting import split_all

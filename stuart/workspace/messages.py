@@ -6,8 +6,8 @@ from typing import Any
 
 from stuart.records.lineage import with_lineage
 from stuart.store.history import Commit, Entry, Origin
+from stuart.wording import listed
 from stuart.workspace.draft import Draft
-from stuart.workspace.drift import listed
 from stuart.workspace.workspace import Workspace
 
 _LISTED_CHANGES = 40

@@ -19,7 +19,7 @@ from stuart.records.tree import Tree
 from stuart.render.scan import read_entry
 from stuart.render.write import make_read_only, overwritten_by, write_paths
 from stuart.store.history import Commit
-from stuart.workspace.drift import listed
+from stuart.wording import listed
 from stuart.workspace.git_setup import keep_line_ends, show_database_as_text
 from stuart.workspace.owed import owe_to_git, owed_to_git, settle
 from stuart.workspace.workspace import PENDING, Workspace

@@ -2,9 +2,9 @@
 
 from stuart.errors import Refused
 from stuart.store.history import Origin
+from stuart.wording import listed
 from stuart.workspace.committing import Outcome, always, commit
 from stuart.workspace.draft import Draft
-from stuart.workspace.drift import listed
 from stuart.workspace.merging import merge_trees
 from stuart.workspace.refresh import caught_up
 from stuart.workspace.workspace import Workspace

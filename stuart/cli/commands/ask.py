@@ -1,54 +1,48 @@
-"""`stuart ask`, and `stuart demo`, which runs one from a recording."""
+"""`stuart ask`."""
 
 import signal
 import sys
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from stuart.cli.app import CHANGE, SET_UP, AllowInstall, AllowTestChanges, Invocation, command
+from stuart.cli.app import CHANGE, AllowInstall, AllowTestChanges, Invocation, command
+from stuart.cli.asking import for_all_roles, option, report_of
 from stuart.cli.completion import record_names
-from stuart.cli.output import Report, print_diff, say
+from stuart.cli.output import Report, print_diff
 from stuart.errors import StuartError
 from stuart.layout import read_text
 
 if TYPE_CHECKING:
-    from stuart.agent.options import AskResult, Person
+    from stuart.agent.options import Person
     from stuart.llm.messages import Model
     from stuart.workspace.workspace import Workspace
 
 
-def _option(help_: str, *names: str, **more: Any) -> Any:
-    return typer.Option(*names, help=help_, show_default=False, **more)
-
-
 def _model_option(help_: str, **more: Any) -> Any:
-    return _option(help_, rich_help_panel="Model and caps", **more)
+    return option(help_, rich_help_panel="Model and caps", **more)
 
 
 @command(CHANGE, 'ask "add a percentage discount to the cart"')
 def ask(
     invocation: Invocation,
     text: Annotated[str, typer.Argument(help="What you want.", show_default=False)] = "",
-    file: Annotated[Path | None, _option("Read the ask from this file.")] = None,
+    file: Annotated[Path | None, option("Read the ask from this file.")] = None,
     with_names: Annotated[
         list[str] | None,
-        _option("Start from this record.", "--with", metavar="NAME", autocompletion=record_names),
+        option("Start from this record.", "--with", metavar="NAME", autocompletion=record_names),
     ] = None,
     checks: Annotated[
-        list[str] | None, _option("Repair until this exits 0 too.", "--check", metavar="CMD")
+        list[str] | None, option("Repair until this exits 0 too.", "--check", metavar="CMD")
     ] = None,
-    iterations: Annotated[int | None, _option("Attempts before the supervisor.", min=1)] = None,
-    samples: Annotated[int | None, _option("Candidates for each attempt.", min=1)] = None,
-    refactor: Annotated[bool, _option("Add a pass that tidies the code.", "--refactor")] = False,
-    plan_only: Annotated[bool, _option("Stop after the plan.", "--plan-only")] = False,
-    no_commit: Annotated[bool, _option("Leave the result in the draft.", "--no-commit")] = False,
-    resume: Annotated[bool, _option("Go on with the ask that stopped.", "--resume")] = False,
-    interactive: Annotated[
-        bool, _option("Approve the plan and the diff.", "--interactive")
-    ] = False,
+    iterations: Annotated[int | None, option("Attempts before the supervisor.", min=1)] = None,
+    samples: Annotated[int | None, option("Candidates for each attempt.", min=1)] = None,
+    refactor: Annotated[bool, option("Add a pass that tidies the code.", "--refactor")] = False,
+    plan_only: Annotated[bool, option("Stop after the plan.", "--plan-only")] = False,
+    no_commit: Annotated[bool, option("Leave the result in the draft.", "--no-commit")] = False,
+    resume: Annotated[bool, option("Go on with the ask that stopped.", "--resume")] = False,
+    interactive: Annotated[bool, option("Approve the plan and the diff.", "--interactive")] = False,
     allow_test_changes: AllowTestChanges = False,
     allow_install: AllowInstall = False,
     backend: Annotated[str | None, _model_option("Overrides the setting.")] = None,
@@ -82,52 +76,16 @@ def ask(
         profile=profile and invocation.path(profile),
     )
     try:
-        workspace = invocation.workspace(flags | _for_all_roles(model, temperature))
+        workspace = invocation.workspace(flags | for_all_roles(model, temperature))
         person = _person(invocation, interactive, allow_test_changes, allow_install)
         answerer = _model(invocation, workspace, record, replay, resume)
         text = _text(invocation, text, file, resume)
         try:
-            return _report(pipeline.ask(workspace, text, answerer, options, person))
+            return report_of(pipeline.ask(workspace, text, answerer, options, person))
         except (KeyboardInterrupt, typer.Abort):
             return _failure(f"Interrupted. {KEPT}", 128 + signal.SIGINT)
     except StuartError as error:
         return _failure(str(error), error.exit_code)
-
-
-@command(SET_UP, "demo")
-def demo(
-    invocation: Invocation,
-    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A new or empty folder.")] = Path(
-        "stuart-demo"
-    ),
-) -> Report:
-    """Watch a real ask on a small new project. The replies are recorded: no key, no network."""
-    import shlex
-
-    from stuart import demo
-    from stuart.agent import pipeline
-    from stuart.cli.ask_view import AskView
-    from stuart.llm.replay import Replay
-
-    invocation.view = AskView()
-    invocation.directory = demo.set_up(invocation.path(folder))
-    say("The model's replies are recorded. The edits, the tests and the commit are real.\n")
-    say(f'$ stuart ask "{demo.ASK}"', colour="1")
-    report = _report(pipeline.ask(invocation.workspace(), demo.ASK, Replay(demo.RECORDING)))
-    following = (
-        f"\n\nNext, try:\n  cd {shlex.quote(str(invocation.directory))}\n  stuart log\n"
-        f"  stuart show {demo.RECORD}\n"
-        '  stuart ask "your own request"    # after setting OPENAI_API_KEY, or with Ollama'
-    )
-    data = {**(report.data or {}), "root": str(invocation.directory), "recorded": True}
-    return replace(report, data=data, text=report.text + following)
-
-
-def _for_all_roles(model: str | None, temperature: float | None) -> dict[str, object]:
-    from stuart.settings import KEYS
-
-    given = {"model": model, "temperature": temperature}
-    return {key: given[name] for key in KEYS for name in given if key.rpartition(".")[2] == name}
 
 
 def _text(invocation: Invocation, text: str, file: Path | None, resume: bool) -> str:
@@ -184,14 +142,3 @@ def _person(invocation: Invocation, interactive: bool, tests: bool, installs: bo
 
 def _failure(text: str, exit_code: int) -> Report:
     return Report({"status": "failed", "usage": {}}, error=text, exit_code=exit_code)
-
-
-def _report(result: "AskResult") -> Report:
-    from stuart.cli.ask_view import usage_line
-
-    spent = usage_line(result.usage) if result.usage["requests"] else ""
-    data = dict(vars(result))
-    if result.exit_code == 0:
-        return Report(data, f"{result.text}\n{spent}", result.diff)
-    diff = result.diff if result.status == "needs_approval" else ""
-    return Report(data, spent, diff, result.text, result.exit_code)

@@ -8,7 +8,8 @@ import typer
 
 from stuart.cli.app import TEAM, Invocation, command
 from stuart.cli.commands.reading import NAME
-from stuart.cli.output import Report, counted, listing
+from stuart.cli.output import Report, listing
+from stuart.wording import counted
 
 if TYPE_CHECKING:
     from stuart.store.history import Commit

@@ -9,11 +9,12 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from stuart.cli.app import AGENTS, Invocation, command
-from stuart.cli.commands.ask import _for_all_roles, _option
+from stuart.cli.asking import for_all_roles, option
 from stuart.cli.commands.setup import optional_layout
-from stuart.cli.output import ProgressView, Report, counted, say
+from stuart.cli.output import ProgressView, Report, say
 from stuart.errors import ModelError, StuartError
 from stuart.events import Event, Progress
+from stuart.wording import counted
 
 if TYPE_CHECKING:
     from stuart.lab.job import Conditions
@@ -24,24 +25,24 @@ _MAX_WORKERS = 256
 
 
 def _model(help_: str, **more: Any) -> Any:
-    return _option(help_, rich_help_panel="Model, and caps for each problem", **more)
+    return option(help_, rich_help_panel="Model, and caps for each problem", **more)
 
 
 ProblemSet = Annotated[
     Path | None,
     typer.Argument(metavar="[SET]", help="Default: Stuart's own 50 problems.", show_default=False),
 ]
-Limit = Annotated[int | None, _option("Use this many problems, of mixed difficulty.", min=1)]
-Seed = Annotated[int, _option("Decides which problems, and the padding. Default 0.")]
+Limit = Annotated[int | None, option("Use this many problems, of mixed difficulty.", min=1)]
+Seed = Annotated[int, option("Decides which problems, and the padding. Default 0.")]
 Workers = Annotated[
     int | None,
-    _option("Problems at once. Default 1, or all a cluster can.", min=1, max=_MAX_WORKERS),
+    option("Problems at once. Default 1, or all a cluster can.", min=1, max=_MAX_WORKERS),
 ]
-Scheduler = Annotated[str | None, _option("Run on this Dask cluster.", metavar="ADDRESS")]
-Out = Annotated[Path | None, _option("Keep the run in this folder.", metavar="DIR")]
-Resume = Annotated[bool, _option("Go on with the last run like this one.", "--resume")]
-Pad = Annotated[int, _option("Add this many unrelated records.", min=0, max=_MAX_PAD)]
-ProfileFolder = Annotated[Path | None, _option("A folder of prompts and strategy.", metavar="DIR")]
+Scheduler = Annotated[str | None, option("Run on this Dask cluster.", metavar="ADDRESS")]
+Out = Annotated[Path | None, option("Keep the run in this folder.", metavar="DIR")]
+Resume = Annotated[bool, option("Go on with the last run like this one.", "--resume")]
+Pad = Annotated[int, option("Add this many unrelated records.", min=0, max=_MAX_PAD)]
+ProfileFolder = Annotated[Path | None, option("A folder of prompts and strategy.", metavar="DIR")]
 Backend = Annotated[str | None, _model("Overrides the setting.")]
 ModelName = Annotated[str | None, _model("Overrides the setting, for all roles.")]
 Temperature = Annotated[float | None, _model("The same.")]
@@ -61,7 +62,7 @@ def eval_(
     out: Out = None,
     resume: Resume = False,
     baseline: Annotated[
-        Literal["whole-files"] | None, _option("Instead of ask: all the source in one prompt.")
+        Literal["whole-files"] | None, option("Instead of ask: all the source in one prompt.")
     ] = None,
     pad: Pad = 0,
     profile: ProfileFolder = None,
@@ -104,13 +105,13 @@ def eval_(
 def evolve(
     invocation: Invocation,
     problem_set: ProblemSet = None,
-    generations: Annotated[int, _option("Profiles to try, in all. Default 5.", min=1)] = 5,
+    generations: Annotated[int, option("Profiles to try, in all. Default 5.", min=1)] = 5,
     selection: Annotated[
         Literal["best", "score_prop", "random", "latest"],
-        _option("How a parent is picked. Default score_prop."),
+        option("How a parent is picked. Default score_prop."),
     ] = "score_prop",
     held_out: Annotated[
-        int | None, _option("Problems kept for confirming. Default: a third.", min=1)
+        int | None, option("Problems kept for confirming. Default: a third.", min=1)
     ] = None,
     limit: Limit = None,
     seed: Seed = 0,
@@ -181,7 +182,7 @@ def _flags(
     max_cost: float | None,
 ) -> dict[str, object]:
     caps = {"max_tokens": max_tokens, "max_cost": max_cost}
-    return _for_all_roles(model, temperature) | caps | {"backend": backend}
+    return for_all_roles(model, temperature) | caps | {"backend": backend}
 
 
 def _set_up(

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 from stuart.cli.app import TEAM, Invocation, command
 from stuart.cli.output import Report
+from stuart.wording import listed
 
 if TYPE_CHECKING:
     from stuart.merge.finishing import Result
@@ -45,7 +46,6 @@ def merge(invocation: Invocation) -> Report:
 
 
 def _error(result: "Result") -> str:
-    from stuart.workspace.drift import listed
 
     way_back = f" `git {result.command} --abort` goes back." if result.command else ""
     if result.status == "conflicts":

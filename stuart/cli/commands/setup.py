@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from stuart.cli.app import SET_UP, Invocation, command
-from stuart.cli.output import LISTED, Report, counted, listing
+from stuart.cli.output import LISTED, Report, listing
 from stuart.events import Notice
 from stuart.layout import SETTINGS, Layout, NoProject
+from stuart.wording import counted, listed
 
 if TYPE_CHECKING:
     from stuart.store.history import Commit
@@ -68,7 +69,7 @@ def render(
     force: Annotated[bool, typer.Option("--force", help="Overwrite hand edits.")] = False,
 ) -> Report:
     """Write the tree from the database. Never undoes what git has committed."""
-    from stuart.workspace.drift import WAYS_FORWARD, listed, render
+    from stuart.workspace.drift import WAYS_FORWARD, render
 
     result = render(invocation.workspace(), force=force)
     problems = []
