@@ -104,6 +104,7 @@ class ProgressView:
                 self.close()
                 say(text, colour="33")
             case SuiteRan(scope, passed, failed):
+                self.close()
                 say(f"{scope} tests: {passed} passed, {failed} failed", colour="2")
 
     def close(self) -> None:

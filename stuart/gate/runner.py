@@ -121,11 +121,11 @@ class Runner:
             if kind == "exit":
                 end = values[0]
             else:
-                self._hear(kind, values, session, run, whole=plan.only is None)
+                self._hear(kind, values, session, run)
         self._account_for_the_end(session, end, run)
         return session
 
-    def _hear(self, kind: str, values: list[Any], session: _Session, run: Run, whole: bool) -> None:
+    def _hear(self, kind: str, values: list[Any], session: _Session, run: Run) -> None:
         match kind, values:
             case "start", [node]:
                 session.running[node] = None
@@ -135,7 +135,7 @@ class Runner:
                 if node not in run.outcomes or run.outcomes[node].passed:
                     run.outcomes[node] = self._outcome(*outcome)
                 done, total = len(run.outcomes), len(session.collected or ())
-                if whole and done <= total and not (total - done) % (total // _PROGRESS_STEPS + 1):
+                if done <= total and not (total - done) % (total // _PROGRESS_STEPS + 1):
                     self._emit(Progress("Running tests", done, total))
             case "trace", [node, trace]:
                 run.traces[node] = trace
