@@ -12,9 +12,15 @@ MAX_NAME_BYTES = 255
 _OWN_FILES = {DATABASE, f"{DATABASE}-journal", f"{DATABASE}-wal", SETTINGS}
 _SECRET_NAME = re.compile(
     r"\.env(\.(?!example$|sample$|template$|dist$).+)?|\.envrc|\.netrc|\.pypirc|\.git-credentials"
-    r"|id_(rsa|dsa|ecdsa|ed25519)(_sk)?|.+\.(p12|pfx)"
+    r"|id_(rsa|dsa|ecdsa|ed25519)(_sk)?|.+\.(p12|pfx)|\.pgpass"
+    r"|(?!(example|sample|template)\.).+\.env"
 )
-_PRIVATE_KEY = re.compile(rb"^-----BEGIN [A-Z ]*PRIVATE KEY( BLOCK)?-----\r?$", re.MULTILINE)
+_PRIVATE_KEY = re.compile(
+    rb"^-----BEGIN [A-Z ]*PRIVATE KEY( BLOCK)?-----\r?$"
+    # Inside YAML or a JSON string, as in a cloud account's key file.
+    rb"|PRIVATE KEY-----(\\[rn]|\s){1,200}[A-Za-z0-9+/]{40}",
+    re.MULTILINE,
+)
 
 
 def path_problem(path: str) -> str | None:

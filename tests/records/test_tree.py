@@ -68,3 +68,12 @@ def test_secrets_are_known_by_name_or_content_and_templates_are_not():
     assert is_secret("server.pem", key)
     assert not any(map(is_secret, [".env.example", "id_rsa.pub", "env.py"]))
     assert not is_secret("cert.pem", b"-----BEGIN CERTIFICATE-----\n")
+
+
+def test_a_key_inside_json_or_yaml_and_a_named_env_file_are_secrets():
+    head, body = "-----BEGIN PRIVATE KEY-----", "ZHVtbXkt" * 8
+    assert is_secret("account.json", f'{{"private_key": "{head}\\n{body}\\n"}}'.encode())
+    assert is_secret("tls.yaml", f"key: |\n  {head}\n  {body}\n".encode())
+    assert is_secret("deploy/production.env")
+    assert not is_secret("README.md", f"It starts with `{head}`:\n  {head}\n  ...\n".encode())
+    assert not is_secret("example.env")
