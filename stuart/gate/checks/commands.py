@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from stuart.settings import Settings
 
 _CANNOT_RUN = (126, 127)
+_SIGNALLED = 128
 _NUMBER = re.compile(r"\b0x[0-9a-f]+|\b\d[\d.]*")
 # Totals and quoted source change with any edit, and are not findings.
 _NOT_A_FINDING = re.compile(
@@ -53,7 +54,9 @@ def no_worse(
             f"The check `{command}` cannot run ({said}). Install its tool in the project's "
             "environment, or correct the checks setting."
         )
-    if _passed(before) or now.timed_out or now.truncated:
+    # A tool that was cut short has not said all that it found.
+    was_killed = now.exit_code > _SIGNALLED and now.exit_code != before.exit_code
+    if _passed(before) or now.timed_out or now.truncated or was_killed:
         return [_finding(settings, tree, command, now, now.output)]
     new = beyond(_lines(now), _lines(before), str, lambda line: _NUMBER.sub("#", line).strip())
     if new or _total(now) > _total(before):

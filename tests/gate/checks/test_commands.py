@@ -53,6 +53,11 @@ def test_a_check_that_hangs_is_a_finding(check):
     ]
 
 
+def test_a_failing_check_that_is_now_killed_does_not_pass_for_saying_nothing_new(check):
+    command = "test -e crash && kill -9 $$; echo old finding; false"
+    assert check({}, {"crash": ""}, checks=[command]) == [("", "exited with code 137")]
+
+
 def test_a_long_report_is_cut(check):
     [(_, message)] = check({}, {"a": ""}, commands=["seq 200000; exit 1"])
     assert len(message) < 3100 and message.endswith("200000")
