@@ -10,13 +10,12 @@ from stuart.events import Notice
 from stuart.records.changes import Change, record_changes, unified_diff
 from stuart.records.model import File, Kind
 from stuart.records.tree import Tree
-from stuart.render.write import overwritten_by
 from stuart.store.history import Origin
 from stuart.wording import listed
 from stuart.workspace import committing
 from stuart.workspace.committing import Approve, Outcome, never
 from stuart.workspace.draft import Draft
-from stuart.workspace.drift import WAYS_FORWARD
+from stuart.workspace.drift import require_unedited
 from stuart.workspace.edits.places import check_new_path, new_module
 from stuart.workspace.merging import merge_trees
 from stuart.workspace.refresh import caught_up
@@ -43,11 +42,9 @@ class Taken:
 
 def open_session(workspace: Workspace, names: Sequence[str]) -> Session:
     """Buffers that show the project as tools see it, draft included."""
-    draft, committed = workspace.draft, workspace.committed
+    draft = workspace.draft
     choice = choose(draft.tree, workspace.index, names)
-    stored = [path for path in choice.files if path in committed]
-    if stale := overwritten_by(workspace.layout, committed, committed, stored):
-        raise Refused(f"{listed(stale)} was changed on disk, outside Stuart. {WAYS_FORWARD}")
+    require_unedited(workspace, choice.files)
     session = Session.start(workspace.layout, choice)
     for path in choice.new:
         workspace.emit(Notice(f"{path} is new. It is made only if you write something in it."))

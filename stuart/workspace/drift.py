@@ -16,6 +16,7 @@ from stuart.records.tree import Tree
 from stuart.render.scan import is_oversized, scan
 from stuart.render.write import make_read_only, overwritten_by, write_paths
 from stuart.wording import listed
+from stuart.workspace.line_ends import converted_paths, restore_line_ends
 from stuart.workspace.refresh import caught_up
 from stuart.workspace.splitting import split_all
 from stuart.workspace.workspace import Workspace
@@ -65,19 +66,31 @@ def drift(workspace: Workspace) -> list[Change]:
     """What was changed, added and removed on disk without Stuart."""
     base = workspace.committed
     disk = folder_as_tree(workspace.layout.tree, base)
+    if base.differences(disk):
+        disk = disk.changed({file.path: file for file in base.files(converted_paths(workspace))})
     return with_lineage(base, disk, record_changes(base, disk))
 
 
 def ways_forward(drifted: Iterable[Change]) -> str:
     files = (one for one in drifted if one.kind in (Kind.FILE, Kind.MODULE))
     added = any(one.action in (Action.ADDED, Action.RENAMED) for one in files)
-    return WAYS_FORWARD + " That never deletes a new file." * added
+    return f"{WAYS_FORWARD} That never deletes a new file." if added else WAYS_FORWARD
 
 
 def require_writable(workspace: Workspace, tree: Tree) -> None:
     """Refuse to go from the committed state to `tree` over anybody's hand edit."""
-    base = workspace.committed
-    if edited := overwritten_by(workspace.layout, base, tree, base.differences(tree)):
+    _refuse_hand_edits(workspace, tree, workspace.committed.differences(tree))
+
+
+def require_unedited(workspace: Workspace, paths: Iterable[str]) -> None:
+    """Refuse to start work on committed files that are otherwise on disk."""
+    restore_line_ends(workspace)
+    committed = workspace.committed
+    _refuse_hand_edits(workspace, committed, [path for path in paths if path in committed])
+
+
+def _refuse_hand_edits(workspace: Workspace, tree: Tree, paths: list[str]) -> None:
+    if edited := overwritten_by(workspace.layout, workspace.committed, tree, paths):
         raise Refused(f"{listed(edited)} was changed on disk, outside Stuart. {WAYS_FORWARD}")
 
 

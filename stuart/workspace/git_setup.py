@@ -1,5 +1,6 @@
 """What Stuart tells git about its files. All of it can be said again, and taken back."""
 
+import os
 import re
 import shlex
 import sys
@@ -11,9 +12,10 @@ from stuart.layout import DATABASE, RENDERED, SETTINGS, STATE, require_no_link, 
 
 def shared_rules(*, local_db: bool) -> dict[str, list[str]]:
     """The lines that a project with a rendered tree commits, by file."""
+    ignored = [f"{STATE}/", f"/{RENDERED}/**/__pycache__/"]
     return {
         ".gitattributes": [f"/{DATABASE} -text -merge diff=stuart", f"/{RENDERED}/** -text"],
-        ".gitignore": [f"{STATE}/", *[f"/{DATABASE}"] * local_db],
+        ".gitignore": [*ignored, f"/{DATABASE}"] if local_db else ignored,
     }
 
 
@@ -32,7 +34,17 @@ def hide_from_git(repository: Repository) -> None:
 
 def keep_line_ends(repository: Repository) -> None:
     """An imported `.gitattributes` outranks the project's. Only this clone's file outranks it."""
-    _add_own_lines(repository, "attributes", [f"{_pattern_for(repository)}{RENDERED}/** -text"])
+    _add_own_lines(repository, "attributes", [_no_conversion(repository)])
+
+
+def keeps_line_ends(repository: Repository) -> bool:
+    path = repository.own_file("info/attributes")
+    rule = os.fsencode(_no_conversion(repository))
+    return path.is_file() and rule in path.read_bytes().splitlines()
+
+
+def _no_conversion(repository: Repository) -> str:
+    return f"{_pattern_for(repository)}{RENDERED}/** -text"
 
 
 def add_lines(path: Path, lines: list[str]) -> bool:

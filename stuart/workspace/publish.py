@@ -215,6 +215,8 @@ def _undo(workspace: Workspace, before: Tree, after: Tree) -> None:
     written = from_root(layout, paths)
     if workspace.repository:
         workspace.repository.unstage({*written, *owed_to_git(layout), DATABASE})
-    settle(layout, written)
+    # Otherwise they stay owed: git may lack their earlier version too, and the database needs it.
+    if layout.in_place:
+        settle(layout, written)
     (layout.state / "previous.db").replace(layout.database)
     (layout.state / PENDING).unlink()

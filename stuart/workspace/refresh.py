@@ -25,8 +25,11 @@ def refresh(workspace: Workspace, *, follow_git: bool = True) -> None:
 @contextmanager
 def caught_up(workspace: Workspace) -> Iterator[None]:
     """Be the one writer, and up to date: much can happen while a command waits for its turn."""
+    from stuart.workspace.line_ends import restore_line_ends
+
     with workspace.writing():
         refresh(workspace)
+        restore_line_ends(workspace)
         yield
 
 
@@ -40,6 +43,6 @@ def _follow_git(workspace: Workspace) -> None:
         with workspace.writing(patience=1):
             # Until the first import, nothing says which files are Stuart's.
             if workspace.store.head():
-                earlier = seen.partition(" ")[0]
-                take_in_git_commits(workspace, earlier * earlier.isalnum(), position.split()[0])
+                earlier, head = seen.partition(" ")[0], position.partition(" ")[0]
+                take_in_git_commits(workspace, earlier if earlier.isalnum() else "", head)
             write_atomically(note, position.encode())

@@ -5,6 +5,7 @@ import pytest
 from stuart.events import Notice
 from stuart.workspace import publish
 from tests.support.projects import (
+    SHOP,
     STUART,
     add_hook,
     draft_edit,
@@ -112,3 +113,50 @@ def test_a_project_in_a_subfolder_and_a_worktree_whose_hook_runs_check(tmp_path)
 def test_a_database_near_the_limit_of_git_hosts_gets_a_warning(root, monkeypatch):
     monkeypatch.setattr(publish, "_WARN_FROM_BYTES", 1000)
     assert "`stuart init --local-db`" in change(root)
+
+
+def test_a_rejected_commit_does_not_make_git_miss_an_earlier_change_to_its_file(root, tmp_path):
+    git(root, "config", "user.name", "")
+    change(root)
+    git(root, "config", "--unset", "user.name")
+    hook = add_hook(root, "exit 1")
+    with pytest.raises(publish.HookRejected):
+        change(root, CART, "The total,", "All,")
+    hook.unlink()
+    stuart(root, "discard")
+    change(root, "README.md", "Shop", "Store")
+    git(tmp_path, "clone", "-q", str(root), "clone")
+    assert stuart(tmp_path / "clone", "check").code == 0
+
+
+@pytest.fixture
+def converted(tmp_path):
+    """A clone whose checkout followed an imported rule to write CRLF."""
+    files = SHOP | {".gitattributes": "* text=auto eol=crlf\n"}
+    git(tmp_path, "clone", "-q", str(make_project(tmp_path / "origin", files)), "clone")
+    assert b"\r\n" in (tmp_path / "clone/rendered" / CART).read_bytes()
+    return tmp_path / "clone"
+
+
+def test_line_ends_that_git_converted_are_not_drift_but_an_edit_among_them_is(converted):
+    before = on_disk(converted)
+    assert stuart(converted, "check").code == 0
+    assert on_disk(converted) == before
+    (converted / "rendered/README.md").write_bytes(b"# Store\r\n")
+    assert [one["name"] for one in stuart(converted, "check", "--json").json["drift"]] == [
+        "README.md"
+    ]
+    assert stuart(converted, "render").code == 1
+    assert (converted / "rendered/README.md").read_bytes() == b"# Store\r\n"
+
+
+def test_a_clone_with_converted_line_ends_commits_only_its_own_change(converted):
+    change(converted)
+    assert committed(converted) == [f"rendered/{CART}", "stuart.db"]
+    assert git(converted, "status", "--porcelain") == ""
+    assert stuart(converted, "import", "--json").json["commit"] is None
+
+
+def test_editable_opens_a_file_whose_line_ends_git_converted(converted, monkeypatch):
+    monkeypatch.setenv("EDITOR", "true")
+    assert stuart(converted, "editable", "TAX").code == 0

@@ -11,7 +11,7 @@ def test_init_keeps_what_is_there_and_changes_nothing_the_second_time(tmp_path):
     write_files(tmp_path, {".gitignore": "*.log", "CONTRIBUTING.md": "Ours"})
     assert stuart(tmp_path, "init", "--description", 'A "shop"\n').code == 0
     first = on_disk(tmp_path)
-    assert first[".gitignore"][0] == b"*.log\n.stuart/\n"
+    assert first[".gitignore"][0] == b"*.log\n.stuart/\n/rendered/**/__pycache__/\n"
     assert first["CONTRIBUTING.md"][0] == b"Ours"
     assert stuart(tmp_path, "init").code == 0
     assert on_disk(tmp_path) == first
