@@ -19,6 +19,7 @@ from stuart.records.tree import Tree
 from stuart.sandbox import bubblewrap
 from stuart.settings import Settings, ignored_in_project, load
 from stuart.store.store import Store
+from stuart.wording import listed
 
 _PATIENCE_SECONDS = 120
 _OLDEST_PYTEST = 7
@@ -31,6 +32,10 @@ class Diagnosis:
     ok: bool
     detail: str
     remedy: str = ""
+
+    def __str__(self) -> str:
+        said = f"{self.detail}. {self.remedy}" if self.remedy else self.detail
+        return f"{'ok' if self.ok else 'PROBLEM':<9}{self.topic:<14}{said}"
 
 
 def examine(layout: Layout | None) -> list[Diagnosis]:
@@ -66,12 +71,7 @@ def _failed(topic: str, error: StuartError) -> Diagnosis:
 
 def _settings(layout: Layout | None) -> Diagnosis:
     if layout and (ignored := ignored_in_project(layout)):
-        return Diagnosis(
-            "settings",
-            False,
-            f"stuart.toml sets {', '.join(ignored)}, which a project cannot",
-            "Remove that there. To set it for yourself, use `stuart config KEY VALUE`.",
-        )
+        return Diagnosis("settings", False, ignored.rstrip("."), "Remove it from that file.")
     return Diagnosis("settings", True, "valid")
 
 
@@ -114,7 +114,7 @@ def _dependencies(layout: Layout, bench: Bench) -> Diagnosis:
     stated = declared(lambda path: text_of(layout.tree / path)).main
     wanted = {canonical(one.name) for one in stated if applies(one, bench.interpreter.version)}
     if missing := sorted(wanted - bench.interpreter.distributions().keys()):
-        return Diagnosis("dependencies", False, f"missing: {', '.join(missing[:20])}", _INSTALL)
+        return Diagnosis("dependencies", False, f"missing: {listed(missing, 20)}", _INSTALL)
     return Diagnosis("dependencies", True, f"{len(wanted)} declared, none missing")
 
 

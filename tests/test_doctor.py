@@ -48,7 +48,7 @@ def test_outside_a_project_only_the_model_is_missing():
     [
         ({"stuart.db": ""}, "database", "stuart"),
         ({"stuart.toml": "[broken"}, "settings", "Correct"),
-        ({"stuart.toml": 'sandbox = "off"'}, "settings", "stuart config"),
+        ({"stuart.toml": 'sandbox = "off"'}, "settings", "Remove it"),
         ({"stuart.toml": 'python = "./missing"'}, "interpreter", "python setting"),
         ({"rendered/requirements.txt": "absent"}, "dependencies", "stuart install"),
         ({".git/config": "[user]\nname =\n"}, "git", "user.name"),

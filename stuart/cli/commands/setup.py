@@ -132,14 +132,10 @@ def doctor(invocation: Invocation) -> Report:
     from stuart.doctor import examine
 
     found = examine(optional_layout(invocation))
-    lines = (
-        f"{'ok' if one.ok else 'PROBLEM':<8}{one.topic:<13}{one.detail} {one.remedy}".rstrip()
-        for one in found
-    )
     failing = ", ".join(one.topic for one in found if not one.ok)
     data = {"ok": not failing, "checks": [vars(one) for one in found]}
     error = f"See to: {failing}." if failing else ""
-    return Report(data, "\n".join(lines), error=error, exit_code=2 if failing else 0)
+    return Report(data, "\n".join(map(str, found)), error=error, exit_code=2 if failing else 0)
 
 
 def optional_layout(invocation: Invocation) -> Layout | None:
