@@ -3,23 +3,18 @@
 import os
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from stuart.environment.installation import Installation, text_of
+from stuart.records.ignoring import IgnoreRules
 from stuart.records.paths import MAX_DEPTH, MAX_FILE_BYTES, is_secret, path_problem
-
-if TYPE_CHECKING:
-    from pathspec import GitIgnoreSpec
-
-_Rules = tuple[tuple[str, "GitIgnoreSpec"], ...]
 
 _COMPILED = re.compile(r".+\.(so(\.\d+)*|pyd|dylib)")
 _VERSION_FILES = ("_version.py", "__version__.py", "version.py")
 _NEVER = re.compile(
     r"\..*|__pycache__|node_modules|.*\.(py[co]|log|pem|key|env|sqlite3?|db|bak|orig|swp)|.*~"
-    r"|.*(secret|credential|password|local_settings|settings_local).*",
+    r"|.*(secret|credential|password|api_?key|local_settings|settings_local).*"
+    r"|.*token\.(json|txt|pickle)",
     re.IGNORECASE,
 )
 
@@ -33,18 +28,20 @@ def build_outputs(installation: Installation) -> dict[str, Path]:
     rendered = installation.folders[0]
     found: dict[str, Path] = {}
     for folder in installation.folders:
-        for path, file in _walk(folder, "", (), rendered, in_package=False):
+        for path, file in _walk(folder, "", IgnoreRules(), rendered, in_package=False):
             found.setdefault(path, file)
     for copy in installation.copies:
         prefix = next((one for one in ("src/", "") if (rendered / one / copy.name).is_dir()), None)
         if prefix is not None and copy.is_dir():
-            for path, file in _walk(copy, f"{prefix}{copy.name}/", (), rendered, in_package=True):
+            for path, file in _walk(
+                copy, f"{prefix}{copy.name}/", IgnoreRules(), rendered, in_package=True
+            ):
                 found.setdefault(path, file)
     return {path: file for path, file in found.items() if _is_harmless(path, file)}
 
 
 def _walk(
-    folder: Path, prefix: str, rules: _Rules, rendered: Path, *, in_package: bool
+    folder: Path, prefix: str, rules: IgnoreRules, rendered: Path, *, in_package: bool
 ) -> Iterator[tuple[str, Path]]:
     try:
         entries = {entry.name: entry for entry in os.scandir(folder)}
@@ -53,35 +50,22 @@ def _walk(
     if (prefix and "pyvenv.cfg" in entries) or prefix.count("/") > MAX_DEPTH:
         return
     if ".gitignore" in entries:
-        rules = (*rules, *_rules(prefix, text_of(folder / ".gitignore")))
+        rules = rules.with_file(prefix, text_of(folder / ".gitignore"))
     in_package = in_package or "__init__.py" in entries or prefix.endswith(".egg-info/")
     for name, entry in entries.items():
         path = prefix + name
         if _NEVER.fullmatch(name):
             continue
         if entry.is_dir(follow_symlinks=False):
-            if in_package or name.endswith(".egg-info") or not _is_ignored(f"{path}/", rules):
+            if in_package or name.endswith(".egg-info") or not rules.ignores(f"{path}/"):
                 yield from _walk(folder / name, f"{path}/", rules, rendered, in_package=in_package)
         elif entry.is_file(follow_symlinks=False) and (
             _COMPILED.fullmatch(name)
             or prefix.endswith(".egg-info/")
             or (name in _VERSION_FILES and not os.path.lexists(rendered / path))
-            or ((in_package or name.endswith(".py")) and _is_ignored(path, rules))
+            or ((in_package or name.endswith(".py")) and rules.ignores(path))
         ):
             yield path, folder / name
-
-
-def _rules(prefix: str, text: str) -> _Rules:
-    from pathspec import GitIgnoreSpec
-
-    with suppress(ValueError, re.error):
-        return ((prefix, GitIgnoreSpec.from_lines(text.splitlines())),)
-    return ()
-
-
-def _is_ignored(path: str, rules: _Rules) -> bool:
-    verdicts = (spec.check_file(path[len(prefix) :]).include for prefix, spec in reversed(rules))
-    return next((verdict for verdict in verdicts if verdict is not None), False)
 
 
 def _is_harmless(path: str, file: Path) -> bool:

@@ -5,15 +5,12 @@ import stat
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from stuart.errors import StuartError
 from stuart.layout import DATABASE, SETTINGS, STATE
+from stuart.records.ignoring import IgnoreRules
 from stuart.records.model import Blob, Mode
 from stuart.records.paths import MAX_DEPTH, MAX_FILE_BYTES, MAX_FILES, is_secret, path_problem
-
-if TYPE_CHECKING:
-    from pathspec import GitIgnoreSpec
 
 MAX_TOTAL_BYTES = 1 << 30
 _CLUTTER = {
@@ -63,7 +60,7 @@ def scan(
     decide. `owned` files count even where ignored. `skipped` hears of any left out with a reason.
     """
     owned = set(owned)
-    found = _walk(folder) if listed is None else _without_clutter(folder, listed)
+    found = _walk(folder, "", IgnoreRules()) if listed is None else _without_clutter(folder, listed)
     paths = set(owned)
     for path in found:
         if path.endswith("/"):
@@ -123,37 +120,19 @@ def _without_clutter(folder: Path, paths: Iterable[str]) -> Iterator[str]:
             yield path
 
 
-def _walk(
-    folder: Path, prefix: str = "", rules: tuple[tuple[str, "GitIgnoreSpec"], ...] = ()
-) -> Iterator[str]:
+def _walk(folder: Path, prefix: str, rules: IgnoreRules) -> Iterator[str]:
     if not folder.is_dir():
         return
     if (own := _read(f"{folder}/.gitignore", "")) and own.mode is not Mode.LINK:
-        rules = ((prefix, _ignore_rules(own.data)), *rules)
+        rules = rules.with_file(prefix, own.data.decode("utf-8-sig", "surrogateescape"))
     with os.scandir(folder) as listing:
         entries = [entry for entry in listing if entry.name not in _CLUTTER]
     for entry in entries:
         is_folder = entry.is_dir(follow_symlinks=False)
-        path = prefix + entry.name + "/" * is_folder
-        verdicts = (spec.check_file(path.removeprefix(base)).include for base, spec in rules)
-        if next((verdict for verdict in verdicts if verdict is not None), False):
+        path = f"{prefix}{entry.name}/" if is_folder else prefix + entry.name
+        if rules.ignores(path):
             continue
         if not is_folder or path.count("/") > MAX_DEPTH:
             yield path.rstrip("/")
         elif not _is_environment(entry.path):
             yield from _walk(Path(entry.path), path, rules)
-
-
-def _ignore_rules(data: bytes) -> "GitIgnoreSpec":
-    from pathspec import GitIgnoreSpec
-
-    def is_valid(line: str) -> bool:
-        # Git passes over a malformed pattern; pathspec raises.
-        try:
-            GitIgnoreSpec.from_lines([line])
-        except ValueError:
-            return False
-        return True
-
-    lines = data.decode("utf-8-sig", errors="surrogateescape").splitlines()
-    return GitIgnoreSpec.from_lines(filter(is_valid, lines))
