@@ -12,7 +12,7 @@ from tempfile import TemporaryDirectory
 from stuart.errors import StuartError
 from stuart.records.model import Mode, digest_of
 
-_MODES = {b"100644": Mode.PLAIN, b"100755": Mode.EXECUTABLE, b"120000": Mode.LINK}
+MODES = {"100644": Mode.PLAIN, "100755": Mode.EXECUTABLE, "120000": Mode.LINK}
 # Set for hooks, which may run Stuart; they would mislead git in any other folder.
 _LOCATION_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_PREFIX")
 
@@ -26,6 +26,11 @@ class GitError(StuartError):
         if "user.email" in self.output:
             cause = "it does not know who you are (`git config` sets user.name and user.email)"
         super().__init__(f"git {command} failed: {cause.removeprefix('fatal: ').rstrip('.')}.")
+
+    @property
+    def said(self) -> str:
+        """The end of what git and its hooks printed, as one line."""
+        return " ".join(self.output.split())[-600:] or "no message"
 
 
 @dataclass(frozen=True)
@@ -100,7 +105,7 @@ class Repository:
     def file_at(self, revision: str, path: str) -> tuple[bytes, Mode] | None:
         """A committed file as a checkout would write it."""
         row = self.run("--literal-pathspecs", "ls-tree", "-z", revision, "--", path)
-        mode = _MODES.get(row[:6])
+        mode = MODES.get(row[:6].decode())
         if mode is None:
             return None
         form = "blob" if mode is Mode.LINK else "--filters"

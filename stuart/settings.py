@@ -71,7 +71,9 @@ class Settings(RoleSettings):
     def _commands(cls, value: object) -> object:
         if not isinstance(value, str):
             return value
-        return json.loads(value) if _JSON_LIST.match(value) else [value] * bool(value)
+        if _JSON_LIST.match(value):
+            return json.loads(value)
+        return [value] if value else []
 
 
 KEYS = (

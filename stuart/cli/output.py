@@ -77,16 +77,15 @@ def printable(text: str) -> str:
 
 def print_diff(diff: str, stream: TextIO) -> None:
     for line in diff.split("\n"):
-        say(
-            line,
-            stream,
-            next((c for mark, c in _DIFF_COLOURS.items() if line.startswith(mark)), ""),
-        )
+        colours = (colour for mark, colour in _DIFF_COLOURS.items() if line.startswith(mark))
+        say(line, stream, next(colours, ""))
 
 
 def listing(entries: Sequence[object]) -> str:
-    more = [f"  and {len(entries) - LISTED:,} more"] * (len(entries) > LISTED)
-    return "\n".join([*(f"  {entry}" for entry in entries[:LISTED]), *more])
+    lines = [f"  {entry}" for entry in entries[:LISTED]]
+    if len(entries) > LISTED:
+        lines.append(f"  and {len(entries) - LISTED:,} more")
+    return "\n".join(lines)
 
 
 class ProgressView:

@@ -33,8 +33,10 @@ def choose(tree: Tree, index: Index, names: Sequence[str]) -> Choice:
         target = _target(tree, index, name)
         if target.file.mode is Mode.LINK:
             raise Refused(f"{target.path} is a link, which is never followed. Open its target.")
-        choice.names += [target.name] * (target.name not in choice.names)
-        choice.new += [target.path] * (target.path not in tree and target.path not in choice.new)
+        if target.name not in choice.names:
+            choice.names.append(target.name)
+        if target.path not in tree and target.path not in choice.new:
+            choice.new.append(target.path)
         choice.files[target.path] = target.file
         if target.position and _has_code(target):
             choice.positions.setdefault(target.path, []).append(target.position)

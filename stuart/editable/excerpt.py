@@ -57,7 +57,7 @@ class _Scope:
         above = dict(zip(body.blocks[1:], body.blocks, strict=False))
         for previous, block in zip([None, *self.shown], self.shown, strict=False):
             if previous is None:
-                parts.append("\n" * bool(body.owner))
+                parts.append("\n" if body.owner else "")
             else:
                 parts.append(
                     block.gap if above[block] is previous else body.spacing(previous, block)
@@ -153,13 +153,18 @@ def _typed_blocks(scope: _Scope, typed: _Scope) -> list[Block]:
     comments = ""
     for block in typed.body.blocks:
         block.comments, comments = comments + block.comments, ""
-        is_old = block.is_import and sum(one.code == block.code for one in scope.shown)
-        is_repeated = is_old and sum(one.code == block.code for one in blocks) >= is_old
+        is_repeated = block.is_import and 0 < _copies(block, scope.shown) <= _copies(block, blocks)
         if is_repeated or (is_filler(block.node) and _HIDDEN in block.code):
             comments = block.comments
         else:
             blocks.append(block)
-    return blocks + [Block([ast.Pass()], comments, gap="\n")] * bool(comments)
+    if comments:
+        blocks.append(Block([ast.Pass()], comments, gap="\n"))
+    return blocks
+
+
+def _copies(block: Block, among: list[Block]) -> int:
+    return sum(one.code == block.code for one in among)
 
 
 def _origins(scope: _Scope, blocks: list[Block]) -> dict[Block, Block]:

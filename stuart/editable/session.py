@@ -1,11 +1,10 @@
 """One opening of the editor: a folder of buffers, kept until all that was typed is taken in."""
 
-import base64
 import json
 import os
 import shutil
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -14,9 +13,9 @@ from stuart.editable.buffers import Buffer, Excerpts, WholeFile
 from stuart.editable.choosing import Choice
 from stuart.errors import Refused, StuartError
 from stuart.layout import Layout, write_atomically
-from stuart.records.model import File, Mode, Module
-from stuart.records.split import read_file
+from stuart.records.model import File, Module
 from stuart.records.tree import Tree
+from stuart.workspace.draft_file import decoded, encoded
 
 _FOLDER = "editable"
 _NOTE = "session.json"
@@ -104,8 +103,8 @@ class Session:
     def note_taken(self, taken: Tree) -> None:
         self.taken, choice = taken, self.choice
         note = vars(choice) | {
-            "files": _encoded(choice.files.values()),
-            "taken": _encoded(taken.files()),
+            "files": encoded(choice.files.values()),
+            "taken": encoded(taken.files()),
         }
         write_atomically(self.folder / _NOTE, json.dumps(note).encode())
 
@@ -122,11 +121,11 @@ class Session:
     def _load(cls, place: Path) -> "Session":
         try:
             note = json.loads(place.read_bytes())
-            files, taken = (_decoded(note.pop(key)) for key in ("files", "taken"))
-            choice = Choice(**note, files={file.path: file for file in files})
+            files = {file.path: file for file in decoded(note.pop("files"))}
+            taken = Tree.of(decoded(note.pop("taken")))
+            return cls(place.parent, Choice(**note, files=files), taken)
         except (ValueError, LookupError, TypeError):
             raise StuartError(f"{place} is damaged. Delete that file to go on.") from None
-        return cls(place.parent, choice, Tree.of(taken))
 
 
 def _read(place: Path) -> bytes | None:
@@ -134,11 +133,3 @@ def _read(place: Path) -> bytes | None:
         return place.read_bytes()
     except FileNotFoundError:
         return None
-
-
-def _encoded(files: Iterable[File]) -> list[list[str]]:
-    return [[one.path, one.mode, base64.b64encode(one.data).decode()] for one in files]
-
-
-def _decoded(rows: list[list[str]]) -> list[File]:
-    return [read_file(path, base64.b64decode(data), Mode(mode)) for path, mode, data in rows]

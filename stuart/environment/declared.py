@@ -155,11 +155,14 @@ def _poetry(dependencies: dict[str, Any]) -> Iterator[str]:
 def _specifier(version: str) -> str:
     """A Poetry constraint as a standard specifier."""
     loose = re.fullmatch(r"([\^~])\s*(\d+(?:\.\d+)*)\w*", version)
+    if version == "*":
+        return ""
     if not loose:
-        return "" if version == "*" else "==" * version[:1].isdigit() + version
+        return f"=={version}" if version[:1].isdigit() else version
     parts = loose[2].split(".")
     leading = next((n for n, part in enumerate(parts, 1) if part != "0"), len(parts))
-    return f">={version[1:].strip()},=={'.'.join(parts[: leading if loose[1] == '^' else 2])}.*"
+    fixed = parts[:leading] if loose[1] == "^" else parts[:2]
+    return f">={version[1:].strip()},=={'.'.join(fixed)}.*"
 
 
 def _setup(text: str) -> dict[str, object]:

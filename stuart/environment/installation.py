@@ -53,7 +53,8 @@ def locate(layout: Layout, interpreter: Interpreter, *, trusted: bool) -> Instal
             copies += _copies(metadata)
         elif source and _can_hold_a_project(source) and source != layout.root.resolve():
             places.append(source)
-            folders += [source] * trusted
+            if trusted:
+                folders.append(source)
     place = places[0] if places else folders[0]
     ours = [place, *folders, _STUARTS_CHECKOUT]
     others = [path for path in editable if trusted and not any(map(path.is_relative_to, ours))]

@@ -51,13 +51,15 @@ def _run(
     command = [*_installer(), "--only-binary", ":all:", *options]
     if version != sys.version_info[:2]:
         command += ["--python-version", "{}.{}".format(*version)]
+    if pins:
+        command += ["--constraint", "pins.txt"]
     with tempfile.TemporaryDirectory(prefix="stuart-install-") as folder:
         # Uv looks upward for settings until it finds some. These leave the user's in force.
         Path(folder, "uv.toml").touch()
         Path(folder, "pins.txt").write_text("\n".join(pins))
         try:
             done = subprocess.run(
-                [*command, *["--constraint", "pins.txt"] * bool(pins), "--", *requirements],
+                [*command, "--", *requirements],
                 cwd=folder,
                 env={**os.environ, "PIP_REQUIRE_VIRTUALENV": "0", "NO_COLOR": "1"},
                 stdin=subprocess.DEVNULL,

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from stuart.environment.interpreter import canonical
+from stuart.records.model import BOM
 from stuart.records.tree import Tree
 
 Reader = Callable[[str], str]
@@ -22,7 +23,7 @@ _CALLABLE = re.compile(r"[\w.]+(:[\w.]+)?")
 def reader_of(tree: Tree) -> Reader:
     def read(path: str) -> str:
         file = tree.get(path)
-        return (file and file.text or "").removeprefix("\ufeff")
+        return (file and file.text or "").removeprefix(BOM)
 
     return read
 

@@ -132,9 +132,11 @@ class Bench:
         mounts: list[Mount] = [Cover(path.resolve()) for path in self.hidden]
         if self.isolated:
             mounts += stage.mounts()
-            # Only a tool may write there, so that a test cannot spoil a later check.
-            mounts += [Bind(self.cache, self.host_cache, True)] * as_tool
-            mounts += own().mounts if as_tool else stage.forwarders(helpers, self._tree)
+            if as_tool:
+                # Only a tool may write to the cache, so that a test cannot spoil a later check.
+                mounts += [Bind(self.cache, self.host_cache, True), *own().mounts]
+            else:
+                mounts += stage.forwarders(helpers, self._tree)
             mounts += [mount for path in read_only for mount in followed(Path(path))]
             mounts += [Bind(_PRIVATE[name], folder, True) for name, folder in private.items()]
             mounts += [Bind(_INSIDE / "helpers", helpers), Bind(root, self.host_root, True)]

@@ -103,14 +103,17 @@ class WorkTree:
                         if not (cached.name.endswith(".pyc") and cached.is_file()):
                             remove(cached.path)
                 elif is_folder or path not in wanted:
-                    inside = (one for one in self._written if one.startswith(f"{path}/"))
-                    removed += (is_folder and list(inside)) or [path]
+                    removed += self._written_under(path) if is_folder else [path]
                     remove(entry.path)
-                elif self._written.get(path) == (
-                    now := (wanted[path], _version(entry.stat(follow_symlinks=False)))
-                ):
-                    intact[path] = now
+                else:
+                    now = wanted[path], _version(entry.stat(follow_symlinks=False))
+                    if self._written.get(path) == now:
+                        intact[path] = now
         return intact, removed, present
+
+    def _written_under(self, folder: str) -> list[str]:
+        """The files that were laid in a folder, or else the folder itself."""
+        return [path for path in self._written if path.startswith(f"{folder}/")] or [folder]
 
     def _write(self, path: str, stamp: Stamp, content: File | Path) -> None:
         partial, target = self._manifest.with_name("partial"), self.folder / path

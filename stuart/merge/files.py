@@ -71,10 +71,11 @@ def settle_files(
             write_paths(layout, Tree.of([result] if result else []), [path])
             disk = read_entry(layout.tree, path)
         has_markers = contest.has_markers(disk)
-        if has_markers or (is_unmarkable and _same(disk, *contest.versions[1:])):
+        needs_person = has_markers or (is_unmarkable and _same(disk, *contest.versions[1:]))
+        if needs_person:
             unsettled.append(Unsettled(path, names or (path,), has_markers))
         # `git merge --abort` refuses a settled file that differs from the index.
-        if not (contest.is_open and unsettled and unsettled[-1].path == path):
+        if not (contest.is_open and needs_person):
             staged.append(f"{layout.tree.name}/{path}")
     repository.stage(staged)
     return unsettled

@@ -123,7 +123,8 @@ def _settle(workspace: Workspace, repository: Repository, stop: Stop, result: Re
         paths = {path for path in edited if path in tree or path in workspace.committed}
         made = histories.unite(stop, tree, result.verdict)
         repository.stage([DATABASE, *from_root(layout, paths | touched)])
-    result.commits += [made] if made else []
+    if made:
+        result.commits.append(made)
     if others := _other_conflicts(layout, stop, []):
         result.status, result.others = "other_conflicts", others
     return not others
@@ -134,9 +135,8 @@ def _go_on(repository: Repository, stop: Stop) -> Stop:
         stop.go_on()
     except GitError as error:
         if not stop.top.unmerged():
-            said = " ".join(error.output.split())[-600:] or "no message"
             raise Refused(
-                f"The result is green and staged, but git did not go on ({said}). "
+                f"The result is green and staged, but git did not go on ({error.said}). "
                 "Put that right, then run `stuart merge` again."
             ) from None
     return Stop.at(repository)

@@ -5,10 +5,9 @@ from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
-from stuart.git import Repository
+from stuart.git import MODES, Repository
 from stuart.records.model import Blob, Mode
 
-_MODES = {"100644": Mode.PLAIN, "100755": Mode.EXECUTABLE, "120000": Mode.LINK}
 # What shows each command to be under way. A rebase can be in the middle of a merge, so it is first.
 _SIGNS = {
     "rebase-merge": "rebase",
@@ -45,8 +44,8 @@ class Stop:
         )
         command = next((name for sign, name in _SIGNS.items() if (folder / sign).exists()), "")
         heads = [folder / name for name in _INCOMING if command and (folder / name).exists()]
-        marks = [*heads, *(one for one in [folder / "AUTO_MERGE"] if one.exists())]
-        key = f"{repository.resolve('HEAD')} {marks[0].stat().st_mtime_ns if marks else ''}"
+        mark = heads[0] if heads else folder / "AUTO_MERGE"
+        key = f"{repository.resolve('HEAD')} {mark.stat().st_mtime_ns if mark.exists() else ''}"
         incoming = heads[0].read_text()[:7] if heads else "theirs"
         return cls(Repository(top), folder, command, incoming, key)
 
@@ -82,7 +81,7 @@ def conflicts_in(repository: Repository, *, added: bool = False) -> dict[str, St
     for row in repository.paths("ls-files", "--resolve-undo" if added else "--unmerged"):
         about, _, path = row.partition("\t")
         mode, blob_id, stage = about.split()
-        if mode in _MODES:
+        if mode in MODES:
             found[path][int(stage)] = mode, blob_id
     return dict(found)
 
@@ -92,8 +91,8 @@ def read_stages(repository: Repository, path: str, stages: Stages) -> list[Blob 
     prefix = repository.ask("rev-parse", "--show-prefix")
 
     def read(mode: str, blob_id: str) -> Blob:
-        form = ["blob"] if _MODES[mode] is Mode.LINK else ["--filters", f"--path={prefix}{path}"]
-        return Blob(path, repository.run("cat-file", *form, blob_id), _MODES[mode])
+        form = ["blob"] if MODES[mode] is Mode.LINK else ["--filters", f"--path={prefix}{path}"]
+        return Blob(path, repository.run("cat-file", *form, blob_id), MODES[mode])
 
     return [read(*stages[stage]) if stage in stages else None for stage in (1, 2, 3)]
 

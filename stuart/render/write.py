@@ -55,7 +55,9 @@ def write_paths(layout: Layout, tree: Tree, paths: Iterable[str]) -> None:
 
 def make_read_only(layout: Layout, paths: Iterable[str]) -> None:
     """Git does not keep this permission, so a checkout needs it again."""
-    for path in () if layout.in_place else paths:
+    if layout.in_place:
+        return
+    for path in paths:
         place = os.path.join(layout.tree, path)
         with suppress(FileNotFoundError, NotADirectoryError):
             mode = os.lstat(place).st_mode
@@ -75,7 +77,7 @@ def _write(layout: Layout, file: File, staging: Path) -> None:
         os.symlink(file.data, staging)
     else:
         executable = file.mode is Mode.EXECUTABLE
-        permissions = (0o666 if layout.in_place else 0o444) | 0o111 * executable
+        permissions = (0o666 if layout.in_place else 0o444) | (0o111 if executable else 0)
         with open(os.open(staging, os.O_WRONLY | os.O_CREAT | os.O_EXCL, permissions), "wb") as out:
             out.write(file.data)
         if layout.in_place and stat.S_ISREG(existing) and bool(existing & 0o100) == executable:

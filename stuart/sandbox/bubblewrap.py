@@ -21,7 +21,9 @@ def problem() -> str | None:
 def arguments(mounts: Iterable[Mount], folder: Path, *, network: bool) -> list[str]:
     """The options for arranged mounts. Nothing is writable but the writable binds."""
     words = ["--unshare-all", "--die-with-parent", "--cap-drop", "ALL"]
-    words += ["--share-net"] * network + ["--proc", "/proc", "--dev", "/dev"]
+    if network:
+        words.append("--share-net")
+    words += ["--proc", "/proc", "--dev", "/dev"]
     sealed = ["/dev", "/"]
     for mount in mounts:
         place = str(mount.place)

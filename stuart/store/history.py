@@ -44,7 +44,9 @@ class Entry(NamedTuple):
     def __str__(self) -> str:
         if self.old_name == self.name:
             return f"moved {self.name}"
-        return f"{self.action} {f'{self.old_name} -> ' if self.old_name else ''}{self.name}"
+        if self.old_name:
+            return f"{self.action} {self.old_name} -> {self.name}"
+        return f"{self.action} {self.name}"
 
 
 class Revision(NamedTuple):
@@ -163,6 +165,7 @@ def touching(commits: Iterable[Commit], name: str) -> Iterator[tuple[Commit, lis
 
 
 def _details(packed: str) -> dict[str, Any]:
+    """Raises if a field that is printed is not text."""
     details = dict(json.loads(packed))
     text(details.get("tests", {}).get("summary", ""))
     for name in details.get("test_changes", ()):

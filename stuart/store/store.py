@@ -165,7 +165,8 @@ class Store:
             if not ids.keys() >= set(wanted):
                 raise StuartError("stuart.db was replaced while this command ran. Run it again.")
             files = list(versions.load(connection, (ids[version] for version in wanted)))
-            for path, _ in set(wanted) - {(file.path, file.stamp) for file in files}:
+            if altered := set(wanted) - {(file.path, file.stamp) for file in files}:
+                path, _ = min(altered)
                 raise DamagedDatabase(self._database.path, f"{path} does not match its checksum")
         return files
 

@@ -140,7 +140,7 @@ def _declaring(tree: Tree, wanted: Requirement, project_name: str) -> Edit:
         {PYPROJECT: Blob(PYPROJECT, data, file.mode)},
         f"Added the dependency {wanted}.",
         (PYPROJECT,),
-        warnings=(warning,) * is_elsewhere,
+        warnings=(warning,) if is_elsewhere else (),
     )
 
 

@@ -2,6 +2,7 @@
 
 import base64
 import json
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -29,8 +30,8 @@ def save_draft(path: Path, draft: Draft, head: str | None) -> None:
         return
     saved = {
         "head": head,
-        "before": [_encoded(file) for file in draft.base.files(paths)],
-        "after": [_encoded(file) for file in draft.tree.files(paths)],
+        "before": encoded(draft.base.files(paths)),
+        "after": encoded(draft.tree.files(paths)),
         "renames": draft.renames,
         "mechanical": sorted(draft.mechanical),
     }
@@ -40,7 +41,7 @@ def save_draft(path: Path, draft: Draft, head: str | None) -> None:
 def load_draft(path: Path) -> SavedDraft | None:
     try:
         saved = json.loads(path.read_bytes())
-        before, after = (Tree.of(map(_decoded, saved[side])) for side in ("before", "after"))
+        before, after = Tree.of(decoded(saved["before"])), Tree.of(decoded(saved["after"]))
         draft = Draft(before, after, dict(saved["renames"]), frozenset(saved["mechanical"]))
         return SavedDraft(saved["head"], draft)
     except FileNotFoundError:
@@ -49,12 +50,13 @@ def load_draft(path: Path) -> SavedDraft | None:
         raise StuartError(f"The draft in {path} is damaged. Delete that file to go on.") from None
 
 
-def _encoded(file: File) -> list[str]:
-    return [file.path, file.mode, base64.b64encode(file.data).decode()]
+def encoded(files: Iterable[File]) -> list[list[str]]:
+    """Files as rows that JSON can hold."""
+    return [[file.path, file.mode, base64.b64encode(file.data).decode()] for file in files]
 
 
-def _decoded(fields: list[str]) -> File:
-    path, mode, data = fields
-    if problem := path_problem(path):
-        raise ValueError(problem)
-    return read_file(path, base64.b64decode(data), Mode(mode))
+def decoded(rows: Iterable[list[str]]) -> Iterator[File]:
+    for path, mode, data in rows:
+        if problem := path_problem(path):
+            raise ValueError(problem)
+        yield read_file(path, base64.b64decode(data), Mode(mode))

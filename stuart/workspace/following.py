@@ -8,7 +8,7 @@ from stuart.records.model import Blob, File
 from stuart.records.paths import MAX_FILE_BYTES, is_secret
 from stuart.render.scan import is_oversized, scan
 from stuart.store.history import Origin
-from stuart.wording import listed
+from stuart.wording import counted, listed
 from stuart.workspace.draft import Draft
 from stuart.workspace.messages import new_commit
 from stuart.workspace.publish import Steps, publish
@@ -30,7 +30,7 @@ def take_in_git_commits(workspace: Workspace, seen: str, head: str) -> None:
         message = f"Take in git commit {head[:12]}"
         made = new_commit(workspace, Origin.EXTERNAL, message, Draft(base, tree), {"git": head})
         publish(workspace, made, tree, Steps(None, write_files=False))
-        workspace.emit(Notice(f"Took in {count} changed file{'s' * (count > 1)} from git."))
+        workspace.emit(Notice(f"Took in {counted(count, 'changed file')} from git."))
 
 
 def _is_tracked(folder: Path, revision: str) -> bool:
@@ -56,5 +56,7 @@ def _committed_changes(
         if file.path not in dirty:
             fresh.append(file)
         elif file.path in moved and (committed := repository.file_at(head, file.path)):
-            fresh += [Blob(file.path, *committed)] * (not is_secret(file.path, committed[0]))
+            blob = Blob(file.path, *committed)
+            if not is_secret(blob.path, blob.data):
+                fresh.append(blob)
     return gone | {file.path: file for file in split_all(fresh, workspace.emit)}

@@ -169,7 +169,8 @@ def _merge_modules(base: Module, ours: Module, theirs: Module, labels: Labels) -
         if record:
             above = next(reversed(records), None)
             records[key] = replace(record, gap=gap_above(key, above, was, mine, yours))
-            at_odds += [record.name] * (not clean)
+            if not clean:
+                at_odds.append(record.name)
     shell = replace(
         ours,
         bom=_pick(base.bom, ours.bom, theirs.bom),

@@ -201,10 +201,10 @@ def _roll_back(workspace: Workspace, before: Tree, after: Tree, error: GitError)
         if found := read_entry(layout.tree, path):
             rejected[path] = read_file(path, found.data, found.mode)
     _undo(workspace, before, before.changed(rejected))
-    said = " ".join(error.output.split())[-600:] or "no message"
     kept = f"with its changes to {listed(rewritten)}" if rewritten else "as it was"
     return HookRejected(
-        f"A git hook rejected the commit ({said}). Nothing changed; your work is kept {kept}.",
+        f"A git hook rejected the commit ({error.said}). "
+        f"Nothing changed; your work is kept {kept}.",
         workspace.committed.changed(rejected),
     )
 

@@ -63,7 +63,8 @@ def init(
         write_atomically(root / GUIDE, _guide())
         written.append(GUIDE)
     for file, lines in shared_rules(local_db=layout.local_db).items():
-        written += [file] * add_lines(root / file, lines)
+        if add_lines(root / file, lines):
+            written.append(file)
     owe_to_git(layout, written)
     if repository and layout.local_db:
         _untrack_database(repository, written, emit)

@@ -35,7 +35,8 @@ def split_all(files: Sequence[Blob], emit: Emit) -> list[File]:
             split.append(Module(file.path, records, file.mode, *packed[1:]))
         else:
             split.append(file)
-            warnings += [f"{file.path} is kept whole, not as records: {packed}"] * bool(packed)
+            if packed:
+                warnings.append(f"{file.path} is kept whole, not as records: {packed}")
         emit(Progress("Splitting", done, len(python)))
     for warning in warnings[:_MAX_WARNINGS]:
         emit(Notice(warning))

@@ -101,7 +101,8 @@ class _Editing:
         with suppress(KeyboardInterrupt):
             for contents in saves(session, session.contents(), self._start_editor()):
                 report, last = self._take(contents), contents
-                commits += filter(None, [(report.data or {}).get("commit")])
+                if made := (report.data or {}).get("commit"):
+                    commits.append(made)
                 print_diff(report.diff, sys.stderr)
                 say(report.error or report.text)
         data = (report.data or {}) | {"commits": commits}
