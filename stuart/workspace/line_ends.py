@@ -4,51 +4,58 @@ That file outranks the project's rule against converting. Only a clone's own rul
 """
 
 import re
+from collections.abc import Iterator
+from dataclasses import replace
 
 from stuart.git import Repository
 from stuart.layout import RENDERED
+from stuart.records.model import Blob
+from stuart.records.tree import Tree
 from stuart.render.scan import read_entry
 from stuart.render.write import write_paths
 from stuart.workspace.git_setup import keep_line_ends, keeps_line_ends
 from stuart.workspace.workspace import Workspace
 
+_CONVERTED = re.compile(r"i/lf +w/crlf +attr/text")
+
 
 def converted_paths(workspace: Workspace) -> list[str]:
     """The files that differ from the database by git's conversion, and by nothing else."""
     repository = _converting(workspace)
-    if repository is None:
-        return []
-    paths = []
-    for row in repository.paths("ls-files", "--eol", "--", RENDERED):
-        about, _, place = row.partition("\t")
-        in_index, on_disk, rule = about.split(maxsplit=2)
-        if on_disk == "w/crlf" and in_index != "i/crlf" and rule.startswith("attr/text"):
-            paths.append(place.removeprefix(f"{RENDERED}/"))
-    return [
-        file.path
-        for file in workspace.committed.files(paths)
-        if (found := read_entry(workspace.layout.tree, file.path))
-        and (found.data, found.mode) == (re.sub(rb"\r?\n", b"\r\n", file.data), file.mode)
-    ]
+    files = _as_git_has_them(repository) if repository else ()
+    return [file.path for file in files if file.stamp == workspace.committed.stamp(file.path)]
 
 
 def restore_line_ends(workspace: Workspace) -> None:
-    """Put the stored bytes back, and stop this clone from converting them again."""
+    """Undo the conversion, except in a hand edit, and stop this clone from making it again."""
     repository = _converting(workspace)
-    if repository is None or repository.is_merging():
+    if repository is None:
         return
     with workspace.writing():
-        paths = converted_paths(workspace)
-        write_paths(workspace.layout, workspace.committed, paths)
+        rendered = Repository(workspace.layout.tree)
+        unmerged = set(rendered.unmerged())
+        edited = set(rendered.differing()) - unmerged
+        restored = Tree.of(one for one in _as_git_has_them(repository) if one.path not in edited)
+        write_paths(workspace.layout, restored, restored.stamps)
         keep_line_ends(repository)
         # Git takes a file of another size for edited until it has read it again.
-        repository.stage(f"{RENDERED}/{path}" for path in paths)
+        rendered.stage(restored.stamps.keys() - unmerged)
+
+
+def _as_git_has_them(repository: Repository) -> Iterator[Blob]:
+    """The files on disk that git holds with LF and wrote with CRLF, with LF again."""
+    folder = repository.folder / RENDERED
+    for row in repository.paths("ls-files", "--eol", "--", RENDERED):
+        about, _, place = row.partition("\t")
+        path = place.removeprefix(f"{RENDERED}/")
+        if _CONVERTED.match(about) and (found := read_entry(folder, path)):
+            yield replace(found, data=found.data.replace(b"\r\n", b"\n"))
 
 
 def _converting(workspace: Workspace) -> Repository | None:
     """The repository, if it may have converted files of a database that it holds."""
     repository = workspace.repository
-    if repository is None or workspace.layout.local_db:
+    if repository is None or workspace.layout.local_db or not workspace.layout.tree.is_dir():
         return None
     has_rules = repository.ask("ls-files", "--", f"{RENDERED}/*.gitattributes")
     return repository if has_rules and not keeps_line_ends(repository) else None

@@ -160,3 +160,20 @@ def test_a_clone_with_converted_line_ends_commits_only_its_own_change(converted)
 def test_editable_opens_a_file_whose_line_ends_git_converted(converted, monkeypatch):
     monkeypatch.setenv("EDITOR", "true")
     assert stuart(converted, "editable", "TAX").code == 0
+
+
+def test_a_merge_as_a_clones_first_command_does_not_store_converted_line_ends(converted):
+    origin = converted.with_name("origin")
+    for branch, old, new in (("one", "0.25", "1 / 4"), ("two", "Shopping", "Trolleys and")):
+        git(origin, "checkout", "-qb", branch, "main")
+        change(origin, CART, old, new)
+        # Lines that both append at one place make git leave markers.
+        change(origin, CART, "class Cart:", f"def {branch}():\n    pass\n\n\nclass Cart:")
+    git(converted, "pull", "-q", "origin", "one")
+    git(converted, "pull", "--no-rebase", "origin", "two", check=False)
+    assert b"<<<<<<<" in (converted / "rendered" / CART).read_bytes()
+    ran = stuart(converted, "merge")
+    assert ran.code == 0, ran
+    assert b"\r" not in stuart(converted, "show", CART).stdout
+    git(origin, "pull", "-q", str(converted), "main")
+    assert stuart(origin, "check").code == 0
