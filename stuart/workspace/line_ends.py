@@ -22,7 +22,7 @@ _CONVERTED = re.compile(r"i/lf +w/crlf +attr/text")
 def converted_paths(workspace: Workspace) -> list[str]:
     """The files that differ from the database by git's conversion, and by nothing else."""
     repository = _converting(workspace)
-    files = _as_git_has_them(repository) if repository else ()
+    files = _converted(workspace, repository) if repository else ()
     return [file.path for file in files if file.stamp == workspace.committed.stamp(file.path)]
 
 
@@ -35,20 +35,22 @@ def restore_line_ends(workspace: Workspace) -> None:
         rendered = Repository(workspace.layout.tree)
         unmerged = set(rendered.unmerged())
         edited = set(rendered.differing()) - unmerged
-        restored = Tree.of(one for one in _as_git_has_them(repository) if one.path not in edited)
+        files = _converted(workspace, repository)
+        restored = Tree.of(file for file in files if file.path not in edited)
         write_paths(workspace.layout, restored, restored.stamps)
         keep_line_ends(repository)
         # Git takes a file of another size for edited until it has read it again.
         rendered.stage(restored.stamps.keys() - unmerged)
 
 
-def _as_git_has_them(repository: Repository) -> Iterator[Blob]:
+def _converted(workspace: Workspace, repository: Repository) -> Iterator[Blob]:
     """The files on disk that git holds with LF and wrote with CRLF, with LF again."""
-    folder = repository.folder / RENDERED
     for row in repository.paths("ls-files", "--eol", "--", RENDERED):
         about, _, place = row.partition("\t")
         path = place.removeprefix(f"{RENDERED}/")
-        if _CONVERTED.match(about) and (found := read_entry(folder, path)):
+        found = read_entry(workspace.layout.tree, path) if _CONVERTED.match(about) else None
+        # Where the database has CRLF too, git converted the file on its way in, not out.
+        if found and found.stamp != workspace.committed.stamp(path):
             yield replace(found, data=found.data.replace(b"\r\n", b"\n"))
 
 

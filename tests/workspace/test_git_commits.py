@@ -177,3 +177,12 @@ def test_a_merge_as_a_clones_first_command_does_not_store_converted_line_ends(co
     assert b"\r" not in stuart(converted, "show", CART).stdout
     git(origin, "pull", "-q", str(converted), "main")
     assert stuart(origin, "check").code == 0
+
+
+def test_stored_crlf_stays_when_git_converted_it_on_the_way_in(tmp_path):
+    files = {".gitattributes": "* text=auto\n", "run.bat": b"echo\r\n"}
+    root = make_project(tmp_path, files, in_git=False)
+    for words in (["init", "-q"], ["add", "-A"], ["commit", "-qm", "Start"]):
+        git(root, *words)
+    assert [stuart(root, command).code for command in ("render", "check")] == [0, 0]
+    assert (root / "rendered/run.bat").read_bytes() == b"echo\r\n"
