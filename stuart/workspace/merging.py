@@ -14,6 +14,7 @@ from stuart.records.split import empty_module, read_file, with_text
 from stuart.records.tree import Tree
 from stuart.workspace.merging_lists import united
 from stuart.workspace.merging_order import Key, Side, gap_above, is_nested_well, merged_order
+from stuart.workspace.merging_renames import rename_replayed
 
 T = TypeVar("T")
 Labels = tuple[str, str]
@@ -196,6 +197,8 @@ def _merge_record(*versions: Record | None, labels: Labels) -> tuple[Record | No
     source: str | None = _pick(was, mine, yours)
     if was not in (mine, yours) and mine != yours:
         source = united(record, was, mine, yours)
+    if source is None and base and ours and theirs:
+        source = rename_replayed(base, ours, theirs)
     if source is not None:
         return (replace(record, source=source) if source or not record.name else None), True
     is_contested = not (base and ours and theirs)

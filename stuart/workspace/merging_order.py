@@ -8,13 +8,13 @@ from dataclasses import dataclass, field, replace
 from stuart.records.changes import pair_records
 from stuart.records.lines import split_lines, usual_line_end
 from stuart.records.model import Kind, Module, Record
+from stuart.workspace.merging_renames import DEFINES, renames
 
 Key = tuple[str, int]
 """One record across versions: its name in the base and 0, or what and which addition it is."""
 
 _IMPORTED = re.compile(r"^[ \t]*(from[ \t]+[\w.]+|import[ \t]+[^#\r\n]*[^#\s])", re.MULTILINE)
 _DECORATOR = re.compile(r"^[ \t]*@.*\S", re.MULTILINE)
-_DEFINES = re.compile(r"^[ \t]*(?:async[ \t]+)?(?:def|class)[ \t]", re.MULTILINE)
 
 
 @dataclass
@@ -47,7 +47,7 @@ class Side:
 
 
 def _keys(base: Module, module: Module) -> Iterator[Key]:
-    olds, news = _identified(base, {}), _identified(module, _renames(base, module))
+    olds, news = _identified(base, {}), _identified(module, renames(base, module))
     origins = {now.name: was for was, now in pair_records(olds, news) if now}
     known = {record.qualname for record in olds} | {"_"}
     added: Counter[str] = Counter()
@@ -65,39 +65,18 @@ def _keys(base: Module, module: Module) -> Iterator[Key]:
         yield identity, added[identity]
 
 
-def _identified(module: Module, renames: Mapping[str, str]) -> tuple[Record, ...]:
+def _identified(module: Module, old_names: Mapping[str, str]) -> tuple[Record, ...]:
     """The records under the names that the base knows them by. An import goes by its source."""
     records = []
     owners = [""]
     for position, record in enumerate(module.records):
-        name = renames.get(record.qualname, record.short_name)
+        name = old_names.get(record.qualname, record.short_name)
         if record.kind is Kind.IMPORT and (imported := _IMPORTED.search(record.source)):
             name += imported[1]
         name = owners[record.depth] + name
         owners[record.depth + 1 :] = [f"{name}."]
         records.append(replace(record, name=f"{name}#{position}"))
     return tuple(records)
-
-
-def _renames(base: Module, module: Module) -> dict[str, str]:
-    """Each renamed definition's old short name: it alone reappears with the same text."""
-    gone, new = _texts_missing_from(module, base), _texts_missing_from(base, module)
-    return {
-        names[0].qualname: gone[text][0].short_name
-        for text, names in new.items()
-        if len(names) == len(gone.get(text, ())) == 1
-    }
-
-
-def _texts_missing_from(other: Module, module: Module) -> dict[str, list[Record]]:
-    found = defaultdict(list)
-    for position, record in enumerate(module.records):
-        if record.name not in other.positions and _DEFINES.search(record.source):
-            members = (module.records[at].short_name for at in module.extent(position)[1:])
-            text = re.sub(rf"\b{re.escape(record.short_name)}\b", "\0", record.source.strip())
-            owner = record.qualname.rpartition(".")[0]
-            found["\0".join([owner, text, *members])].append(record)
-    return found
 
 
 def merged_order(base: Side, ours: Side, theirs: Side) -> list[Key] | None:
@@ -169,7 +148,7 @@ def gap_above(key: Key, above: Key | None, base: Side, ours: Side, theirs: Side)
     follower = other.records[other.below[above]] if above in other.below else None
     if follower and follower.depth == record.depth > previous.depth:
         return follower.gap
-    if not (_DEFINES.search(previous.source) or _DEFINES.search(record.source)):
+    if not (DEFINES.search(previous.source) or DEFINES.search(record.source)):
         return max(gaps, key=len)
     gaps += [follower.gap] if follower and follower.depth == record.depth else []
     has_example = any(gaps) or previous.depth < record.depth or key in base.records

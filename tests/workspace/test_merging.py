@@ -103,6 +103,24 @@ CLEAN = {
         LONG.replace("c = 3", "c = 4"),
         LONG.replace("def f", "def g").replace("c = 3", "c = 4"),
     ),
+    "renamed to a word of its docstring, and edited": (
+        'def total():\n    """The cost."""\n    return 1\n',
+        'def cost():\n    """The cost."""\n    return 1\n',
+        'def total():\n    """The whole cost."""\n    return 1\n',
+        'def cost():\n    """The whole cost."""\n    return 1\n',
+    ),
+    "renamed from the name of a local, and edited": (
+        "def total(n):\n    total = n\n    return total\n",
+        "def cost(n):\n    total = n\n    return total\n",
+        "def total(n):\n    total = -n\n    return total\n",
+        "def cost(n):\n    total = -n\n    return total\n",
+    ),
+    "recursive, renamed and edited": (
+        'def walk(n):\n    """A walk."""\n    return n and walk(n - 1)\n',
+        'def visit(n):\n    """A walk."""\n    return n and visit(n - 1)\n',
+        'def walk(n):\n    """A long walk."""\n    return n and walk(n - 1)\n',
+        'def visit(n):\n    """A long walk."""\n    return n and visit(n - 1)\n',
+    ),
     "a class renamed and given a method": (
         class_("K", A),
         class_("L", A),
