@@ -17,6 +17,8 @@ from stuart.records.rewrite.names import (
 )
 from stuart.records.rewrite.placing import Placer
 
+ABOUT_THE_MODULE = {"__name__", "__file__", "__package__", "__spec__", "__doc__", "globals"}
+
 
 class Cargo:
     """The statements of `body` that bind `names`. `others` are those that stay."""
@@ -73,7 +75,8 @@ class Cargo:
             return self.with_private(words | siblings)
         is_private = all(word.startswith("_") and not word.endswith("__") for word in words)
         is_whole = words <= more.binds and not any(map(more.is_missed, imported))
-        return more if is_private and is_whole and not more._jumps_ahead() else None
+        is_tied = any(one.reads & ABOUT_THE_MODULE for one in more.blocks if one in self.others)
+        return more if is_private and is_whole and not (is_tied or more._jumps_ahead()) else None
 
     def _jumps_ahead(self) -> bool:
         """Whether it computes from a value that a statement which stays may have filled first."""

@@ -11,15 +11,17 @@ from stuart.records.kinds import last_name
 from stuart.records.lines import split_lines
 from stuart.records.rewrite.decorators import decorators
 from stuart.records.rewrite.indent import tokens
-from stuart.records.rewrite.names import Definition, Function, is_docstring, is_filler
+from stuart.records.rewrite.names import Definition, is_docstring, is_filler
 
-_CODE = r"(?:code|body|function|methods?|class|implementation|logic|file|module|imports|lines)"
+_CODE = r"(?:code|body|function|class|implementation|logic|file|module|methods?|imports|lines)"
 _KEPT = r"(?:unchanged|the same|as before|as is|as above|omitted|goes here)"
 _ELISION = re.compile(
     rf"#[\s.…(\[<]*(?:(?:keep |the |all )*(?:rest|remainder|remaining|existing|previous|original"
     rf"|other|same|everything else)\b(?:.{{0,60}}{_KEPT}|(?: of)?(?: the)?(?: \w+)? {_CODE}"
     rf"(?: here)?)|(?:{_CODE} )?(?:stays |remains |is )?(?:unchanged|same as before)"
-    rf"|.{{0,40}}for brevity)[\s.…)\]>]*$|#\s*(?:\.\.\.|…)\s*$",
+    rf"|unchanged {_CODE}|.{{0,40}}for brevity)[\s.…)\]>]*$|#\s*(?:\.\.\.|…)\s*$"
+    rf"|#[\s(\[<]*(?:\.\.\.|…)[\s(\[<]*(?:keep |the |all )*(?:rest|remaining|existing|previous"
+    rf"|original|other|same|unchanged)\b",
     re.IGNORECASE,
 )
 _HINT = re.compile(
@@ -62,14 +64,11 @@ def refuse_losses(name: str, old: ast.stmt, new: ast.stmt) -> None:
                 f"This would drop the decorator @{decorator} from {name}. "
                 "Keep it in the source, or take it off on purpose with patch."
             )
-    if isinstance(old, Function) and isinstance(new, Function):
-        abstract = {"abstractmethod", "overload"} & set(map(last_name, new.decorator_list))
-        dots = any(isinstance(one, ast.Expr) and is_filler(one) for one in new.body)
-        if dots and _is_empty(new) and not _is_empty(old) and not abstract:
-            raise Refused(
-                f"This would replace the body of {name} with `...`. "
-                "Send the whole body, or empty it on purpose with patch."
-            )
+    if isinstance(old, Definition) and isinstance(new, Definition) and _is_left_out(old, new):
+        raise Refused(
+            f"This would replace the body of {name}, or a part of it, with a placeholder. "
+            "Send the whole body, or empty it on purpose with patch."
+        )
     if isinstance(old, ast.ClassDef):
         members = dict(_members(new))
         if lost := [key for key, _ in _members(old) if key not in members]:
@@ -83,8 +82,21 @@ def refuse_losses(name: str, old: ast.stmt, new: ast.stmt) -> None:
                 refuse_losses(f"{name}.{key}", member, members[key])
 
 
-def _is_empty(function: Function) -> bool:
-    return all(is_filler(node) or is_docstring(node) for node in function.body)
+def _is_left_out(old: Definition, new: Definition) -> bool:
+    """Whether `...`, or a docstring that says "as before", stands where there was code."""
+    if _is_empty(old) or {"abstractmethod", "overload"} & set(map(last_name, new.decorator_list)):
+        return False
+    note = ast.get_docstring(new) or ""
+    says_so = note != ast.get_docstring(old) and is_elision(f"# {note}")
+    return (_has_dots(new) and not _has_dots(old)) or (says_so and _is_empty(new))
+
+
+def _has_dots(node: Definition) -> bool:
+    return any(isinstance(one, ast.Expr) and is_filler(one) for one in node.body)
+
+
+def _is_empty(node: Definition) -> bool:
+    return all(is_filler(one) or is_docstring(one) for one in node.body)
 
 
 def _members(node: ast.stmt) -> Iterator[tuple[str, ast.stmt]]:

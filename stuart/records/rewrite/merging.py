@@ -1,14 +1,15 @@
 """Put a snippet's statements into a module or a class."""
 
 import ast
-from collections import defaultdict
+import builtins
+import re
 from dataclasses import replace
 
 from stuart.errors import Refused
 from stuart.records.lines import split_lines, with_line_ends
 from stuart.records.model import Module
 from stuart.records.rewrite.body import Block, Body, body_of
-from stuart.records.rewrite.decorators import decorators
+from stuart.records.rewrite.decorators import is_method, is_overload
 from stuart.records.rewrite.guards import is_elision, refuse_elision, refuse_losses
 from stuart.records.rewrite.imports import (
     Imported,
@@ -19,20 +20,18 @@ from stuart.records.rewrite.imports import (
 )
 from stuart.records.rewrite.indent import indent_unit, reindent
 from stuart.records.rewrite.names import (
+    Function,
     Import,
-    is_docstring,
     is_filler,
-    is_main_guard,
     is_type_checking,
+    needed_names,
 )
+from stuart.records.rewrite.pairing import counterparts
 from stuart.records.rewrite.placing import Placer
 from stuart.records.rewrite.text import Source, Splice, restyled, rewritten, spliced, syntax_of
 from stuart.records.split import with_text
 from stuart.records.syntax import parse
 from stuart.records.tree import dotted_name
-
-_SCALARS = (str, bytes, int, float, complex)
-_ACCESSORS = (".setter", ".deleter", ".register")
 
 
 def merge(
@@ -53,9 +52,14 @@ def merge(
     pieces = _pieces(snippet, as_module=owner is None and pin is None)
     replacement = pieces[0] if pin and pin.name.startswith("@") and pieces else None
     imports = [piece for piece in pieces if _only_imports(piece) and piece is not replacement]
-    pieces = [piece for piece in pieces if piece not in imports]
-    written = _Merger(module, body, pin, replacement).put(pieces)
+    helpers = _helpers(body, pieces) if owner is not None and replacement is None else []
+    pieces = [piece for piece in pieces if piece not in imports + helpers]
+    written = _Merger(module, body, pin).put(pieces)
     edited = with_text(module, body.text)
+    if helpers:
+        outer = body_of(edited)
+        written += _Merger(edited, outer, None).put(helpers)
+        edited = with_text(edited, outer.text)
     if owner is None and pin is None:
         edited = _with_docstring(edited, snippet)
     sites = import_sites(module.path, [node for piece in imports for node in piece.nodes])
@@ -83,6 +87,27 @@ def _pieces(snippet: Module, as_module: bool) -> list[Block]:
     elif not opening and body.head and body.blocks and not as_module:
         body.blocks[0].comments = body.head + body.blocks[0].gap + body.blocks[0].comments
     return [block for block in body.blocks if len(block.nodes) > 1 or not is_filler(block.node)]
+
+
+def _helpers(body: Body, pieces: list[Block]) -> list[Block]:
+    """The pieces sent to a class that its methods read by bare name, and so are the module's."""
+    members = {*vars(builtins), *(name for block in body.blocks for name in block.binds)}
+    members.update(*(re.findall(r"\b(?:self|cls)\.(\w+)", piece.code) for piece in pieces))
+    functions = [piece for piece in pieces if isinstance(piece.node, Function)]
+    free = [
+        piece
+        for piece in pieces
+        if not (_only_imports(piece) or is_method(piece.node) or piece.binds & members)
+        and not piece.binds & piece.reads
+    ]
+    found: list[Block] = []
+    wanted = {
+        name for one in functions for name in one.reads - needed_names(one.nodes, at_once=True)
+    }
+    while more := [piece for piece in free if piece not in found and piece.binds & wanted]:
+        found += more
+        wanted.update(*(piece.reads for piece in more))
+    return [piece for piece in pieces if piece in found]
 
 
 def _only_imports(piece: Block) -> bool:
@@ -144,14 +169,15 @@ def _settled(module: Module, name: str) -> Module:
 
 
 class _Merger:
-    def __init__(self, module: Module, body: Body, pin: Block | None, replacement: Block | None):
-        self._module, self._body, self._pin, self._replacement = module, body, pin, replacement
+    def __init__(self, module: Module, body: Body, pin: Block | None) -> None:
+        self._body, self._pin = body, pin
+        self._prefix = f"{dotted_name(module.path)}:{body.owner}{'.' * bool(body.owner)}"
         self._unit = indent_unit(module.text)
 
     def put(self, pieces: list[Block]) -> list[Block]:
         """Replace or add each piece, and return the blocks that now hold them."""
         blocks = self._body.blocks
-        olds = self._counterparts(pieces)
+        olds = counterparts(self._body, pieces, self._pin, self._prefix)
         written = {piece: self._replace(old, piece) for piece, old in olds.items()}
         placer = Placer(self._body)
         previous: Block | None = None
@@ -178,66 +204,8 @@ class _Merger:
         same = [at for at, one in enumerate(blocks) if one.name == block.name]
         if not (same and block.is_definition):
             return None
-        is_variant = _is_overload(block) and not _is_overload(blocks[same[-1]])
+        is_variant = is_overload(block.node) and not is_overload(blocks[same[-1]].node)
         return same[-1] if is_variant else same[-1] + 1
-
-    def _counterparts(self, pieces: list[Block]) -> dict[Block, Block]:
-        """The block that each piece replaces, for those that replace one."""
-        olds: dict[str, list[Block]] = defaultdict(list)
-        news: dict[str, list[Block]] = defaultdict(list)
-        pairs = {self._replacement: self._pin} if self._replacement and self._pin else {}
-        for block in self._body.blocks:
-            if block not in pairs.values():
-                olds[self._identity(block, self._body.blocks)].append(block)
-        for piece in pieces:
-            if piece not in pairs:
-                news[self._identity(piece, pieces)].append(piece)
-        for identity, group in news.items():
-            pairs.update(self._paired(olds[identity], group))
-        return pairs
-
-    def _identity(self, block: Block, among: list[Block]) -> str:
-        """What two versions of one statement have in common."""
-        if not block.name.startswith("@"):
-            return block.name
-        if is_main_guard(block.node):
-            return "@main"
-        if self._body.owner and is_docstring(block.node) and block is among[0]:
-            return "@docstring"
-        if block.binds and isinstance(block.node, ast.Assign | ast.If | ast.Try):
-            return f"@{type(block.node).__name__} {sorted(block.binds)}"
-        return "@" + "".join(map(_dump, block.nodes))
-
-    def _paired(self, olds: list[Block], news: list[Block]) -> dict[Block, Block]:
-        if len(news) == 1 and self._pin and self._pin in olds and not _extends(news[0], olds):
-            return {news[0]: self._pin}
-        if len(olds) == len(news) and not (len(news) == 1 and _extends(news[0], olds)):
-            return dict(zip(news, olds, strict=True))
-        pairs: dict[Block, Block] = {}
-        left = list(olds)
-        for piece in news:
-            if twin := next((old for old in left if _dump(old.node) == _dump(piece.node)), None):
-                pairs[piece] = twin
-                left.remove(twin)
-        fresh = [piece for piece in news if piece not in pairs and not _extends(piece, olds)]
-        if not left or not fresh or news[0].name.startswith("@"):
-            return pairs
-        if len(news) < len(olds):
-            name = self._full_name(olds[0])
-            choices = ", ".join(
-                f"{name}#{number} (line {old.node.lineno})" for number, old in enumerate(olds, 1)
-            )
-            raise Refused(f"{name} is defined {len(olds)} times. Target one of {choices}.")
-        for old in left:
-            alike = [piece for piece in fresh if decorators(piece.node) == decorators(old.node)]
-            if fresh:
-                pairs[(alike or fresh)[0]] = old
-                fresh.remove((alike or fresh)[0])
-        return pairs
-
-    def _full_name(self, block: Block) -> str:
-        local = f"{self._body.owner}.{block.name}".lstrip(".")
-        return f"{dotted_name(self._module.path)}:{local}"
 
     def _styled(self, piece: Block, old: Block | None) -> Block:
         """The piece in this file's indentation and line ends."""
@@ -252,7 +220,7 @@ class _Merger:
         return Block(piece.nodes, code, with_line_ends(comments.lstrip("\n"), line_end))
 
     def _replace(self, old: Block, piece: Block) -> Block:
-        name = self._full_name(old)
+        name = self._prefix + old.name
         new = self._styled(piece, old)
         new = replace(new, gap=old.gap, comments=_comments(old.comments, new.comments, piece))
         if (new.code, new.comments) == (old.code, old.comments):
@@ -284,24 +252,3 @@ def _comments(old: str, new: str, piece: Block) -> str:
         return new
     heading = max((at + 1 for at, line in enumerate(olds) if not line.strip()), default=0)
     return "".join(olds[:heading]) + new
-
-
-def _is_overload(block: Block) -> bool:
-    return any(name.rpartition(".")[2] == "overload" for name in decorators(block.node))
-
-
-def _extends(piece: Block, olds: list[Block]) -> bool:
-    """Whether a piece adds to a name, as a first setter or overload does, and replaces nothing."""
-    if _is_overload(piece):
-        return not any(map(_is_overload, olds))
-    known = {name for old in olds for name in decorators(old.node)}
-    return any(name.endswith(_ACCESSORS) and name not in known for name in decorators(piece.node))
-
-
-def _dump(node: ast.stmt) -> str:
-    """A statement's meaning, without its layout. `ast.dump` recurses, and so has a depth limit."""
-    parts: list[object] = []
-    for one in ast.walk(node):
-        parts.append(type(one).__name__)
-        parts += [value for _, value in ast.iter_fields(one) if isinstance(value, _SCALARS)]
-    return repr(parts)

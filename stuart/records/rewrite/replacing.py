@@ -2,6 +2,7 @@
 
 import difflib
 import re
+from itertools import takewhile
 
 from stuart.errors import Refused
 from stuart.records.lines import count_lines, indentation, split_lines, with_line_ends
@@ -11,9 +12,15 @@ from stuart.records.rewrite.text import Splice, restyled, spliced
 
 _LINE_END = r"(?:\r\n|\r(?!\n)|(?<!\r)\n)"
 _NEXT_DEFINITION = re.compile(r"\n\n(def |async def |class |@)")
+_TOKEN = re.compile(r"\w+|\S")
+_MID_WORD = re.compile(r"(?<=\w)(?<!\\\w)\w", re.ASCII)
 _MAX_PLACES = 1000
 _PLACES_SHOWN = 4
 _LINES_SHOWN = 12
+
+
+class Absent(Refused):
+    """The text to replace is not there."""
 
 
 class Patcher:
@@ -30,7 +37,9 @@ class Patcher:
             raise Refused("`old` is empty. Quote the lines to replace, or those next to the place.")
         if self._is_code:
             old, new = unfenced(old), unfenced(new)
-        done = [*self._exact(new, new), *self._at_any_margin(new, new)] if new.strip() else []
+        if self._is_code and old.endswith("\n") and new.strip() not in ("", old.strip()):
+            new = new.removesuffix("\n") + "\n"
+        done = self._holding(new)
         places = self._exact(old, new) or self._at_any_margin(old, new)
         # After `a` became `a + b`, the `a` that is left is not a place to patch again.
         grows = old.strip() in new and old.strip() != new.strip()
@@ -38,21 +47,47 @@ class Patcher:
             return self._text
         if len(places) > 1:
             raise self._repeated(places)
-        if places:
+        if places and (old.isidentifier() or not self._cuts_a_word(places[0])):
             start, end, text = places[0]
             styled = restyled(self._text[start:end], text, self._line_end)
             return spliced(self._text, [Splice(start, end, styled)])
-        if done and self._is_by_design(old, new):
+        if len(done) == 1 and self._is_repeat(old, new, done[0]):
             return self._text
-        raise self._absent(old)
+        raise self._absent(old, done)
 
-    def _is_by_design(self, old: str, new: str) -> bool:
-        """Whether `new` is in the text because it replaced `old`, which was not just misquoted."""
-        nearest = self._nearest(old)[0]
-        alike = difflib.SequenceMatcher(None, _gist(new), _gist(old)).ratio()
-        is_particular = "\n" in new.strip() or len(new.strip()) >= 20
-        is_other = nearest < 0.75 or len(_gist(new)) > len(_gist(old))
-        return alike >= max(nearest, 0.5) or (is_particular and is_other)
+    def _holding(self, new: str) -> list[Splice]:
+        """The places that already read as `new`, nested as it is."""
+        if not new.strip():
+            return []
+        places = [one for one in self._exact(new, new) if not self._cuts_a_word(one)]
+        return places or [
+            one
+            for one in self._at_any_margin(new, new)
+            if with_line_ends(self._text[one.start : one.end]) == one.text
+        ]
+
+    def _cuts_a_word(self, place: Splice) -> bool:
+        """Whether a place starts or ends inside a name or a number, as `n = 1` in `n = 100`."""
+        return self._is_code and any(_MID_WORD.match(self._text, at) for at in place[:2])
+
+    def _is_repeat(self, old: str, new: str, place: Splice) -> bool:
+        """Whether `old` can only have meant the place that now reads as `new`.
+
+        What the two share at their start or end must be found nowhere else. Unless they share
+        both, the place must be whole lines, and no fewer: else a deletion may be still to make.
+        """
+        olds, news = _TOKEN.findall(old), _TOKEN.findall(new)
+        head, tail = _shared_start(olds, news), _shared_start(olds[::-1], news[::-1])[::-1]
+        anchors = [r"\s*".join(map(re.escape, part)) for part in (head, tail) if part]
+        rest = f"{self._text[: place.start]}\0{self._text[place.end :]}"
+        is_located = any(re.search(r"\w", "".join(part)) for part in (head, tail)) and any(
+            not re.search(anchor, rest) for anchor in anchors
+        )
+        is_bounded = len(anchors) == 2 and len(head) + len(tail) <= len(news)
+        before, _, after = with_line_ends(rest).partition("\0")
+        beside = before.rpartition("\n")[2] + after.partition("\n")[0] * (new[-1] != "\n")
+        is_whole = not beside.strip() and new.strip().count("\n") >= old.strip().count("\n")
+        return is_located and (is_bounded or is_whole)
 
     def _exact(self, old: str, new: str) -> list[Splice]:
         pattern = re.compile(_LINE_END.join(map(re.escape, old.split("\n"))))
@@ -110,24 +145,28 @@ class Patcher:
             f"the one you mean.\n{shown}"
         )
 
-    def _absent(self, old: str) -> Refused:
+    def _absent(self, old: str, done: list[Splice]) -> Refused:
         if "\\n" in old and self._exact(old.replace("\\n", "\n"), ""):
             return Refused(f"`old` {ESCAPED_LINE_ENDS}")
-        row = self._nearest(old)[1]
+        row = self._nearest_row(old)
         size = min(old.strip().count("\n") + 1, _LINES_SHOWN)
-        return Refused(
+        hint = ""
+        if done:
+            line = self._first_line + count_lines(self._text[: done[0].start])
+            hint = f"\nLine {line} already reads as `new`. If that is this change, it is done."
+        return Absent(
             f"`old` is not in {self._name}. Quote it exactly. The nearest lines are:\n"
-            + self._numbered(max(row - 1, 0), row + size + 1)
+            f"{self._numbered(max(row - 1, 0), row + size + 1)}{hint}"
         )
 
-    def _nearest(self, old: str) -> tuple[float, int]:
-        """How alike the most similar run of lines is, and the row on which it starts."""
-        wanted = _gist(old).split("\n")
+    def _nearest_row(self, old: str) -> int:
+        """The row on which the most similar run of lines starts."""
+        wanted = [line.strip()[:200] for line in old.strip().split("\n")[:_LINES_SHOWN]]
         lines = [line.strip()[:200] for line in split_lines(self._text)]
-        words = [set(re.findall(r"\w+|\S", line)) for line in lines]
+        words = [set(_TOKEN.findall(line)) for line in lines]
         scores = [0.0] * (len(lines) or 1)
         for step, line in enumerate(wanted):
-            own = set(re.findall(r"\w+|\S", line))
+            own = set(_TOKEN.findall(line))
             for row, other in enumerate(words[step:]):
                 scores[row] += len(own & other) / (len(own | other) or 1)
         best = sorted(range(len(scores)), key=lambda row: -scores[row])[:20]
@@ -136,7 +175,7 @@ class Patcher:
         for row in best:
             matcher.set_seq1("\n".join(lines[row : row + len(wanted)]))
             ranked.append((matcher.ratio(), row))
-        return max(ranked, key=lambda pair: pair[0])
+        return max(ranked, key=lambda pair: pair[0])[1]
 
     def _numbered(self, start: int, end: int) -> str:
         lines = split_lines(self._text)[start:end]
@@ -144,8 +183,9 @@ class Patcher:
         return "\n".join(f"{number:>5} | {line.rstrip()[:200]}" for number, line in rows)
 
 
-def _gist(text: str) -> str:
-    return "\n".join(line.strip()[:200] for line in text.strip().split("\n")[:_LINES_SHOWN])
+def _shared_start(one: list[str], other: list[str]) -> list[str]:
+    pairs = takewhile(lambda pair: pair[0] == pair[1], zip(one, other, strict=False))
+    return [token for token, _ in pairs]
 
 
 def _is_within(place: Splice, others: list[Splice]) -> bool:

@@ -87,8 +87,12 @@ class AttributeMention(Mention):
 
 @dataclass(frozen=True)
 class StringMention(Mention):
-    """A string literal. As an argument of `callee`, it may follow a first argument, `subject`."""
+    """A string literal. As an argument of `callee`, it may follow a first argument, `subject`.
 
+    `callee` is the last part of a dotted name. `bare_at` is the word's offset, if it stands alone.
+    """
+
+    bare_at: int | None
     callee: str
     subject: Reference | None
     is_type: bool
@@ -288,19 +292,25 @@ class _Reader:
         above = list(self._above(node))
         callee, subject, is_type = "", None, False
         if isinstance(above[0], cst.Arg) and isinstance(above[1], cst.Call):
-            callee = get_full_name_for_node(above[1].func) or ""
+            callee = _last_name(above[1].func)
             first = above[1].args[0]
             subject = None if first is above[0] else self._reference(first.value)
             is_bound = above[0].keyword is not None and above[0].keyword.value == "bound"
-            is_type = is_bound or (first is above[0] and callee.rpartition(".")[2] == "cast")
-        subscripts = [one.value for one in above if isinstance(one, cst.Subscript)]
-        generics = [(get_full_name_for_node(one) or "").rpartition(".")[2] for one in subscripts]
+            is_type = is_bound or (first is above[0] and callee == "cast")
+        generics = [_last_name(one.value) for one in above if isinstance(one, cst.Subscript)]
         is_type |= any(isinstance(one, cst.Annotation) for one in above)
         is_type |= bool(generics) and generics[0] in _GENERICS
         statement = next((one for one in above if isinstance(one, cst.BaseSmallStatement)), None)
         is_export = statement is not None and self._code(statement).startswith("__all__")
         is_type &= "Literal" not in generics and isinstance(node, cst.SimpleString)
-        return StringMention(*self._span(node), callee, subject, is_type, is_export)
+        span = self._span(node)
+        is_bare = node.value.lstrip("rRuU").strip("\"'") == self._word or node.value == self._word
+        bare_at = span[0] + node.value.rindex(self._word) if is_bare else None
+        return StringMention(*span, bare_at, callee, subject, is_type, is_export)
+
+
+def _last_name(node: cst.CSTNode) -> str:
+    return (get_full_name_for_node(node) or "").rpartition(".")[2]
 
 
 def _local_names(scope: metadata.Scope) -> frozenset[str]:

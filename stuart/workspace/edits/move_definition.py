@@ -8,7 +8,7 @@ from stuart.errors import Refused
 from stuart.index.index import Index
 from stuart.records.model import File, Module
 from stuart.records.rewrite.body import body_of
-from stuart.records.rewrite.cargo import Cargo
+from stuart.records.rewrite.cargo import ABOUT_THE_MODULE, Cargo
 from stuart.records.rewrite.imports import Imported, ImportSite, add_imports, drop_imports
 from stuart.records.rewrite.moving import received, without_names
 from stuart.records.rewrite.names import in_scope, needed_names, surely_binds
@@ -19,7 +19,6 @@ from stuart.workspace.edits.outcome import listed
 from stuart.workspace.edits.places import own_packages
 from stuart.workspace.edits.tidy import drop_unused_imports, users_through
 
-_ABOUT_THE_MODULE = {"__name__", "__file__", "__package__", "__spec__", "__doc__", "globals"}
 Imports = dict[str, list[Imported]]
 
 
@@ -79,7 +78,7 @@ class DefinitionMove:
     def _imports_for(self, word: str) -> list[Imported]:
         """What makes a word mean in the new module what it meant in the old."""
         modules, new, is_read = self._modules, self._new, word in self._cargo.reads
-        if word in _ABOUT_THE_MODULE and is_read:
+        if word in ABOUT_THE_MODULE and is_read:
             self.warnings.append(f"{self._name} reads {word}, which now means {new}.")
             return []
         wanted = self._bindings_of(word)

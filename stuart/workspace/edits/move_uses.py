@@ -6,16 +6,15 @@ from dataclasses import replace
 
 from stuart.errors import Refused
 from stuart.index.index import Index
-from stuart.records.lines import count_lines
 from stuart.records.model import File, Module
 from stuart.records.rewrite.imports import Imported
 from stuart.records.rewrite.redirecting import redirected
 from stuart.records.rewrite.text import Source, Splice
 from stuart.records.tree import Tree, dotted_name
+from stuart.workspace.edits.global_uses import GlobalUses
 from stuart.workspace.edits.mentions import AttributeMention, StringMention, mentions
 from stuart.workspace.edits.prose import example_imports, spots
 from stuart.workspace.edits.refactoring import PATCHING
-from stuart.workspace.edits.rename_global import GlobalUses, is_just
 from stuart.workspace.edits.subject import Subject
 
 
@@ -29,6 +28,7 @@ class MovedUses(GlobalUses):
         super().__init__(tree, index, subject)
         self._old, self._new, self._stays = self.target.path, path, stays
         self._dotted = dotted_name(path)
+        self._patch_doubt = f"Patching {self.word} in its old module reaches only uses there"
         self.imports: dict[str, list[Imported]] = defaultdict(list)
 
     def run(self) -> None:
@@ -68,7 +68,7 @@ class MovedUses(GlobalUses):
         if owner is None:
             self.check_owner(path, mention)
         elif owner == self._old and mention.is_assigned and self._stays:
-            self._doubt_patch(path, mention.line)
+            self.doubt(self._patch_doubt, path, mention.line)
         elif owner == self._old:
             prefix = "" if path == self._new else f"{self._handle(path)}."
             self.splices[path].append(Splice(mention.owner_start, mention.start, prefix))
@@ -89,18 +89,15 @@ class MovedUses(GlobalUses):
         self.imports[path].append(wanted)
         return wanted.name
 
-    def _doubt_patch(self, path: str, line: int) -> None:
-        self.doubt(f"Patching {self.word} in its old module reaches only uses there", path, line)
-
     def _in_string(self, module: Module, mention: StringMention) -> None:
-        path, callee = module.path, mention.callee.rpartition(".")[2]
-        if not is_just(module.text, mention, self.word):
+        path, callee = module.path, mention.callee
+        if mention.bare_at is None:
             self._in_prose(module, mention.start, mention.end, callee in (*PATCHING, "patch"))
         elif callee in PATCHING and self.module_meant(path, mention.subject) == self._old:
             subject = mention.subject.dotted if mention.subject else ""
             start = module.text.rfind(subject, 0, mention.start)
             if self._stays or start < 0:
-                self._doubt_patch(path, mention.line)
+                self.doubt(self._patch_doubt, path, mention.line)
             else:
                 self.splices[path].append(Splice(start, start + len(subject), self._handle(path)))
         elif not (mention.is_export or mention.is_type or self._stays):
@@ -118,7 +115,7 @@ class MovedUses(GlobalUses):
             )
             if self._stays:
                 if is_patch:
-                    self._doubt_patch(file.path, count_lines(text[: spot.start]) + 1)
+                    self.doubt_at(self._patch_doubt, file, spot.start)
             elif is_full and not spot.in_example:
                 self.splices[file.path].append(
                     Splice(spot.owner_start, spot.start - 1, self._dotted)

@@ -6,7 +6,7 @@ from stuart.index.lookup import locate
 from stuart.records.lines import usual_line_end, with_line_ends
 from stuart.records.model import Blob, File, Mode, Module
 from stuart.records.rewrite.guards import refuse_elision
-from stuart.records.rewrite.replacing import Patcher
+from stuart.records.rewrite.replacing import Absent, Patcher
 from stuart.records.rewrite.snippet import ESCAPED_LINE_ENDS
 from stuart.records.rewrite.text import Source, rewritten
 from stuart.records.split import read_with_cause
@@ -36,7 +36,11 @@ def _patched_module(target: Target, module: Module, old: str, new: str) -> Modul
     rest = module.text[start + len(source) :]
     if _runs_over(source, rest, old, new):
         return module
-    patched = Patcher(target.name, source, target.line, module.line_end, True).patched(old, new)
+    try:
+        patched = Patcher(target.name, source, target.line, module.line_end, True).patched(old, new)
+    except Absent:
+        _refuse_elsewhere(target, module, with_line_ends(old))
+        raise
     refuse_elision(target.name, source, patched)
     if patched and not patched.endswith(("\n", "\r")):
         patched += module.line_end
@@ -48,6 +52,16 @@ def _patched_module(target: Target, module: Module, old: str, new: str) -> Modul
         raise
 
 
+def _refuse_elsewhere(target: Target, module: Module, old: str) -> None:
+    above, found, below = with_line_ends(module.text).partition(old)
+    if found and old not in below and old not in with_line_ends(target.source or ""):
+        line = above.count("\n") + 1
+        raise Refused(
+            f"`old` is not in {target.name}, but at line {line} of its module. "
+            f"If you mean that, patch {module.path}."
+        )
+
+
 def _runs_over(source: str, rest: str, old: str, new: str) -> bool:
     """Whether the patch has been made, and what it added became the records that follow."""
     source, rest, old, new = map(with_line_ends, (source, rest[: 2 * len(new)], old, new))
@@ -57,15 +71,12 @@ def _runs_over(source: str, rest: str, old: str, new: str) -> bool:
 
 def _patched_blob(blob: Blob, old: str, new: str) -> tuple[File, str | None]:
     """The patched file, and why it is still kept whole if it is Python."""
-    text = blob.text
     is_python = blob.path.endswith(".py") and blob.mode is not Mode.LINK
-    if text is None and is_python and new.isascii():
-        # Whatever its encoding is, the bytes that are not ASCII pass through as they are.
-        text = blob.data.decode("latin-1")
-        patcher = Patcher(blob.path, text, 1, usual_line_end(text), is_code=False)
-        return read_with_cause(blob.path, patcher.patched(old, new).encode("latin-1"), blob.mode)
+    # Whatever a module's encoding is, the bytes that are not ASCII pass through as they are.
+    is_raw = blob.text is None and is_python and new.isascii()
+    text = blob.data.decode("latin-1") if is_raw else blob.text
     if text is None:
         raise Refused(f"{blob.path} is a link or is not UTF-8 text, so it cannot be patched.")
-    patcher = Patcher(blob.path, text, 1, usual_line_end(text), is_code=False)
-    edited = text_file(blob.path, patcher.patched(old, new), blob.mode)
-    return read_with_cause(edited.path, edited.data, edited.mode)
+    text = Patcher(blob.path, text, 1, usual_line_end(text), is_code=False).patched(old, new)
+    data = text.encode("latin-1") if is_raw else text_file(blob.path, text, blob.mode).data
+    return read_with_cause(blob.path, data, blob.mode)

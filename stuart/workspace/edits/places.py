@@ -1,6 +1,7 @@
 """Where new files may go."""
 
 import keyword
+import re
 
 from stuart.errors import Refused
 from stuart.records.model import File, Mode, Module
@@ -11,6 +12,7 @@ from stuart.records.tree import Tree, dotted_name
 
 # Folders that hold scripts or tests are not made packages unasked.
 _LOOSE_FOLDERS = {"tests", "test", "testing", "scripts", "examples", "docs", "benchmarks", "bin"}
+_FILE_TYPES = {"md", "rst", "txt", "toml", "cfg", "ini", "json", "yaml", "yml", "csv", "pyi"}
 
 
 def check_new_path(tree: Tree, path: str) -> None:
@@ -24,6 +26,11 @@ def check_new_path(tree: Tree, path: str) -> None:
 def _clash(tree: Tree, path: str) -> str | None:
     if any(not character.isprintable() or character == "\\" for character in path):
         return "it holds a backslash or a control character"
+    if re.match(r"(~|[A-Za-z]:)/", path):
+        return "it is not a path from the tree's root"
+    inner = path.removeprefix("rendered/")
+    if inner != path and not _has_folder(tree, "rendered"):
+        return f"paths start inside rendered/, so this one is {inner[:300]}"
     for folder in _folders(path):
         if stamp := tree.stamp(folder):
             return f"{folder} is a {'link' if stamp.mode is Mode.LINK else 'file'}, not a folder"
@@ -57,7 +64,9 @@ def module_path_for(tree: Tree, name: str) -> str:
     name = name.removeprefix("./")
     if name.endswith(".py"):
         return name
-    if not all(map(is_name, name.split("."))):
+    package, _, last = name.rpartition(".")
+    is_file_name = package and last in _FILE_TYPES and not tree.module_path(package)
+    if is_file_name or not all(map(is_name, name.split("."))):
         raise Refused(
             f"{name[:300]!r} is not a module. Give a dotted name such as shop.cart or a path that "
             "ends in .py; for any other file, use put_file."

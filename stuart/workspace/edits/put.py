@@ -1,28 +1,31 @@
 """Add or replace definitions."""
 
 import ast
+import sys
 
 from stuart.errors import Refused
 from stuart.index.index import Index
 from stuart.index.lookup import locate
 from stuart.records.model import File, Kind, Module
-from stuart.records.rewrite.body import body_of, is_class
+from stuart.records.rewrite.body import body_of, is_class, node_at
+from stuart.records.rewrite.decorators import is_method
 from stuart.records.rewrite.merging import merge
-from stuart.records.rewrite.names import Function
+from stuart.records.rewrite.names import Function, bound_names
 from stuart.records.rewrite.snippet import read_snippet
 from stuart.records.rewrite.text import syntax_of
 from stuart.records.split import empty_module
-from stuart.records.tree import Target, Tree
+from stuart.records.tree import Target, Tree, dotted_name
 from stuart.workspace.draft import Edit
-from stuart.workspace.edits.outcome import edit_of
+from stuart.workspace.edits.outcome import edit_of, listed
 from stuart.workspace.edits.places import is_name, module_path_for, new_module, own_packages
-from stuart.workspace.edits.subject import editable_module
+from stuart.workspace.edits.subject import editable_module, refuse_ambiguity
 
 
 def put(tree: Tree, index: Index, target: str, source: str) -> Edit:
     """Put the statements of `source` in a module or a class, or over one record."""
     snippet = read_snippet(source)
-    found = _find(tree, index, target.strip(), snippet)
+    target = target.strip().strip("`").replace("::", ":", 1).replace("::", ".")
+    found = _find(tree, index, target, snippet)
     changes: dict[str, File | None] = {}
     if isinstance(found, str):
         module, changes = new_module(tree, found)
@@ -34,10 +37,17 @@ def put(tree: Tree, index: Index, target: str, source: str) -> Edit:
         raise Refused("The source holds no code. To delete something, use remove.")
     module = editable_module(found)
     owner, pinned = _scope(found, module, snippet)
+    if pinned is not None and pinned == found.position:
+        refuse_ambiguity(found, target, among_alike=True)
     if owner is None:
         _refuse_stray_methods(tree, module, snippet)
-    changes[module.path] = merge(module, snippet, own_packages(tree, module.path), owner, pinned)
-    return edit_of(tree, changes, found.name, _shadowed(module, snippet) if owner is None else ())
+    edited = merge(module, snippet, own_packages(tree, module.path), owner, pinned)
+    warnings = _lost_attributes(module, snippet, owner)
+    if module.path not in tree and dotted_name(module.path) in sys.stdlib_module_names:
+        warnings.append(f"{module.path} has the name of a module of the standard library.")
+    elif owner is None:
+        warnings += _shadowed(module, snippet)
+    return edit_of(tree, {**changes, module.path: edited}, found.name, warnings)
 
 
 def _find(tree: Tree, index: Index, target: str, snippet: Module) -> Target | str:
@@ -94,12 +104,24 @@ def _scope(found: Target, module: Module, snippet: Module) -> tuple[int | None, 
 
 def _refuse_stray_methods(tree: Tree, module: Module, snippet: Module) -> None:
     for node in syntax_of(snippet.text).body:
-        if isinstance(node, Function) and node.name not in module.positions:
-            first = next(iter(node.args.posonlyargs + node.args.args), ast.arg("")).arg
+        if isinstance(node, Function) and is_method(node) and node.name not in module.positions:
             twins = [one for one in module.records if one.depth and one.short_name == node.name]
-            if first in ("self", "cls") and twins:
+            if twins:
                 owner = tree.name_of(module.path, twins[0].qualname.rpartition(".")[0])
                 raise Refused(f"{node.name} looks like a method. Use the target {owner}.")
+
+
+def _lost_attributes(module: Module, snippet: Module, owner: int | None) -> list[str]:
+    """Warn of a class that is sent whole, but for some of its attributes."""
+    prefix = "" if owner is None else f"{module.records[owner].qualname}."
+    warnings = []
+    for new in syntax_of(snippet.text).body:
+        if isinstance(new, ast.ClassDef) and (at := module.positions.get(prefix + new.name)):
+            old = node_at(module, at, syntax_of(module.text))
+            had = bound_names(old.body) if isinstance(old, ast.ClassDef) else set()
+            if lost := sorted(had - bound_names(new.body)):
+                warnings.append(f"{new.name} no longer has {listed(lost, 8)}.")
+    return warnings
 
 
 def _shadowed(module: Module, snippet: Module) -> list[str]:

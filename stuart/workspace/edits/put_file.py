@@ -4,6 +4,7 @@ from stuart.errors import Refused
 from stuart.records.lines import usual_line_end
 from stuart.records.model import BOM, Blob, Mode
 from stuart.records.paths import MAX_FILE_BYTES, is_secret
+from stuart.records.rewrite.snippet import ESCAPED_LINE_ENDS, unfenced
 from stuart.records.rewrite.text import restyled
 from stuart.records.tree import Tree
 from stuart.workspace.draft import Edit
@@ -21,6 +22,10 @@ def put_file(tree: Tree, path: str, text: str) -> Edit:
         raise Refused(f"{path} is a link, which is never followed. Write the file it points to.")
     if path.endswith(".py"):
         raise Refused(f"{path} is Python. Write it with put, or change a piece of it with patch.")
+    if not path.endswith((".md", ".markdown", ".rst", ".txt")):
+        text = unfenced(text)
+    if text.endswith("\\n") and "\n" not in text:
+        raise Refused(f"The text {ESCAPED_LINE_ENDS}")
     was = (old.text if old else None) or ""
     if text and not text.endswith(("\n", "\r")) and (not was or was.endswith(("\n", "\r"))):
         text += usual_line_end(text)

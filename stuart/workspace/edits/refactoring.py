@@ -32,6 +32,10 @@ class Refactoring:
         self._doubts: dict[str, dict[str, None]] = defaultdict(dict)
         self._meanings: dict[tuple[str, Reference], Target | None] = {}
 
+    def swap(self, path: str, start: int, new: str) -> None:
+        """Write `new` over the word at an offset."""
+        self.splices[path].append(Splice(start, start + len(self.word), new))
+
     def doubt(self, cause: str, path: str, line: int) -> None:
         self._doubts[cause][f"{path}:{line}"] = None
 

@@ -13,7 +13,7 @@ from stuart.records.rewrite.text import rewritten, syntax_of
 from stuart.records.tree import Target, Tree
 from stuart.workspace.draft import Edit
 from stuart.workspace.edits.outcome import edit_of, listed
-from stuart.workspace.edits.subject import Subject, subject_of
+from stuart.workspace.edits.subject import Subject, refuse_ambiguity, subject_of
 
 
 def remove(tree: Tree, index: Index, name: str) -> Edit:
@@ -26,6 +26,7 @@ def remove(tree: Tree, index: Index, name: str) -> Edit:
     if subject.is_part:
         edited = _without_part(module, subject)
     elif target.position is not None:
+        refuse_ambiguity(target, name)
         edited = _without(module, target.position)
     after = tree.changed({module.path: edited})
     name = tree.name_of(module.path, subject.qualname) if subject.is_part else target.name

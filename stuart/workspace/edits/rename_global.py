@@ -5,100 +5,27 @@ import re
 
 from stuart.errors import Refused
 from stuart.index.index import Index
-from stuart.records.model import File, Kind, Module
-from stuart.records.rewrite.imports import Imported, ImportSite
+from stuart.records.model import File, Module
+from stuart.records.rewrite.imports import ImportSite
 from stuart.records.rewrite.names import needed_names
 from stuart.records.rewrite.text import Source, Splice
 from stuart.records.tree import Tree
+from stuart.workspace.edits.global_uses import GlobalUses
 from stuart.workspace.edits.mentions import (
     AttributeMention,
     Level,
     NameMention,
-    Reference,
     StringMention,
     mentions,
 )
-from stuart.workspace.edits.prose import Spot, example_imports, expanded, spots
-from stuart.workspace.edits.refactoring import PATCHING, REFLECTION, Refactoring
+from stuart.workspace.edits.prose import example_imports, spots
+from stuart.workspace.edits.refactoring import PATCHING
 from stuart.workspace.edits.subject import Subject
 
-_PLAIN_TYPES = ("str", "bytes", "int", "float", "list", "tuple", "dict", "set", "frozenset")
 _NAMED_BY_STRING = (
     *("TypeVar", "NewType", "ParamSpec", "TypeVarTuple"),
     *("namedtuple", "NamedTuple", "TypedDict", "Enum"),
 )
-
-
-class GlobalUses(Refactoring):
-    """Knows which modules hold a top-level definition under its own name."""
-
-    def __init__(self, tree: Tree, index: Index, subject: Subject) -> None:
-        super().__init__(tree, index, subject.word)
-        self.target = subject.target
-        self._holders = {self.target.path: True}
-
-    def holds(self, path: str | None) -> bool:
-        if path is None:
-            return False
-        if path not in self._holders:
-            self._holders[path] = False
-            imports = [site.imported for site in self.modules.sites(path)]
-            if self.word in self.modules.binds(path):
-                self._holders[path] = any(self.binds_it(path, one) for one in imports)
-            else:
-                stars = [
-                    self.modules.path_of(path, one.origin) for one in imports if one.name == "*"
-                ]
-                self._holders[path] = any(
-                    star and self.holds(star) and self.modules.exposes(star, self.word)
-                    for star in stars
-                )
-        return self._holders[path]
-
-    def takes_it(self, path: str, imported: Imported) -> bool:
-        origin = self.modules.path_of(path, imported.origin)
-        return imported.name == self.word and self.holds(origin)
-
-    def binds_it(self, path: str, imported: Imported | None) -> bool:
-        return (
-            imported is not None and imported.bound == self.word and self.takes_it(path, imported)
-        )
-
-    def check_owner(self, path: str, mention: AttributeMention) -> None:
-        """List an attribute whose owner is not known to be something else."""
-        owner = self.meaning(path, mention.owner)
-        found = owner or self.meaning(path, mention.kind)
-        is_known = (
-            mention.is_object
-            or mention.receiver
-            or (mention.kind and mention.kind.dotted in _PLAIN_TYPES)
-            or (owner and owner.kind is Kind.FUNCTION)
-            or (found and found.kind in (Kind.MODULE, Kind.CLASS, Kind.SCHEMA))
-        )
-        if not (is_known or self.is_foreign(path, mention.owner)):
-            self.doubt(f"Left `.{self.word}` on an object of unknown type", path, mention.line)
-
-    def check_string(self, path: str, mention: StringMention) -> None:
-        """List a string that is just the name, where it may be used to look the name up."""
-        is_lookup = mention.callee.rpartition(".")[2] in (*REFLECTION, *PATCHING)
-        imports = (site.imported for site in self.modules.sites(path, nested=True))
-        is_near = self.holds(path) or any(
-            self.holds(self.modules.provider(path, one)) for one in imports
-        )
-        if (is_lookup or is_near) and not self.is_foreign(path, mention.subject):
-            self.doubt(f'Left the string "{self.word}", which may look it up', path, mention.line)
-
-    def holder_at(self, file: File, spot: Spot, imports: dict[str, str]) -> str | None:
-        """The module that a dotted name or a doctest's import takes the word from."""
-        dotted = spot.origin or expanded(spot.owner or "", imports)
-        found = self.absolute(file.path, dotted) if dotted else None
-        if found is None and spot.owner and isinstance(file, Module):
-            found = self.meaning(file.path, Reference(spot.owner, Level.MODULE))
-        return found.path if found and found.position is None else None
-
-
-def is_just(text: str, mention: StringMention, word: str) -> bool:
-    return text[mention.start : mention.end].lstrip("rRuU").strip("\"'") == word
 
 
 class GlobalRename(GlobalUses):
@@ -112,9 +39,6 @@ class GlobalRename(GlobalUses):
             self._in_module(module)
         for blob in self.texts():
             self._in_prose(blob, 0, len(blob.text or ""), example_imports(blob.text or ""))
-
-    def _swap(self, path: str, start: int) -> None:
-        self.splices[path].append(Splice(start, start + len(self.word), self._new))
 
     def _in_module(self, module: Module) -> None:
         path, source = module.path, Source(module.text)
@@ -130,7 +54,7 @@ class GlobalRename(GlobalUses):
                 self._in_string(module, mention, imports)
             elif isinstance(mention, AttributeMention):
                 if self.holds(self.module_meant(path, mention.owner)):
-                    self._swap(path, mention.start)
+                    self.swap(path, mention.start, self._new)
                 else:
                     self.check_owner(path, mention)
 
@@ -155,13 +79,13 @@ class GlobalRename(GlobalUses):
         imported, end = site.imported, source.end(site.alias)
         is_top = any(site.alias is one.alias for one in self.modules.sites(path))
         if self.takes_it(path, imported):
-            self._swap(path, source.start(site.alias))
+            self.swap(path, source.start(site.alias), self._new)
             if imported.alias == self.word:
-                self._swap(path, end - len(self.word))
+                self.swap(path, end - len(self.word), self._new)
         elif is_top and imported.bound == self.word and self.holds(path):
             # Another way to the same name, as in `try: import ... except ImportError:`.
             if imported.alias:
-                self._swap(path, end - len(self.word))
+                self.swap(path, end - len(self.word), self._new)
             else:
                 self.splices[path].append(Splice(end, end, f" as {self._new}"))
 
@@ -174,11 +98,11 @@ class GlobalRename(GlobalUses):
                     f"At {path}:{mention.line}, a local {self._new} would hide the renamed "
                     f"{self.word}. Choose another name."
                 )
-            self._swap(path, mention.start)
+            self.swap(path, mention.start, self._new)
 
     def _in_string(self, module: Module, mention: StringMention, imports: dict[str, str]) -> None:
-        path, callee = module.path, mention.callee.rpartition(".")[2]
-        if mention.is_type or not is_just(module.text, mention, self.word):
+        path, callee = module.path, mention.callee
+        if mention.is_type or mention.bare_at is None:
             self._in_prose(module, mention.start, mention.end, imports, mention.is_type)
             return
         is_own = (
@@ -189,7 +113,7 @@ class GlobalRename(GlobalUses):
             or (is_own and callee in _NAMED_BY_STRING)
             or (callee in PATCHING and self.holds(self.module_meant(path, mention.subject)))
         ):
-            self._swap(path, module.text.rindex(self.word, mention.start, mention.end))
+            self.swap(path, mention.bare_at, self._new)
         elif not mention.is_export:
             self.check_string(path, mention)
 
@@ -213,7 +137,7 @@ class GlobalRename(GlobalUses):
                 or (is_bare and (spot.in_example or is_type) and sees_it)
                 or (is_bare and spot.is_link and (sees_it or self._is_unique))
             ):
-                self._swap(file.path, spot.start)
+                self.swap(file.path, spot.start, self._new)
             elif is_bare and spot.in_example and not is_code and self.word not in imports:
                 self.doubt_at(f"Left {self.word} in a doctest", file, spot.start)
             elif is_code and re.fullmatch(r"\.\w+", text[start:end]):

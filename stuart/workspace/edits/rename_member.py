@@ -10,7 +10,6 @@ from stuart.records.kinds import last_name
 from stuart.records.model import File, Kind, Module
 from stuart.records.rewrite.body import node_at
 from stuart.records.rewrite.names import bound_names, dotted_text
-from stuart.records.rewrite.text import Splice
 from stuart.records.tree import Target, Tree
 from stuart.workspace.edits.mentions import (
     AttributeMention,
@@ -25,7 +24,6 @@ from stuart.workspace.edits.mentions import (
 )
 from stuart.workspace.edits.prose import example_imports, expanded, spots
 from stuart.workspace.edits.refactoring import PATCHING, Refactoring
-from stuart.workspace.edits.rename_global import is_just
 from stuart.workspace.edits.subject import Subject
 
 _LOOKUP = re.compile(r"attr(getter)?\(|methodcaller|patch|spy|vars\(|dir\(|__(dict|name|slots)__")
@@ -137,9 +135,6 @@ class MemberRename(Refactoring):
             return True
         return False if any(self.word in self._members(name) for name in lineage) else None
 
-    def _swap(self, path: str, start: int) -> None:
-        self.splices[path].append(Splice(start, start + len(self.word), self._new))
-
     def _in_mention(self, module: Module, mention: Mention, others: list[Mention]) -> None:
         path = module.path
         if isinstance(mention, NameMention):
@@ -149,26 +144,26 @@ class MemberRename(Refactoring):
                 and mention.inside
                 and self._lineage_at(path, mention.inside) & self.family
             ):
-                self._swap(path, mention.start)
+                self.swap(path, mention.start, self._new)
         elif isinstance(mention, KeywordMention):
             callee = self.meaning(path, mention.callee)
             has_it = self._has_it(callee)
             if has_it and self._target.kind is Kind.SCHEMA and not self._has_own_init(callee):
-                self._swap(path, mention.start)
+                self.swap(path, mention.start, self._new)
             elif self._target.kind is Kind.SCHEMA and not callee:
                 self.doubt(f"Left the keyword {self.word}, which may set it", path, mention.line)
         elif isinstance(mention, AttributeMention):
             verdict = self._owner_has_it(module, mention, others)
             if verdict:
-                self._swap(path, mention.start)
+                self.swap(path, mention.start, self._new)
             elif verdict is None:
                 self.doubt(f"Left `.{self.word}` on an object of unknown type", path, mention.line)
         elif isinstance(mention, StringMention):
-            is_patch = mention.callee.rpartition(".")[2] in PATCHING
-            if not is_just(module.text, mention, self.word):
+            is_patch = mention.callee in PATCHING
+            if mention.bare_at is None:
                 self._in_prose(module, mention.start, mention.end)
             elif is_patch and self._has_it(self.meaning(path, mention.subject)):
-                self._swap(path, module.text.rindex(self.word, mention.start, mention.end))
+                self.swap(path, mention.bare_at, self._new)
             elif self._may_look_up(module):
                 self.doubt(
                     f'Left the string "{self.word}", which may look it up', path, mention.line
@@ -220,6 +215,6 @@ class MemberRename(Refactoring):
                 owner = owner or self.meaning(file.path, Reference(spot.owner, Level.MODULE))
             verdict = self._has_it(owner)
             if verdict:
-                self._swap(file.path, spot.start)
+                self.swap(file.path, spot.start, self._new)
             elif verdict is None and spot.in_example and spot.owner != "":
                 self.doubt_at(f"Left `.{self.word}` in a doctest", file, spot.start)

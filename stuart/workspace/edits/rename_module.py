@@ -25,7 +25,6 @@ from stuart.workspace.edits.outcome import refactored
 from stuart.workspace.edits.places import module_path_for, new_module
 from stuart.workspace.edits.prose import spots
 from stuart.workspace.edits.refactoring import Refactoring
-from stuart.workspace.edits.rename_global import is_just
 
 
 def rename_module(tree: Tree, index: Index, module: Module, new_name: str) -> Edit:
@@ -96,17 +95,16 @@ class _ModuleRename(Refactoring):
                     is_top and reference.level is Level.MODULE
                 )
                 if rebinds and is_bound:
-                    self.splices[path].append(Splice(mention.start, mention.end, self._last))
+                    self.swap(path, mention.start, self._last)
             elif isinstance(mention, AttributeMention):
                 self._in_attribute(module, mention, by_path)
             elif isinstance(mention, StringMention):
-                if mention.is_export and rebinds:
-                    start = module.text.index(self.word, mention.start)
-                    self.splices[path].append(Splice(start, start + len(self.word), self._last))
-                elif is_just(module.text, mention, self.word):
-                    self.doubt(f'Left the string "{self.word}"', path, mention.line)
-                else:
+                if mention.bare_at is None:
                     self._in_prose(module, mention.start, mention.end)
+                elif mention.is_export and rebinds:
+                    self.swap(path, mention.bare_at, self._last)
+                else:
+                    self.doubt(f'Left the string "{self.word}"', path, mention.line)
 
     def _in_import(
         self, source: Source, path: str, site: ImportSite, follows: bool
@@ -132,7 +130,7 @@ class _ModuleRename(Refactoring):
         package = self.module_meant(path, owner)
         is_parent = package is None or dotted_name(package) == self._old.rpartition(".")[0]
         if self._stays and is_parent:
-            self.splices[path].append(Splice(mention.start, mention.end, self._last))
+            self.swap(path, mention.start, self._last)
         elif by_path and whole.dotted == self._old:
             self.splices[path].append(Splice(mention.owner_start, mention.end, self._new))
         else:

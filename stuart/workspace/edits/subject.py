@@ -7,6 +7,9 @@ from stuart.errors import Refused
 from stuart.index.index import Index
 from stuart.index.lookup import locate
 from stuart.records.model import Mode, Module
+from stuart.records.rewrite.body import node_at
+from stuart.records.rewrite.decorators import decorators
+from stuart.records.rewrite.text import syntax_of
 from stuart.records.tree import Target, Tree
 
 
@@ -52,3 +55,24 @@ def editable_module(target: Target) -> Module:
     if target.path.endswith(".py"):
         raise Refused(f"{target.path} is kept whole, as it does not parse. Repair it with patch.")
     raise Refused(f"{target.path} is not Python. Use put_file or patch.")
+
+
+def refuse_ambiguity(target: Target, given: str, among_alike: bool = False) -> None:
+    """Refuse a name without a number that several definitions have.
+
+    With `among_alike`, one that has decorators of its own, as a getter does, needs no number.
+    """
+    module, record = target.file, target.record
+    if not (record and isinstance(module, Module)) or re.search(r"[#:]\d+$", given.strip()):
+        return
+    found = [at for at, one in enumerate(module.records) if one.qualname == record.qualname]
+    if len(found) < 2 or record.is_nameless:
+        return
+    marks = [decorators(node_at(module, at, syntax_of(module.text))) for at in found]
+    if not among_alike or marks.count(marks[0]) > 1:
+        choices = (
+            f"{target.name}#{n} (line {module.first_line(at)})" for n, at in enumerate(found, 1)
+        )
+        raise Refused(
+            f"{target.name} is defined {len(found)} times. Name one of {', '.join(choices)}."
+        )

@@ -22,9 +22,12 @@ def drop_unused_imports(base: Tree, tree: Tree, index: Index) -> Edit:
     changes: dict[str, File | None] = {}
     for path in base.differences(tree):
         module = tree.module(path)
-        if module and (unused := _unused(module)):
-            old = base.module(path)
-            changes[path] = _tidied(modules, index, module, unused, old)
+        # Dropping `if TYPE_CHECKING:` leaves the import of that name unused in its turn.
+        while module and (unused := _unused(module)):
+            tidied = _tidied(modules, index, module, unused, base.module(path))
+            changes[path] = tidied
+            is_guard_gone = tidied.text.count("TYPE_CHECKING") < module.text.count("TYPE_CHECKING")
+            module = tidied if is_guard_gone else None
     edit = edit_of(tree, changes, "")
     return edit if edit.changes else Edit({}, "No unused imports")
 
@@ -39,7 +42,7 @@ def _tidied(
         (site.alias.lineno, site.alias.col_offset)
         for site in unused
         if site.imported.bound not in idle
-        and not _is_marked(modules, module, site)
+        and not _is_marked(module, site)
         and not _serves_unseen(modules, index, module, site.imported, site.imported in once_used)
         and not any(users_through(modules, index, module.path, site.imported.bound))
     }
@@ -59,13 +62,13 @@ def _spelled(site: ImportSite) -> str:
     return f"{name} as {site.alias.asname}" if is_renamed else name
 
 
-def _is_marked(modules: Modules, module: Module, site: ImportSite) -> bool:
+def _is_marked(module: Module, site: ImportSite) -> bool:
     """Whether the way an import is written says that it is there on purpose."""
     imported, node = site.imported, site.node
     lines = "".join(Source(module.text).lines[node.lineno - 1 : node.end_lineno])
     is_probe = any(
         isinstance(one, ast.Try) and one.lineno <= node.lineno <= (one.end_lineno or 0)
-        for one in modules.syntax(module.path).body
+        for one in syntax_of(module.text).body
     )
     return (
         imported.name in ("*", imported.alias)

@@ -92,7 +92,7 @@ def test_a_class_needed_only_for_annotations_makes_no_cycle(desk, tmp_path):
     ("head", "signature", "expected"),
     [
         ("", "c: C", 'c: "C"'),
-        ("", "c: dict['int', C]", """c: "dict['x', C]\""""),
+        ("", "c: dict['int', C]", """c: "dict['int', C]\""""),
         ("from __future__ import annotations\n", "c: C", "c: C"),
     ],
 )
@@ -129,6 +129,15 @@ def test_a_private_default_moves_along(desk, tmp_path, private, along):
     assert output(project, tmp_path, "import b, a, c; print(a.g(), b.f(c._K))") == "True True"
 
 
+def test_leaves_no_trace_of_an_import_for_typing(desk):
+    text = (
+        "from typing import TYPE_CHECKING\nif TYPE_CHECKING:\n from c import C\ndef f(c: 'C'): 1\n"
+    )
+    project = desk({"a.py": text})
+    project.do(move, "a:f", "b")
+    assert project["a.py"] == ""
+
+
 def test_a_private_name_stays_when_there_is_no_cycle(desk):
     project = desk({"a.py": "_K = 1\ndef f(x=_K): return x\n"})
     project.do(move, "a:f", "b")
@@ -145,6 +154,7 @@ def test_a_namesake_imported_inside_a_function_of_the_destination_stays(desk):
 @pytest.mark.parametrize(
     ("source", "destination", "cause"),
     [
+        ("_K = [__name__]\ndef f(x=_K): 1\nf()\n", "", "Move _K first"),
         ("_K = J = 1\ndef f(x=_K): 1\nf()\n", "", "Move _K first"),
         ("_K = []\n_K.append(1)\ndef f(x=len(_K)): 1\nf()\n", "", "Move _K first"),
         ("_K = []\ndef g(): _K.pop()\ng()\ndef f(x=_K[0]): 1\nf()\n", "", "Move _K first"),

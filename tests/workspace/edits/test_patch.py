@@ -20,19 +20,12 @@ class C:
     ("name", "old", "new", "was", "now"),
     [
         ("m:C.f", "a + 1", "a - 1", "a + 1", "a - 1"),
+        ("m:C.f", "b = a + 1\n", "b = a + 5", "a + 1", "a + 5"),
         ("C", "a + 1", "a + 1 + a", "a + 1", "a + 1 + a"),
         ("m:C.g", "return 1", "return 1\n\n\ndef h(): 2", "return 1", "return 1\n\n\ndef h(): 2"),
         ("m.py:4", "return b", "return -b", "return b", "return -b"),
-        (
-            "m",
-            "b = a + 1\nreturn b",
-            "if a:\n    return 2",
-            "b = a + 1\n        return b",
-            "if a:\n            return 2",
-        ),
         ("m:C.f", "return b", "b += 1\nreturn b", "return b", "b += 1\n        return b"),
         ("m:C.f", "return b", "b += 1\n        return b", "return b", "b += 1\n        return b"),
-        ("m:C.f", "return b", "if b:\n    return 3", "return b", "if b:\n            return 3"),
     ],
 )
 @pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
@@ -41,6 +34,46 @@ def test_replaces_one_piece_once(desk, name, old, new, was, now, line_end):
     project.do(patch, name, old, new)
     assert project["m.py"] == CODE.replace(was, now).replace("\n", line_end)
     assert not project.do(patch, name, old, new).changes
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("return compute(a)", "def g(self):\n        return 1"),
+        ("return  bb", "return 1"),
+        ("b = a + 1\n        return bb", "b = a + 1"),
+        ("c = 5", "b = a + 1"),
+    ],
+)
+def test_a_misquote_is_refused_even_if_the_new_text_is_there(desk, old, new):
+    with pytest.raises(Refused, match=r"(?s)not in m:C.*Line [478] already reads as `new`"):
+        desk(CODE).do(patch, "m:C", old, new)
+
+
+@pytest.mark.parametrize("old", ["return b", "b = a + 1\nreturn b"])
+def test_a_repeat_that_shares_nothing_with_the_old_text_is_refused_with_a_hint(desk, old):
+    project = desk(CODE)
+    project.do(patch, "m", old, "if a:\n    return 2")
+    assert "\n        if a:\n            return 2\n\n" in project["m.py"]
+    with pytest.raises(Refused, match="If that is this change, it is done"):
+        project.do(patch, "m", old, "if a:\n    return 2")
+
+
+@pytest.mark.parametrize("new", ["n = 10", "n = 5"])
+def test_a_quote_that_ends_inside_a_number_is_absent(desk, new):
+    with pytest.raises(Refused, match="n = 100"):
+        desk("n = 100\n").do(patch, "m", "n = 1", new)
+
+
+def test_the_same_lines_at_another_depth_are_not_a_repeat(desk):
+    project = desk("if c:\n if d:\n  a()\n b()\n")
+    project.do(patch, "m", "a()", "a()\nb()")
+    assert project["m.py"] == "if c:\n if d:\n  a()\n  b()\n b()\n"
+
+
+def test_says_where_else_in_the_module_the_text_is(desk):
+    with pytest.raises(Refused, match="at line 8 of its module"):
+        desk(CODE).do(patch, "m:C.f", "return 1", "return 2")
 
 
 @pytest.mark.parametrize("old", ["    @staticmethod\n", "@staticmethod\n", "@staticmethod"])

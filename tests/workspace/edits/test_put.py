@@ -41,6 +41,23 @@ def f(x):
         ),
         ("def f(): 1\n", "m:g", "def g(): 2", "def f(): 1\n\n\ndef g(): 2\n"),
         ("def f(): 1\n", "f", "```python\ndef f(): 2\n```", "def f(): 2\n"),
+        ("def f(): 1\n", "`m::f`", '```py title="m.py"\ndef f(): 2\n```', "def f(): 2\n"),
+        ("def f(): 1\n", "m", "Here:\n```python\ndef f(): 2\n```\nDone.", "def f(): 2\n"),
+        ("# Why.\ndef f(): 1\n", "m", "# src/m.py\ndef f(): 2", "# Why.\ndef f(): 2\n"),
+        (
+            CART,
+            "m:Cart",
+            "def add(self):\n        return 2\n\n    def pop(self): 3",
+            CART.replace("1", "2") + "\n    def pop(self): 3\n",
+        ),
+        (
+            CART,
+            "m:Cart",
+            "K = 2\nsize = 1\ndef twice(x): x * K\ndef add(self):\n    return twice(4)",
+            "K = 2\n\n\n"
+            + CART.replace("1", "twice(4)").replace("3\n", "3\n    size = 1\n")
+            + "\n\ndef twice(x): x * K\n",
+        ),
         ("def f(): 1\n", "m.f", "def f(): 2", "def f(): 2\n"),
         ("# Why.\ndef f(): 1\n", "m", "def f(): 2", "# Why.\ndef f(): 2\n"),
         ("# Why.\ndef f(): 1\n", "m", "# New.\ndef f(): 2", "# New.\ndef f(): 2\n"),
@@ -132,7 +149,21 @@ def test_indents_a_method_and_keeps_its_strings(desk, margin, unit):
         (PROPERTY, "m", PROPERTY.replace("    @property\n", ""), "@property from m:C.x"),
         (PROPERTY, "m:C", "@x.setter\ndef x(self, v): 1", r"m:C.x#1 .* m:C.x#2"),
         (OVERLOADS, "m", "def f(x): 1", "defined 3 times"),
-        (OVERLOADS, "m:f", "def f(x): 1", "@overload.*#3"),
+        (OVERLOADS, "m:f", "@overload\ndef f(x: bytes): ...", "m:f#1 .* m:f#3"),
+        (OVERLOADS, "m:f#1", "def f(x): 1", "@overload.*#3"),
+        (CART, "m:Cart", "def add(self):\n    # [unchanged code]\n    a()", "stands in for"),
+        (
+            "T = [\n    1,\n]\n",
+            "m",
+            "T = [\n    # ... existing rows ...\n    2,\n]",
+            "stands in for",
+        ),
+        (CART, "m:Cart", "def add(self):\n    a()\n    ...\n    b()", "placeholder"),
+        (CART, "m:Cart", 'def add(self):\n    "Same as before."\n    pass', "placeholder"),
+        ("class P:\n    x: int\n", "m", "class P: ...", "placeholder"),
+        (CART, "m", '"def f():\\n    return 1"', "escaped twice"),
+        (CART, "README.md", "A = 1", "use put_file"),
+        (CART, "rendered/m.py", "A = 1", "this one is m.py"),
         (CART, "m:Cart", "def add(self):\n    # rest stays the same\n    pass", "stands in for"),
         (CART, "m:Cart", "def add(self):\n    ...  # unchanged", "stands in for"),
         (CART, "m:Cart", "def add(self):\n    a()\n    # ... existing code ...", "stands in for"),
@@ -144,6 +175,7 @@ def test_indents_a_method_and_keeps_its_strings(desk, margin, unit):
         (CART, "m", "# Note\\ndef f(): 1", "escaped twice"),
         (CART, "m", "def f(:\n    pass", r"line 1.*\n.*def f\(:\n +\^"),
         ("A = 1\n\n# End.\n", "m:@statement#1", "B = 2", "is a comment"),
+        (CART, "m", 'A = """\n```\nx\n```\n""" +', "Syntax error"),
         (CART, "m", "return 1", "outside function"),
         (CART, "m", "# Nothing.", "no code"),
         (CART, "m", "A = '\ud800'", "surrogate"),
@@ -235,6 +267,21 @@ def test_summary_names_the_records(desk):
 
 def test_warns_of_a_name_that_is_also_imported(desk):
     assert "m.py:1" in desk("from os import sep\n").do(put, "m", "sep = 1").warnings[0]
+
+
+def test_warns_of_attributes_that_a_whole_class_leaves_out(desk):
+    edit = desk(CART).do(put, "m", CART.replace("limit", "size"))
+    assert edit.warnings == ("Cart no longer has limit.",)
+
+
+def test_warns_of_a_new_module_named_as_a_standard_one(desk):
+    assert "standard library" in desk(CART).do(put, "random", "A = 1").warnings[0]
+
+
+def test_an_attribute_named_as_a_builtin_stays_in_its_class(desk):
+    project = desk(CART)
+    project.do(put, "m:Cart", "max = 5\ndef add(self): return max(self.max, 1)")
+    assert project.run()["Cart"]().add() == 5
 
 
 def test_corrects_an_import_that_only_the_new_source_uses(desk):

@@ -19,6 +19,7 @@ TREE = Tree.of(
     [
         *("../x", "/x", ".git/hooks/x", "stuart.toml", "stuart.db", "", "a//b", "..\\x", "a\nb"),
         *("link", "link/x", "run.sh/x", "docs", "Docs/b.md", "docs/A.md", ".env", "a.py"),
+        *("~/x", "C:/x", "rendered/docs/a.md"),
     ],
 )
 def test_refuses_a_path_that_is_unsafe_or_taken(path):
@@ -42,3 +43,13 @@ def test_a_new_file_ends_with_a_newline():
 def test_an_existing_file_keeps_its_style_and_mode():
     assert put_file(TREE, "docs/a.md", "two\n").changes["docs/a.md"].data == b"\xef\xbb\xbftwo\r\n"
     assert put_file(TREE, "run.sh", "false\n").changes["run.sh"].mode is Mode.EXECUTABLE
+
+
+@pytest.mark.parametrize(("path", "data"), [("a.json", b"{}\n"), ("a.md", b"```json\n{}\n```\n")])
+def test_a_fence_is_content_only_in_a_document(path, data):
+    assert put_file(TREE, path, "```json\n{}\n```").changes[path].data == data
+
+
+def test_refuses_newlines_that_were_escaped_twice():
+    with pytest.raises(Refused, match="escaped twice"):
+        put_file(TREE, "a.csv", "a\\nb\\n")

@@ -55,3 +55,8 @@ def test_removes_modules_and_files(desk):
 def test_a_name_that_shares_a_record_does_not_take_the_rest_with_it(desk, text):
     with pytest.raises(Refused, match="only a part"):
         desk(text).do(remove, "m:b")
+
+
+def test_one_of_several_definitions_needs_its_number(desk):
+    with pytest.raises(Refused, match=r"m:f#1 \(line 1\), m:f#2 \(line 3\)"):
+        desk("@overload\ndef f(x: int): ...\ndef f(x): 1\n").do(remove, "m:f")
