@@ -1,7 +1,8 @@
 """What a small ask costs: requests, tokens and Stuart's own time, on a project and a tenth of it.
 
-    python -m benchmarks.ask PATH/TO/Django-5.2/django
+    python -m benchmarks.ask DJANGO/django PYTHON
 
+PYTHON has pytest and Django's dependencies.
 The replies are scripted and go through the real openai client, to a loopback server.
 """
 
@@ -58,11 +59,11 @@ def small_ask(scratch):
     print(f"own CPU time: {median(ratios):.2f}x importing the dependencies")
 
 
-def tenth_of(package, files):
+def tenth_of(package, files, python):
     """What `django.utils.text` imports, then other files up to a tenth of the bytes."""
     probe = "import sys, django.utils.text; print(*(m.__file__ for n, m in sys.modules.items() "
     probe += "if n.startswith('django')), sep='\\n')"
-    needed = subprocess.check_output([sys.executable, "-c", probe], cwd=package.parent, text=True)
+    needed = subprocess.check_output([python, "-c", probe], cwd=package.parent, text=True)
     kept = {Path(line).resolve() for line in needed.splitlines()}
     room = sum(file.stat().st_size for file in files) / 10 - sum(f.stat().st_size for f in kept)
     for file in random.Random(0).sample(files, len(files)):
@@ -72,7 +73,8 @@ def tenth_of(package, files):
     return sorted(kept)
 
 
-def flat_context(scratch, package):
+def flat_context(scratch, package, python):
+    os.environ["STUART_PYTHON"] = python
     files, largest = sorted(package.rglob("*.py")), {}
     tasks = plan()
     tasks[0][1]["tasks"][0] |= {"title": "Count words", "detail": ASK}
@@ -82,7 +84,7 @@ def flat_context(scratch, package):
         tester=[put(TEST, "tests.test_text")],
         coder=[put(CODE, "django.utils.text")],
     )
-    for label, chosen in (("whole", files), ("tenth", tenth_of(package, files))):
+    for label, chosen in (("whole", files), ("tenth", tenth_of(package, files, python))):
         contents = {str(file.relative_to(package.parent)): file.read_bytes() for file in chosen}
         tokens, _ = ask(make_project(scratch / label, contents, in_git=False), ASK, replies)
         largest[label] = max(tokens)
@@ -94,4 +96,4 @@ def flat_context(scratch, package):
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
         small_ask(Path(folder))
-        flat_context(Path(folder), Path(sys.argv[1]).resolve())
+        flat_context(Path(folder), Path(sys.argv[1]).resolve(), sys.argv[2])

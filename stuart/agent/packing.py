@@ -16,6 +16,7 @@ from stuart.tools.outline import parts, stubs
 MAX_SELECTED = 20
 _MAX_USES = 25
 _CALLERS_EACH = 3
+_COMMENT = re.compile("#.*")
 _TRIPLE_QUOTED = re.compile(r'""".*?"""', re.DOTALL)
 _WORD = re.compile(r"\w+")
 
@@ -144,5 +145,12 @@ def _surroundings(target: Target, source: str) -> str:
         headers = f"{clipped(stub(module.records[position]), 150).rstrip()}\n{headers}"
     words = set(_WORD.findall(_TRIPLE_QUOTED.sub("", headers + source))) - {"import", "from", "as"}
     imports = (one.source for one in module.records if one.kind is Kind.IMPORT and not one.depth)
-    needed = (text for text in imports if words & set(_WORD.findall(text.rpartition("import ")[2])))
-    return "".join(f"{clipped(text.strip(), 60)}\n" for text in needed) + headers
+    return "".join(_narrowed(text, words) for text in imports) + headers
+
+
+def _narrowed(source: str, words: set[str]) -> str:
+    """An import on one line, with only the names that are among the words."""
+    head, keyword, names = " ".join(_COMMENT.sub("", source).split()).rpartition("import ")
+    clauses = (clause.strip() for clause in names.strip("() ").split(","))
+    used = [clause for clause in clauses if words.intersection(_WORD.findall(clause))]
+    return f"{head}{keyword}{', '.join(used)}\n" if used else ""

@@ -51,6 +51,7 @@ class Briefing:
     guide: str = ""
     finished: tuple[str, ...] = ()
     checks: tuple[str, ...] = ()
+    mypy: bool = False
     task: Task | None = None
     selection: Selection = Selection()
     code: str = ""

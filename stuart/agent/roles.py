@@ -115,6 +115,7 @@ class Crew:
             temperature,
             lambda: objections.undefined(before, workspace.tree),
         )
+        briefing = replace(briefing, mypy=workspace.gate.mypy)
         return bool(self._run(turn, briefing, lambda tokens: views.for_coder(names, tokens)))
 
     def reflect(self, briefing: Briefing, uncoded: Tree) -> str | None:

@@ -83,7 +83,8 @@ class TaskRun:
 
     def _briefing(self, hides: Callable[[str], bool] | None = None, note: str = "") -> Briefing:
         """`hides` says which files the role may not read, if there are any."""
-        verdict, failures = self._verdict or self._checked, ""
+        # Approval is a person's business, and no role can act on it.
+        verdict, failures = replace(self._verdict or self._checked, test_changes=()), ""
         if verdict.findings:
             shown = blinded(verdict, self._workspace.tree, hides) if hides else verdict
             failures = digest(shown, test_source=not hides, limit=_FINDINGS_LIMIT)

@@ -20,7 +20,8 @@ from stuart.workspace.setup import GUIDE
 from stuart.workspace.workspace import Workspace
 
 _TREE_TOKENS = 500
-_HIT_TOKENS = 1400
+_HIT_TOKENS = 1600
+_SMALL_MODULE_TOKENS = 600
 _READ_HITS = 5
 _USERS = 200
 _TEST_MODULE = re.compile(r"(^|/)(test[^/]*|[^/]*_test)\.py$")
@@ -37,8 +38,9 @@ class Views:
         return path.endswith(".py") and not self.is_test(path)
 
     def guide(self) -> str:
-        """The code's own CONTRIBUTING.md, or else the one beside the database."""
-        own, beside = self._workspace.committed.get(GUIDE), self._workspace.layout.root / GUIDE
+        """The code's own CONTRIBUTING.md or AGENTS.md, or else the guide beside the database."""
+        own = next(filter(None, map(self._workspace.committed.get, (GUIDE, "AGENTS.md"))), None)
+        beside = self._workspace.layout.root / GUIDE
         if own:
             return own.text or ""
         return read_text(beside) if beside.is_file() and not beside.is_symlink() else ""
@@ -72,13 +74,14 @@ class Views:
         best: list[str] = []
         if self._workspace.tree.stamps:
             found = reading.search(context, query, hits)
-            results = within(found.text.splitlines(), tokens // 4)
+            lines = (line for line in found.text.splitlines() if ":@import#" not in line)
+            results = within(lines, tokens // 4)
             sections.append(f"# Search hits for the task:\n{results}")
             best = [hit["name"] for hit in found.data["results"][:_READ_HITS]]
         room = tokens * 2 // 5
         if not given:
             room = min(room, _HIT_TOKENS)
-            given = self._whole_within(best, room * 2 // 3)
+            given = self._whole_within(best, room * 3 // 4)
         return "\n\n".join([*sections, self.everything(given, room)]).strip()
 
     def for_coder(self, names: Sequence[str], tokens: int) -> str:
@@ -100,13 +103,18 @@ class Views:
 
     def _whole_within(self, names: Sequence[str], tokens: int) -> list[str]:
         """Reading the best hits is otherwise the architect's first request. A part is no use."""
-        kept = []
-        for target in self.found(names):
+        kept: dict[str, None] = {}
+        for hit in self.found(names):
+            if not hit.record or self.is_test(hit.path):
+                continue
+            module = Target(self._workspace.tree.name_of(hit.path), hit.file)
+            is_small = tokens_in(module.source or "") <= min(tokens, _SMALL_MODULE_TOKENS)
+            target = module if is_small else hit
             size = tokens_in(target.source or "") + 30
-            if target.record and size <= tokens and not self.is_test(target.path):
-                kept.append(target.name)
+            if module.name not in kept and size <= tokens:
+                kept[target.name] = None
                 tokens -= size
-        return kept
+        return list(kept)
 
     def _related_tests(self, selection: Selection) -> Iterator[str]:
         tree = self._workspace.tree
