@@ -62,7 +62,9 @@ def _report(invocation: Invocation, arguments: list[str]) -> Report:
     except typer.TyperException as error:
         context = getattr(error, "ctx", None)
         usage = f"See `{context.command_path if context else 'stuart'} --help`."
-        return Report(error=f"{error.format_message()} {usage}", exit_code=2)
+        problem = error.format_message()
+        stop = "" if problem.endswith((".", "?")) else "."
+        return Report(error=f"{problem}{stop} {usage}", exit_code=2)
     except OSError as error:
         place = f"{error.filename}: " if error.filename else ""
         advice = "Put that right, then run the command again."

@@ -6,8 +6,8 @@ from concurrent.futures import Future
 from contextlib import contextmanager
 from typing import Protocol
 
-from stuart.errors import StuartError
 from stuart.events import Emit
+from stuart.extras import require
 from stuart.lab.attempt import attempt
 from stuart.lab.isolation import require_sandbox
 from stuart.lab.job import Job, Result
@@ -55,12 +55,9 @@ def open_pool(
         require_sandbox(settings)
         yield Threads(workers or 1)
         return
-    try:
-        from stuart.lab.cluster import Cluster
-    except ModuleNotFoundError as error:
-        raise StuartError(
-            f"--scheduler needs Dask, and {error.name} is missing. Install Stuart's `dask` extra."
-        ) from None
+    require("--scheduler", "distributed", "distributed>=2025.1")
+    from stuart.lab.cluster import Cluster
+
     cluster = Cluster(scheduler, workers, emit)
     try:
         yield cluster

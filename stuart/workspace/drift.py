@@ -17,6 +17,7 @@ from stuart.render.scan import is_oversized, scan
 from stuart.render.write import make_read_only, overwritten_by, write_paths
 from stuart.wording import listed
 from stuart.workspace.line_ends import converted_paths, restore_line_ends
+from stuart.workspace.publish import unfinished_merge
 from stuart.workspace.refresh import caught_up
 from stuart.workspace.splitting import split_all
 from stuart.workspace.workspace import Workspace
@@ -71,7 +72,9 @@ def drift(workspace: Workspace) -> list[Change]:
     return with_lineage(base, disk, record_changes(base, disk))
 
 
-def ways_forward(drifted: Iterable[Change]) -> str:
+def ways_forward(workspace: Workspace, drifted: Iterable[Change]) -> str:
+    if advice := unfinished_merge(workspace):
+        return advice
     files = (one for one in drifted if one.kind in (Kind.FILE, Kind.MODULE))
     added = any(one.action in (Action.ADDED, Action.RENAMED) for one in files)
     return f"{WAYS_FORWARD} That never deletes a new file." if added else WAYS_FORWARD

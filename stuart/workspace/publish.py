@@ -115,9 +115,16 @@ def from_root(layout: Layout, paths: Iterable[str]) -> list[str]:
 
 def require_no_merge(workspace: Workspace) -> None:
     """Staging a file in the middle of a merge would mark its conflict as settled."""
-    if workspace.repository and workspace.repository.is_merging():
-        finish = "with git" if workspace.layout.local_db else "with `stuart merge`"
-        raise Refused(f"Git is in the middle of a merge. Finish it {finish} first.")
+    if advice := unfinished_merge(workspace):
+        raise Refused(advice)
+
+
+def unfinished_merge(workspace: Workspace) -> str | None:
+    """What to do, if git is in the middle of a merge."""
+    if not (workspace.repository and workspace.repository.is_merging()):
+        return None
+    finish = "with git" if workspace.layout.local_db else "with `stuart merge`"
+    return f"Git is in the middle of a merge. Finish it {finish} first."
 
 
 def _uses_git(workspace: Workspace) -> bool:

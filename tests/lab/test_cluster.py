@@ -85,7 +85,7 @@ def test_a_scheduler_that_is_not_there_is_one_line(tmp_path, monkeypatch):
             assert ran.code == 2 and ran.err.startswith("Cannot reach a Dask scheduler")
 
 
-def test_without_dask_it_names_the_extra(tmp_path, monkeypatch):
+def test_without_dask_it_says_how_to_install_it(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
-    monkeypatch.delitem(sys.modules, "stuart.lab.cluster", raising=False)
-    assert "`dask` extra" in stuart(tmp_path, "eval", "--scheduler", "nonsense://").err
+    ran = stuart(tmp_path, "eval", "--scheduler", "nonsense://")
+    assert ran.code == 2 and "pip install" in ran.err and "'distributed>=" in ran.err

@@ -33,7 +33,7 @@ def status(invocation: Invocation) -> Report:
             stranded or "`stuart commit -m MESSAGE` commits it; `stuart discard` drops it."
         )
     if drifted:
-        lines += ["Changed on disk:", listing(drifted), ways_forward(outside)]
+        lines += ["Changed on disk:", listing(drifted), ways_forward(workspace, outside)]
     data = {
         "draft": [entry._asdict() for entry in drafted],
         "drift": [entry._asdict() for entry in drifted],

@@ -29,7 +29,7 @@ def check(invocation: Invocation) -> Report:
     data = {"ok": not drifted, "files": files, "drift": [entry._asdict() for entry in drifted]}
     if not drifted:
         return Report(data, f"The database is sound and equals the tree: {counted(files, 'file')}.")
-    error = f"The files differ from the database. {ways_forward(changes)}"
+    error = f"The files differ from the database. {ways_forward(workspace, changes)}"
     return Report(data, listing(drifted), error=error, exit_code=1)
 
 
