@@ -55,6 +55,18 @@ def _parse(text: str) -> ast.Module:
         raise SyntaxError(str(error)) from None
 
 
+def compile_error(text: str) -> SyntaxError | None:
+    """What is wrong with a module that parses, such as `return` outside a function."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            compile(with_line_ends(text), "<module>", "exec", dont_inherit=True)
+    except SyntaxError as error:
+        return None if isinstance(parse(text), LoweredModule) else error
+    except (RecursionError, MemoryError):
+        return SyntaxError("the code is nested too deeply for Python to compile")
+    return None
+
+
 def explain(error: SyntaxError, text: str) -> str:
     """A syntax error with its line and a caret."""
     lines = split_lines(text)

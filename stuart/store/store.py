@@ -16,14 +16,15 @@ from stuart.store.database import DamagedDatabase, Database
 from stuart.store.history import Commit, Origin, Revision
 from stuart.store.versions import Version, text
 
-_CACHED_MODULES = 256
+_CACHED_FILES = 256
+_CACHED_BLOB_BYTES = 64 << 10
 _BATCH = 200
 
 
 class Store:
     def __init__(self, path: Path) -> None:
         self._database = Database(path)
-        self._modules: OrderedDict[Version, Module] = OrderedDict()
+        self._cached: OrderedDict[Version, File] = OrderedDict()
         self._current: tuple[tuple[int, ...], Tree, list[str]] | None = None
 
     @classmethod
@@ -112,7 +113,7 @@ class Store:
             if state != "ok" or connection.exec_driver_sql("PRAGMA foreign_key_check").first():
                 raise DamagedDatabase(self._database.path, "SQLite finds it damaged")
         self.commits()
-        self._modules.clear()
+        self._cached.clear()
         stored = [
             (revision.path, revision.after)
             for revisions in self.revisions().values()
@@ -149,14 +150,14 @@ class Store:
     def _load(self, wanted: list[Version]) -> Iterator[File]:
         for start in range(0, len(wanted), _BATCH):
             batch = wanted[start : start + _BATCH]
-            cached = [self._modules[version] for version in batch if version in self._modules]
-            missing = [version for version in batch if version not in self._modules]
+            cached = [self._cached[version] for version in batch if version in self._cached]
+            missing = [version for version in batch if version not in self._cached]
             for file in [*cached, *(self._read_versions(missing) if missing else ())]:
-                if isinstance(file, Module):
-                    self._modules[file.path, file.stamp] = file
-                    self._modules.move_to_end((file.path, file.stamp))
-                    if len(self._modules) > _CACHED_MODULES:
-                        self._modules.popitem(last=False)
+                if isinstance(file, Module) or len(file.data) <= _CACHED_BLOB_BYTES:
+                    self._cached[file.path, file.stamp] = file
+                    self._cached.move_to_end((file.path, file.stamp))
+                    if len(self._cached) > _CACHED_FILES:
+                        self._cached.popitem(last=False)
                 yield file
 
     def _read_versions(self, wanted: list[Version]) -> list[File]:

@@ -36,9 +36,9 @@ def is_elision(comment: str) -> bool:
 
 def refuse_elision(name: str, old: str, new: str) -> None:
     """Refuse new text that has a "rest stays the same" comment in place of old code."""
-    if "#" not in new:
-        return
     olds, news = ([line.strip() for line in split_lines(text)] for text in (old, new))
+    if not any("#" in line for line in set(news).difference(olds)):
+        return
     if not any(line and line[0] != "#" for line in Counter(olds) - Counter(news)):
         return
     for token in tokens(new):

@@ -2,7 +2,6 @@
 
 import ast
 import difflib
-import warnings
 from collections.abc import Iterable
 from functools import lru_cache
 from itertools import accumulate
@@ -12,7 +11,7 @@ from stuart.errors import Refused
 from stuart.records.lines import split_lines, with_line_ends
 from stuart.records.model import Module
 from stuart.records.split import with_text
-from stuart.records.syntax import LoweredModule, explain, parse
+from stuart.records.syntax import compile_error, explain, parse
 
 Located = ast.stmt | ast.expr | ast.alias
 
@@ -85,18 +84,7 @@ def rewritten(module: Module, text: str) -> Module:
     if text == module.text:
         return module
     edited = with_text(module, text)
-    error = _compile_error(edited.text)
-    if error and error.msg != getattr(_compile_error(module.text), "msg", None):
+    error = compile_error(edited.text)
+    if error and error.msg != getattr(compile_error(module.text), "msg", None):
         raise Refused(f"Syntax error in {module.path}, {explain(error, edited.text)}")
     return edited
-
-
-def _compile_error(text: str) -> SyntaxError | None:
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            compile(with_line_ends(text), "<module>", "exec", dont_inherit=True)
-    except SyntaxError as error:
-        return None if isinstance(parse(text), LoweredModule) else error
-    except (RecursionError, MemoryError):
-        return SyntaxError("the code is nested too deeply for Python to compile")
-    return None

@@ -8,14 +8,14 @@ from itertools import islice
 from stuart.index.index import Index
 from stuart.records.changes import pair_records
 from stuart.records.kinds import last_name
-from stuart.records.lint import undefined_names
+from stuart.records.lint import is_surely_no_worse, undefined_names
 from stuart.records.model import Kind, Module, Record
 from stuart.records.rewrite.names import dotted_text
 from stuart.records.rewrite.text import syntax_of
 from stuart.records.signature import Parameters, parameters
 from stuart.records.tree import Tree, dotted_name
+from stuart.wording import listed
 from stuart.workspace.draft import Edit
-from stuart.workspace.edits.outcome import listed
 
 MAX_NOTES = 12
 MAX_CALLING_MODULES = 25
@@ -32,7 +32,8 @@ def _notes(before: Tree, after: Tree, index: Index, edit: Edit) -> Iterator[str]
         if not isinstance(module, Module):
             continue
         old = before.module(path)
-        yield from _undefined(after, index, old, module)
+        if not is_surely_no_worse(old, module):
+            yield from _undefined(after, index, old, module)
         if old is None or edit.renames:
             continue
         for was, now in pair_records(old.records, module.records):
@@ -68,7 +69,7 @@ def _orphans(before: Tree, after: Tree, index: Index, path: str, gone: Record) -
         if not use.likely and gone.short_name in getattr(after.find(use.name), "source", "")
     ]
     if users:
-        yield f"{name} is gone, but is still used by {listed(users, 5)}."
+        yield f"{name} is gone, but is still used by {listed(users)}."
 
 
 def _misfits(tree: Tree, index: Index, module: Module, was: Record, now: Record) -> Iterator[str]:

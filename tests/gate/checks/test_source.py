@@ -87,6 +87,6 @@ def test_the_quick_all_clear_never_hides_a_finding(monkeypatch):
             chance.shuffle(pieces)
         trials.append((base, edited(base, {"m.py": "".join(pieces)})))
     quick = [source.source_findings(*trial) for trial in trials]
-    monkeypatch.setattr(source, "_is_surely_no_worse", lambda before, after: False)
+    monkeypatch.setattr(source, "is_surely_no_worse", lambda before, after: False)
     assert quick == [source.source_findings(*trial) for trial in trials]
     assert any(quick) and not all(quick)
