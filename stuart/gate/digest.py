@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from stuart.gate.verdict import Failure, Finding, Verdict
+from stuart.wording import counted, listed
 
 _NAMES_SHOWN = 3
 _NAME_WIDTH = 120
@@ -15,14 +16,13 @@ _QUOTED_SOURCE = re.compile(r"\n.*\n\s*[\^~]+[ \t]*(?=\n|\Z)")
 def headline(verdict: Verdict) -> str:
     if verdict.findings:
         checks = ", ".join(dict.fromkeys(finding.check for finding in verdict.findings))
-        return " ".join(f"{_counted(len(verdict.findings), 'problem')} found by {checks}".split())
+        return " ".join(f"{counted(len(verdict.findings), 'problem')} found by {checks}".split())
     if failed := len(verdict.failures):
-        return f"{failed} of {_counted(max(verdict.ran, failed), 'test')} failed: " + _some(
-            verdict.failed
-        )
+        ran = counted(max(verdict.ran, failed), "test")
+        return f"{failed:,} of {ran} failed: {_some(verdict.failed)}"
     if not verdict.ran:
         return "no tests ran"
-    notes = [f"{_counted(verdict.passed, 'test')} passed"]
+    notes = [f"{counted(verdict.passed, 'test')} passed"]
     notes += [f"{len(verdict.known_failures)} failed before too"] * bool(verdict.known_failures)
     notes += [f"{len(verdict.flaky)} flaky"] * bool(verdict.flaky)
     return ", ".join(notes)
@@ -73,6 +73,8 @@ def _failures(verdict: Verdict, test_source: bool) -> Iterator[str]:
 
 
 def _notes(verdict: Verdict) -> Iterator[str]:
+    if verdict.halted:
+        yield "The run stopped at this failure, so later tests have not run."
     for label, names in (
         ("Failed before this change too", verdict.known_failures),
         ("Flaky", verdict.flaky),
@@ -84,12 +86,7 @@ def _notes(verdict: Verdict) -> Iterator[str]:
 
 
 def _some(names: Sequence[str]) -> str:
-    shown = ", ".join(_clipped(" ".join(n.split()), _NAME_WIDTH) for n in names[:_NAMES_SHOWN])
-    return shown + (f" and {len(names) - _NAMES_SHOWN} more" * (len(names) > _NAMES_SHOWN))
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'s' * (count != 1)}"
+    return listed((_clipped(" ".join(name.split()), _NAME_WIDTH) for name in names), _NAMES_SHOWN)
 
 
 def _clipped(text: str, width: int) -> str:

@@ -140,6 +140,7 @@ class Gate:
             test_changes=tuple(dict.fromkeys([*study.test_changes, *found.given_up])),
             new_tests=found.new_tests,
             untested=() if blockers else self._untested(study),
+            halted=not found.run.complete,
         )
 
     def _untested(self, study: Study) -> tuple[str, ...]:

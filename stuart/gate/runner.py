@@ -15,7 +15,7 @@ from stuart.environment.metadata import identity, reader_of
 from stuart.errors import StuartError
 from stuart.events import Emit, Progress
 from stuart.gate.bench import Bench
-from stuart.gate.outcomes import SESSION, Outcome, Outcomes
+from stuart.gate.outcomes import SESSION, Outcome, Outcomes, path_of
 from stuart.gate.pytest_settings import PytestSettings
 from stuart.gate.testmap import Lines
 from stuart.records.tree import Tree
@@ -161,8 +161,8 @@ class Runner:
         if (ended_well and not session.running and not session.broken) or not run.complete:
             session.running.clear()
             return
-        if session.collected is None and session.collecting.endswith(".py"):
-            session.running = {session.collecting: None}
+        if session.collected is None and path_of(session.collecting).endswith(".py"):
+            session.running = {path_of(session.collecting): None}
         session.running = session.running or {SESSION: None}
         if session.status is not None:
             message = ""

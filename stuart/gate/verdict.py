@@ -52,7 +52,7 @@ class Verdict:
     `test_changes` are the protected tests, helpers and settings that the trial changes or removes.
     They do not make it red, but a person must approve them before a commit. `new_tests` maps each
     new or changed test's node id to whether it passed. `untested` are the changed functions that
-    no test entered.
+    no test entered. A run that `halted` at a failure left the other tests unrun.
     """
 
     whole: bool
@@ -65,6 +65,7 @@ class Verdict:
     test_changes: tuple[str, ...] = ()
     new_tests: Mapping[str, bool] = field(default_factory=dict)
     untested: tuple[str, ...] = ()
+    halted: bool = False
 
     @property
     def ok(self) -> bool:

@@ -26,6 +26,15 @@ from tests.support.trees import write_files
 HARMLESS = {"calc.py": ("a + b", "b + a")}
 
 
+ENDS_IN_A_CLASS = """
+import os
+
+class TestOld:
+    def pytest_generate_tests(self): os._exit(3)
+    def test_old(self): pass
+"""
+
+
 @pytest.mark.parametrize(
     ("source", "known"),
     [
@@ -33,6 +42,7 @@ HARMLESS = {"calc.py": ("a + b", "b + a")}
         ("import os\ndef test_old(): os._exit(3)\n", "tests/test_bad.py::test_old"),
         ("import left_out_package\n", "tests/test_bad.py"),
         ("import os\nos._exit(3)\n", "tests/test_bad.py"),
+        (ENDS_IN_A_CLASS, "tests/test_bad.py"),
     ],
 )
 def test_what_failed_before_is_named_and_does_not_block(gate, source, known):

@@ -4,6 +4,7 @@ import random
 
 import pytest
 
+from stuart.gate.digest import digest
 from stuart.gate.verdict import Trial
 from tests.support.gates import ADD, PROJECT, changed, forget, scopes, skip_reruns, trial
 
@@ -151,6 +152,8 @@ def test_stopping_early_ends_at_the_first_failure(shop):
     draft = trial(SHOP, {"shop/plain.py": ("return 1", "return 0")})
     verdict = shop.judge(draft, whole=False, stop_early=True)
     assert (verdict.ran, verdict.failed) == (1, ["tests/test_plain.py::test_both"])
+    assert "later tests have not run" in digest(verdict)
+    assert "have not run" not in digest(shop.judge(draft, whole=False))
 
 
 def test_the_most_specific_file_runs_first(gate):
