@@ -17,8 +17,8 @@ from pathlib import Path
 
 from stuart.events import Event, Notice
 from stuart.records.model import Module
-from stuart.workspace.drift import render
 from stuart.workspace.importing import import_folder
+from stuart.workspace.rendering import render
 from stuart.workspace.setup import init
 from stuart.workspace.workspace import Workspace
 

@@ -10,9 +10,9 @@ import subprocess
 import pytest
 
 from stuart.workspace.draft import Edit
-from stuart.workspace.drift import render
 from stuart.workspace.importing import import_folder
 from stuart.workspace.publish import HookRejected
+from stuart.workspace.rendering import render
 from tests.support.projects import (
     SHOP,
     add_hook,

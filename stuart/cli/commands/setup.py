@@ -69,7 +69,8 @@ def render(
     force: Annotated[bool, typer.Option("--force", help="Overwrite hand edits.")] = False,
 ) -> Report:
     """Write the tree from the database. Never undoes what git has committed."""
-    from stuart.workspace.drift import WAYS_FORWARD, render
+    from stuart.workspace.drift import WAYS_FORWARD
+    from stuart.workspace.rendering import render
 
     result = render(invocation.workspace(), force=force)
     problems = []

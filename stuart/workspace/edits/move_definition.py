@@ -14,8 +14,8 @@ from stuart.records.rewrite.moving import received, without_names
 from stuart.records.rewrite.names import in_scope, needed_names, surely_binds
 from stuart.records.rewrite.text import rewritten
 from stuart.records.tree import Tree, dotted_name
+from stuart.wording import listed
 from stuart.workspace.edits.modules import Modules
-from stuart.workspace.edits.outcome import listed
 from stuart.workspace.edits.places import own_packages
 from stuart.workspace.edits.tidy import drop_unused_imports, users_through
 

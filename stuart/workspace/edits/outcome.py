@@ -5,12 +5,8 @@ from collections.abc import Sequence
 from stuart.records.changes import Action, record_changes
 from stuart.records.model import Kind, Module
 from stuart.records.tree import Changes, Tree
+from stuart.wording import counted, listed
 from stuart.workspace.draft import Edit
-
-
-def listed(items: Sequence[str], limit: int = 3) -> str:
-    more = f" and {len(items) - limit} more" if len(items) > limit else ""
-    return ", ".join(items[:limit]) + more
 
 
 def edit_of(tree: Tree, changes: Changes, subject: str, warnings: Sequence[str] = ()) -> Edit:
@@ -33,7 +29,7 @@ def edit_of(tree: Tree, changes: Changes, subject: str, warnings: Sequence[str] 
         elif not (":" in owner and actions.get(owner) is change.action is not Action.CHANGED):
             phrases[change.action][change.name] = None
     summary = "; ".join(
-        f"{action} {listed([*names])}" for action, names in phrases.items() if names
+        f"{action} {listed(names, 3)}" for action, names in phrases.items() if names
     )
     written = tuple(change.name for change in found if change.action is not Action.REMOVED)
     return Edit(changes, summary[0].upper() + summary[1:], written, warnings=tuple(warnings))
@@ -55,5 +51,5 @@ def renamed_records(tree: Tree, old: str, new: str) -> dict[str, str]:
 def refactored(
     changes: Changes, summary: str, renames: dict[str, str], warnings: Sequence[str]
 ) -> Edit:
-    files = f"{len(changes)} file{'s' * (len(changes) != 1)}"
+    files = counted(len(changes), "file")
     return Edit(changes, f"{summary} ({files})", tuple(renames.values()), renames, tuple(warnings))

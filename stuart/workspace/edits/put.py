@@ -15,8 +15,9 @@ from stuart.records.rewrite.snippet import read_snippet
 from stuart.records.rewrite.text import syntax_of
 from stuart.records.split import empty_module
 from stuart.records.tree import Target, Tree, dotted_name
+from stuart.wording import listed
 from stuart.workspace.draft import Edit
-from stuart.workspace.edits.outcome import edit_of, listed
+from stuart.workspace.edits.outcome import edit_of
 from stuart.workspace.edits.places import is_name, module_path_for, new_module, own_packages
 from stuart.workspace.edits.subject import editable_module, refuse_ambiguity
 

@@ -11,9 +11,9 @@ from stuart.records.model import Blob, File, Module
 from stuart.records.rewrite.imports import Imported
 from stuart.records.rewrite.text import Splice, rewritten, spliced
 from stuart.records.tree import Target, Tree
+from stuart.wording import listed
 from stuart.workspace.edits.mentions import Level, Reference, word_pattern
 from stuart.workspace.edits.modules import Modules
-from stuart.workspace.edits.outcome import listed
 
 REFLECTION = ("getattr", "hasattr")
 PATCHING = ("setattr", "delattr", "object", "spy")
@@ -44,7 +44,7 @@ class Refactoring:
 
     @property
     def warnings(self) -> tuple[str, ...]:
-        return tuple(f"{cause}: {listed([*at], 12)}" for cause, at in self._doubts.items())
+        return tuple(f"{cause}: {listed(at, 12)}" for cause, at in self._doubts.items())
 
     def changes(self) -> dict[str, File | None]:
         changes: dict[str, File | None] = {}

@@ -11,8 +11,9 @@ from stuart.records.rewrite.exports import without_export
 from stuart.records.rewrite.names import bound_names
 from stuart.records.rewrite.text import rewritten, syntax_of
 from stuart.records.tree import Target, Tree
+from stuart.wording import listed
 from stuart.workspace.draft import Edit
-from stuart.workspace.edits.outcome import edit_of, listed
+from stuart.workspace.edits.outcome import edit_of
 from stuart.workspace.edits.subject import Subject, refuse_ambiguity, subject_of
 
 
