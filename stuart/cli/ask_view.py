@@ -1,6 +1,8 @@
 """Live progress of an ask: the plan pinned below a log on a terminal, plain lines elsewhere."""
 
+import shutil
 import sys
+import textwrap
 from typing import TYPE_CHECKING, Any
 
 from stuart.agent.events import PlanProgress, Remark, Replied, ToolUsed, TurnStarted
@@ -33,20 +35,20 @@ class AskView(ProgressView):
             case TurnStarted(role):
                 self._role = role
                 if not self._on_terminal:
-                    _line(role, "working")
+                    self._line(role, "working")
             case Replied(tokens=tokens):
                 self._tokens = tokens
             case ToolUsed(role, tool, ok=False, text=text):
-                _line(role, f"{tool} refused: {text}", "33")
+                self._line(role, f"{tool} refused: {text}", "33")
             case ToolUsed(role, text=text, is_edit=True):
-                _line(role, text)
+                self._line(role, text)
             case ToolUsed(tool="done"):
                 self._role = "gate"
             case Remark(speaker, text):
                 for at, line in enumerate(text.splitlines()[:_REMARK_LINES]):
-                    _line("" if at else speaker, line, "31" if speaker == "gate" else "")
+                    self._line("" if at else speaker, line, "31" if speaker == "gate" else "")
             case SuiteRan(scope, passed, failed):
-                _line("gate", f"{scope} tests: {passed} passed, {failed} failed", "2")
+                self._line("gate", f"{scope} tests: {passed} passed, {failed} failed", "2")
             case Progress():
                 return
             case _:
@@ -58,6 +60,14 @@ class AskView(ProgressView):
         if self._live:
             self._live.stop()
         self._live = None
+
+    def _line(self, speaker: str, text: str, colour: str = "") -> None:
+        label = f"  {speaker:<11}"
+        line = label + _one_line(text)
+        if self._on_terminal:
+            width = shutil.get_terminal_size().columns
+            line = textwrap.fill(line, width, subsequent_indent=" " * len(label))
+        say(line, colour=colour)
 
     def _draw_plan(self) -> None:
         from rich.console import Console, Group
@@ -86,10 +96,6 @@ def usage_line(usage: dict[str, Any]) -> str:
     tokens = ("about " if usage["estimated"] else "") + counted(usage["total_tokens"], "token")
     cost = "cost unknown" if usage["cost"] is None else f"${usage['cost']:.4f}"
     return f"{counted(usage['requests'], 'request')}, {tokens} ({roles}); {cost}."
-
-
-def _line(speaker: str, text: str, colour: str = "") -> None:
-    say(f"  {speaker:<11}{_one_line(text)}", colour=colour)
 
 
 def _one_line(text: str) -> str:

@@ -357,3 +357,10 @@ def test_a_damaged_database_on_the_other_branch_is_named_and_ours_is_untouched(r
 def test_with_nothing_to_finish_it_says_why(tmp_path, options, said):
     ran = stuart(make_project(tmp_path / "project", FILES, **options), "merge")
     assert (ran.code, said in ran.err) == (2, True)
+
+
+def test_status_in_a_merge_gives_the_way_forward_and_lists_no_markers_as_drift(root):
+    diverge(root, [appended("ours")], [appended("theirs")])
+    stop(root, "merge", "topic")
+    shown = stuart(root, "status").out
+    assert shown == "Git is in the middle of a merge. Finish it with `stuart merge` first.\n"

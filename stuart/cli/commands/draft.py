@@ -17,6 +17,7 @@ def status(invocation: Invocation) -> Report:
     """Show the draft, and any change made on disk outside Stuart."""
     from stuart.store.history import Entry
     from stuart.workspace.drift import drift, ways_forward
+    from stuart.workspace.publish import unfinished_merge
     from stuart.workspace.workspace import StrandedDraft
 
     workspace, lines, stranded = invocation.workspace(), [], ""
@@ -32,7 +33,10 @@ def status(invocation: Invocation) -> Report:
         lines.append(
             stranded or "`stuart commit -m MESSAGE` commits it; `stuart discard` drops it."
         )
-    if drifted:
+    if advice := unfinished_merge(workspace):
+        # Conflict markers would read as a list of removed records.
+        lines.append(advice)
+    elif drifted:
         lines += ["Changed on disk:", listing(drifted), ways_forward(workspace, outside)]
     data = {
         "draft": [entry._asdict() for entry in drafted],
