@@ -1,7 +1,9 @@
 """Take a top-level definition out of one module and set it in another."""
 
 import ast
+import re
 from collections.abc import Sequence, Set
+from dataclasses import replace
 
 from stuart.records.lines import indentation, with_line_ends
 from stuart.records.model import Module
@@ -9,12 +11,21 @@ from stuart.records.rewrite.body import Block, body_of
 from stuart.records.rewrite.cargo import Cargo
 from stuart.records.rewrite.imports import Imported, import_sites
 from stuart.records.rewrite.indent import DEFAULT_UNIT, indent_unit, reindent
-from stuart.records.rewrite.names import Function, annotation_of, is_docstring, needed_names
+from stuart.records.rewrite.names import (
+    Definition,
+    Function,
+    annotation_of,
+    doctest_words,
+    is_docstring,
+    needed_names,
+)
 from stuart.records.rewrite.placing import Placer
 from stuart.records.rewrite.redirecting import rerooted
 from stuart.records.rewrite.text import Source, Splice, spliced
 from stuart.records.split import with_text
 from stuart.records.syntax import parse
+
+_EXAMPLE = re.compile(r"^[ \t]*>>> ", re.MULTILINE)
 
 
 def without_names(module: Module, names: Set[str]) -> Module:
@@ -35,6 +46,7 @@ def received(module: Module, origin: Module, names: Set[str], late: Sequence[Imp
         code = spliced(code, rerooted(Source(code), sites, module.path))
         if not body.lazy_annotations:
             code = _with_quoted_annotations(code, {one.bound for one in late})
+        code = _with_example_imports(code, module.path, late)
         code = reindent(_with_inner_imports(code, module.path, late), "", unit)
         code, comments = (with_line_ends(text, module.line_end) for text in (code, block.comments))
         earliest = body.blocks.index(added[-1]) + 1 if added else 0
@@ -52,6 +64,21 @@ def _with_quoted_annotations(code: str, words: Set[str]) -> str:
             text = ast.unparse(annotation)
             quoted = repr(text) if '"' in text or "\\" in text else f'"{text}"'
             splices.append(Splice(source.start(annotation), source.end(annotation), quoted))
+    return spliced(code, splices)
+
+
+def _with_example_imports(code: str, path: str, imports: Sequence[Imported]) -> str:
+    """A doctest sees only its module's globals, so it must import what the module cannot."""
+    source, splices = Source(code), []
+    for node in ast.walk(parse(code)):
+        if isinstance(node, Definition) and is_docstring(docstring := node.body[0]):
+            start, end = source.start(docstring), source.end(docstring)
+            if first := _EXAMPLE.search(code, start, end):
+                words = doctest_words(code[start:end])
+                wanted = (replace(one, relative=False) for one in imports if one.bound in words)
+                lines = (f"{first[0]}{one.statement(path)}\n" for one in wanted)
+                missing = "".join(line for line in lines if line not in code[start:end])
+                splices.append(Splice(first.start(), first.start(), missing))
     return spliced(code, splices)
 
 

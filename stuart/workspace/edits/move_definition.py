@@ -7,11 +7,17 @@ from dataclasses import replace
 from stuart.errors import Refused
 from stuart.index.index import Index
 from stuart.records.model import File, Module
-from stuart.records.rewrite.body import body_of
+from stuart.records.rewrite.body import Block, body_of
 from stuart.records.rewrite.cargo import ABOUT_THE_MODULE, Cargo
 from stuart.records.rewrite.imports import Imported, ImportSite, add_imports, drop_imports
 from stuart.records.rewrite.moving import received, without_names
-from stuart.records.rewrite.names import in_scope, needed_names, surely_binds
+from stuart.records.rewrite.names import (
+    bound_names,
+    in_scope,
+    is_type_checking,
+    needed_names,
+    surely_binds,
+)
 from stuart.records.rewrite.text import rewritten
 from stuart.records.tree import Tree, dotted_name
 from stuart.wording import listed
@@ -103,6 +109,8 @@ class DefinitionMove:
             all(one.is_import for one in binders) or all(one.for_typing for one in imports)
         ):
             return imports
+        if binders and all(_is_for_typing(block, word) for block in binders):
+            return [replace(self._from(old, word), for_typing=True)]
         if binders and not surely_binds(modules.syntax(old).body, word):
             self.warnings.append(f"Importing {word} may fail: {old} may not bind it.")
         has_star = any(site.imported.name == "*" for site in modules.sites(old))
@@ -209,8 +217,8 @@ class DefinitionMove:
                     f"A decorator or base class that evaluates the annotations of {self._name} "
                     f"will not find {listed(typed)}."
                 )
-        if lost := sorted(words & cargo.in_examples):
-            self.warnings.append(f"The doctests of {self._name} must import {listed(lost)}.")
+        if shown := sorted(words & cargo.in_examples):
+            self.notes.append(f"its doctests import {listed(shown)}")
 
     def _warn_of_asserts(self) -> None:
         nodes = in_scope(self._modules.syntax(self._new).body)
@@ -226,3 +234,11 @@ class DefinitionMove:
                 self.warnings.append(
                     f"Patching {word} in {old} no longer reaches {self._name}: {listed(patchers)}"
                 )
+
+
+def _is_for_typing(block: Block, word: str) -> bool:
+    """Whether a statement binds a word only for type checkers."""
+    node = block.node
+    return (
+        isinstance(node, ast.If) and is_type_checking(node) and word not in bound_names(node.orelse)
+    )

@@ -129,6 +129,25 @@ def test_a_private_default_moves_along(desk, tmp_path, private, along):
     assert output(project, tmp_path, "import b, a, c; print(a.g(), b.f(c._K))") == "True True"
 
 
+def test_a_name_that_exists_only_for_typing_is_imported_only_for_typing(desk, tmp_path):
+    text = "import typing\nif typing.TYPE_CHECKING:\n    P = int\ndef f(x: 'P'): return x\n"
+    project = desk({"a.py": text})
+    assert not project.do(move, "a:f", "b").warnings
+    assert "if TYPE_CHECKING:\n    from a import P\n" in project["b.py"]
+    assert output(project, tmp_path, "import b; print(b.f(1))") == "1"
+
+
+def test_a_doctest_imports_what_its_new_module_cannot(desk, tmp_path):
+    text = (
+        'def f():\n    """One.\n\n    >>> g()\n    2\n    """\n    return 1\n'
+        "def g(): return f() + 1\n"
+    )
+    project = desk({"a.py": text})
+    assert not project.do(move, "a:f", "b").warnings
+    assert "\n\n    >>> from a import g\n    >>> g()\n" in project["b.py"]
+    assert output(project, tmp_path, "import doctest, b; print(*doctest.testmod(b))") == "0 2"
+
+
 def test_leaves_no_trace_of_an_import_for_typing(desk):
     text = (
         "from typing import TYPE_CHECKING\nif TYPE_CHECKING:\n from c import C\ndef f(c: 'C'): 1\n"
