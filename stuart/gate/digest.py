@@ -74,11 +74,11 @@ def _failures(verdict: Verdict, test_source: bool) -> Iterator[str]:
 
 def _notes(verdict: Verdict) -> Iterator[str]:
     if verdict.halted:
-        yield "The run stopped at this failure, so later tests have not run."
+        yield "The run stopped at this failure, so any later tests have not run."
     for label, names in (
         ("Failed before this change too", verdict.known_failures),
         ("Flaky", verdict.flaky),
-        ("Changes to existing tests, which need approval", verdict.test_changes),
+        ("Changes to existing tests, which only a person can allow", verdict.test_changes),
         ("Changed, but entered by no test", verdict.untested),
     ):
         if names:
