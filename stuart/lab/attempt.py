@@ -146,12 +146,12 @@ def _with_whole_files(job: Job, start: Files, observer: Observer) -> _Ending:
     """Whatever was written is scored, as it would be left in a user's files."""
     checkout, meter = Checkout(dict(start)), observer.meter(job.conditions.max_steps)
     try:
-        status = (
-            "done" if whole_files(checkout, job.problem.request, meter, observer) else "gave_up"
-        )
+        status = "done" if whole_files(checkout, job.problem, meter, observer) else "gave_up"
     except CapReached as cap:
-        status = "gave_up"
-        observer(Notice(f"The baseline stopped at {cap}."))
+        status, reason = "gave_up", f"The baseline stopped at {cap}."
+        observer(Notice(reason))
+        if checkout.files == start:
+            return _Ending(status, reason=reason)
     except ModelError:
         return _Ending("failed")
     return _Ending(status, Tree.of(blobs(checkout.files).values()), attempts=1)

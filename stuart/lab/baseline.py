@@ -10,7 +10,7 @@ from stuart.agent.profile import Strategy
 from stuart.agent.usage import Meter
 from stuart.errors import Refused
 from stuart.events import Emit
-from stuart.lab.problem import Files
+from stuart.lab.problem import Files, Problem
 from stuart.markup import fenced
 from stuart.records.paths import path_problem
 from stuart.tools.tool import Tool, ToolResult
@@ -61,10 +61,11 @@ def patched(text: str, old: str, new: str) -> str:
 _EDITING, _CLOSING = (Tool(write_file), Tool(patch_file)), (Tool(plan.done),)
 
 
-def whole_files(checkout: Checkout, request: str, meter: Meter, emit: Emit) -> bool:
+def whole_files(checkout: Checkout, problem: Problem, meter: Meter, emit: Emit) -> bool:
     """Edit the checkout in one turn, with no cap on the prompt. Says whether it was closed."""
     files = (f"## {path}\n{fenced(text)}" for path, text in sorted(checkout.files.items()))
-    prompt = "\n\n".join([_INSTRUCTIONS, *files, f"## The request\n{fenced(request)}"])
+    request = f"## The request\n{fenced(problem.request)}"
+    prompt = "\n\n".join(filter(None, [_INSTRUCTIONS, problem.description, *files, request]))
     turn = Turn("coder", prompt, _EDITING, _CLOSING, checkout)
     steps = Strategy().turn_steps
     return converse(turn, meter, emit, context_tokens=sys.maxsize, steps=steps) is not None

@@ -11,21 +11,16 @@ from pathlib import Path
 from pydantic import BaseModel, Field, ValidationError
 
 from stuart.errors import StuartError
-from stuart.lab.problem import HIDDEN_TESTS, UNRATED, Files, Problem
+from stuart.lab.checks import as_script, hidden_files
+from stuart.lab.problem import UNRATED, Files, Problem
 from stuart.layout import read_text
 from stuart.markup import fenced
 from stuart.records.paths import MAX_FILE_BYTES
+from stuart.records.syntax import parse
 
 _SOLUTION = "solution.py"
 
-_DEFINES_TESTS = re.compile(r"^(def test|class Test|class \w+\(.*TestCase)", re.MULTILINE)
-_RUN_SCRIPT = """\
-import runpy
-
-
-def test_script():
-    runpy.run_path("tests/hidden_script.py", run_name="__main__")
-"""
+_NAMED_FOR_TESTS = re.compile(r"(?<![a-z])tests?(?![a-z])")
 _INSTRUCTIONS = ("introduction.md", "instructions.md", "instructions.append.md")
 _DEEPEST_EXERCISE = 3
 
@@ -78,16 +73,22 @@ def reading(place: object) -> Iterator[None]:
         first = error.errors()[0]
         cause = ": ".join(filter(None, [".".join(map(str, first["loc"])), first["msg"]]))
         raise StuartError(f"{place} is wrong ({cause}). Correct it.") from None
+    except UnicodeDecodeError:
+        raise StuartError(f"{place} is not UTF-8 text. Save it as UTF-8.") from None
+    except SyntaxError as error:
+        raise StuartError(
+            f"{place} has code that is not Python ({error.msg}). Correct it."
+        ) from None
     except (ValueError, RecursionError, EOFError, zlib.error, gzip.BadGzipFile) as error:
         raise StuartError(f"{place} is wrong ({error}). Correct it.") from None
 
 
-def human_eval(path: Path) -> list[Problem]:
+def json_lines(path: Path) -> list[Problem]:
     problems = []
     for number, line in enumerate(_text(path).split("\n"), 1):
         if line.strip():
             with reading(f"Line {number} of {path}"):
-                problems.append(_from_task(_Task.model_validate_json(line)))
+                problems.append(_from_json(json.loads(line)))
     return problems
 
 
@@ -99,7 +100,7 @@ def json_list(path: Path) -> list[Problem]:
     problems = []
     for number, entry in enumerate(entries, 1):
         with reading(f"Entry {number} of {path}"):
-            problems.append(_from_entry(_Entry.model_validate(entry)))
+            problems.append(_from_json(entry))
     return problems
 
 
@@ -119,47 +120,63 @@ def exercism(folder: Path) -> list[Problem]:
             difficulties[exercise.parent] = _difficulties(exercise.parent)
         with reading(config):
             files = _Exercise.model_validate_json(_text(config)).files
-            difficulty = difficulties[exercise.parent].get(exercise.name, UNRATED)
-            problems[exercise] = _from_exercise(exercise, files, difficulty)
+            # A downloaded workspace holds the exercises of every language.
+            if any(name.endswith(".py") for name in files.test):
+                difficulty = difficulties[exercise.parent].get(exercise.name, UNRATED)
+                problems[exercise] = _from_exercise(exercise, files, difficulty)
     return list(problems.values())
 
 
+def _from_json(entry: object) -> Problem:
+    if not isinstance(entry, dict):
+        raise ValueError("it is not a JSON object")
+    if "task_id" in entry and "problem_id" not in entry:
+        return _from_task(_Task.model_validate(entry))
+    return _from_entry(_Entry.model_validate(entry))
+
+
 def _from_task(task: _Task) -> Problem:
-    name = task.entry_point
+    name, stub = task.entry_point, task.prompt
+    try:
+        parse(stub)
+    except SyntaxError:
+        # With no docstring, the function has no body.
+        stub = f"{stub.rstrip()}\n    pass\n"
     # The checks use the prompt's helper functions, which a solution must not get to redefine.
-    script = f"{task.prompt}\n\nfrom solution import {name}\n\n{task.test}\n\ncheck({name})\n"
+    script = f"{stub}\n\nfrom solution import {name}\n\n{task.test}\n\ncheck({name})\n"
     return Problem(
         id=task.task_id,
         request=f"Write the body of `{name}` in the module `solution`.\n\n{fenced(task.prompt)}",
-        start={_SOLUTION: task.prompt},
-        tests=_as_script(script),
+        start={_SOLUTION: stub},
+        tests=as_script(script),
         reference={_SOLUTION: task.prompt + task.canonical_solution},
     )
 
 
 def _from_entry(entry: _Entry) -> Problem:
     wanted = f"Write this in a module `solution`:\n\n{fenced(entry.function_signature)}"
-    code = entry.test_code
     return Problem(
         id=entry.problem_id,
         difficulty=entry.difficulty.lower(),
         request=f"{entry.description}\n\n{wanted}",
-        tests={HIDDEN_TESTS: code} if _DEFINES_TESTS.search(code) else _as_script(code),
+        tests=hidden_files(entry.test_code),
     )
 
 
 def _from_exercise(folder: Path, files: _ExerciseFiles, difficulty: str) -> Problem:
     pages = [page for name in _INSTRUCTIONS if (page := folder / ".docs" / name).is_file()]
     instructions = "\n\n".join(_text(page).strip() for page in pages or [folder / "README.md"])
-    shown = [*files.solution, *files.editor]
-    helpers = [path.name for path in sorted(folder.glob("*.py")) if path.name not in shown]
+    # Exercism shows students the tests, so its editor's files include their expected values.
+    shown = [*files.solution, *(one for one in files.editor if not _NAMED_FOR_TESTS.search(one))]
+    beside = [path.name for path in sorted(folder.glob("*.py"))]
+    fixed = [one for one in (*files.test, *files.editor, *beside) if one not in files.solution]
     wanted = f"Solve this in {', '.join(files.solution)}, keeping the names that are there."
     return Problem(
         id=folder.name,
         difficulty=difficulty,
         request=f"{instructions}\n\n{wanted}",
         start=_inside(folder, shown),
-        tests=_inside(folder, [*files.test, *helpers]),
+        tests=_inside(folder, fixed),
     )
 
 
@@ -182,10 +199,6 @@ def _inside(folder: Path, names: list[str]) -> Files:
         if not (folder / name).resolve().is_relative_to(folder.resolve()):
             raise ValueError(f"{name} is outside the exercise")
     return {name: read_text(folder / name) for name in names}
-
-
-def _as_script(code: str) -> Files:
-    return {HIDDEN_TESTS: _RUN_SCRIPT, "tests/hidden_script.py": code}
 
 
 def _text(path: Path) -> str:

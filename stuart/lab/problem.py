@@ -6,6 +6,7 @@ from pathlib import Path
 
 from pydantic import BaseModel, Field, model_validator
 
+from stuart.gate.pytest_settings import PytestSettings
 from stuart.records.model import digest_of
 from stuart.records.paths import path_problem
 
@@ -30,11 +31,18 @@ class Problem(BaseModel, frozen=True):
     tests: Files = Field(min_length=1)
     reference: Files = {}
 
+    @property
+    def test_modules(self) -> list[str]:
+        return [*filter(PytestSettings((), {}, ()).names_test_module, self.tests)]
+
     @model_validator(mode="after")
-    def _can_be_written(self) -> "Problem":
+    def _is_usable(self) -> "Problem":
         for path in (*self.start, *self.tests, *self.reference):
             if reason := path_problem(path):
                 raise ValueError(f"{path!r} cannot be in a project, because {reason}")
+        if not self.test_modules:
+            raise ValueError("none of its tests is named test_*.py or *_test.py")
+        # Raises for text that cannot be stored, such as half of a surrogate pair.
         self.model_dump_json()
         return self
 

@@ -1,5 +1,6 @@
 """Judge a solution by a problem's hidden tests, in a folder and a sandbox of their own."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,7 +12,6 @@ from pydantic import TypeAdapter, ValidationError
 from stuart.environment.installation import text_of
 from stuart.errors import StuartError
 from stuart.gate.bench import Bench
-from stuart.gate.pytest_settings import PytestSettings
 from stuart.lab.isolation import conceal
 from stuart.lab.problem import Files, Problem
 from stuart.layout import Layout
@@ -47,7 +47,7 @@ def score(
     grader = Path(__file__).with_name("grader.py").read_text()
     hidden = blobs(problem.tests | {_GRADER: grader})
     tree = solution.changed(dict.fromkeys(_in_the_way(solution, hidden))).changed(hidden)
-    tests = [f"./{p}" for p in problem.tests if PytestSettings((), {}, ()).names_test_module(p)]
+    tests = [f"./{path}" for path in problem.test_modules]
     with (
         TemporaryDirectory(prefix="stuart-score-") as folder,
         Bench(Layout(Path(folder).resolve()), settings) as bench,
@@ -55,7 +55,7 @@ def score(
         conceal(bench, concealed)
         ran = bench.run(
             tree,
-            [bench.python, _GRADER, _REPORT, *tests],
+            [bench.python, _GRADER, _REPORT, json.dumps([*problem.tests]), *tests],
             timeout=settings.test_timeout,
             variables={"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTHONHASHSEED": "0"},
             as_tool=True,
@@ -68,7 +68,7 @@ def score(
             raise StuartError(
                 f"pytest could not start ({said}). `stuart doctor` checks the set-up."
             )
-        return _judged(text_of(report), may_skip=any("skip" in t for t in problem.tests.values()))
+        return _judged(text_of(report))
 
 
 def _in_the_way(solution: Tree, hidden: dict[str, File]) -> list[str]:
@@ -81,12 +81,12 @@ def _in_the_way(solution: Tree, hidden: dict[str, File]) -> list[str]:
     ]
 
 
-def _judged(report: str, *, may_skip: bool) -> Score:
+def _judged(report: str) -> Score:
     try:
         tests = _TESTS.validate_json(report)
     except ValidationError:
         tests = {}
-    fine = ("passed", "skipped") if may_skip else ("passed",)
+    fine = ("passed", "excused")
     if failed := [name for name, (outcome, _) in tests.items() if outcome not in fine]:
         return Score(f"{failed[0]}: {tests[failed[0]][1]}", tuple(failed))
     if not any(outcome == "passed" for outcome, _ in tests.values()):

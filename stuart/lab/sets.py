@@ -11,7 +11,7 @@ from stuart.lab.problem import HIDDEN_TESTS, SHIPPED, UNRATED, Files, Problem
 from stuart.layout import read_toml
 
 _KINDS = (
-    "Give HumanEval's .jsonl or .jsonl.gz, a .json list, "
+    "Give a .jsonl or .json file, which may be gzipped, "
     "or a folder of Exercism exercises or of .toml problems."
 )
 
@@ -44,9 +44,9 @@ def load(path: Path = SHIPPED) -> list[Problem]:
     if path.is_dir():
         problems = outside.exercism(path) or [*map(_own, sorted(path.glob("*.toml")))]
     elif path.name.endswith((".jsonl", ".jsonl.gz")):
-        problems = outside.human_eval(path)
+        problems = outside.json_lines(path)
     else:
-        problems = outside.json_list(path) if path.suffix == ".json" else []
+        problems = outside.json_list(path) if path.name.endswith((".json", ".json.gz")) else []
     if not problems:
         raise StuartError(f"Found no problems in {path}. {_KINDS}")
     name, count = Counter(problem.id for problem in problems).most_common(1)[0]
@@ -64,7 +64,11 @@ def _own(path: Path) -> Problem:
                 raise ValueError(f"its project {file} is missing")
             project = _Project.model_validate(read_toml(file))
         reference = _edited(project.files, stated.reference)
-        old_tests = {name: text for name, text in reference.items() if name.startswith("tests/")}
+        old_tests = {
+            name: text
+            for name, text in reference.items()
+            if name.startswith("tests/") or name == "conftest.py"
+        }
         return Problem(
             id=path.stem,
             difficulty=stated.difficulty,

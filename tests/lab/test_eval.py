@@ -6,7 +6,10 @@ import pathspec
 import pytest
 from filelock import FileLock
 
-from stuart.lab.job import Result
+from stuart import settings
+from stuart.lab.attempt import attempt
+from stuart.lab.isolation import for_experiments
+from stuart.lab.job import Conditions, Job, Result
 from stuart.lab.profiles import write_files
 from stuart.lab.runs import Journal
 from stuart.sandbox import bubblewrap
@@ -117,6 +120,23 @@ def test_padding_swells_the_baseline_and_not_the_ask(tmp_path):
     assert ask["largest_request"] < 4_000 < 16_000 < whole["largest_request"]
 
 
+def test_the_baseline_is_told_what_the_ask_is_and_names_a_cap_that_stops_it(tmp_path):
+    with serving(lambda *_: [DONE]) as server:
+        capped = stuart(tmp_path, "eval", "--limit", 1, *BASELINE, "--max-tokens", 1, "--json")
+        problem = next(one for one in SHIPPED.values() if one.description)
+        attempt(
+            Job(
+                problem=problem,
+                conditions=Conditions(
+                    settings=for_experiments(settings.load(None)), baseline="whole-files"
+                ),
+            )
+        )
+    assert "--max-tokens" in capped.json["problems"][0]["reason"]
+    [request] = server.requests
+    assert problem.description in request.text
+
+
 def test_the_baseline_is_refused_bad_edits(tmp_path):
     paths = ("../x.py", "a.py", "a.py/b.py")
     calls = [("write_file", {"path": path, "text": "x"}) for path in paths]
@@ -159,6 +179,7 @@ def test_runs_are_never_mixed_or_overwritten(tmp_path, monkeypatch):
             (["--out", "mine"], "not empty"),
             (["--resume"], "no run to resume"),
             (["--profile", "broken"], "coder.j2 fails"),
+            (["--profile", "mine"], "no .j2 template"),
             (["--profile", "mine", *BASELINE], "no profile"),
             (["--pad", 100_001], "--pad"),
         ):

@@ -136,6 +136,8 @@ def test_a_server_failure_costs_no_generation(tmp_path, stand_in):
     with serving({"meta": [error(401, "No."), prefix(ADVICE)]}):
         failed = stuart(tmp_path, "evolve", "set", "--generations", 1)
         again = stuart(tmp_path, "evolve", "set", "--generations", 1, "--resume")
+        other = stuart(tmp_path, "evolve", "set", "--selection", "best", "--resume")
+    assert "had another selection" in other.err
     assert failed.code == 3 and "--resume" in failed.err
     assert "Generation 1 is confirmed" in again.out
 

@@ -19,9 +19,9 @@ PROBLEM = Problem(id="p", request="Double it.", tests={HIDDEN_TESTS: TESTS})
 WRONG = "def f(x):\n    return x\n"
 
 
-def scored(files, **limits):
+def scored(files, problem=PROBLEM, **limits):
     settings = for_experiments(Settings(network=True, memory_mb=9000)).model_copy(update=limits)
-    return score(PROBLEM, Tree.of(blobs(files).values()), settings)
+    return score(problem, Tree.of(blobs(files).values()), settings)
 
 
 def test_a_failure_names_the_test_and_the_cause():
@@ -36,6 +36,35 @@ def test_a_failure_names_the_test_and_the_cause():
 def test_leaving_early_is_no_pass(way_out):
     code = f"import os, pytest\n\ndef f(x):\n    if x == 2:\n        {way_out}\n"
     assert not scored({"calc.py": code}).passed
+
+
+SKIPPING = """import pytest, unittest
+
+@pytest.mark.skip
+def test_marked(): pass
+
+@pytest.mark.xfail
+def test_known(): assert False
+
+def test_optional(): pytest.importorskip("no_such_module")
+
+class Later(unittest.TestCase):
+    def test_inside(self): self.skipTest("later")
+
+    @unittest.expectedFailure
+    def test_known(self): self.fail()
+
+@unittest.skip("later")
+class Never(unittest.TestCase):
+    def test_it(self): pass
+"""
+
+
+def test_only_a_test_that_says_so_itself_may_be_skipped():
+    problem = Problem(id="p", request="Double it.", tests={HIDDEN_TESTS: SKIPPING + TESTS})
+    code = "import unittest\n\ndef f(x):\n    if x == 2:\n        raise unittest.SkipTest\n"
+    found = scored({"calc.py": code}, problem)
+    assert found.failed_tests == (f"{HIDDEN_TESTS}::test_b",) and "test_b: Skipped" in found.reason
 
 
 def test_the_solutions_own_tests_and_settings_have_no_say():

@@ -139,8 +139,8 @@ def evolve(
     given = {"pad": pad, "seed": seed, "max_steps": max_steps}
     problems, conditions = _set_up(invocation, problem_set, profile, flags, out or home, given)
     split, view = Split.of(problems[:limit], held_out), invocation.view
-    sizes = {"limit": len(problems[:limit]), "held_out": len(split.held_out)}
-    identity = evaluation.identity_of(problems, conditions) | sizes
+    own = {"limit": len(problems[:limit]), "held_out": len(split.held_out), "selection": selection}
+    identity = evaluation.identity_of(problems, conditions) | own
     # The meta role runs here, even when the problems run on a cluster.
     resolve(conditions.settings)
     with (
