@@ -38,8 +38,8 @@ def new_repository(folder: Path) -> Path:
     return folder
 
 
-def packed_bytes(folder: Path) -> int:
-    git(folder, "gc", "--quiet", "--prune=now")
+def packed_bytes(folder: Path, *options: str) -> int:
+    git(folder, *options, "gc", "--quiet", "--prune=now")
     return sum(path.stat().st_size for path in (folder / ".git/objects/pack").iterdir())
 
 
@@ -88,12 +88,15 @@ def main() -> None:
             (plain / path).write_bytes(module.data)
             git(plain, "commit", "-am", f"Revise {name}")
         workspace.close()
+        twin = shutil.copytree(root / ".git", Path(scratch, "twin", ".git")).parent
+        alone = (packed_bytes(twin, "-c", "pack.threads=1") - before[0]) / options.commits / 1000
         ours, theirs = (
             (packed_bytes(folder) - start) / options.commits / 1000
             for folder, start in zip((root, plain), before, strict=True)
         )
     print(f"{options.commits} commits, each gated by {outcome.verdict.ran} tests")
-    print(f"Stuart {ours:.2f} kB a commit; plain text {theirs:.2f} kB; {ours / theirs:.1f}x")
+    print(f"Stuart {ours:.3f} kB a commit; plain text {theirs:.3f} kB; {ours / theirs:.1f}x")
+    print(f"Stuart, packed on one thread: {alone:.3f} kB a commit")
 
 
 if __name__ == "__main__":

@@ -64,11 +64,10 @@ class Profile:
     """Templates may be written by a model, so they render in Jinja's sandbox."""
 
     def __init__(self, folder: Path | None = None) -> None:
-        if folder and not folder.is_dir():
-            raise StuartError(f"The profile {folder} is not a folder. Check the path.")
         self.folder = folder
         self.strategy = Strategy()
         if folder:
+            _require_profile(folder)
             path = folder / STRATEGY_FILE
             self.strategy = _strategy(read_toml(path), f" in {path}")
 
@@ -110,6 +109,17 @@ class Profile:
         )
         environment.filters["fenced"] = fenced
         return environment
+
+
+def _require_profile(folder: Path) -> None:
+    """An empty folder is a profile that overrides nothing. One with only other files is a slip."""
+    if not folder.is_dir():
+        raise StuartError(f"The profile {folder} is not a folder. Check the path.")
+    names = [path.name for path in folder.glob("[!.]*")]
+    if names and not any(name.endswith(".j2") or name == STRATEGY_FILE for name in names):
+        raise StuartError(
+            f"{folder} has no .j2 template and no {STRATEGY_FILE}. Give the profile's own folder."
+        )
 
 
 def profile_for(options: Options) -> Profile:

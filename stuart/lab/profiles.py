@@ -20,11 +20,6 @@ def read_profile(folder: Path | None) -> Files:
         return {}
     Profile(folder).check()
     paths = [*sorted(folder.glob("*.j2")), *folder.glob(STRATEGY_FILE)]
-    # An empty folder is a profile that overrides nothing, as generation 0's can be.
-    if not paths and any(folder.glob("[!.]*")):
-        raise StuartError(
-            f"{folder} has no .j2 template and no {STRATEGY_FILE}. Give the profile's own folder."
-        )
     return {path.name: read_text(path) for path in paths}
 
 

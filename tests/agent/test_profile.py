@@ -24,3 +24,10 @@ def test_a_broken_profile_is_refused_with_the_cause(tmp_path, file, text, cause)
     (tmp_path / file).write_text(text)
     with pytest.raises(StuartError, match=cause):
         Profile(tmp_path).check()
+
+
+def test_a_folder_of_other_files_is_not_taken_for_the_default_profile(tmp_path):
+    assert Profile(tmp_path).templates == Profile().templates
+    (tmp_path / "run.json").write_text("{}")
+    with pytest.raises(StuartError, match="Give the profile's own folder"):
+        Profile(tmp_path)
