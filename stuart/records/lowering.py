@@ -12,6 +12,7 @@ import libcst as cst
 # libcst's parser recurses in native code, and overflows the stack rather than raising.
 MAX_CHAIN = 500
 MAX_BRACKETS = 60
+_LAYOUT = (tokenize.NL, tokenize.COMMENT, tokenize.INDENT, tokenize.DEDENT)
 
 
 class Lowered(NamedTuple):
@@ -32,10 +33,17 @@ def lower(text: str) -> Lowered | None:
 
 
 def is_safe_for_libcst(text: str) -> bool:
-    """Whether every expression is shallow enough for libcst to parse without crashing."""
+    """Whether every expression and `elif` chain is shallow enough for libcst not to crash."""
     chains = [0]
+    elifs_by_column: dict[int, int] = {}
     try:
         for token in tokenize.generate_tokens(io.StringIO(text).readline):
+            if token.string in ("if", "elif") and chains == [0]:
+                column = token.start[1]
+                elifs = elifs_by_column.get(column, 0) + 1 if token.string == "elif" else 0
+                if elifs > MAX_CHAIN:
+                    return False
+                elifs_by_column[column] = elifs
             bracket = token.string if token.type == tokenize.OP else None
             if bracket in ("(", "[", "{"):
                 chains[-1] += 1
@@ -44,7 +52,7 @@ def is_safe_for_libcst(text: str) -> bool:
                 chains.pop()
             elif bracket == "," or token.type == tokenize.NEWLINE:
                 chains[-1] = 0
-            elif token.type not in (tokenize.NL, tokenize.COMMENT):
+            elif token.type not in _LAYOUT:
                 chains[-1] += 1
             if chains[-1] > MAX_CHAIN or len(chains) > MAX_BRACKETS:
                 return False

@@ -50,6 +50,7 @@ WHOLE = {
     "python 2": (b"print 'x'\n", "line 1"),
     "20000 terms": (b"a = " + b" + ".join([b"1"] * 20_000) + b"\n", "too deeply"),
     "deep and newer": (b"type X = int\na = " + b"+".join([b"1"] * 20_000) + b"\n", ""),
+    "many elifs and newer": (b"type X = int\nif a: 1\n" + b"elif a: 1\n" * 20_000, ""),
     "deep brackets": (b"a = f'' + " + b"(" * 5000 + b")" * 5000, "nested"),
     "undeclared latin-1": (b"a = '\xe9'\n", "utf-8"),
     "unknown cookie": (b"# coding: nonesuch\n", "nonesuch"),

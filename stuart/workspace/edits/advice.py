@@ -23,8 +23,13 @@ MAX_CALLING_MODULES = 25
 
 def advise(before: Tree, after: Tree, index: Index, edit: Edit) -> list[str]:
     """Newly undefined names, calls that no longer fit, and uses of what the edit took away."""
-    notes = list(islice(_notes(before, after, index, edit), MAX_NOTES + 1))
-    return notes if len(notes) <= MAX_NOTES else [*notes[:MAX_NOTES], "There is more of the kind."]
+    notes: list[str] = []
+    for note in _notes(before, after, index, edit):
+        if note not in notes:
+            if len(notes) == MAX_NOTES:
+                return [*notes, "There is more of the kind."]
+            notes.append(note)
+    return notes
 
 
 def _notes(before: Tree, after: Tree, index: Index, edit: Edit) -> Iterator[str]:

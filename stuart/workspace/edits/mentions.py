@@ -140,7 +140,11 @@ class _Reader:
             raise _Unreadable
         wrapper = metadata.MetadataWrapper(cst.parse_module(code), unsafe_skip_copy=True)
         self._code = wrapper.module.code_for_node
-        self._ranges = wrapper.resolve(metadata.PositionProvider)
+        try:
+            self._ranges = wrapper.resolve(metadata.PositionProvider)
+        except KeyError:
+            # While a RecursionError unwinds, libcst looks up positions that it never recorded.
+            raise _Unreadable from None
         self._parents = wrapper.resolve(metadata.ParentNodeProvider)
         self._scopes = wrapper.resolve(metadata.ScopeProvider)
         pattern = word_pattern(self._word)

@@ -56,3 +56,9 @@ def test_is_bounded(desk):
     project = desk("A = 1\n")
     project.do(put, "m", "B = " + ", ".join(f"n{number}" for number in range(100)))
     assert len(project.advice()) == 13
+
+
+def test_calls_on_one_line_get_one_note(desk):
+    project = desk({"m.py": "def f(a): 1\ndef g(): f(1) + f(2)\n"})
+    project.do(patch, "m:f", "(a)", "(a, b)")
+    assert project.advice() == ["The call in m:g (line 2) no longer fits m:f, which needs `b`."]

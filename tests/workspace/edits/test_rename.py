@@ -191,6 +191,20 @@ def test_refuses_a_rename_that_would_change_meaning(desk, name, new, cause):
         desk({"a.py": text, "b.py": "from a import *\nf()\n"}).do(rename, name, new)
 
 
+@pytest.mark.parametrize("branches", [499, 1000])
+def test_a_long_elif_chain_is_refused_with_its_lines(desk, branches):
+    text = "def f(x):\n if x: return 0\n" + " elif x == 1: return 1\n" * branches
+    with pytest.raises(Refused, match=f"lines 1-{branches + 2}, which are too intricate"):
+        desk({"a.py": text}).do(rename, "a:f", "g")
+
+
+def test_many_short_elif_chains_are_no_obstacle(desk):
+    text = "def f(x):\n" + " if x:\n  pass\n elif x:\n  pass\n" * 510
+    project = desk({"a.py": text})
+    project.do(rename, "a:f", "g")
+    assert project["a.py"] == text.replace("def f", "def g")
+
+
 def test_renames_a_module(desk):
     user = """\
 import p.§
