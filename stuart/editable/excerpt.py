@@ -244,6 +244,9 @@ def _place_for(body: Body, blocks: list[Block], at: int, placed: dict[Block, Blo
         if not above:
             return opening[0] if opening else 0
         return opening[-1] + 1 if opening else 0
+    if above and above.is_import and any(one.is_definition for one in blocks[:at]):
+        # That import may have gone up to the others, and must not take this along.
+        above = max(blocks[:at], key=lambda one: body.blocks.index(placed[one]))
     # What is typed between the imports and a definition is for that definition.
     if below and (not above or (above.is_import and block.is_definition)):
         return body.blocks.index(below)

@@ -190,3 +190,10 @@ def test_a_character_that_the_encoding_lacks_is_refused():
     assert edit("A", swap("é", "ü"), source) == source.replace(b"\xe9", b"\xfc")
     with pytest.raises(Refused, match="cannot hold"):
         edit("A", swap("é", "🙂"), source)
+
+
+@pytest.mark.parametrize("typed", [NEW, "HALF = down(0.5)\n"])
+def test_what_is_typed_below_a_late_import_stays_beside_its_definition(typed):
+    edited = edit("down", lambda text: f"{text}\n\nimport sys\n\n\n{typed}")
+    marks = ("import sys", "LIMIT", "def down", typed, "class Box")
+    assert sorted(marks, key=edited.index) == list(marks)
