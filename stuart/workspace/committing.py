@@ -5,16 +5,13 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from stuart.errors import Refused
-from stuart.events import Notice
 from stuart.gate.checks.formatting import formatted
 from stuart.gate.digest import headline
 from stuart.gate.verdict import Trial, Verdict
 from stuart.records.changes import unified_diff
-from stuart.render.write import overwritten_by
 from stuart.store.history import Commit, Origin
-from stuart.wording import listed
 from stuart.workspace.draft import Draft
-from stuart.workspace.drift import WAYS_FORWARD, require_writable
+from stuart.workspace.drift import mention_untested_drift, require_writable
 from stuart.workspace.messages import git_message, new_commit
 from stuart.workspace.publish import HookRejected, Steps, publish, require_no_merge
 from stuart.workspace.refresh import caught_up, refresh
@@ -97,7 +94,7 @@ def commit(
             if is_shared:
                 workspace.keep(replace(draft, base=workspace.committed, tree=rejection.tree))
             raise
-        _mention_hand_edits(workspace)
+        mention_untested_drift(workspace)
         return Outcome(verdict, diff, made)
 
 
@@ -112,13 +109,6 @@ def gate_details(verdict: Verdict) -> dict[str, Any]:
         "untested": list(verdict.untested),
     }
     return {"tests": tests, "test_changes": list(verdict.test_changes)}
-
-
-def _mention_hand_edits(workspace: Workspace) -> None:
-    tree = workspace.committed
-    if edited := overwritten_by(workspace.layout, tree, tree, tree.stamps):
-        differ = f"{listed(edited)} was changed on disk, and the tests did not see that."
-        workspace.emit(Notice(f"{differ} {WAYS_FORWARD}"))
 
 
 def with_formatting(workspace: Workspace, draft: Draft) -> Draft:

@@ -1,9 +1,9 @@
 """How the files on disk differ from the database."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from pathlib import Path
 
-from stuart.errors import Refused
+from stuart.errors import Refused, StuartError
 from stuart.events import Emit, Notice, ignore
 from stuart.git import Repository
 from stuart.records.changes import Action, Change, record_changes
@@ -58,12 +58,36 @@ def drift(workspace: Workspace) -> list[Change]:
     return with_lineage(base, disk, record_changes(base, disk))
 
 
-def ways_forward(workspace: Workspace, drifted: Iterable[Change]) -> str:
+def ways_forward(workspace: Workspace, drifted: Collection[Change]) -> str:
     if advice := unfinished_merge(workspace):
         return advice
     files = (one for one in drifted if one.kind in (Kind.FILE, Kind.MODULE))
     added = any(one.action in (Action.ADDED, Action.RENAMED) for one in files)
-    return f"{WAYS_FORWARD} That never deletes a new file." if added else WAYS_FORWARD
+    return _ways_forward(workspace, {one.path for one in drifted}, added=added)
+
+
+def _ways_forward(workspace: Workspace, paths: set[str], *, added: bool = False) -> str:
+    limits = ["deletes a new file"] if added else []
+    repository = Repository.holding(workspace.layout.tree)
+    if repository and repository.resolve("HEAD"):
+        untracked = repository.paths("ls-files", "--others", "--exclude-standard")
+        if paths.difference(repository.differing("HEAD"), untracked):
+            limits.append("undoes a git commit")
+    return f"{WAYS_FORWARD} That never {' or '.join(limits)}." if limits else WAYS_FORWARD
+
+
+def mention_untested_drift(workspace: Workspace) -> None:
+    """Tests run on the database's files, so their verdict says nothing of work done on disk."""
+    try:
+        drifted = drift(workspace)
+    except StuartError:
+        # A folder that is past import's limits is no reason to withhold a verdict.
+        return
+    known = workspace.committed
+    if unseen := [one for one in drifted if one.path in known or one.path.endswith(".py")]:
+        paths = listed(sorted({one.path for one in unseen}))
+        differ = f"{paths} was changed on disk, and the tests did not see that."
+        workspace.emit(Notice(f"{differ} {ways_forward(workspace, unseen)}"))
 
 
 def require_writable(workspace: Workspace, tree: Tree) -> None:
@@ -80,4 +104,5 @@ def require_unedited(workspace: Workspace, paths: Iterable[str]) -> None:
 
 def _refuse_hand_edits(workspace: Workspace, tree: Tree, paths: list[str]) -> None:
     if edited := overwritten_by(workspace.layout, workspace.committed, tree, paths):
-        raise Refused(f"{listed(edited)} was changed on disk, outside Stuart. {WAYS_FORWARD}")
+        advice = _ways_forward(workspace, set(edited))
+        raise Refused(f"{listed(edited)} was changed on disk, outside Stuart. {advice}")

@@ -2,6 +2,7 @@ import shutil
 
 import pytest
 
+from stuart.records.paths import MAX_FILE_BYTES
 from tests.support.projects import git, hand_edit, make_project, on_disk, stuart
 from tests.support.trees import write_files
 
@@ -28,9 +29,27 @@ def test_hand_edits_are_seen_by_record_left_alone_and_taken_in(root):
     assert drift(root, "status") == drift(root, "check") == expected
     ran = stuart(root, "check")
     assert ran.code == 1 and "stuart import" in ran.err and "never deletes a new file" in ran.err
+    assert "git commit" not in ran.err
     assert on_disk(root) == before
     assert [stuart(root, command).code for command in ("import", "check")] == [0, 0]
     assert git(root, "status", "--porcelain", "--untracked-files=no") == ""
+
+
+@pytest.mark.parametrize("command", [["test"], ["test", "--all"], ["commit", "-m", "Retitle"]])
+def test_a_green_verdict_names_the_work_on_disk_that_it_did_not_see(root, command):
+    stuart(root, "call", "patch", '{"name": "README.md", "old": "Shop", "new": "Store"}')
+    assert "did not see" not in stuart(root, "test").err
+    hand_edit(root / "rendered/shop/cart.py", "len(self.prices)", "-1")
+    write_files(root / "rendered", {"tests/test_new.py": "assert False\n", "notes.txt": "new"})
+    ran = stuart(root, *command)
+    assert ran.code == 0 and "notes.txt" not in ran.err
+    assert all(words in ran.err for words in ("shop/cart.py", "tests/test_new.py", "did not see"))
+
+
+def test_a_file_too_large_to_import_does_not_cost_the_verdict(root):
+    with (root / "rendered/dump.bin").open("wb") as file:
+        file.truncate(MAX_FILE_BYTES + 1)
+    assert stuart(root, "test", "--all").code == 0
 
 
 def test_a_changed_run_bit_or_line_end_is_drift(root):
@@ -76,6 +95,7 @@ def test_a_hotfix_committed_without_stuart_fails_check_and_is_never_undone(root)
     git(root, "commit", "-qam", "Hotfix")
     ran = stuart(root, "check")
     assert ran.code == 1 and "changed shop.cart:TAX" in ran.out
+    assert "never undoes a git commit" in ran.err
     ran = stuart(root, "render", "--force", "--json")
     assert (ran.code, ran.json["committed"]) == (1, ["README.md", "shop/cart.py"])
     assert git(root, "status", "--porcelain") == ""

@@ -62,8 +62,11 @@ def test(
 ) -> Report:
     """Run the checks, and the tests that the draft can affect."""
     from stuart.tools import drafting
+    from stuart.workspace.drift import mention_untested_drift
 
-    result = drafting.test(invocation.tools(), whole)
+    context = invocation.tools()
+    result = drafting.test(context, whole)
+    mention_untested_drift(context.workspace)
     if result.ok or invocation.as_json:
         return Report.of(result)
     return Report(text=result.text, exit_code=1)
