@@ -63,7 +63,7 @@ def converse(
     wasted = 0
     for _ in range(steps):
         reply = meter.complete(_fitted(turn, history, forgotten, context_tokens))
-        emit(Replied(turn.role, reply, meter.usage.total.tokens))
+        emit(Replied(turn.role, reply, meter.usage.as_json()))
         if reply.cut_off or not reply.calls:
             history.append(_unusable(turn, reply))
             emit(ToolUsed(turn.role, "reply", False, history[-1].answers[0].text))

@@ -1,6 +1,7 @@
 """The progress of an ask."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from stuart.events import Event
 from stuart.llm.messages import Reply
@@ -24,11 +25,11 @@ class TurnStarted(Event):
 
 @dataclass(frozen=True)
 class Replied(Event):
-    """`tokens` is the whole ask's count so far."""
+    """`usage` is the whole ask's so far, as in its result."""
 
     role: str
     reply: Reply
-    tokens: int
+    usage: dict[str, Any]
 
 
 @dataclass(frozen=True)

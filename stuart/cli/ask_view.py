@@ -6,6 +6,7 @@ import textwrap
 from typing import TYPE_CHECKING, Any
 
 from stuart.agent.events import PlanProgress, Remark, Replied, ToolUsed, TurnStarted
+from stuart.agent.usage import Usage
 from stuart.cli.output import ProgressView, printable, say
 from stuart.events import Event, Progress, SuiteRan
 from stuart.wording import counted
@@ -21,7 +22,7 @@ class AskView(ProgressView):
         super().__init__()
         self._live: Live | None = None
         self._plan = PlanProgress((), 0)
-        self._role, self._tokens = "", 0
+        self._role, self.usage = "", Usage().as_json()
         # Asked now, because the live plan puts a proxy in place of stderr.
         self._on_terminal = sys.stderr.isatty()
 
@@ -36,8 +37,8 @@ class AskView(ProgressView):
                 self._role = role
                 if not self._on_terminal:
                     self._line(role, "working")
-            case Replied(tokens=tokens):
-                self._tokens = tokens
+            case Replied(usage=usage):
+                self.usage = usage
             case ToolUsed(role, tool, ok=False, text=text):
                 self._line(role, f"{tool} refused: {text}", "33")
             case ToolUsed(role, text=text, is_edit=True):
@@ -81,7 +82,8 @@ class AskView(ProgressView):
             rows.append(
                 Text(f"{mark} {_one_line(title)}", style, no_wrap=True, overflow="ellipsis")
             )
-        status = Spinner("dots", Text(f"{self._role}, {counted(self._tokens, 'token')}", "dim"))
+        tokens = counted(self.usage["total_tokens"], "token")
+        status = Spinner("dots", Text(f"{self._role}, {tokens}", "dim"))
         if self._live is None:
             self._live = Live(console=Console(stderr=True), transient=True, redirect_stdout=False)
             self._live.start()

@@ -17,5 +17,8 @@ def history_of(workspace: Workspace, name: str = "") -> list[Commit]:
         name = locate(workspace.committed, workspace.index, name).name
     except Refused:
         if not any(touching(commits, name)):
-            raise
+            drafted = locate(workspace.tree, workspace.index, name).name
+            raise Refused(
+                f"{drafted} is only in the draft. Commit it to start its history."
+            ) from None
     return [replace(commit, changes=tuple(entries)) for commit, entries in touching(commits, name)]

@@ -134,3 +134,10 @@ def test_show_imports_nothing_heavy_that_it_does_not_need(root):
     )
     ran = subprocess.run([sys.executable, "-c", script], cwd=root, capture_output=True, text=True)
     assert (ran.stdout, ran.stderr) == ("TAX = 0.25\nset()\n", "")
+
+
+def test_the_log_of_a_drafted_name_says_that_it_has_no_history_yet(tmp_path):
+    root = make_project(tmp_path)
+    call(root, "put", target="shop.cart", source="def fresh(): ...")
+    assert stuart(root, "log", "fresh").err.startswith("shop.cart:fresh is only in the draft.")
+    assert stuart(root, "log", "stale").err.startswith("Nothing is named")

@@ -61,7 +61,7 @@ def ask(
     from stuart.agent.options import Options
     from stuart.cli.ask_view import AskView
 
-    invocation.view = AskView()
+    invocation.view = view = AskView()
     flags = {"backend": backend, "max_tokens": max_tokens, "max_cost": max_cost}
     options = Options(
         with_names or (),
@@ -83,9 +83,9 @@ def ask(
         try:
             return report_of(pipeline.ask(workspace, text, answerer, options, person))
         except (KeyboardInterrupt, typer.Abort):
-            return _failure(f"Interrupted. {KEPT}", 128 + signal.SIGINT)
+            return _failure(f"Interrupted. {KEPT}", 128 + signal.SIGINT, view.usage)
     except StuartError as error:
-        return _failure(str(error), error.exit_code)
+        return _failure(str(error), error.exit_code, view.usage)
 
 
 def _text(invocation: Invocation, text: str, file: Path | None, resume: bool) -> str:
@@ -140,5 +140,6 @@ def _person(invocation: Invocation, interactive: bool, tests: bool, installs: bo
     )
 
 
-def _failure(text: str, exit_code: int) -> Report:
-    return Report({"status": "failed", "usage": {}}, error=text, exit_code=exit_code)
+def _failure(text: str, exit_code: int, usage: dict[str, Any]) -> Report:
+    data = {"status": "failed", "text": text, "commit": None, "diff": "", "usage": usage}
+    return Report(data, error=text, exit_code=exit_code)

@@ -53,6 +53,12 @@ class Patcher:
             return spliced(self._text, [Splice(start, end, styled)])
         if len(done) == 1 and self._is_repeat(old, new, done[0]):
             return self._text
+        if places:
+            row = count_lines(self._text[: places[0].start])
+            raise Refused(
+                f"`old` starts or ends inside a name or a number in {self._name}. Quote whole "
+                f"words.\n{self._numbered(row, row + min(len(split_lines(old)), _LINES_SHOWN))}"
+            )
         raise self._absent(old, done)
 
     def _holding(self, new: str) -> list[Splice]:

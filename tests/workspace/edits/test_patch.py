@@ -60,8 +60,8 @@ def test_a_repeat_that_shares_nothing_with_the_old_text_is_refused_with_a_hint(d
 
 
 @pytest.mark.parametrize("new", ["n = 10", "n = 5"])
-def test_a_quote_that_ends_inside_a_number_is_absent(desk, new):
-    with pytest.raises(Refused, match="n = 100"):
+def test_a_quote_that_ends_inside_a_number_is_refused(desk, new):
+    with pytest.raises(Refused, match=r"(?s)inside a name or a number.*n = 100"):
         desk("n = 100\n").do(patch, "m", "n = 1", new)
 
 
