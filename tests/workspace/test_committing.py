@@ -22,11 +22,6 @@ CART = "shop/cart.py"
 
 
 @pytest.fixture
-def root(tmp_path):
-    return make_project(tmp_path / "shop")
-
-
-@pytest.fixture
 def workspace(root):
     with opened(root) as workspace:
         yield workspace

@@ -81,11 +81,6 @@ def found_state(root):
     return "old" if files == SHOP else "new"
 
 
-@pytest.fixture
-def root(tmp_path):
-    return make_project(tmp_path / "shop")
-
-
 @pytest.mark.parametrize("is_rejected", [False, True])
 def test_a_killed_commit_leaves_the_new_state_or_the_old_with_its_draft(root, is_rejected):
     with opened(root) as workspace:

@@ -3,13 +3,8 @@ import shutil
 import pytest
 
 from stuart.records.paths import MAX_FILE_BYTES
-from tests.support.projects import git, hand_edit, make_project, on_disk, stuart
+from tests.support.projects import git, hand_edit, on_disk, stuart
 from tests.support.trees import write_files
-
-
-@pytest.fixture
-def root(tmp_path):
-    return make_project(tmp_path / "shop")
 
 
 def drift(root, command):

@@ -21,11 +21,6 @@ from tests.support.projects import (
 CART = "shop/cart.py"
 
 
-@pytest.fixture
-def root(tmp_path):
-    return make_project(tmp_path / "shop")
-
-
 def change(root, path=CART, old="0.25", new="1 / 4", message="Change"):
     """Commit an edit, and return the notices."""
     events = []
