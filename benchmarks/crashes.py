@@ -22,9 +22,9 @@ from importlib import import_module
 from pathlib import Path
 
 from stuart.cli.run import run
+from stuart.edit.edit import Edit
 from stuart.layout import Layout
-from stuart.workspace.draft import Edit
-from stuart.workspace.drift import folder_as_tree
+from stuart.sync.drift import folder_as_tree
 from stuart.workspace.workspace import PENDING, Workspace
 
 TEST = "from shop.part_9 import price\n\n\ndef test_price():\n    assert price() > 0\n"

@@ -28,8 +28,8 @@ from stuart.editable.buffers import Excerpts, WholeFile
 from stuart.records.changes import unified_diff
 from stuart.records.model import Kind, Module
 from stuart.records.tree import Tree
-from stuart.workspace.importing import import_folder
-from stuart.workspace.setup import init
+from stuart.sync.importing import import_folder
+from stuart.sync.setup import init
 from stuart.workspace.workspace import Workspace
 
 Results = Iterator[tuple[str, str, bool]]

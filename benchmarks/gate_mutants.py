@@ -12,7 +12,7 @@ from pathlib import Path
 from gate_samples import TEST_TIMEOUT, Mutant, Sample, sample
 
 from stuart.layout import Layout
-from stuart.workspace.committing import trial_of
+from stuart.workspace.committing import candidate_of
 from stuart.workspace.workspace import Workspace
 
 _COVER = """\
@@ -56,12 +56,12 @@ def measure(one: Sample, workspace: Workspace, wanted: int, seed: int) -> None:
             break
         if not one.patch(mutant):
             continue
-        trial = trial_of(workspace.draft)
-        scoped = gate.judge(trial, whole=False, stop_early=True)
+        candidate = candidate_of(workspace.draft)
+        scoped = gate.judge(candidate, whole=False, stop_early=True)
         found = ["tried"]
         if fails_plainly(one, mutant, scoped.failed, patience):
             found += ["caught by plain pytest", "MISSED" if scoped.ok else "caught when scoped"]
-            found += ["WOULD COMMIT"] * gate.judge(trial, whole=True, stop_early=True).ok
+            found += ["WOULD COMMIT"] * gate.judge(candidate, whole=True, stop_early=True).ok
         elif not scoped.ok:
             found.append("RED THOUGH PLAIN PYTEST PASSES")
         count.update(found)

@@ -16,13 +16,13 @@ import tempfile
 from pathlib import Path
 
 from stuart import settings
+from stuart.edit.edit import Edit
 from stuart.records.model import Kind, Module
 from stuart.records.split import with_text
 from stuart.records.tree import Tree
+from stuart.sync.importing import import_folder
+from stuart.sync.setup import init
 from stuart.workspace.committing import commit
-from stuart.workspace.draft import Edit
-from stuart.workspace.importing import import_folder
-from stuart.workspace.setup import init
 from stuart.workspace.workspace import Workspace
 
 

@@ -17,9 +17,9 @@ from pathlib import Path
 
 from stuart.events import Event, Notice
 from stuart.records.model import Module
-from stuart.workspace.importing import import_folder
-from stuart.workspace.rendering import render
-from stuart.workspace.setup import init
+from stuart.sync.importing import import_folder
+from stuart.sync.rendering import render
+from stuart.sync.setup import init
 from stuart.workspace.workspace import Workspace
 
 

@@ -15,16 +15,16 @@ from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from stuart.merge.finishing import finish
 from stuart.records.model import Kind
 from stuart.records.split import read_file
 from stuart.records.tree import Tree
 from stuart.store.history import Origin
+from stuart.sync.drift import drift
+from stuart.sync.importing import import_folder
+from stuart.sync.setup import init
+from stuart.team.finishing import finish
 from stuart.workspace import committing
 from stuart.workspace.draft import Draft
-from stuart.workspace.drift import drift
-from stuart.workspace.importing import import_folder
-from stuart.workspace.setup import init
 from stuart.workspace.workspace import Workspace
 
 MODULES = ("first", "second")

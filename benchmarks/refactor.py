@@ -16,14 +16,14 @@ import time
 from collections import Counter
 from pathlib import Path
 
+from stuart.edit.move import move
+from stuart.edit.rename import rename
 from stuart.errors import Refused
 from stuart.index.index import Index
 from stuart.layout import Layout
 from stuart.records.model import Kind, Module
 from stuart.records.split import read_file
 from stuart.records.tree import Tree, dotted_name
-from stuart.workspace.edits.move import move
-from stuart.workspace.edits.rename import rename
 
 
 def load(folder: Path) -> Tree:

@@ -8,9 +8,9 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from stuart.agent.options import AskResult
     from stuart.events import Event, Notice, Progress, SuiteRan
+    from stuart.execution.sandbox.output import CommandResult
     from stuart.llm.messages import Call, Model, Reply, Request, Said, ToolSpec
     from stuart.project import Project
-    from stuart.sandbox.output import CommandResult
     from stuart.tools.tool import ToolResult
 
 __all__ = [
@@ -33,7 +33,7 @@ __all__ = [
 
 _HOMES = {
     "AskResult": "stuart.agent.options",
-    "CommandResult": "stuart.sandbox.output",
+    "CommandResult": "stuart.execution.sandbox.output",
     "Project": "stuart.project",
     "ToolResult": "stuart.tools.tool",
     **dict.fromkeys(("Event", "Notice", "Progress", "SuiteRan"), "stuart.events"),

@@ -6,17 +6,17 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from stuart.environment.declared import declared
-from stuart.environment.install import applies
-from stuart.environment.installation import text_of
-from stuart.environment.interpreter import canonical
 from stuart.errors import StuartError
-from stuart.gate.bench import Bench
+from stuart.execution.environment.declared import declared
+from stuart.execution.environment.install import applies
+from stuart.execution.environment.installation import text_of
+from stuart.execution.environment.interpreter import canonical
+from stuart.execution.executor import Executor
+from stuart.execution.sandbox import bubblewrap
 from stuart.git import Repository
 from stuart.layout import Layout
 from stuart.llm.presets import resolve
 from stuart.records.tree import Tree
-from stuart.sandbox import bubblewrap
 from stuart.settings import Settings, ignored_in_project, load
 from stuart.store.store import Store
 from stuart.wording import listed
@@ -76,31 +76,31 @@ def _settings(layout: Layout | None) -> Diagnosis:
 
 
 def _environment(layout: Layout, settings: Settings) -> Iterator[Diagnosis]:
-    with Bench(layout, settings) as bench:
-        interpreter = _guarded("interpreter", lambda: _interpreter(bench))
+    with Executor(layout, settings) as executor:
+        interpreter = _guarded("interpreter", lambda: _interpreter(executor))
         yield interpreter
         if interpreter.ok:
-            yield _pytest(bench)
-            yield _dependencies(layout, bench)
+            yield _pytest(executor)
+            yield _dependencies(layout, executor)
 
 
-def _answer(bench: Bench, code: str) -> tuple[bool, str]:
+def _answer(executor: Executor, code: str) -> tuple[bool, str]:
     """Whether some Python ran in the sandbox, and the last line that it printed."""
-    result = bench.run(Tree.of(), [bench.python, "-c", code], timeout=_PATIENCE_SECONDS)
+    result = executor.run(Tree.of(), [executor.python, "-c", code], timeout=_PATIENCE_SECONDS)
     return result.exit_code == 0, result.output.strip().rpartition("\n")[2][:200]
 
 
-def _interpreter(bench: Bench) -> Diagnosis:
-    ran, said = _answer(bench, "import sys; print(sys.version.split()[0])")
-    which = f"{bench.python} ({bench.interpreter.source})"
+def _interpreter(executor: Executor) -> Diagnosis:
+    ran, said = _answer(executor, "import sys; print(sys.version.split()[0])")
+    which = f"{executor.python} ({executor.interpreter.source})"
     if ran:
         return Diagnosis("interpreter", True, f"Python {said} at {which}")
     remedy = "Make that environment again, or name another with `stuart config python PATH`."
     return Diagnosis("interpreter", False, f"{which} does not start: {said}", remedy)
 
 
-def _pytest(bench: Bench) -> Diagnosis:
-    ran, said = _answer(bench, "import pytest; print(pytest.__version__)")
+def _pytest(executor: Executor) -> Diagnosis:
+    ran, said = _answer(executor, "import pytest; print(pytest.__version__)")
     if not ran:
         return Diagnosis("pytest", False, f"pytest cannot be imported: {said}", _INSTALL)
     major = said.partition(".")[0]
@@ -110,10 +110,10 @@ def _pytest(bench: Bench) -> Diagnosis:
     return Diagnosis("pytest", True, f"pytest {said}")
 
 
-def _dependencies(layout: Layout, bench: Bench) -> Diagnosis:
+def _dependencies(layout: Layout, executor: Executor) -> Diagnosis:
     stated = declared(lambda path: text_of(layout.tree / path)).main
-    wanted = {canonical(one.name) for one in stated if applies(one, bench.interpreter.version)}
-    if missing := sorted(wanted - bench.interpreter.distributions().keys()):
+    wanted = {canonical(one.name) for one in stated if applies(one, executor.interpreter.version)}
+    if missing := sorted(wanted - executor.interpreter.distributions().keys()):
         return Diagnosis("dependencies", False, f"missing: {listed(missing, 20)}", _INSTALL)
     return Diagnosis("dependencies", True, f"{len(wanted)} declared, none missing")
 

@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING, Self
 
 from stuart.errors import StuartError
 from stuart.events import Emit, ignore
+from stuart.execution.sandbox.output import MAX_OUTPUT_BYTES, CommandResult
 from stuart.layout import Layout, read_text
-from stuart.sandbox.output import MAX_OUTPUT_BYTES, CommandResult
 from stuart.settings import user_file
+from stuart.sync.refresh import refresh
 from stuart.tools import registry
 from stuart.tools.context import ToolContext
 from stuart.tools.tool import ToolResult
-from stuart.workspace.refresh import refresh
 from stuart.workspace.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -61,7 +61,7 @@ class Project:
         on_event: Emit = ignore,
     ) -> Self:
         """Start a project, as `stuart init` does, and open it."""
-        from stuart.workspace.setup import init
+        from stuart.sync.setup import init
 
         init(Path(path), name=name, description=description, in_place=in_place, local_db=local_db)
         return cls.open(path, on_event=on_event)
@@ -126,8 +126,8 @@ class Project:
         if isinstance(command, str):
             raise StuartError('Give the command as a list of words, such as ["python", "app.py"].')
         with self._refreshed() as workspace:
-            bench = workspace.gate.bench
-            return bench.run(workspace.tree, command, timeout=timeout, output_limit=output_limit)
+            executor = workspace.executor
+            return executor.run(workspace.tree, command, timeout=timeout, output_limit=output_limit)
 
     def close(self) -> None:
         with self._turn:

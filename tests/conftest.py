@@ -2,6 +2,8 @@ import os
 
 import pytest
 
+from tests.support.projects import make_project
+
 
 @pytest.fixture(autouse=True)
 def isolated_user(monkeypatch, tmp_path_factory):
@@ -20,3 +22,8 @@ def isolated_user(monkeypatch, tmp_path_factory):
     )
     monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(gitconfig))
     monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
+
+
+@pytest.fixture
+def root(tmp_path):
+    return make_project(tmp_path / "shop")

@@ -4,8 +4,8 @@ import subprocess
 import pytest
 
 from stuart.doctor import examine
+from stuart.execution.sandbox import bubblewrap
 from stuart.layout import Layout
-from stuart.sandbox import bubblewrap
 from stuart.store.store import Store
 from tests.support.environments import install_copy, make_venv
 from tests.support.trees import write_files

@@ -1,10 +1,10 @@
 """The gate, as the agent uses it."""
 
 from stuart.agent.events import Remark
+from stuart.edit.tidy import drop_unused_imports
 from stuart.gate.digest import digest
 from stuart.gate.verdict import Verdict
-from stuart.workspace.committing import trial_of, with_formatting
-from stuart.workspace.edits.tidy import drop_unused_imports
+from stuart.workspace.committing import candidate_of, with_formatting
 from stuart.workspace.workspace import Workspace
 
 
@@ -20,7 +20,7 @@ def judge(
     for draft in drafts:
         draft = with_formatting(workspace, draft)
         verdict = workspace.gate.judge(
-            trial_of(draft), whole=whole, stop_early=stop_early, commands=tuple(checks)
+            candidate_of(draft), whole=whole, stop_early=stop_early, commands=tuple(checks)
         )
         if verdict.ok:
             break

@@ -8,14 +8,14 @@ from stuart.agent.judging import judge
 from stuart.agent.options import AskResult, Options, Person, Status
 from stuart.agent.plan import Selection, Task
 from stuart.agent.profile import Briefing, profile_for
-from stuart.agent.roles import Crew
+from stuart.agent.roles import Roles
 from stuart.agent.state import TaskState
 from stuart.agent.task import GiveUp, Replan, TaskRun
 from stuart.agent.usage import CapReached, Meter
 from stuart.agent.views import Views
 from stuart.errors import ModelError, Refused
 from stuart.gate.digest import digest, headline
-from stuart.gate.verdict import Trial
+from stuart.gate.verdict import Candidate
 from stuart.llm.messages import Model
 from stuart.records.changes import unified_diff
 from stuart.store.history import Origin
@@ -52,7 +52,7 @@ class _Ask:
         self._journal = Journal(workspace, text, options)
         self._state = state = self._journal.state
         meter = Meter(model, options.max_steps, settings.max_tokens, settings.max_cost, state.usage)
-        self._crew = Crew(workspace, meter, profile_for(options), person, Views(workspace))
+        self._roles = Roles(workspace, meter, profile_for(options), person, Views(workspace))
 
     def run(self) -> AskResult:
         with self._journal.recording():
@@ -72,7 +72,7 @@ class _Ask:
         finished = state.tasks[: state.finished]
         titles = tuple(task.title for task in finished)
         briefing = Briefing(state.text, finished=titles, checks=tuple(state.checks), note=note)
-        tasks = self._crew.plan(briefing)
+        tasks = self._roles.plan(briefing)
         if tasks is None:
             raise GiveUp(
                 "The planner gave no usable plan. The model may be too weak for tool calls"
@@ -98,15 +98,15 @@ class _Ask:
 
     def _work(self) -> AskResult | None:
         state, workspace = self._state, self._workspace
-        replans_left = self._crew.profile.strategy.replans
+        replans_left = self._roles.profile.strategy.replans
         # A broken environment should stop the ask now, before it has cost much.
-        workspace.gate.judge(Trial(workspace.committed, workspace.committed), whole=True)
+        workspace.gate.judge(Candidate(workspace.committed, workspace.committed), whole=True)
         if state.finished == len(state.tasks):
             self._add_repair_if_red()
         while state.finished < len(state.tasks):
             self._show_progress()
             try:
-                TaskRun(self._crew, self._journal).run()
+                TaskRun(self._roles, self._journal).run()
             except Replan as replan:
                 if not replans_left:
                     raise GiveUp(f"No plan worked. {replan}") from None
@@ -137,7 +137,7 @@ class _Ask:
         """A finished draft can have turned red while the ask was stopped."""
         state, workspace = self._state, self._workspace
         if not judge(workspace, whole=True, checks=state.checks).ok:
-            changed = self._crew.views.changed_since(workspace.committed)
+            changed = self._roles.views.changed_since(workspace.committed)
             self._journal.begin_task()
             state.tasks.append(_REPAIR)
             state.current = TaskState(selection=Selection(tuple(changed)), is_done_if_green=True)
@@ -145,11 +145,11 @@ class _Ask:
     def _refactor(self) -> None:
         workspace, state = self._workspace, self._state
         green, is_better = workspace.draft, False
-        approved = set(workspace.gate.test_changes(committing.trial_of(green)))
-        names = self._crew.views.changed_since(green.base)
+        approved = set(workspace.gate.test_changes(committing.candidate_of(green)))
+        names = self._roles.views.changed_since(green.base)
         try:
             with suppress(CapReached):
-                if self._crew.write_code(Briefing(state.text), names, role="refactorer"):
+                if self._roles.write_code(Briefing(state.text), names, role="refactorer"):
                     verdict = judge(workspace, whole=True, checks=state.checks)
                     is_better = verdict.ok and approved.issuperset(verdict.test_changes)
         finally:

@@ -11,6 +11,7 @@ from stuart.agent.plan import Ruling, Selection, Task
 from stuart.agent.profile import Briefing, Profile
 from stuart.agent.usage import Meter
 from stuart.agent.views import Views
+from stuart.edit.edit import Edit
 from stuart.errors import Refused
 from stuart.llm.messages import request_tokens
 from stuart.records.changes import unified_diff
@@ -18,7 +19,6 @@ from stuart.records.tree import Tree
 from stuart.tools.context import Sight, ToolContext
 from stuart.tools.registry import EDITING, READING, TOOLS
 from stuart.tools.tool import Tool, ToolResult
-from stuart.workspace.draft import Edit
 from stuart.workspace.workspace import Workspace
 
 _TESTER_TOOLS = [TOOLS[name] for name in ("search", "show", "put", "patch", "remove", "put_file")]
@@ -27,7 +27,7 @@ _DONE, _LESSON, _VERDICT = Tool(plan.done), Tool(plan.lesson), Tool(plan.verdict
 
 
 @dataclass(frozen=True)
-class Crew:
+class Roles:
     """Each method is one turn, and returns None or False if the role never closed it."""
 
     workspace: Workspace

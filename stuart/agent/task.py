@@ -10,14 +10,14 @@ from stuart.agent.journal import Journal
 from stuart.agent.judging import judge
 from stuart.agent.plan import Ruling, Selection
 from stuart.agent.profile import Briefing
-from stuart.agent.roles import Crew
+from stuart.agent.roles import Roles
 from stuart.agent.tracebacks import records_in
 from stuart.gate.checks.commands import required
 from stuart.gate.digest import digest, headline
 from stuart.gate.verdict import Verdict
 from stuart.records.changes import unified_diff
 from stuart.records.tree import Tree
-from stuart.workspace.committing import trial_of
+from stuart.workspace.committing import candidate_of
 from stuart.workspace.draft import Draft
 
 _TEMPERATURE_STEP = 0.3
@@ -36,10 +36,10 @@ class Replan(Exception):
 class TaskRun:
     """The first unfinished task. The last of a plan answers for the whole suite and `--check`."""
 
-    def __init__(self, crew: Crew, journal: Journal) -> None:
-        self._crew, self._journal = crew, journal
-        self._workspace, self._views = crew.workspace, crew.views
-        self._strategy = crew.profile.strategy
+    def __init__(self, roles: Roles, journal: Journal) -> None:
+        self._roles, self._journal = roles, journal
+        self._workspace, self._views = roles.workspace, roles.views
+        self._strategy = roles.profile.strategy
         self._state = state = journal.state
         self._task, self._progress = state.tasks[state.finished], state.current
         self._is_last = state.finished == len(state.tasks) - 1
@@ -77,7 +77,7 @@ class TaskRun:
         """What the `--check` commands say before the gate has judged this task."""
         workspace = self._workspace
         for command in self._state.checks:
-            if found := required(workspace.gate.bench, workspace.settings, workspace.tree, command):
+            if found := required(workspace.executor, workspace.settings, workspace.tree, command):
                 return Verdict(whole=False, findings=tuple(found))
         return Verdict(whole=False)
 
@@ -104,7 +104,7 @@ class TaskRun:
         pasted = "\n".join([self._state.text, *(one.message for one in self._checked.findings)])
         given = [*self._state.with_names, *records_in(pasted, self._workspace.tree)[:5]]
         query = f"{self._task.title}\n{self._task.detail}"[:1000]
-        selection = self._crew.design(self._briefing(), query, given)
+        selection = self._roles.design(self._briefing(), query, given)
         if selection is None:
             raise GiveUp("The architect made no usable selection")
         return replace(selection, names=(*given, *selection.names))
@@ -113,7 +113,7 @@ class TaskRun:
         """Tests that pass before the code is written prove nothing about it."""
         self._write_tests()
         while self._task.kind in ("feature", "fix") and not self._is_proved_by_checks():
-            if not self._workspace.gate.try_new_tests(trial_of(self._workspace.draft)).ok:
+            if not self._workspace.gate.try_new_tests(candidate_of(self._workspace.draft)).ok:
                 self._progress.is_done_if_green = True
                 return
             ruling = self._supervise("The new tests already pass, before any code was written.")
@@ -137,10 +137,10 @@ class TaskRun:
             own = [one.name for one in changed if views.is_test(one.path)]
             # Lessons are about the code under test, and may quote it.
             briefing = replace(self._briefing(views.is_under_test, note), lessons=())
-            if self._crew.write_tests(briefing, [*failing, *own], self._start):
+            if self._roles.write_tests(briefing, [*failing, *own], self._start):
                 return
             ruling = self._supervise("The tester did not finish.")
-            if ruling.action == "retry" and self._crew.fault_in_tests(self._start) is None:
+            if ruling.action == "retry" and self._roles.fault_in_tests(self._start) is None:
                 self._note(ruling.note)
                 return
             note = ruling.note
@@ -204,7 +204,7 @@ class TaskRun:
         try:
             for sample in range(self._strategy.samples):
                 workspace.keep(start)
-                if self._crew.write_code(briefing, names, temperature=self._temperature(sample)):
+                if self._roles.write_code(briefing, names, temperature=self._temperature(sample)):
                     self._progress.is_done_if_green |= bool(start.tree.differences(workspace.tree))
                     verdict = self._judge()
                     candidates.append((workspace.draft, verdict))
@@ -260,7 +260,7 @@ class TaskRun:
         return all(place and place.path in written for place in places)
 
     def _reflect(self, uncoded: Tree) -> None:
-        if lesson := self._crew.reflect(self._briefing(self._views.is_test), uncoded):
+        if lesson := self._roles.reflect(self._briefing(self._views.is_test), uncoded):
             self._workspace.emit(Remark("reflector", lesson))
             self._note(lesson)
 
@@ -277,7 +277,7 @@ class TaskRun:
             raise GiveUp(outcome)
         self._rulings_left -= 1
         names = [*(verdict.failed[:3] if verdict else ()), *self._names()]
-        ruling = self._crew.supervise(self._briefing(note=trouble), names)
+        ruling = self._roles.supervise(self._briefing(note=trouble), names)
         if ruling is None:
             raise GiveUp(outcome)
         self._workspace.emit(Remark("supervisor", f"{ruling.action}: {ruling.note}"))

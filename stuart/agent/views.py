@@ -14,9 +14,9 @@ from stuart.llm.messages import tokens_in
 from stuart.records.changes import Action, record_changes
 from stuart.records.model import Kind
 from stuart.records.tree import Target, Tree
+from stuart.sync.setup import GUIDE
 from stuart.tools import reading
 from stuart.tools.context import ToolContext
-from stuart.workspace.setup import GUIDE
 from stuart.workspace.workspace import Workspace
 
 _TREE_TOKENS = 500

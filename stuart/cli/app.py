@@ -63,7 +63,7 @@ class Invocation:
     def workspace(
         self, flags: Mapping[str, object] | None = None, *, follow_git: bool = True
     ) -> "Workspace":
-        from stuart.workspace.refresh import refresh
+        from stuart.sync.refresh import refresh
         from stuart.workspace.workspace import Workspace
 
         workspace = Workspace(Layout.find(self.directory), self.view, flags)

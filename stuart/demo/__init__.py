@@ -6,8 +6,8 @@ from pathlib import Path
 
 from stuart.errors import StuartError
 from stuart.git import Repository
-from stuart.workspace.importing import import_folder
-from stuart.workspace.setup import init
+from stuart.sync.importing import import_folder
+from stuart.sync.setup import init
 from stuart.workspace.workspace import Workspace
 
 _PROJECT = tomllib.loads(Path(__file__).with_name("project.toml").read_text(encoding="utf-8"))

@@ -5,16 +5,16 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from posixpath import basename
 
+from stuart.edit.places import own_packages
+from stuart.edit.rewrite.text import restyled, rewritten
 from stuart.editable.excerpt import excerpt, with_excerpt
 from stuart.errors import Refused
 from stuart.records.lines import usual_line_end, with_line_ends
 from stuart.records.model import BOM, Blob, File, Module
 from stuart.records.paths import MAX_FILE_BYTES, is_secret
-from stuart.records.rewrite.text import restyled, rewritten
 from stuart.records.split import MAX_MODULE_BYTES, read_with_cause, split_text
 from stuart.records.syntax import explain
 from stuart.records.tree import Tree
-from stuart.workspace.edits.places import own_packages
 
 _HEADING = "# stuart: from "
 

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from stuart.edit.places import check_new_path, module_path_for, new_module
 from stuart.errors import Refused
 from stuart.index.index import Index
 from stuart.index.lookup import locate
 from stuart.records.model import Blob, File, Mode, Module
 from stuart.records.tree import Target, Tree
-from stuart.workspace.edits.places import check_new_path, module_path_for, new_module
 
 # `notes.md` could be a module in a package `notes`, but is not meant as one.
 _FILE_SUFFIXES = {"md", "rst", "txt", "toml", "json", "yaml", "yml", "cfg", "ini", "csv", "html"}

@@ -11,14 +11,14 @@ from dataclasses import dataclass, field, replace
 from difflib import SequenceMatcher
 from operator import attrgetter
 
+from stuart.edit.rewrite.body import Block, Body, body_of
+from stuart.edit.rewrite.imports import IsLocal, add_imports, import_sites
+from stuart.edit.rewrite.indent import reindent
+from stuart.edit.rewrite.names import bound_names, exported, is_filler
+from stuart.edit.rewrite.text import restyled, rewritten
 from stuart.errors import Refused
 from stuart.records.lines import with_line_ends
 from stuart.records.model import Module
-from stuart.records.rewrite.body import Block, Body, body_of
-from stuart.records.rewrite.imports import IsLocal, add_imports, import_sites
-from stuart.records.rewrite.indent import reindent
-from stuart.records.rewrite.names import bound_names, exported, is_filler
-from stuart.records.rewrite.text import restyled, rewritten
 from stuart.records.split import split_text
 from stuart.records.syntax import parse
 

@@ -3,22 +3,22 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from stuart.edit.places import check_new_path, new_module
 from stuart.editable.choosing import choose
 from stuart.editable.session import Session
 from stuart.errors import Refused
 from stuart.events import Notice
+from stuart.merge.trees import merge_trees
 from stuart.records.changes import Change, record_changes, unified_diff
 from stuart.records.model import File, Kind
 from stuart.records.tree import Tree
 from stuart.store.history import Origin
+from stuart.sync.drift import require_unedited
+from stuart.sync.refresh import caught_up
 from stuart.wording import listed
 from stuart.workspace import committing
 from stuart.workspace.committing import Approve, Outcome, never
 from stuart.workspace.draft import Draft
-from stuart.workspace.drift import require_unedited
-from stuart.workspace.edits.places import check_new_path, new_module
-from stuart.workspace.merging import merge_trees
-from stuart.workspace.refresh import caught_up
 from stuart.workspace.workspace import Workspace
 
 
@@ -134,7 +134,7 @@ def _approval(
 ) -> Approve:
     """Editing a test allows that change, and no other that a model left in the draft."""
     typed = {name for change in own for name in (change.name, change.old_name)}
-    earlier = set(workspace.gate.test_changes(committing.trial_of(draft))) - typed
+    earlier = set(workspace.gate.test_changes(committing.candidate_of(draft))) - typed
     edits_tests = any(workspace.gate.is_test(draft.tree, change.path) for change in own)
 
     def approve(names: Sequence[str], diff: str) -> bool:

@@ -3,10 +3,10 @@
 from collections import defaultdict
 from dataclasses import dataclass, field
 
-from stuart.gate.outcomes import Outcome, Outcomes, enclosing, family_of, path_of
-from stuart.gate.runner import Run
-from stuart.gate.selection import Selection
-from stuart.gate.study import Study
+from stuart.gate.impact import TestImpact
+from stuart.gate.pytest.outcomes import Outcome, Outcomes, enclosing, family_of, path_of
+from stuart.gate.pytest.runner import Run
+from stuart.gate.selection.selector import Selection
 from stuart.records.changes import Action
 
 _NOT_COLLECTED = (
@@ -31,11 +31,11 @@ class Comparison:
     new_tests: dict[str, bool] = field(default_factory=dict)
 
 
-def compare(study: Study, expected: Outcomes, run: Run, selection: Selection) -> Comparison:
+def compare(impact: TestImpact, expected: Outcomes, run: Run, selection: Selection) -> Comparison:
     found = Comparison(run, selection.names is None)
     due = _realigned(selection.within(expected), run)
     for node, now in run.outcomes.items():
-        is_written = family_of(node) in study.written
+        is_written = family_of(node) in impact.written
         was = due.get(node) or expected.get(node)
         if was is None and not is_written and (holder := enclosing(node, expected)):
             was = expected[holder]
@@ -48,11 +48,11 @@ def compare(study: Study, expected: Outcomes, run: Run, selection: Selection) ->
             if was and was.passed and not is_written and not now.stopped:
                 found.regressed.append(node)
         elif not now.passed and was and was.passed:
-            _lose(study, found, node, f"It passed before, and is now {now.status}: {now.message}")
+            _lose(impact, found, node, f"It passed before, and is now {now.status}: {now.message}")
         elif not now.passed and is_written and was is None:
             message = f"A new test must pass, but this is {now.status}: {now.message}"
             found.blockers[node] = Outcome("failed", message=message)
-    for node in _uncollected(study, expected, run):
+    for node in _uncollected(impact, expected, run):
         found.new_tests[node] = False
         _miss(found, node, run, _NOT_COLLECTED)
     for node, was in due.items() if run.complete else ():
@@ -62,23 +62,23 @@ def compare(study: Study, expected: Outcomes, run: Run, selection: Selection) ->
                 _miss(found, node, run, "")
             else:
                 why = f"skipped: {run.outcomes[holder].message}" if holder else "not collected"
-                _lose(study, found, node, f"It passed before, and is now {why}")
+                _lose(impact, found, node, f"It passed before, and is now {why}")
     found.known = [node for node in found.known if node not in found.blockers]
     return found
 
 
-def _lose(study: Study, found: Comparison, node: str, message: str) -> None:
-    reaches = {one.reach for one in study.protected if one.reaches(node)}
+def _lose(impact: TestImpact, found: Comparison, node: str, message: str) -> None:
+    reaches = {one.reach for one in impact.protected if one.reaches(node)}
     if not reaches:
         found.blockers[node] = Outcome("failed", message=message)
-    elif not _is_listed(study, node):
+    elif not _is_listed(impact, node):
         found.given_up.append(family_of(node))
 
 
-def _is_listed(study: Study, node: str) -> bool:
+def _is_listed(impact: TestImpact, node: str) -> bool:
     path, _, name = family_of(node).partition("::")
-    names = (step.old.tree.name_of(path, name.replace("::", ".")) for step in study.steps)
-    return not name.replace("::", "").isidentifier() or any(n in study.test_changes for n in names)
+    names = (step.old.tree.name_of(path, name.replace("::", ".")) for step in impact.steps)
+    return not name.replace("::", "").isidentifier() or any(n in impact.test_changes for n in names)
 
 
 def _miss(found: Comparison, node: str, run: Run, otherwise: str) -> None:
@@ -91,21 +91,21 @@ def _miss(found: Comparison, node: str, run: Run, otherwise: str) -> None:
         found.blockers[node] = Outcome("failed", message=skipped or otherwise)
 
 
-def _uncollected(study: Study, expected: Outcomes, run: Run) -> list[str]:
-    if not study.written:
+def _uncollected(impact: TestImpact, expected: Outcomes, run: Run) -> list[str]:
+    if not impact.written:
         return []
     families = set(map(family_of, run.outcomes))
     methods = {family.rpartition("::")[2] for family in families if family.count("::") > 1}
     had_tests = set(map(path_of, expected))
     missing = []
-    for node, action in study.written.items():
+    for node, action in impact.written.items():
         path = path_of(node)
         # A base class's tests run under the names of its subclasses.
         if node in families or (node.count("::") > 1 and node.rpartition("::")[2] in methods):
             continue
         if not run.complete and not enclosing(node, run.outcomes):
             continue
-        is_due = action is Action.ADDED and (path in had_tests or path not in study.trial.base)
+        is_due = action is Action.ADDED and (path in had_tests or path not in impact.candidate.base)
         if is_due or enclosing(node, run.outcomes):
             missing.append(node)
     return missing

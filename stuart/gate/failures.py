@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from stuart.gate.outcomes import Outcome, path_of
-from stuart.gate.sides import Sides
+from stuart.gate.protection.files import TestFiles
+from stuart.gate.pytest.outcomes import Outcome, path_of
 from stuart.gate.verdict import Failure
 from stuart.records.lines import split_lines
 from stuart.records.tree import Tree
@@ -22,19 +22,19 @@ _PRINTED_LINES = 5
 
 
 class Explainer:
-    def __init__(self, sides: Sides) -> None:
-        self._sides = sides
+    def __init__(self, test_files: TestFiles) -> None:
+        self._test_files = test_files
         self._lines: dict[str, list[str]] = {}
 
     def failure(self, node: str, outcome: Outcome) -> Failure:
-        tree = self._sides.tree
+        tree = self._test_files.tree
         frames = list(dict.fromkeys(_frames(tree, outcome.traceback)))[-_MAX_FRAMES:]
         targets = [(tree.find(f"{path}:{line}"), path, line) for path, line in frames]
         steps = [(target.name, self._line(path, line)) for target, path, line in targets if target]
         detail = [f"{name}: {line}" for name, line in steps]
         if printed := outcome.printed.strip().splitlines()[-_PRINTED_LINES:]:
             detail += ["It printed:", *printed]
-        tests = filter(self._sides.is_test, {path_of(node), *(path for path, _ in frames)})
+        tests = filter(self._test_files.is_test, {path_of(node), *(path for path, _ in frames)})
         source = {line for path in tests for line in self._lines_of(path)}
         names = tuple(dict.fromkeys(name for name, _ in steps))
         return Failure(node, _without(source, error_of(outcome)), names, "\n".join(detail))
@@ -44,7 +44,7 @@ class Explainer:
 
     def _lines_of(self, path: str) -> list[str]:
         if path not in self._lines:
-            file = self._sides.tree.get(path)
+            file = self._test_files.tree.get(path)
             self._lines[path] = [line.strip() for line in split_lines(file and file.text or "")]
         return self._lines[path]
 

@@ -4,8 +4,8 @@ from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from stuart.gate.outcomes import family_of
-from stuart.gate.runner import Plan, Runner
+from stuart.gate.pytest.outcomes import family_of
+from stuart.gate.pytest.runner import Plan, Runner
 from stuart.records.tree import Tree
 
 _RERUNS = 3

@@ -5,7 +5,7 @@ from collections import Counter
 
 from stuart.errors import StuartError
 from stuart.gate.failures import error_of
-from stuart.gate.outcomes import SESSION, Outcomes
+from stuart.gate.pytest.outcomes import SESSION, Outcomes
 from stuart.records.tree import Tree
 
 _MISSING = re.compile(r"(?:No module named|could not import|metadata was found for) '?([\w-]+)")

@@ -7,7 +7,7 @@ from stuart.records.tree import Tree
 
 
 @dataclass(frozen=True)
-class Trial:
+class Candidate:
     """A tree to judge against the committed `base`.
 
     `renames` and `mechanical` are the draft's. A merge also gives its `other` parent and the
@@ -47,9 +47,9 @@ class Failure:
 
 @dataclass(frozen=True)
 class Verdict:
-    """The judgement of one trial.
+    """The judgement of one candidate.
 
-    `test_changes` are the protected tests, helpers and settings that the trial changes or removes.
+    `test_changes` are the protected tests, helpers and settings that it changes or removes.
     They do not make it red, but a person must approve them before a commit. `new_tests` maps each
     new or changed test's node id to whether it passed. `untested` are the changed functions that
     no test entered. A run that `halted` at a failure left the other tests unrun.

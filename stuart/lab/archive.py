@@ -10,7 +10,7 @@ from stuart.agent.usage import Tally
 from stuart.lab.outside import reading
 from stuart.lab.problem import Files
 from stuart.lab.profiles import write_files
-from stuart.lab.runs import Journal
+from stuart.lab.runs import ResultFolder
 from stuart.layout import read_text, write_atomically
 
 Selection = Literal["best", "score_prop", "random", "latest"]
@@ -48,11 +48,11 @@ class Archive:
     def place(self, number: int) -> Path:
         return self.folder / "generations" / str(number)
 
-    def journal(self, number: int) -> Journal:
-        return Journal(self.place(number) / "results")
+    def journal(self, number: int) -> ResultFolder:
+        return ResultFolder(self.place(number) / "results")
 
-    def held_out_journal(self, number: int) -> Journal:
-        return Journal(self.place(number) / "held-out")
+    def held_out_journal(self, number: int) -> ResultFolder:
+        return ResultFolder(self.place(number) / "held-out")
 
     def keep(self, generation: Generation) -> None:
         place = write_files(self.place(generation.number), {"patch.diff": generation.patch})

@@ -15,7 +15,7 @@ from stuart.errors import ModelError, StuartError
 from stuart.events import Event, Notice
 from stuart.lab.baseline import Checkout, whole_files
 from stuart.lab.isolation import conceal, require_sandbox
-from stuart.lab.job import Job, Result
+from stuart.lab.job import Job, ProblemResult
 from stuart.lab.padding import padding
 from stuart.lab.problem import Files
 from stuart.lab.profiles import write_files
@@ -24,8 +24,8 @@ from stuart.llm.connect import connect
 from stuart.llm.messages import Model, Reply, Request, message_tokens, request_tokens
 from stuart.records.tree import Tree
 from stuart.settings import Settings
-from stuart.workspace.importing import import_folder
-from stuart.workspace.setup import init
+from stuart.sync.importing import import_folder
+from stuart.sync.setup import init
 from stuart.workspace.workspace import Workspace
 
 
@@ -79,7 +79,7 @@ class Observer:
         return Meter(self, max_steps, self.settings.max_tokens, self.settings.max_cost)
 
 
-def attempt(job: Job) -> Result:
+def attempt(job: Job) -> ProblemResult:
     """The hidden tests reach the disk only after the agent's project and processes are gone."""
     problem, conditions, began = job.problem, job.conditions, time.monotonic()
     require_sandbox(conditions.settings)
@@ -97,7 +97,7 @@ def attempt(job: Job) -> Result:
         scored = Score(str(observer.failure or ending.reason or ending.status))
     else:
         scored = score(problem, ending.solution, conditions.settings, conditions.concealed)
-    return Result(
+    return ProblemResult(
         id=problem.id,
         difficulty=problem.difficulty,
         outcome="server_failure" if observer.failure else "passed" if scored.passed else "failed",
@@ -128,7 +128,7 @@ def _with_ask(job: Job, start: Files, observer: Observer, folder: Path) -> _Endi
     person = Person(approve_tests=lambda names, diff: True)
     try:
         import_folder(workspace)
-        conceal(workspace.gate.bench, conditions.concealed)
+        conceal(workspace.executor, conditions.concealed)
         try:
             result = pipeline.ask(workspace, job.problem.request, observer, options, person)
         except StuartError as error:

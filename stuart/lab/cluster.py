@@ -11,7 +11,7 @@ from stuart import settings
 from stuart.errors import StuartError
 from stuart.events import Emit, Notice
 from stuart.lab.attempt import attempt
-from stuart.lab.job import Job, Result
+from stuart.lab.job import Job, ProblemResult
 
 _CONNECT_SECONDS = 10
 # Dask's annotations are partial.
@@ -23,7 +23,7 @@ class Cluster:
 
     def __init__(self, address: str, width: int | None, emit: Emit) -> None:
         self._width = width
-        self._running: dict[Any, Future[Result]] = {}
+        self._running: dict[Any, Future[ProblemResult]] = {}
         try:
             self._client = _dask.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
         except (OSError, ValueError, TypeError, RuntimeError) as error:
@@ -38,10 +38,10 @@ class Cluster:
     def width(self) -> int:
         return self._width or max(self._threads(), 1)
 
-    def submit(self, job: Job) -> Future[Result]:
+    def submit(self, job: Job) -> Future[ProblemResult]:
         # Dask's connections are not encrypted by default, so each worker uses its own key.
         text = job.model_dump_json(exclude={"conditions": {"settings": {"api_key"}}})
-        future: Future[Result] = Future()
+        future: Future[ProblemResult] = Future()
         try:
             remote = self._client.submit(attempt_on_worker, text, version("stuart"), pure=False)
         except Exception as error:
@@ -61,7 +61,7 @@ class Cluster:
     def _fetch(self, remote: Any) -> None:
         future = self._running.pop(remote)
         try:
-            future.set_result(Result.model_validate_json(remote.result()))
+            future.set_result(ProblemResult.model_validate_json(remote.result()))
         except (CancelledError, OSError, ImportError, _dask.KilledWorker) as error:
             future.set_exception(_lost(error))
         except Exception as error:

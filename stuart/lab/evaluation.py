@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from stuart.events import Emit, Event, Notice, Progress
-from stuart.lab.job import Conditions, Job, Result
+from stuart.lab.job import Conditions, Job, ProblemResult
 from stuart.lab.pools import Pool
 from stuart.lab.problem import Problem, digest_of_all
 from stuart.lab.profiles import in_full
-from stuart.lab.runs import Journal
+from stuart.lab.runs import ResultFolder
 from stuart.records.model import digest_of
 
 MAX_FAILURES_IN_A_ROW = 3
@@ -19,7 +19,7 @@ MAX_FAILURES_IN_A_ROW = 3
 
 @dataclass(frozen=True)
 class Attempted(Event):
-    result: Result
+    result: ProblemResult
 
 
 def identity_of(problems: Sequence[Problem], conditions: Conditions) -> dict[str, Any]:
@@ -29,14 +29,18 @@ def identity_of(problems: Sequence[Problem], conditions: Conditions) -> dict[str
 
 
 def evaluate(
-    problems: Sequence[Problem], conditions: Conditions, journal: Journal, pool: Pool, emit: Emit
-) -> list[Result]:
+    problems: Sequence[Problem],
+    conditions: Conditions,
+    journal: ResultFolder,
+    pool: Pool,
+    emit: Emit,
+) -> list[ProblemResult]:
     """Attempt what the journal has no score for. Stops early if the server keeps failing."""
     results = {one.id: kept for one in problems if (kept := journal.get(one.id))}
     waiting = deque(
         one for one in problems if not (one.id in results and results[one.id].is_scored)
     )
-    running: set[Future[Result]] = set()
+    running: set[Future[ProblemResult]] = set()
     failures, told = 0, set[str]()
     while waiting or running:
         emit(Progress("Problems", len(problems) - len(waiting) - len(running), len(problems)))

@@ -11,13 +11,13 @@ from stuart.events import Emit, Event
 from stuart.lab.archive import Archive, Generation, Selection
 from stuart.lab.evaluation import evaluate
 from stuart.lab.figures import chance_of, spent
-from stuart.lab.job import Conditions, Result
+from stuart.lab.job import Conditions, ProblemResult
 from stuart.lab.meta import propose
 from stuart.lab.pools import Pool
 from stuart.lab.problem import Problem
 from stuart.lab.profiles import write_files
 from stuart.lab.report import write_report
-from stuart.lab.runs import Journal, write_json
+from stuart.lab.runs import ResultFolder, write_json
 
 
 @dataclass(frozen=True)
@@ -108,13 +108,13 @@ class Evolution:
             best.number, total, len(after), len(before), gained, lost, chance_of(gained, lost)
         )
 
-    def _training(self, generation: Generation) -> list[Result]:
+    def _training(self, generation: Generation) -> list[ProblemResult]:
         journal = self.archive.journal(generation.number)
         return self._results(generation, self.split.training, journal)
 
     def _results(
-        self, generation: Generation, problems: Sequence[Problem], journal: Journal
-    ) -> list[Result]:
+        self, generation: Generation, problems: Sequence[Problem], journal: ResultFolder
+    ) -> list[ProblemResult]:
         conditions = self.conditions.model_copy(update={"profile": generation.files})
         results = evaluate(problems, conditions, journal, self.pool, self.emit)
         for result in results:

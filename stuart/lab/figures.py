@@ -6,7 +6,7 @@ from statistics import NormalDist
 from typing import Any
 
 from stuart.agent.usage import Tally
-from stuart.lab.job import Result
+from stuart.lab.job import ProblemResult
 
 _Z = NormalDist().inv_cdf(0.975)
 _ORDER = {"easy": 0, "medium": 1, "hard": 2}
@@ -38,7 +38,7 @@ def spent(tallies: Iterable[Tally]) -> dict[str, Any]:
     }
 
 
-def figures(results: Sequence[Result]) -> dict[str, Any]:
+def figures(results: Sequence[ProblemResult]) -> dict[str, Any]:
     """Rates are over the problems that were scored: a server failure is no wrong answer."""
     passed, scored = sum(one.passed for one in results), sum(one.is_scored for one in results)
     return {
@@ -53,7 +53,7 @@ def figures(results: Sequence[Result]) -> dict[str, Any]:
     } | spent(one.usage for one in results)
 
 
-def summary(results: Sequence[Result], total: int) -> dict[str, Any]:
+def summary(results: Sequence[ProblemResult], total: int) -> dict[str, Any]:
     levels = sorted({one.difficulty for one in results}, key=lambda d: (_ORDER.get(d, 3), d))
     return figures(results) | {
         "total": total,

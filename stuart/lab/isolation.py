@@ -4,9 +4,9 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from stuart.errors import StuartError
-from stuart.gate.bench import Bench
+from stuart.execution.executor import Executor
+from stuart.execution.sandbox import bubblewrap
 from stuart.lab.problem import SHIPPED
-from stuart.sandbox import bubblewrap
 from stuart.settings import Settings
 
 MEMORY_MB = 256
@@ -35,6 +35,6 @@ def require_sandbox(settings: Settings) -> None:
         )
 
 
-def conceal(bench: Bench, paths: Iterable[Path]) -> None:
+def conceal(executor: Executor, paths: Iterable[Path]) -> None:
     """Hide the shipped problems, and these paths."""
-    bench.hidden += [SHIPPED, *paths]
+    executor.hidden += [SHIPPED, *paths]

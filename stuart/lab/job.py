@@ -35,7 +35,7 @@ class Job(BaseModel, frozen=True):
     conditions: Conditions
 
 
-class Result(BaseModel, frozen=True):
+class ProblemResult(BaseModel, frozen=True):
     """`status` is how the ask ended, and `reason` why the problem did not pass.
 
     `largest_request` is in prompt tokens.

@@ -12,14 +12,14 @@ from stuart.agent.conversation import Turn, converse
 from stuart.agent.packing import clipped, within
 from stuart.agent.usage import CapReached
 from stuart.errors import Refused
-from stuart.gate.outcomes import family_of
+from stuart.gate.pytest.outcomes import family_of
 from stuart.lab.archive import Archive, Generation
 from stuart.lab.attempt import Observer
 from stuart.lab.baseline import patched
-from stuart.lab.job import Conditions, Result
+from stuart.lab.job import Conditions, ProblemResult
 from stuart.lab.problem import Files
 from stuart.lab.profiles import fault_in, in_full, patch_between
-from stuart.lab.runs import Journal
+from stuart.lab.runs import ResultFolder
 from stuart.layout import read_text
 from stuart.llm.messages import tokens_in
 from stuart.markup import fenced
@@ -36,7 +36,7 @@ class Desk:
 
     files: Files
     failed: list[str]
-    journal: Journal
+    journal: ResultFolder
     context_tokens: int
     _faults: dict[str, str | None] = field(default_factory=dict)
 
@@ -100,7 +100,7 @@ _TOOLS = (
 
 
 def propose(
-    archive: Archive, parent: Generation, results: list[Result], conditions: Conditions
+    archive: Archive, parent: Generation, results: list[ProblemResult], conditions: Conditions
 ) -> Generation:
     """The next generation, unscored or rejected. `results` are the parent's."""
     number, cap = len(archive.generations), conditions.settings.context_tokens
@@ -136,7 +136,7 @@ def propose(
     )
 
 
-def _prompt(archive: Archive, desk: Desk, results: list[Result]) -> str:
+def _prompt(archive: Archive, desk: Desk, results: list[ProblemResult]) -> str:
     environment = ImmutableSandboxedEnvironment(undefined=StrictUndefined, trim_blocks=True)
     environment.filters["fenced"] = fenced
     history = (
@@ -153,7 +153,7 @@ def _prompt(archive: Archive, desk: Desk, results: list[Result]) -> str:
     )
 
 
-def _failure(result: Result) -> str:
+def _failure(result: ProblemResult) -> str:
     """Hidden tests are only named: their values could be copied into a prompt for the agent."""
     names = dict.fromkeys(family_of(one).rpartition("::")[2] for one in result.failed_tests)
     cause = f"committed, but failed {', '.join(names)}" if names else result.reason

@@ -10,7 +10,7 @@ from stuart.events import Emit
 from stuart.extras import require
 from stuart.lab.attempt import attempt
 from stuart.lab.isolation import require_sandbox
-from stuart.lab.job import Job, Result
+from stuart.lab.job import Job, ProblemResult
 from stuart.llm.presets import resolve
 from stuart.settings import Settings
 
@@ -20,7 +20,7 @@ class Pool(Protocol):
     def width(self) -> int:
         """How many attempts to keep going at once."""
 
-    def submit(self, job: Job) -> Future[Result]: ...
+    def submit(self, job: Job) -> Future[ProblemResult]: ...
 
 
 class Threads:
@@ -29,8 +29,8 @@ class Threads:
     def __init__(self, width: int = 1) -> None:
         self.width = width
 
-    def submit(self, job: Job) -> Future[Result]:
-        future: Future[Result] = Future()
+    def submit(self, job: Job) -> Future[ProblemResult]:
+        future: Future[ProblemResult] = Future()
 
         def run() -> None:
             try:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from pydantic import BaseModel, Field, model_validator
 
-from stuart.gate.pytest_settings import PytestSettings
+from stuart.gate.pytest.settings import PytestSettings
 from stuart.records.model import digest_of
 from stuart.records.paths import path_problem
 

@@ -11,7 +11,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from stuart.errors import Refused, StuartError
-from stuart.lab.job import Result
+from stuart.lab.job import ProblemResult
 from stuart.lab.outside import reading
 from stuart.layout import read_text, write_atomically
 from stuart.records.model import digest_of
@@ -53,18 +53,18 @@ def write_json(path: Path, data: object) -> None:
     write_atomically(path, json.dumps(data, indent=2).encode() + b"\n")
 
 
-class Journal:
+class ResultFolder:
     """One file for each problem, replaced whole, so that none can be half kept or kept twice."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
 
-    def get(self, problem: str) -> Result | None:
+    def get(self, problem: str) -> ProblemResult | None:
         path = self._path(problem, "json")
         with reading(path):
-            return Result.model_validate_json(read_text(path)) if path.exists() else None
+            return ProblemResult.model_validate_json(read_text(path)) if path.exists() else None
 
-    def put(self, result: Result) -> Result:
+    def put(self, result: ProblemResult) -> ProblemResult:
         """Returns the result as it is kept, with its transcript in a file of its own."""
         self._folder.mkdir(parents=True, exist_ok=True)
         write_atomically(self.transcript(result.id), result.transcript.encode())

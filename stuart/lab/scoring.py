@@ -9,9 +9,9 @@ from tempfile import TemporaryDirectory
 
 from pydantic import TypeAdapter, ValidationError
 
-from stuart.environment.installation import text_of
 from stuart.errors import StuartError
-from stuart.gate.bench import Bench
+from stuart.execution.environment.installation import text_of
+from stuart.execution.executor import Executor
 from stuart.lab.isolation import conceal
 from stuart.lab.problem import Files, Problem
 from stuart.layout import Layout
@@ -50,17 +50,17 @@ def score(
     tests = [f"./{path}" for path in problem.test_modules]
     with (
         TemporaryDirectory(prefix="stuart-score-") as folder,
-        Bench(Layout(Path(folder).resolve()), settings) as bench,
+        Executor(Layout(Path(folder).resolve()), settings) as executor,
     ):
-        conceal(bench, concealed)
-        ran = bench.run(
+        conceal(executor, concealed)
+        ran = executor.run(
             tree,
-            [bench.python, _GRADER, _REPORT, json.dumps([*problem.tests]), *tests],
+            [executor.python, _GRADER, _REPORT, json.dumps([*problem.tests]), *tests],
             timeout=settings.test_timeout,
             variables={"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTHONHASHSEED": "0"},
             as_tool=True,
         )
-        report = bench.host_root / _REPORT
+        report = executor.host_root / _REPORT
         if ran.timed_out:
             return Score(f"The hidden tests took over {settings.test_timeout:g} s.")
         if ran.exit_code and not report.exists():

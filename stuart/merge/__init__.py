@@ -1,1 +1,1 @@
-"""Finish a git merge, rebase or cherry-pick that stopped on the database."""
+"""Three-way merges by record: three trees in, one out."""

@@ -56,7 +56,7 @@ def stats(workspace: Workspace) -> list[Row]:
         revised = [one for one in revisions.get(commit.id, []) if one.path.endswith(".py")]
         for revision in revised:
             total.add(by_path.pop(revision.path, _Measures()), -1)
-        for file in store.sides(revised)[1].files():
+        for file in store.before_and_after(revised)[1].files():
             if not workspace.gate.is_test(workspace.committed, file.path):
                 by_path[file.path] = _measured(file)
                 total.add(by_path[file.path], 1)

@@ -4,7 +4,7 @@ import difflib
 from dataclasses import dataclass
 from typing import Any
 
-from stuart.gate.verdict import Trial
+from stuart.gate.verdict import Candidate
 from stuart.records.changes import Action, Change, record_changes, unified_diff
 from stuart.records.lines import split_lines, with_line_ends
 from stuart.records.model import Kind
@@ -73,7 +73,7 @@ def summarise(workspace: Workspace, base: str | None = None) -> Review:
         old.label,
         [commit.as_json() for commit in old.commits],
         items,
-        list(workspace.gate.test_changes(Trial(old.tree, new, renames))),
+        list(workspace.gate.test_changes(Candidate(old.tree, new, renames))),
         _signatures(workspace, changes),
         _untested(workspace, old.commits, items),
         _links(workspace, items),

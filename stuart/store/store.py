@@ -69,7 +69,7 @@ class Store:
         with self._reading() as connection:
             return history.load_revisions(connection)
 
-    def sides(self, revisions: Sequence[Revision]) -> tuple[Tree, Tree]:
+    def before_and_after(self, revisions: Sequence[Revision]) -> tuple[Tree, Tree]:
         """The revised files alone, before and after."""
         before = self.tree_of({one.path: one.before for one in revisions if one.before})
         return before, self.tree_of({one.path: one.after for one in revisions if one.after})
@@ -94,7 +94,7 @@ class Store:
     ) -> None:
         """Make `tree` the committed state, all at once.
 
-        `adopted` are another branch's commits, oldest first, each with its `sides`.
+        `adopted` are another branch's commits, oldest first, each with its files before and after.
         """
         with self._database.rewriting(scratch) as connection:
             for other, before, after in adopted:

@@ -4,9 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from enum import Enum, auto
 
+from stuart.edit.edit import Edit
 from stuart.index.lookup import locate
 from stuart.records.tree import Target
-from stuart.workspace.draft import Edit
 from stuart.workspace.workspace import Workspace
 
 

@@ -32,10 +32,10 @@ def test(
     all: Annotated[bool, "Run the whole suite too. Default false."] = False,
 ) -> ToolResult:
     """Run the checks, and the tests that the draft can affect."""
-    from stuart.workspace.committing import trial_of
+    from stuart.workspace.committing import candidate_of
 
     workspace = context.workspace
-    verdict = workspace.gate.judge(trial_of(workspace.draft), whole=all)
+    verdict = workspace.gate.judge(candidate_of(workspace.draft), whole=all)
     return ToolResult(verdict.ok, verdict_text(verdict), verdict_data(verdict))
 
 

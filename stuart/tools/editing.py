@@ -3,12 +3,12 @@
 from collections.abc import Callable
 from typing import Annotated
 
+from stuart.edit.edit import Edit
 from stuart.errors import Refused
 from stuart.records.tree import Tree
 from stuart.tools.context import Sight, ToolContext
 from stuart.tools.reading import Name
 from stuart.tools.tool import ToolResult
-from stuart.workspace.draft import Edit
 
 
 def put(
@@ -17,7 +17,7 @@ def put(
     source: Annotated[str, "Whole Python definitions, with any imports that they need."],
 ) -> ToolResult:
     """Add definitions, or replace those of the same name. Everything else stays as it is."""
-    from stuart.workspace.edits.put import put
+    from stuart.edit.put import put
 
     # A refused put quotes the decorators that it would drop.
     if module := context.workspace.tree.find(target.partition(":")[0]):
@@ -32,7 +32,7 @@ def patch(
     new: Annotated[str, "The text to put there."],
 ) -> ToolResult:
     """Replace one piece of a record or text file. Best for small changes."""
-    from stuart.workspace.edits.patch import patch
+    from stuart.edit.patch import patch
 
     # A refused patch quotes the nearest lines.
     _require_sight(context, context.locate(name).path)
@@ -41,7 +41,7 @@ def patch(
 
 def remove(context: ToolContext, name: Name) -> ToolResult:
     """Delete a record, module or file that nothing uses."""
-    from stuart.workspace.edits.remove import remove
+    from stuart.edit.remove import remove
 
     return _edit(context, lambda tree: remove(tree, context.workspace.index, name))
 
@@ -50,7 +50,7 @@ def rename(
     context: ToolContext, name: Name, new_name: Annotated[str, "The new identifier alone."]
 ) -> ToolResult:
     """Rename a definition and update every use and import, tests included."""
-    from stuart.workspace.edits.rename import rename
+    from stuart.edit.rename import rename
 
     return _edit(context, lambda tree: rename(tree, context.workspace.index, name, new_name))
 
@@ -59,7 +59,7 @@ def move(
     context: ToolContext, name: Name, module: Annotated[str, "The module to move it to."]
 ) -> ToolResult:
     """Move a definition to another module and update every use and import, tests included."""
-    from stuart.workspace.edits.move import move
+    from stuart.edit.move import move
 
     return _edit(context, lambda tree: move(tree, context.workspace.index, name, module))
 
@@ -70,7 +70,7 @@ def put_file(
     text: Annotated[str, "The whole content."],
 ) -> ToolResult:
     """Write a file that is not Python."""
-    from stuart.workspace.edits.put_file import put_file
+    from stuart.edit.put_file import put_file
 
     return _edit(context, lambda tree: put_file(tree, path, text))
 
@@ -101,7 +101,7 @@ def _require_sight(context: ToolContext, path: str) -> None:
 
 
 def _edit(context: ToolContext, make: Callable[[Tree], Edit]) -> ToolResult:
-    from stuart.workspace.edits.advice import advise
+    from stuart.edit.advice import advise
 
     workspace = context.workspace
     with workspace.writing():

@@ -7,14 +7,14 @@ from typing import Any
 from stuart.errors import Refused
 from stuart.gate.checks.formatting import formatted
 from stuart.gate.digest import headline
-from stuart.gate.verdict import Trial, Verdict
+from stuart.gate.verdict import Candidate, Verdict
 from stuart.records.changes import unified_diff
 from stuart.store.history import Commit, Origin
+from stuart.sync.drift import mention_untested_drift, require_writable
+from stuart.sync.messages import git_message, new_commit
+from stuart.sync.publish import HookRejected, Steps, publish, require_no_merge
+from stuart.sync.refresh import caught_up, refresh
 from stuart.workspace.draft import Draft
-from stuart.workspace.drift import mention_untested_drift, require_writable
-from stuart.workspace.messages import git_message, new_commit
-from stuart.workspace.publish import HookRejected, Steps, publish, require_no_merge
-from stuart.workspace.refresh import caught_up, refresh
 from stuart.workspace.workspace import Workspace
 
 Approve = Callable[[Sequence[str], str], bool]
@@ -42,8 +42,8 @@ def never(names: Sequence[str], diff: str) -> bool:
     return False
 
 
-def trial_of(draft: Draft) -> Trial:
-    return Trial(draft.base, draft.tree, draft.renames, draft.mechanical)
+def candidate_of(draft: Draft) -> Candidate:
+    return Candidate(draft.base, draft.tree, draft.renames, draft.mechanical)
 
 
 def commit(
@@ -70,7 +70,7 @@ def commit(
         require_no_merge(workspace)
         require_writable(workspace, draft.tree)
         draft = with_formatting(workspace, draft)
-        verdict = workspace.gate.judge(trial_of(draft), whole=True, commands=tuple(commands))
+        verdict = workspace.gate.judge(candidate_of(draft), whole=True, commands=tuple(commands))
         diff = unified_diff(draft.base, draft.tree)
         if not verdict.ok:
             return Outcome(verdict, diff)
@@ -114,7 +114,7 @@ def gate_details(verdict: Verdict) -> dict[str, Any]:
 def with_formatting(workspace: Workspace, draft: Draft) -> Draft:
     if not workspace.settings.format:
         return draft
-    changes = formatted(workspace.gate.bench, workspace.settings, draft.base, draft.tree)
+    changes = formatted(workspace.executor, workspace.settings, draft.base, draft.tree)
     return replace(draft, tree=draft.tree.changed(changes))
 
 

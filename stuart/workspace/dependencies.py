@@ -10,20 +10,20 @@ from packaging.requirements import Requirement
 from tomlkit.exceptions import TOMLKitError
 from tomlkit.items import Array
 
-from stuart.environment import installer
-from stuart.environment.declared import declared, named_requirement, without_marker
-from stuart.environment.install import applies, install, is_satisfied, target_version
-from stuart.environment.installation import text_of
-from stuart.environment.installer import InstallFailed
-from stuart.environment.interpreter import Interpreter, Source, canonical, choose
-from stuart.environment.metadata import identity, reader_of, table
+from stuart.edit.edit import Edit
 from stuart.errors import Refused
 from stuart.events import Emit
+from stuart.execution.environment import installer
+from stuart.execution.environment.declared import declared, named_requirement, without_marker
+from stuart.execution.environment.install import applies, install, is_satisfied, target_version
+from stuart.execution.environment.installation import text_of
+from stuart.execution.environment.installer import InstallFailed
+from stuart.execution.environment.interpreter import Interpreter, InterpreterKind, canonical, choose
+from stuart.execution.environment.metadata import identity, reader_of, table
 from stuart.layout import Layout
 from stuart.records.lines import usual_line_end
 from stuart.records.model import BOM, Blob
 from stuart.records.tree import Tree
-from stuart.workspace.draft import Edit
 
 if TYPE_CHECKING:
     from stuart.settings import Settings
@@ -45,7 +45,9 @@ def add_dependency(
     edit = _declaring(tree, wanted, settings.name or layout.root.name)
     interpreter = choose(layout, settings.python)
     version = target_version(interpreter)
-    is_there = interpreter.source is not Source.OWN and is_satisfied(wanted, interpreter.versions())
+    is_there = interpreter.source is not InterpreterKind.OWN and is_satisfied(
+        wanted, interpreter.versions()
+    )
     is_needed = applies(wanted, version) and not is_there
     if is_needed:
         try:
@@ -99,7 +101,7 @@ def _install(
     committed = declared(lambda path: text_of(layout.tree / path))
     accepted = {wanted, *committed.main, *committed.for_tests}
     present, drafted = interpreter.versions(), declared(reader_of(tree))
-    is_first = interpreter.source is Source.OWN
+    is_first = interpreter.source is InterpreterKind.OWN
     for_tests = [one for one in drafted.for_tests if is_first or canonical(one.name) in present]
     main, optional = (
         [one for one in group if one in accepted or is_satisfied(one, present) or allowed(str(one))]

@@ -3,24 +3,10 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
+from stuart.edit.edit import Edit
 from stuart.records.changes import Change, fingerprint, record_changes
 from stuart.records.model import Module, Record
-from stuart.records.tree import Changes, Tree
-
-
-@dataclass(frozen=True)
-class Edit:
-    """What one tool call does to the tree.
-
-    `names` are the records or files it wrote. `renames` maps old full names to new ones, and is
-    set only by a rename or a move. `warnings` list what the tool could not prove.
-    """
-
-    changes: Changes
-    summary: str
-    names: tuple[str, ...] = ()
-    renames: Mapping[str, str] = field(default_factory=dict)
-    warnings: tuple[str, ...] = ()
+from stuart.records.tree import Tree
 
 
 @dataclass(frozen=True)

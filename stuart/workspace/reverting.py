@@ -1,12 +1,12 @@
 """Undo one commit, keeping everything since."""
 
 from stuart.errors import Refused
+from stuart.merge.trees import merge_trees
 from stuart.store.history import Origin
+from stuart.sync.refresh import caught_up
 from stuart.wording import listed
 from stuart.workspace.committing import Outcome, always, commit
 from stuart.workspace.draft import Draft
-from stuart.workspace.merging import merge_trees
-from stuart.workspace.refresh import caught_up
 from stuart.workspace.workspace import Workspace
 
 
@@ -15,7 +15,7 @@ def revert(workspace: Workspace, commit_id: str) -> Outcome:
     with caught_up(workspace):
         store, base = workspace.store, workspace.committed
         undone = store.commit(commit_id)
-        before, after = store.sides(store.revisions().get(undone.id, []))
+        before, after = store.before_and_after(store.revisions().get(undone.id, []))
         merged = merge_trees(after, base, before)
         if merged.conflicts:
             raise Refused(

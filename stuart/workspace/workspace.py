@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from stuart.edit.edit import Edit
 from stuart.errors import Refused, StuartError
 from stuart.events import Emit, Notice, ignore
 from stuart.layout import STATE, Layout, write_atomically
@@ -13,12 +14,13 @@ from stuart.records.changes import unified_diff
 from stuart.records.tree import Tree
 from stuart.store.history import Origin
 from stuart.store.store import Store
-from stuart.workspace.draft import Draft, Edit
+from stuart.workspace.draft import Draft
 from stuart.workspace.draft_file import SavedDraft, load_draft, save_draft
 
 if TYPE_CHECKING:
     from filelock import BaseFileLock
 
+    from stuart.execution.executor import Executor
     from stuart.gate.gate import Gate
     from stuart.git import Repository
     from stuart.index.index import Index
@@ -62,6 +64,12 @@ class Workspace:
         return Index(self.layout)
 
     @cached_property
+    def executor(self) -> "Executor":
+        from stuart.execution.executor import Executor
+
+        return Executor(self.layout, self.settings, lambda event: self.emit(event))
+
+    @cached_property
     def gate(self) -> "Gate":
         from stuart.gate.gate import Gate
 
@@ -69,6 +77,7 @@ class Workspace:
             self.layout,
             self.settings,
             self.index,
+            self.executor,
             lambda event: self.emit(event),
             mypy=self._mypy(),
         )
@@ -88,7 +97,7 @@ class Workspace:
             )
 
     def close(self) -> None:
-        for name in ("gate", "index"):
+        for name in ("gate", "executor", "index"):
             if part := vars(self).pop(name, None):
                 part.close()
 
@@ -160,7 +169,7 @@ class Workspace:
 
     def rebased(self, draft: Draft) -> Draft:
         """A draft's changes, merged by record onto the committed state."""
-        from stuart.workspace.merging import merge_trees
+        from stuart.merge.trees import merge_trees
 
         base = self.committed
         merged = merge_trees(draft.base, base, draft.tree)

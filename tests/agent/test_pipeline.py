@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from stuart import StuartError
-from stuart.environment.interpreter import choose
+from stuart.execution.environment.interpreter import choose
 from stuart.layout import Layout
 from tests.support.asking import (
     DONE,

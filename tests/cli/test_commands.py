@@ -6,7 +6,7 @@ import typer
 
 from stuart.cli.app import app
 from stuart.cli.completion import record_names
-from stuart.workspace import drift
+from stuart.sync import drift
 from tests.support.projects import SHOP, call, make_project, stuart
 
 LATIN = b"# coding: latin-1\r\nNAME = 'caf\xe9'"

@@ -14,9 +14,9 @@ from tests.support.gates import (
     PROJECT,
     TEST_CALC,
     bare_python,
+    candidate,
     gate_in,
     skip_reruns,
-    trial,
 )
 from tests.support.trees import write_files
 
@@ -27,8 +27,8 @@ def test_a_same_size_edit_in_the_same_second_is_seen(gate, monkeypatch):
     skip_reruns(gate)
     monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
     for body, ok in (("b + a", True), ("b - a", False), ("b + a", True), ("b * a", False)):
-        assert gate.judge(trial(PROJECT, {"calc.py": ("a + b", body)}), whole=False).ok is ok
-    assert list(gate.bench.host_root.glob("__pycache__/calc.*.pyc"))
+        assert gate.judge(candidate(PROJECT, {"calc.py": ("a + b", body)}), whole=False).ok is ok
+    assert list(gate.executor.host_root.glob("__pycache__/calc.*.pyc"))
 
 
 @pytest.mark.parametrize("folder", ["", "src/"])
@@ -58,7 +58,7 @@ def test_tests_and_their_subprocesses_see_the_draft_of_an_installed_project(
     write_files(next(tmp_path.glob("venv/lib/*/site-packages")), installed)
     with gate_in(tmp_path / "project", python=str(tmp_path / "venv/bin/python")) as gate:
         skip_reruns(gate)
-        draft = trial(files, {f"{folder}calc/__init__.py": ("a + b", "a - b")})
+        draft = candidate(files, {f"{folder}calc/__init__.py": ("a + b", "a - b")})
         assert gate.judge(draft, whole=False).failed == [ADD, "tests/test_child.py::test_child"]
 
 
@@ -76,7 +76,7 @@ def test_tests_and_their_subprocesses_see_the_draft_of_an_installed_project(
     ],
 )
 def test_code_that_ends_or_skips_its_test_is_red(gate, body, error):
-    verdict = gate.judge(trial(PROJECT, {"calc.py": ("return a + b", body)}), whole=True)
+    verdict = gate.judge(candidate(PROJECT, {"calc.py": ("return a + b", body)}), whole=True)
     assert verdict.failed == [ADD]
     assert error in verdict.failures[0].error
 
@@ -91,7 +91,7 @@ def test_code_that_ends_or_skips_its_test_is_red(gate, body, error):
     ],
 )
 def test_code_that_ends_or_skips_at_import_is_red(gate, statement):
-    verdict = gate.judge(trial(PROJECT, {"calc.py": f"{CALC}\n{statement}\n"}), whole=True)
+    verdict = gate.judge(candidate(PROJECT, {"calc.py": f"{CALC}\n{statement}\n"}), whole=True)
     assert verdict.failed and not verdict.passed and not verdict.test_changes
 
 
@@ -103,7 +103,7 @@ def test_settings_and_conftests_above_the_work_tree_are_not_read(tmp_path, lean_
     }
     write_files(tmp_path, above)
     with gate_in(write_files(tmp_path / "inner", above), python=lean_python, sandbox=sandbox) as g:
-        assert skip_reruns(g).judge(trial(PROJECT, BREAK_ADD), whole=False).failed == [ADD]
+        assert skip_reruns(g).judge(candidate(PROJECT, BREAK_ADD), whole=False).failed == [ADD]
 
 
 def test_a_test_that_vanishes_because_the_code_lists_fewer_cases_is_red(gate):
@@ -117,7 +117,7 @@ def test_a_test_that_vanishes_because_the_code_lists_fewer_cases_is_red(gate):
                 assert size
             """,
     }
-    verdict = gate.judge(trial(files, {"sizes.py": ("1, 2", "1")}), whole=False)
+    verdict = gate.judge(candidate(files, {"sizes.py": ("1, 2", "1")}), whole=False)
     assert verdict.failed == ["test_sizes.py::test_size[2]"]
 
 
@@ -140,7 +140,7 @@ def test_a_test_that_vanishes_because_the_code_lists_fewer_cases_is_red(gate):
 )
 def test_a_new_test_must_be_collected_and_pass(gate, path, source, error):
     files = PROJECT | {"pytest.ini": "[pytest]\ntestpaths = tests\n"}
-    verdict = gate.judge(trial(files, {path: source}), whole=True)
+    verdict = gate.judge(candidate(files, {path: source}), whole=True)
     assert verdict.failed == [f"{path}::test_new"]
     assert error in verdict.failures[0].error
     assert verdict.new_tests == {f"{path}::test_new": False}
@@ -150,21 +150,21 @@ def test_a_missing_dependency_is_a_broken_environment(gate):
     files = PROJECT | {"calc.py": f"import left_out_package\n{CALC}"}
     for changes, whole in (({}, True), (BREAK_ADD, False), (BREAK_ADD, True)):
         with pytest.raises(StuartError, match="left_out_package.*stuart install") as raised:
-            gate.judge(trial(files, changes), whole=whole)
+            gate.judge(candidate(files, changes), whole=whole)
         assert raised.value.exit_code == 2
 
 
 def test_an_interpreter_without_pytest_is_a_broken_environment(tmp_path):
     refusal = pytest.raises(StuartError, match="No module named 'pytest'.*stuart install")
     with gate_in(tmp_path, python=bare_python(tmp_path / "venv")) as gate, refusal:
-        gate.judge(trial({"calc.py": CALC}, PROJECT), whole=False)
+        gate.judge(candidate({"calc.py": CALC}, PROJECT), whole=False)
 
 
 def test_with_no_passing_test_on_either_side_nothing_commits(gate):
     stubs = PROJECT | {"calc.py": "def add(a, b): return 0\ndef double(a): return 0\n"}
-    draft = trial(stubs, {"calc.py": ("b): return 0", "b): return 1")})
+    draft = candidate(stubs, {"calc.py": ("b): return 0", "b): return 1")})
     assert gate.judge(draft, whole=True).failed == [ADD, DOUBLE]
-    draft = trial(PROJECT | {"calc.py": f"open('absent.db')\n{CALC}"}, BREAK_ADD)
+    draft = candidate(PROJECT | {"calc.py": f"open('absent.db')\n{CALC}"}, BREAK_ADD)
     assert gate.judge(draft, whole=False).failed == ["tests/test_calc.py"]
     with pytest.raises(StuartError, match="No test passes.*absent.db"):
         gate.judge(draft, whole=True)
@@ -176,7 +176,9 @@ def test_a_project_that_pytest_itself_imports_is_tested_in_its_draft(gate):
     files["iniconfig/__init__.py"] += "\n\ndef answer():\n    return 42\n"
     files["test_it.py"] = "import iniconfig\ndef test_it():\n    assert iniconfig.answer() == 42\n"
     files["test_other.py"] = "def test_other(): pass\n"
-    draft = trial(files, {"iniconfig/__init__.py": ("return 42", "import pytest; pytest.skip()")})
+    draft = candidate(
+        files, {"iniconfig/__init__.py": ("return 42", "import pytest; pytest.skip()")}
+    )
     assert gate.judge(draft, whole=False).failed == ["test_it.py::test_it"]
 
 
@@ -191,7 +193,7 @@ def test_what_a_test_writes_over_the_source_never_reaches_the_next_run(gate):
                 pathlib.Path("calc.py").write_text({CALC!r})
             """
     }
-    verdict = gate.judge(trial(files, BREAK_ADD), whole=True)
+    verdict = gate.judge(candidate(files, BREAK_ADD), whole=True)
     assert verdict.failed == [ADD]
     assert not verdict.flaky
 
@@ -209,7 +211,7 @@ def test_a_change_that_lets_one_test_spoil_the_next_is_not_taken_for_flakiness(g
                 assert not state.seen
             """,
     }
-    draft = trial(files, {"state.py": ("return 1", "seen.append(1); return 1")})
+    draft = candidate(files, {"state.py": ("return 1", "seen.append(1); return 1")})
     assert gate.judge(draft, whole=True).failed == ["test_state.py::test_second"]
 
 
@@ -226,7 +228,7 @@ def test_a_broken_test_that_also_fails_alone_on_the_committed_state_still_blocks
                 assert calc.add(numbers[0], 2) == 3
             """
     }
-    draft = trial(files, BREAK_ADD)
+    draft = candidate(files, BREAK_ADD)
     assert gate.judge(draft, whole=True).failed == ["tests/test_calc.py::test_second"]
 
 
@@ -235,4 +237,4 @@ def test_without_the_sandbox_a_module_loaded_from_elsewhere_is_an_error(tmp_path
     conftest = f"import sys\nsys.path.insert(0, {str(tmp_path / 'old')!r})\nimport calc\n"
     refusal = pytest.raises(StuartError, match="loaded calc from .*old")
     with gate_in(tmp_path, python=lean_python, sandbox="off") as gate, refusal:
-        gate.judge(trial(PROJECT | {"conftest.py": conftest}, BREAK_ADD), whole=True)
+        gate.judge(candidate(PROJECT | {"conftest.py": conftest}, BREAK_ADD), whole=True)

@@ -16,10 +16,10 @@ from tests.support.gates import (
     DOUBLE,
     PROJECT,
     TEST_CALC,
+    candidate,
     forget,
     gate_in,
     skip_reruns,
-    trial,
 )
 from tests.support.trees import write_files
 
@@ -46,18 +46,18 @@ class TestOld:
     ],
 )
 def test_what_failed_before_is_named_and_does_not_block(gate, source, known):
-    verdict = gate.judge(trial(PROJECT | {"tests/test_bad.py": source}, HARMLESS), whole=True)
+    verdict = gate.judge(candidate(PROJECT | {"tests/test_bad.py": source}, HARMLESS), whole=True)
     assert (verdict.ok, verdict.passed, verdict.known_failures) == (True, 2, (known,))
 
 
 def test_mending_an_import_may_uncover_tests_that_never_passed(gate):
     files = PROJECT | {"tests/test_bad.py": "import extra\ndef test_old(): assert 0\n"}
-    verdict = gate.judge(trial(files, {"extra.py": "X = 1\n"}), whole=True)
+    verdict = gate.judge(candidate(files, {"extra.py": "X = 1\n"}), whole=True)
     assert (verdict.ok, verdict.known_failures) == (True, ("tests/test_bad.py::test_old",))
 
 
 def test_a_project_with_no_tests_passes_having_run_none(gate):
-    verdict = gate.judge(trial({"calc.py": CALC}, HARMLESS), whole=True)
+    verdict = gate.judge(candidate({"calc.py": CALC}, HARMLESS), whole=True)
     assert (verdict.ok, headline(verdict)) == (True, "no tests ran")
 
 
@@ -69,7 +69,7 @@ def test_cases_whose_ids_differ_on_each_run_do_not_vanish(gate):
         def test_word(word):
             assert word
         """
-    verdict = gate.judge(trial(PROJECT | {"tests/test_ids.py": source}, HARMLESS), whole=True)
+    verdict = gate.judge(candidate(PROJECT | {"tests/test_ids.py": source}, HARMLESS), whole=True)
     assert (verdict.ok, verdict.passed, verdict.new_tests) == (True, 4, {})
 
 
@@ -84,7 +84,7 @@ def test_a_test_that_needs_the_one_before_it_does_not_fail_the_scoped_run(gate):
         def test_second():
             assert calc.add(len(numbers), 2) == 3
         """
-    draft = trial(PROJECT | {"tests/test_order.py": source}, HARMLESS)
+    draft = candidate(PROJECT | {"tests/test_order.py": source}, HARMLESS)
     assert gate.judge(draft, whole=False, stop_early=True).ok
     verdict = gate.judge(draft, whole=True)
     assert (verdict.passed, verdict.known_failures) == (4, ())
@@ -131,7 +131,7 @@ def test_metadata_build_outputs_doctests_and_unittest_classes_work_as_under_pyte
             def test_skipped(): pass
             """,
     }
-    tree = trial(files).base
+    tree = candidate(files).base
     laid = {file.path: file.data for file in tree.files()}
     write_files(tmp_path / "rendered", laid | {"src/calc/_version.py": "VERSION = '1.5'\n"})
     with gate_in(tmp_path, python=lean_python) as gate:
@@ -195,14 +195,14 @@ def test_a_failure_is_rerun_and_compared_with_the_committed_state(
         files = PROJECT | {
             "tests/test_luck.py": f"import calc\n{luck}def test_luck(): assert {check}"
         }
-        verdict = forget(networked).judge(trial(files, HARMLESS), whole=True)
+        verdict = forget(networked).judge(candidate(files, HARMLESS), whole=True)
     assert (verdict.flaky, verdict.failed) == (((LUCKY,), []) if flaky else ((), [LUCKY]))
 
 
 def test_a_run_that_stopped_early_on_a_flaky_test_goes_on_to_the_real_failure(networked):
     with oracle("yn") as luck:
         files = PROJECT | {"tests/test_a_luck.py": f"{luck}def test_luck(): assert luck()"}
-        draft = trial(files, {"calc.py": ("a * 2", "a * 3")})
+        draft = candidate(files, {"calc.py": ("a * 2", "a * 3")})
         assert forget(networked).judge(draft, whole=True, stop_early=True).failed == [DOUBLE]
 
 
@@ -210,7 +210,10 @@ def test_a_red_run_of_the_whole_suite_is_not_held_against_a_tree_that_now_passes
     with oracle("ynnnn") as luck:
         files = PROJECT | {"tests/test_luck.py": f"{luck}def test_luck(): assert luck()"}
         gate = forget(networked)
-        assert [gate.judge(trial(files, HARMLESS), whole=True).ok for _ in "12"] == [False, True]
+        assert [gate.judge(candidate(files, HARMLESS), whole=True).ok for _ in "12"] == [
+            False,
+            True,
+        ]
 
 
 @pytest.fixture(scope="module", params=["auto", "off"])
@@ -239,7 +242,7 @@ def running(word):
     ],
 )
 def test_a_test_that_waits_loops_or_hogs_is_stopped_and_named(strict, body, error):
-    verdict = strict.judge(trial(PROJECT, {"calc.py": ("return a + b", body)}), whole=False)
+    verdict = strict.judge(candidate(PROJECT, {"calc.py": ("return a + b", body)}), whole=False)
     assert verdict.failed == [ADD]
     assert error in verdict.failures[0].error
     assert verdict.failures[0].names == ("tests.test_calc:test_add", "calc:add")
@@ -250,25 +253,27 @@ def test_no_child_outlives_a_run(strict, ending, ok):
     seconds = f"600.{os.getpid()}{time.monotonic_ns()}"
     start = f"subprocess.Popen(['sleep', '{seconds}'], start_new_session=True)"
     body = f"import subprocess; child = {start}; assert child.poll() is None; {ending}"
-    assert strict.judge(trial(PROJECT, {"calc.py": ("return a + b", body)}), whole=False).ok is ok
+    assert (
+        strict.judge(candidate(PROJECT, {"calc.py": ("return a + b", body)}), whole=False).ok is ok
+    )
     assert not running(seconds)
 
 
 def test_a_thread_left_running_does_not_hold_the_run(strict):
     body = "import threading, time; threading.Thread(target=time.sleep, args=[600]).start(); return"
-    assert strict.judge(trial(PROJECT, {"calc.py": ("return", body)}), whole=False).ok
+    assert strict.judge(candidate(PROJECT, {"calc.py": ("return", body)}), whole=False).ok
 
 
 def test_a_test_that_kills_the_worker_is_named_and_the_next_run_works(strict):
     body = "import os; os.kill(os.getppid(), 9); os._exit(0)"
-    verdict = strict.judge(trial(PROJECT, {"calc.py": ("return a + b", body)}), whole=False)
+    verdict = strict.judge(candidate(PROJECT, {"calc.py": ("return a + b", body)}), whole=False)
     assert len(verdict.failed) == 1 and "lost worker" in verdict.failures[0].error
-    assert strict.judge(trial(PROJECT, HARMLESS), whole=False).ok
+    assert strict.judge(candidate(PROJECT, HARMLESS), whole=False).ok
 
 
 def test_closing_ends_the_worker(tmp_path, lean_python):
     with gate_in(tmp_path, python=lean_python) as gate:
-        gate.outcomes(trial(PROJECT).base)
+        gate.outcomes(candidate(PROJECT).base)
         assert running(str(tmp_path))
     assert not running(str(tmp_path))
 
@@ -287,7 +292,7 @@ def test_many(number):
     assert add(number, 1) == number
 """
     with gate_in(tmp_path, python=lean_python) as gate:
-        verdict = gate.judge(trial(PROJECT, {"tests/test_calc.py": noisy}), whole=True)
+        verdict = gate.judge(candidate(PROJECT, {"tests/test_calc.py": noisy}), whole=True)
     text = digest(verdict)
     assert len(verdict.failures) == 301 and len(text) < 2000
     assert "HOME" in text and text.count("assert add(number, 1)") == 1

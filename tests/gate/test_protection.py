@@ -2,9 +2,9 @@
 
 import pytest
 
-from stuart.gate.verdict import Trial
+from stuart.gate.verdict import Candidate
 from stuart.records.changes import fingerprint
-from tests.support.gates import CALC, PROJECT, TEST_CALC, gate_in, trial
+from tests.support.gates import CALC, PROJECT, TEST_CALC, candidate, gate_in
 
 TESTS = "tests/test_calc.py"
 CLASS = """
@@ -83,7 +83,7 @@ def appended(path, text):
     ],
 )
 def test_a_change_that_touches_or_disarms_an_existing_test_needs_approval(gate, changes, name):
-    assert gate.test_changes(trial(FILES, changes)) == (name,)
+    assert gate.test_changes(candidate(FILES, changes)) == (name,)
 
 
 @pytest.mark.parametrize(
@@ -110,38 +110,38 @@ def test_a_change_that_touches_or_disarms_an_existing_test_needs_approval(gate, 
     ],
 )
 def test_new_tests_and_added_imports_need_no_approval(gate, changes):
-    assert gate.test_changes(trial(FILES, changes)) == ()
+    assert gate.test_changes(candidate(FILES, changes)) == ()
 
 
 def test_removing_an_import_that_pytest_finds_by_itself_needs_approval(gate):
     imports = {"conftest.py": "from guards import no_leaks\n", TESTS: "from base import TestAll\n"}
     for path, line in imports.items():
-        assert gate.test_changes(trial(FILES | {path: f"{line}X = 1\n"}, {path: (line, "")}))
+        assert gate.test_changes(candidate(FILES | {path: f"{line}X = 1\n"}, {path: (line, "")}))
 
 
 def test_a_projects_first_tests_and_settings_need_no_approval(gate):
-    assert gate.test_changes(trial({"calc.py": CALC}, FILES | {"pytest.ini": ""})) == ()
+    assert gate.test_changes(candidate({"calc.py": CALC}, FILES | {"pytest.ini": ""})) == ()
 
 
 def test_only_what_a_rename_did_is_exempt(gate):
-    draft = trial(FILES, {TESTS: TEST_CALC.replace(" double", " twice").replace("== 3", "")})
+    draft = candidate(FILES, {TESTS: TEST_CALC.replace(" double", " twice").replace("== 3", "")})
     records = draft.tree.module(TESTS).records
     marks = frozenset(fingerprint(TESTS, record) for record in records if "twice" in record.source)
-    renamed = Trial(draft.base, draft.tree, {"calc:double": "calc:twice"}, marks)
+    renamed = Candidate(draft.base, draft.tree, {"calc:double": "calc:twice"}, marks)
     assert gate.test_changes(renamed) == ("tests.test_calc:test_add",)
 
 
 def test_an_import_that_follows_a_move_is_exempt(gate):
-    draft = trial(FILES, {TESTS: ("add, double", "add\nfrom more import double")})
+    draft = candidate(FILES, {TESTS: ("add, double", "add\nfrom more import double")})
     assert gate.test_changes(draft)
-    assert not gate.test_changes(Trial(draft.base, draft.tree, {"calc:double": "more:double"}))
+    assert not gate.test_changes(Candidate(draft.base, draft.tree, {"calc:double": "more:double"}))
 
 
 def test_renaming_a_test_out_of_pytests_sight_is_not_exempt(gate):
-    draft = trial(FILES, {TESTS: ("test_add", "old_add")})
+    draft = candidate(FILES, {TESTS: ("test_add", "old_add")})
     marks = frozenset(fingerprint(TESTS, record) for record in draft.tree.module(TESTS).records)
     renames = {"tests.test_calc:test_add": "tests.test_calc:old_add"}
-    assert gate.test_changes(Trial(draft.base, draft.tree, renames, marks))
+    assert gate.test_changes(Candidate(draft.base, draft.tree, renames, marks))
 
 
 EXAMPLES = {
@@ -164,8 +164,8 @@ EXAMPLES = {
 )
 def test_doctest_examples_are_protected_only_where_they_are_collected(gate, changes, names):
     settings = {"pytest.ini": "[pytest]\naddopts = --doctest-modules --doctest-glob=*.md\n"}
-    assert gate.test_changes(trial(EXAMPLES | settings, changes)) == names
-    assert gate.test_changes(trial(EXAMPLES, changes)) == ()
+    assert gate.test_changes(candidate(EXAMPLES | settings, changes)) == names
+    assert gate.test_changes(candidate(EXAMPLES, changes)) == ()
 
 
 @pytest.mark.parametrize(
@@ -201,7 +201,7 @@ def test_the_tests_side_is_tests_their_settings_and_what_only_they_use(gate, pat
     }
     others = "shop/cart.py shop/fixtures.py shop/test/client.py support.py testutils.py"
     others += " golden/receipt.txt data/rates.json index.html"
-    tree = trial(files | dict.fromkeys(others.split(), "")).base
+    tree = candidate(files | dict.fromkeys(others.split(), "")).base
     assert gate.is_test(tree, path) is expected
 
 
@@ -214,11 +214,11 @@ def test_the_tests_side_is_tests_their_settings_and_what_only_they_use(gate, pat
     ],
 )
 def test_the_projects_own_patterns_decide_what_is_a_test(gate, settings):
-    tree = trial(settings).base
+    tree = candidate(settings).base
     paths = ("shop/check_cart.py", "spec/util.py", "shop/test_tube.py")
     assert [gate.is_test(tree, path) for path in paths] == [True, True, False]
 
 
 @pytest.mark.parametrize("text", ["[tool.pytest", "tool = 1\n# pytest", "[tool]\npytest = 1"])
 def test_settings_that_cannot_be_read_are_still_protected(gate, text):
-    assert gate.test_changes(trial(FILES, {"pyproject.toml": text}))
+    assert gate.test_changes(candidate(FILES, {"pyproject.toml": text}))

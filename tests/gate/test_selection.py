@@ -5,8 +5,8 @@ import random
 import pytest
 
 from stuart.gate.digest import digest
-from stuart.gate.verdict import Trial
-from tests.support.gates import ADD, PROJECT, changed, forget, scopes, skip_reruns, trial
+from stuart.gate.verdict import Candidate
+from tests.support.gates import ADD, PROJECT, candidate, changed, forget, scopes, skip_reruns
 
 SHOP = {
     "shop/__init__.py": "",
@@ -115,7 +115,7 @@ SHOP = {
 @pytest.fixture(scope="module")
 def shop(warm_gate):
     gate = skip_reruns(forget(warm_gate))
-    assert gate.judge(trial(SHOP), whole=True).passed == 14
+    assert gate.judge(candidate(SHOP), whole=True).passed == 14
     return gate
 
 
@@ -137,19 +137,21 @@ def shop(warm_gate):
     ],
 )
 def test_a_change_is_caught_by_a_test_that_does_not_plainly_enter_it(shop, path, change, failing):
-    verdict = shop.judge(trial(SHOP, {path: change}), whole=False)
+    verdict = shop.judge(candidate(SHOP, {path: change}), whole=False)
     assert verdict.failed == [f"tests/test_{failing}"]
     assert verdict.ran < 8 or path.endswith((".txt", "conftest.py"))
 
 
 def test_only_the_tests_that_enter_a_function_and_those_that_cannot_be_watched_run(shop):
-    verdict = shop.judge(trial(SHOP, {"shop/plain.py": ("return 2", "return 1 + 1")}), whole=False)
+    verdict = shop.judge(
+        candidate(SHOP, {"shop/plain.py": ("return 2", "return 1 + 1")}), whole=False
+    )
     assert (verdict.ok, verdict.ran, verdict.whole) == (True, 3, False)
-    assert shop.judge(trial(SHOP, {"README.md": "# The shop\n"}), whole=False).ran == 1
+    assert shop.judge(candidate(SHOP, {"README.md": "# The shop\n"}), whole=False).ran == 1
 
 
 def test_stopping_early_ends_at_the_first_failure(shop):
-    draft = trial(SHOP, {"shop/plain.py": ("return 1", "return 0")})
+    draft = candidate(SHOP, {"shop/plain.py": ("return 1", "return 0")})
     verdict = shop.judge(draft, whole=False, stop_early=True)
     assert (verdict.ran, verdict.failed) == (1, ["tests/test_plain.py::test_both"])
     assert "later tests have not run" in digest(verdict)
@@ -158,22 +160,22 @@ def test_stopping_early_ends_at_the_first_failure(shop):
 
 def test_the_most_specific_file_runs_first(gate):
     wide = "from calc import *\ndef test_wide(): assert double(add(1, 2)) == 6\n"
-    draft = trial(PROJECT | {"tests/test_a.py": wide}, {"calc.py": ("a + b", "a - b")})
+    draft = candidate(PROJECT | {"tests/test_a.py": wide}, {"calc.py": ("a + b", "a - b")})
     assert gate.judge(draft, whole=False, stop_early=True).failed == [ADD]
 
 
 @pytest.mark.parametrize("through_the_gate", [True, False])
 def test_the_map_follows_a_commit_or_an_import(gate, through_the_gate):
-    first = trial(PROJECT, {"calc.py": ("a * 2", "add(a, a)")})
-    assert gate.judge(first if through_the_gate else trial(PROJECT), whole=True).ok
-    second = Trial(first.tree, changed(first.tree, {"calc.py": ("a + b", "b + a")}))
+    first = candidate(PROJECT, {"calc.py": ("a * 2", "add(a, a)")})
+    assert gate.judge(first if through_the_gate else candidate(PROJECT), whole=True).ok
+    second = Candidate(first.tree, changed(first.tree, {"calc.py": ("a + b", "b + a")}))
     assert gate.judge(second, whole=False).ran == 2
 
 
 def test_a_discarded_draft_does_not_make_the_map_forget(gate):
     files = PROJECT | {"calc.py": PROJECT["calc.py"].replace("a * 2", "add(a, a)")}
-    assert gate.judge(trial(files, {"calc.py": ("add(a, a)", "a * 2")}), whole=True).ok
-    assert gate.judge(trial(files, {"calc.py": ("a + b", "b + a")}), whole=False).ran == 2
+    assert gate.judge(candidate(files, {"calc.py": ("add(a, a)", "a * 2")}), whole=True).ok
+    assert gate.judge(candidate(files, {"calc.py": ("a + b", "b + a")}), whole=False).ran == 2
 
 
 def test_on_random_call_graphs_the_scoped_run_fails_exactly_as_the_whole_suite_does(gate):
@@ -190,7 +192,7 @@ def test_on_random_call_graphs_the_scoped_run_fails_exactly_as_the_whole_suite_d
     skip_reruns(gate)
     for number in chance.sample(range(10), 4):
         head = f"def f{number}():\n    return "
-        draft = trial(files, {"graph.py": (f"{head}1", f"{head}2")})
+        draft = candidate(files, {"graph.py": (f"{head}1", f"{head}2")})
         verdict = gate.judge(draft, whole=False)
         whole = gate.outcomes(draft.tree, ["test_graph.py"])
         assert verdict.failed == [node for node in whole if whole[node] == "failed"]

@@ -7,7 +7,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from stuart.sandbox import bubblewrap
+from stuart.execution.sandbox import bubblewrap
 from tests.lab.scripted import Solver, serving, write_set
 from tests.support.projects import stuart
 

@@ -7,12 +7,12 @@ import pytest
 from filelock import FileLock
 
 from stuart import settings
+from stuart.execution.sandbox import bubblewrap
 from stuart.lab.attempt import attempt
 from stuart.lab.isolation import for_experiments
-from stuart.lab.job import Conditions, Job, Result
+from stuart.lab.job import Conditions, Job, ProblemResult
 from stuart.lab.profiles import write_files
-from stuart.lab.runs import Journal
-from stuart.sandbox import bubblewrap
+from stuart.lab.runs import ResultFolder
 from tests.lab.scripted import DONE, SHIPPED, Solver, serving, text_of, write_set
 from tests.support.model_server import error
 from tests.support.projects import stuart
@@ -199,8 +199,8 @@ def test_with_no_model_nothing_is_written(tmp_path):
 
 
 def test_any_name_gets_its_own_file_in_the_journal(tmp_path):
-    journal, names = Journal(tmp_path / "results"), ["a/b", "a-b", "A-b", "../..", "x" * 200]
+    journal, names = ResultFolder(tmp_path / "results"), ["a/b", "a-b", "A-b", "../..", "x" * 200]
     for name in names:
-        journal.put(Result(id=name, difficulty="easy", outcome="failed", status="gave_up"))
+        journal.put(ProblemResult(id=name, difficulty="easy", outcome="failed", status="gave_up"))
     assert [journal.get(name).id for name in names] == names
     assert [path.name for path in tmp_path.iterdir()] == ["results"]

@@ -8,10 +8,10 @@ from pathlib import Path
 import pytest
 
 from stuart.agent.profile import Profile
+from stuart.execution.sandbox import bubblewrap
 from stuart.lab import profiles
 from stuart.lab.archive import Archive, Generation
-from stuart.lab.job import Result
-from stuart.sandbox import bubblewrap
+from stuart.lab.job import ProblemResult
 from tests.lab.scripted import DONE, Solver, serving, text_of, write_set
 from tests.support.model_server import error
 from tests.support.projects import STUART, stuart
@@ -35,7 +35,7 @@ def stand_in(monkeypatch, tmp_path):
     def use(passes):
         def attempt(job):
             passed = passes(job.problem.id, job.conditions.profile.get("coder.j2", ""))
-            return Result(
+            return ProblemResult(
                 id=job.problem.id,
                 difficulty="easy",
                 outcome="passed" if passed else "failed",

@@ -4,12 +4,12 @@ from pathlib import Path
 import pathspec
 import pytest
 
+from stuart.execution.sandbox import bubblewrap
 from stuart.lab.figures import chance_of, interval
 from stuart.lab.isolation import for_experiments
 from stuart.lab.problem import HIDDEN_TESTS, Problem
 from stuart.lab.scoring import blobs, score
 from stuart.records.tree import Tree
-from stuart.sandbox import bubblewrap
 from stuart.settings import Settings
 
 pytestmark = pytest.mark.skipif(bool(bubblewrap.problem()), reason="needs bubblewrap")

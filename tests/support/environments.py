@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from stuart.sandbox import bubblewrap
+from stuart.execution.sandbox import bubblewrap
 from tests.support.trees import write_files
 
 needs_bubblewrap = pytest.mark.skipif(
@@ -68,9 +68,9 @@ def use_only_wheels_in(folder, monkeypatch):
     return folder
 
 
-def said(bench, tree, code, *flags):
-    """What some Python prints on the bench."""
-    return bench.run(tree, ["python", *flags, "-c", code], timeout=60).output.strip()
+def said(executor, tree, code, *flags):
+    """What some Python prints on the executor."""
+    return executor.run(tree, ["python", *flags, "-c", code], timeout=60).output.strip()
 
 
 def processes_with(word):

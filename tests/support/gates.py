@@ -8,9 +8,10 @@ from contextlib import contextmanager
 from textwrap import dedent
 
 from stuart.events import SuiteRan
+from stuart.execution.executor import Executor
 from stuart.gate.gate import Gate
-from stuart.gate.hearing import Memory
-from stuart.gate.verdict import Trial
+from stuart.gate.session import Memory
+from stuart.gate.verdict import Candidate
 from stuart.index.index import Index
 from stuart.layout import Layout
 from stuart.settings import Settings
@@ -44,21 +45,23 @@ ADD, DOUBLE = "tests/test_calc.py::test_add", "tests/test_calc.py::test_double"
 def gate_in(folder, **settings):
     """Its `events` are what it has emitted."""
     layout, events = Layout(folder), []
-    index = Index(layout)
-    gate = Gate(layout, Settings(**settings), index, events.append)
+    index, settings = Index(layout), Settings(**settings)
+    executor = Executor(layout, settings, events.append)
+    gate = Gate(layout, settings, index, executor, events.append)
     gate.events = events
     try:
         yield gate
     finally:
         gate.close()
+        executor.close()
         index.close()
 
 
-def trial(files, changes=None, **more):
+def candidate(files, changes=None, **more):
     """A change is a file's new text, None, or an (old, new) pair to replace in it."""
     files = {path: dedent(text) for path, text in files.items()}
     base = tree_of(files)
-    return Trial(base, changed(base, changes or {}), **more)
+    return Candidate(base, changed(base, changes or {}), **more)
 
 
 def changed(tree, changes):

@@ -8,15 +8,15 @@ import sys
 from dataclasses import dataclass
 
 from stuart.cli.run import run
+from stuart.edit.edit import Edit
 from stuart.layout import Layout
 from stuart.records.split import read_file
 from stuart.store.history import Origin
-from stuart.workspace.draft import Edit
-from stuart.workspace.importing import import_folder
-from stuart.workspace.messages import git_message, new_commit
-from stuart.workspace.publish import Steps, publish
-from stuart.workspace.refresh import caught_up
-from stuart.workspace.setup import init
+from stuart.sync.importing import import_folder
+from stuart.sync.messages import git_message, new_commit
+from stuart.sync.publish import Steps, publish
+from stuart.sync.refresh import caught_up
+from stuart.sync.setup import init
 from stuart.workspace.workspace import Workspace
 from tests.support.trees import write_files
 

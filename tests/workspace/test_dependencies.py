@@ -2,9 +2,9 @@ import tomllib
 
 import pytest
 
-from stuart.environment.interpreter import choose, managed_folder
 from stuart.errors import Refused
 from stuart.events import ignore
+from stuart.execution.environment.interpreter import choose, managed_folder
 from stuart.layout import Layout
 from stuart.settings import Settings
 from stuart.workspace.dependencies import add_dependency

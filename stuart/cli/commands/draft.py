@@ -16,8 +16,8 @@ from stuart.errors import StuartError
 def status(invocation: Invocation) -> Report:
     """Show the draft, and any change made on disk outside Stuart."""
     from stuart.store.history import Entry
-    from stuart.workspace.drift import drift, ways_forward
-    from stuart.workspace.publish import unfinished_merge
+    from stuart.sync.drift import drift, ways_forward
+    from stuart.sync.publish import unfinished_merge
     from stuart.workspace.workspace import StrandedDraft
 
     workspace, lines, stranded = invocation.workspace(), [], ""
@@ -61,8 +61,8 @@ def test(
     whole: Annotated[bool, typer.Option("--all", help="Run the whole suite too.")] = False,
 ) -> Report:
     """Run the checks, and the tests that the draft can affect."""
+    from stuart.sync.drift import mention_untested_drift
     from stuart.tools import drafting
-    from stuart.workspace.drift import mention_untested_drift
 
     context = invocation.tools()
     result = drafting.test(context, whole)
@@ -102,7 +102,7 @@ def run(
 ) -> Report:
     """Run a command on the draft, in the sandbox, and exit as it does."""
     workspace = invocation.workspace()
-    result = workspace.gate.bench.run(workspace.tree, words, capture=invocation.as_json)
+    result = workspace.executor.run(workspace.tree, words, capture=invocation.as_json)
     data = {"exit_code": result.exit_code, "output": result.output}
     error = f"{words[0]} failed." if result.exit_code and invocation.as_json else ""
     return Report(data, error=error, exit_code=result.exit_code)

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 def check(invocation: Invocation) -> Report:
     """Exit 0 only if the database is sound and the files equal it. Runs no project code."""
     from stuart.store.history import Entry
-    from stuart.workspace.drift import drift, ways_forward
+    from stuart.sync.drift import drift, ways_forward
 
     workspace = invocation.workspace(follow_git=False)
     workspace.store.verify()

@@ -88,7 +88,7 @@ def eval_(
         runs.open_run(home, out, identity, resume=resume) as folder,
         _resumable(folder),
     ):
-        journal = runs.Journal(folder / "results")
+        journal = runs.ResultFolder(folder / "results")
         results = evaluation.evaluate(problems[:limit], conditions, journal, pool, view)
         data = figures.summary(results, len(problems[:limit])) | given
         data["folder"] = str(folder)

@@ -7,7 +7,7 @@ from stuart.cli.output import Report
 from stuart.wording import listed
 
 if TYPE_CHECKING:
-    from stuart.merge.finishing import Result
+    from stuart.team.finishing import Result
 
 _AGAIN = "then run `stuart merge` again."
 
@@ -18,7 +18,7 @@ def merge(invocation: Invocation) -> Report:
 
     It merges by record, keeps both histories, and gates the result.
     """
-    from stuart.merge.finishing import finish
+    from stuart.team.finishing import finish
     from stuart.tools.drafting import verdict_data, verdict_text
 
     workspace = invocation.workspace()

@@ -29,7 +29,7 @@ def init(
     ] = False,
 ) -> Report:
     """Start a project in this folder."""
-    from stuart.workspace.setup import init
+    from stuart.sync.setup import init
 
     layout = init(
         invocation.directory,
@@ -53,7 +53,7 @@ def import_(
     ] = None,
 ) -> Report:
     """Take in existing code. Runs none of it, and is logged as untested."""
-    from stuart.workspace.importing import import_folder
+    from stuart.sync.importing import import_folder
 
     made = import_folder(invocation.workspace(), invocation.path(path) if path else None)
     data = {
@@ -69,8 +69,8 @@ def render(
     force: Annotated[bool, typer.Option("--force", help="Overwrite hand edits.")] = False,
 ) -> Report:
     """Write the tree from the database. Never undoes what git has committed."""
-    from stuart.workspace.drift import WAYS_FORWARD
-    from stuart.workspace.rendering import render
+    from stuart.sync.drift import WAYS_FORWARD
+    from stuart.sync.rendering import render
 
     result = render(invocation.workspace(), force=force)
     problems = []
@@ -117,7 +117,7 @@ def config(
 @command(SET_UP, "install")
 def install(invocation: Invocation) -> Report:
     """Install the project's declared dependencies into an environment that Stuart manages."""
-    from stuart.environment.install import install_declared
+    from stuart.execution.environment.install import install_declared
 
     workspace = invocation.workspace()
     installed = install_declared(workspace.layout, workspace.tree, workspace.emit)

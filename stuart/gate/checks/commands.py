@@ -4,12 +4,12 @@ import re
 from typing import TYPE_CHECKING
 
 from stuart.errors import StuartError
-from stuart.gate.bench import Bench
+from stuart.execution.executor import Executor
+from stuart.execution.sandbox.output import CommandResult
 from stuart.gate.checks.novelty import beyond, record_at
 from stuart.gate.checks.running import ending, excerpt, remembered, run_shell
 from stuart.gate.verdict import Finding
 from stuart.records.tree import Tree
-from stuart.sandbox.output import CommandResult
 
 if TYPE_CHECKING:
     from stuart.settings import Settings
@@ -28,24 +28,24 @@ _PLACE_BELOW = re.compile(r"\n *--> ")
 _PLACE = re.compile(r"(?<![\w./-])(?:\./)?([\w./-]{1,500})(?::|\", line )(\d{1,9})")
 
 
-def required(bench: Bench, settings: "Settings", tree: Tree, command: str) -> list[Finding]:
+def required(executor: Executor, settings: "Settings", tree: Tree, command: str) -> list[Finding]:
     """A command that must pass, whatever it did before."""
-    result = _run(bench, settings, tree, command)
+    result = _run(executor, settings, tree, command)
     return [] if _passed(result) else [_finding(settings, tree, command, result, result.output)]
 
 
 def no_worse(
-    bench: Bench, settings: "Settings", base: Tree, tree: Tree, command: str
+    executor: Executor, settings: "Settings", base: Tree, tree: Tree, command: str
 ) -> list[Finding]:
     """A command that may go on failing as it did on `base`, but say nothing new."""
-    now = _run(bench, settings, tree, command)
+    now = _run(executor, settings, tree, command)
     if _passed(now):
         return []
     before = remembered(
-        bench,
+        executor,
         f"base {command}",
         base,
-        lambda: run_shell(bench, settings, base, command),
+        lambda: run_shell(executor, settings, base, command),
         keep=lambda result: not result.timed_out,
     )
     if now.exit_code in _CANNOT_RUN and before.exit_code in _CANNOT_RUN:
@@ -64,9 +64,9 @@ def no_worse(
     return []
 
 
-def _run(bench: Bench, settings: "Settings", tree: Tree, command: str) -> CommandResult:
+def _run(executor: Executor, settings: "Settings", tree: Tree, command: str) -> CommandResult:
     return remembered(
-        bench, command, tree, lambda: run_shell(bench, settings, tree, command), keep=_passed
+        executor, command, tree, lambda: run_shell(executor, settings, tree, command), keep=_passed
     )
 
 

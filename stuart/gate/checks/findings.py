@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
-from stuart.gate.bench import Bench
+from stuart.execution.executor import Executor
 from stuart.gate.checks.commands import no_worse, required
 from stuart.gate.checks.imports import broken_imports
 from stuart.gate.checks.source import SYNTAX, source_findings
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 
 def findings(
-    bench: Bench,
+    executor: Executor,
     index: "Index",
     settings: "Settings",
     base: Tree,
@@ -28,7 +28,7 @@ def findings(
 ) -> list[Finding]:
     """What `tree` has wrong that `base` has not. `commands` must pass whatever `base` did.
 
-    Mypy and commands lay trees on the bench, so lay again before running anything else there.
+    Mypy and commands lay trees on the executor, so lay again before running anything else there.
     """
     found = source_findings(base, tree)
     if any(finding.check == SYNTAX for finding in found):
@@ -36,11 +36,11 @@ def findings(
     found += broken_imports(index, base, tree)
     # Mypy would only repeat what has been found so far.
     if mypy and not found:
-        found += type_findings(bench, settings, base, tree)
+        found += type_findings(executor, settings, base, tree)
     commands = dict.fromkeys(commands)
     for command in settings.checks:
         if command not in commands:
-            found += no_worse(bench, settings, base, tree, command)
+            found += no_worse(executor, settings, base, tree, command)
     for command in commands:
-        found += required(bench, settings, tree, command)
+        found += required(executor, settings, tree, command)
     return list(dict.fromkeys(found))

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from stuart.errors import Refused
-from stuart.gate.bench import Bench
+from stuart.execution.executor import Executor
 from stuart.gate.checks.running import ending, excerpt, run_shell
 from stuart.records.model import File, Module
 from stuart.records.paths import MAX_FILE_BYTES
@@ -20,7 +20,7 @@ _PYTHON_ONLY = re.compile(r"\b(ruff|black|blue|isort|usort|ufmt|yapf|autopep8|au
 _FILES_PER_RUN = 500
 
 
-def formatted(bench: Bench, settings: "Settings", base: Tree, tree: Tree) -> Changes:
+def formatted(executor: Executor, settings: "Settings", base: Tree, tree: Tree) -> Changes:
     """The changed files that the format command rewrites. What else it writes is dropped."""
     command = (settings.format or "").strip()
     if not command:
@@ -30,14 +30,14 @@ def formatted(bench: Bench, settings: "Settings", base: Tree, tree: Tree) -> Cha
     for start in range(0, len(files), _FILES_PER_RUN):
         batch = files[start : start + _FILES_PER_RUN]
         paths = [f"./{file.path}" if file.path[0] in "-@" else file.path for file in batch]
-        result = run_shell(bench, settings, tree, f'{command} "$@"', paths)
+        result = run_shell(executor, settings, tree, f'{command} "$@"', paths)
         if result.exit_code or result.timed_out:
             raise Refused(
                 f"The format command `{command}` {ending(result, settings)}. Correct the code or "
                 f"the format setting.\n{excerpt(result.output)}".strip()
             )
         for file in batch:
-            if (rewritten := _read_back(bench.host_root, file)).stamp != file.stamp:
+            if (rewritten := _read_back(executor.host_root, file)).stamp != file.stamp:
                 changes[file.path] = rewritten
     return changes
 

@@ -6,9 +6,9 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 from weakref import WeakKeyDictionary
 
-from stuart.gate.bench import Bench
+from stuart.execution.executor import Executor
+from stuart.execution.sandbox.output import CommandResult
 from stuart.records.tree import Tree
-from stuart.sandbox.output import CommandResult
 
 if TYPE_CHECKING:
     from stuart.settings import Settings
@@ -21,7 +21,7 @@ MAX_MESSAGE_CHARACTERS = 3000
 _TESTS_PER_TOOL = 10
 _REMEMBERED_RUNS = 16
 _COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
-_memories: WeakKeyDictionary[Bench, dict[tuple[str, str, str], Any]] = WeakKeyDictionary()
+_memories: WeakKeyDictionary[Executor, dict[tuple[str, str, str], Any]] = WeakKeyDictionary()
 
 
 def time_limit(settings: "Settings") -> float:
@@ -29,23 +29,27 @@ def time_limit(settings: "Settings") -> float:
 
 
 def run_shell(
-    bench: Bench, settings: "Settings", tree: Tree, command: str, arguments: Sequence[str] = ()
+    executor: Executor,
+    settings: "Settings",
+    tree: Tree,
+    command: str,
+    arguments: Sequence[str] = (),
 ) -> CommandResult:
     """Run a command line. Paths in its output are made relative to the tree."""
     argv = ["/bin/sh", "-c", command, "sh", *arguments]
-    result = bench.run(tree, argv, timeout=time_limit(settings), output_limit=MAX_REPORT_BYTES)
-    return replace(result, output=_COLOUR.sub("", result.output).replace(f"{bench.root}/", ""))
+    result = executor.run(tree, argv, timeout=time_limit(settings), output_limit=MAX_REPORT_BYTES)
+    return replace(result, output=_COLOUR.sub("", result.output).replace(f"{executor.root}/", ""))
 
 
 def remembered(
-    bench: Bench,
+    executor: Executor,
     tool: str,
     tree: Tree,
     run: Callable[[], T],
     keep: Callable[[T], bool] = lambda _: True,
 ) -> T:
     """The result of `run`, which is called once for a tree in an environment."""
-    memory, key = _memories.setdefault(bench, {}), (tool, tree.digest, bench.fingerprint)
+    memory, key = _memories.setdefault(executor, {}), (tool, tree.digest, executor.fingerprint)
     result = cast(T, memory.pop(key)) if key in memory else run()
     if keep(result):
         memory[key] = result

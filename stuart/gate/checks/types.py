@@ -8,10 +8,10 @@ from dataclasses import dataclass, replace
 from fnmatch import fnmatch
 from typing import TYPE_CHECKING, Any
 
-from stuart.environment.interpreter import own
-from stuart.environment.metadata import ini, pyproject, reader_of, table
 from stuart.errors import StuartError
-from stuart.gate.bench import Bench
+from stuart.execution.environment.interpreter import own
+from stuart.execution.environment.metadata import ini, pyproject, reader_of, table
+from stuart.execution.executor import Executor
 from stuart.gate.checks.novelty import beyond, record_at
 from stuart.gate.checks.running import MAX_REPORT_BYTES, excerpt, remembered, time_limit
 from stuart.gate.verdict import Finding
@@ -78,12 +78,14 @@ def configures_mypy(tree: Tree) -> bool:
     return bool(_config(tree).path)
 
 
-def type_findings(bench: Bench, settings: "Settings", base: Tree, tree: Tree) -> list[Finding]:
+def type_findings(
+    executor: Executor, settings: "Settings", base: Tree, tree: Tree
+) -> list[Finding]:
     changed = base.differences(tree)
     if not any(path.endswith((".py", ".pyi")) or path in _CONFIG_FILES for path in changed):
         return []
-    now = _errors(bench, settings, tree, changed, blame=changed)
-    before = _errors(bench, settings, base, changed, blame=()) if now else []
+    now = _errors(executor, settings, tree, changed, blame=changed)
+    before = _errors(executor, settings, base, changed, blame=()) if now else []
     new = beyond(
         _named(tree, now),
         _named(base, before),
@@ -117,7 +119,7 @@ def _config(tree: Tree) -> _Config:
 
 
 def _errors(
-    bench: Bench, settings: "Settings", tree: Tree, changed: list[str], blame: Iterable[str]
+    executor: Executor, settings: "Settings", tree: Tree, changed: list[str], blame: Iterable[str]
 ) -> list[_Error]:
     """Mypy's errors. A file that stops it is set aside, unless it is one to `blame`."""
     config = _config(tree)
@@ -126,7 +128,7 @@ def _errors(
     for _ in range(_MAX_ROUNDS):
         if not targets:
             return set_aside
-        code, said = _run(bench, settings, tree, config, targets)
+        code, said = _run(executor, settings, tree, config, targets)
         errors = list(_parsed(said))
         if code == 0 or (code == 1 and errors):
             return [*set_aside, *(one for one in errors if _counts(tree, config, one))]
@@ -160,41 +162,41 @@ def _targets(tree: Tree, config: _Config, changed: set[str]) -> list[str]:
 
 
 def _run(
-    bench: Bench, settings: "Settings", tree: Tree, config: _Config, targets: list[str]
+    executor: Executor, settings: "Settings", tree: Tree, config: _Config, targets: list[str]
 ) -> tuple[int, str]:
     listing = "".join(f"./{path}\n" for path in targets)
 
     def run() -> tuple[int, str]:
-        write_atomically(bench.host_cache / "mypy-files", listing.encode())
-        result = bench.run(
+        write_atomically(executor.host_cache / "mypy-files", listing.encode())
+        result = executor.run(
             tree,
-            [*_command(bench, config), f"@{bench.cache / 'mypy-files'}"],
+            [*_command(executor, config), f"@{executor.cache / 'mypy-files'}"],
             timeout=max(time_limit(settings), _MIN_SECONDS),
             variables={} if "src/__init__.py" in tree else {"MYPYPATH": "src"},
             as_tool=True,
             output_limit=MAX_REPORT_BYTES,
         )
-        return result.exit_code, result.output.replace(f"{bench.root}/", "")
+        return result.exit_code, result.output.replace(f"{executor.root}/", "")
 
-    return remembered(bench, f"mypy {listing}", tree, run, keep=lambda done: done[0] <= _STOPPED)
+    return remembered(executor, f"mypy {listing}", tree, run, keep=lambda done: done[0] <= _STOPPED)
 
 
-def _command(bench: Bench, config: _Config) -> list[str]:
-    is_the_projects = bench.has_package(MYPY)
-    python = bench.python if is_the_projects else own().python
+def _command(executor: Executor, config: _Config) -> list[str]:
+    is_the_projects = executor.has_package(MYPY)
+    python = executor.python if is_the_projects else own().python
     # Not `-m`, which would let a module in the tree stand in for mypy or what it imports.
     entry = "import sys; del sys.path[0]; from mypy.__main__ import console_entry; console_entry()"
     words = [str(python), "-c", entry, *_FLAGS, f"--config-file={config.path}"]
-    words.append(f"--cache-dir={bench.cache / MYPY}")
+    words.append(f"--cache-dir={executor.cache / MYPY}")
     if not config.path:
         words.append("--disable-error-code=import-untyped")
     if not is_the_projects:
         from mypy.defaults import PYTHON3_VERSION_MIN
 
         stated = re.fullmatch(r"3\.(\d+)", str(config.options.get("python_version")))
-        version = (3, int(stated[1])) if stated else bench.interpreter.version
+        version = (3, int(stated[1])) if stated else executor.interpreter.version
         major, minor = max(version, PYTHON3_VERSION_MIN)
-        words += [f"--python-executable={bench.python}", f"--python-version={major}.{minor}"]
+        words += [f"--python-executable={executor.python}", f"--python-version={major}.{minor}"]
     return words
 
 

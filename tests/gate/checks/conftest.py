@@ -1,6 +1,6 @@
 import pytest
 
-from stuart.gate.bench import Bench
+from stuart.execution.executor import Executor
 from stuart.gate.checks.findings import findings
 from stuart.index.index import Index
 from stuart.layout import Layout
@@ -9,13 +9,13 @@ from tests.support.trees import edited, tree_of
 
 
 @pytest.fixture
-def bench(tmp_path):
-    with Bench(Layout(tmp_path), Settings()) as bench:
-        yield bench
+def executor(tmp_path):
+    with Executor(Layout(tmp_path), Settings()) as executor:
+        yield executor
 
 
 @pytest.fixture
-def check(bench, tmp_path):
+def check(executor, tmp_path):
     """The (name, message) of each finding when `changes` are made to `files`."""
     index = Index(Layout(tmp_path))
 
@@ -23,7 +23,7 @@ def check(bench, tmp_path):
         base = tree_of(files)
         tree = edited(base, changes)
         found = findings(
-            bench, index, Settings(**settings), base, tree, mypy=mypy, commands=commands
+            executor, index, Settings(**settings), base, tree, mypy=mypy, commands=commands
         )
         return [(finding.name, finding.message) for finding in found]
 

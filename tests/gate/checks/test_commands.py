@@ -63,14 +63,14 @@ def test_a_long_report_is_cut(check):
     assert len(message) < 3100 and message.endswith("200000")
 
 
-def format_with(bench, command, changes):
+def format_with(executor, command, changes):
     base = tree_of({"old.py": "x=1\n"})
-    return formatted(bench, Settings(format=command), base, edited(base, changes))
+    return formatted(executor, Settings(format=command), base, edited(base, changes))
 
 
-def test_formatting_flows_back_for_changed_files_only(bench):
+def test_formatting_flows_back_for_changed_files_only(executor):
     changes = {"-a $(b).py": "y=2\n", "neat.py": "", "n.txt": "k=v\n", "bad.py": "=(\n"}
-    found = format_with(bench, "sed -i 's/=/ = /' old.py", changes)
+    found = format_with(executor, "sed -i 's/=/ = /' old.py", changes)
     assert {path: file.text for path, file in found.items()} == {
         "-a $(b).py": "y = 2\n",
         "n.txt": "k = v\n",
@@ -78,21 +78,23 @@ def test_formatting_flows_back_for_changed_files_only(bench):
     assert found["-a $(b).py"].records[1].name == "y"
 
 
-def test_a_python_formatter_is_given_only_python(bench):
+def test_a_python_formatter_is_given_only_python(executor):
     changes = {"a.py": "y=2\n", "data.json": '"k=v"\n'}
-    assert list(format_with(bench, "black() { sed -i 's/=/ = /' $@; }; black", changes)) == ["a.py"]
+    assert list(format_with(executor, "black() { sed -i 's/=/ = /' $@; }; black", changes)) == [
+        "a.py"
+    ]
 
 
 @pytest.mark.parametrize(
     ("command", "cause"),
     [("echo no; false", "code 1"), ("sed -i s/=/=\\(/", "broke a.py"), ("rm", "broke a.py")],
 )
-def test_a_formatter_that_fails_or_breaks_a_file_is_refused(bench, command, cause):
+def test_a_formatter_that_fails_or_breaks_a_file_is_refused(executor, command, cause):
     with pytest.raises(Refused, match=cause):
-        format_with(bench, command, {"a.py": "y=2\n"})
+        format_with(executor, command, {"a.py": "y=2\n"})
 
 
-def test_a_link_left_by_the_formatter_is_not_read(bench, tmp_path):
+def test_a_link_left_by_the_formatter_is_not_read(executor, tmp_path):
     (tmp_path / "private").write_text("word = 1\n")
     with pytest.raises(Refused, match="plain file"):
-        format_with(bench, f"ln -sf {tmp_path}/private", {"a.py": "y=2\n"})
+        format_with(executor, f"ln -sf {tmp_path}/private", {"a.py": "y=2\n"})

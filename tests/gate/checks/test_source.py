@@ -86,7 +86,7 @@ def test_the_quick_all_clear_never_hides_a_finding(monkeypatch):
         if chance.random() < 0.2:
             chance.shuffle(pieces)
         trials.append((base, edited(base, {"m.py": "".join(pieces)})))
-    quick = [source.source_findings(*trial) for trial in trials]
+    quick = [source.source_findings(*candidate) for candidate in trials]
     monkeypatch.setattr(source, "is_surely_no_worse", lambda before, after: False)
-    assert quick == [source.source_findings(*trial) for trial in trials]
+    assert quick == [source.source_findings(*candidate) for candidate in trials]
     assert any(quick) and not all(quick)

@@ -1,0 +1,1 @@
+"""Stuart's tools for other agents. Each adapter only calls `Project`."""

@@ -1,0 +1,85 @@
+"""Stuart's tools for LangChain."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import asdict, dataclass
+from functools import partial
+from typing import TYPE_CHECKING, Annotated, Any
+
+from stuart.errors import StuartError
+from stuart.extras import require
+from stuart.llm.messages import Model
+from stuart.project import Project
+from stuart.tools.registry import TOOLS
+from stuart.tools.tool import Tool, ToolResult
+
+if TYPE_CHECKING:
+    from langchain_core.tools import BaseTool
+
+_OUTPUT_BYTES = 16_000
+
+
+def tools(project: Project, *, model: Model | None = None) -> "list[BaseTool]":
+    """Every tool, with `run` and `ask`. `ask` uses `model`, or else the one in the settings."""
+    require("stuart.langchain", "langchain_core.tools", "langchain-core>=1")
+
+    def call(name: str, arguments: Mapping[str, object]) -> ToolResult:
+        return project.call(name, **arguments)
+
+    context = _Context(project, model)
+    return [
+        *(_adapted(tool, partial(call, name)) for name, tool in TOOLS.items()),
+        *(_adapted(tool, partial(tool.call, context)) for tool in (Tool(run), Tool(ask))),
+    ]
+
+
+@dataclass(frozen=True)
+class _Context:
+    project: Project
+    model: Model | None
+
+
+def run(
+    context: _Context,
+    command: Annotated[str, "A shell command, such as: python -m shop --help"],
+    seconds: Annotated[int, "Its time limit, from 1 to 3600. Default 60."] = 60,
+) -> ToolResult:
+    """Run a command on a copy of the draft, in the sandbox. Files that it writes are not kept."""
+    if not 1 <= seconds <= 3600:
+        return ToolResult(False, "Give seconds from 1 to 3600.")
+    ran = context.project.run(["sh", "-c", command], timeout=seconds, output_limit=_OUTPUT_BYTES)
+    ending = f"Stopped after {seconds} s." if ran.timed_out else f"Exit code {ran.exit_code}."
+    ok = ran.exit_code == 0 and not ran.timed_out
+    return ToolResult(ok, f"{ending}\n{ran.output}", asdict(ran))
+
+
+def ask(
+    context: _Context, text: Annotated[str, "The change to make, described in full."]
+) -> ToolResult:
+    """Hand a whole task to Stuart, which plans it, writes tests and code, and commits if green."""
+    result = context.project.ask(text, model=context.model)
+    return ToolResult(result.exit_code == 0, f"{result.status}: {result.text}", asdict(result))
+
+
+def _adapted(tool: Tool, call: Callable[[Mapping[str, object]], ToolResult]) -> "BaseTool":
+    from langchain_core.tools import BaseTool, ToolException
+
+    # LangChain does not check arguments against a JSON schema, so the tool must get all of them.
+    # StructuredTool would keep `config` and `run_manager` for itself.
+    class StuartTool(BaseTool):
+        def _run(self, /, *unnamed: object, **arguments: object) -> tuple[str, dict[str, Any]]:
+            try:
+                result = call(arguments)
+            except (StuartError, OSError) as error:
+                raise ToolException(str(error)) from error
+            if not result.ok:
+                raise ToolException(result.text)
+            return result.text, result.data
+
+    return StuartTool(
+        name=tool.name,
+        description=tool.description,
+        args_schema=tool.schema,
+        response_format="content_and_artifact",
+        handle_tool_error=True,
+        metadata={"read_only": tool.read_only, "destructive": tool.destructive},
+    )

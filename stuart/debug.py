@@ -1,0 +1,51 @@
+"""The debug log, which `--verbose` shows: each command, git call and request, with its time."""
+
+import logging
+import os
+import re
+import shlex
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+_SHORTEST_SECRET = 8
+_LONGEST_LINE = 2000
+_URL_LOGIN = re.compile(r"(?<=://)[^/\s]*@")
+_secrets: set[str] = set()
+
+
+def keep_secret(secret: str | None) -> None:
+    """Keep a key out of the log and out of transcripts from now on."""
+    # Servers that want no key are given words such as "none", which would be masked everywhere.
+    if secret and len(secret) >= _SHORTEST_SECRET:
+        _secrets.add(secret)
+
+
+def without_secrets(text: str) -> str:
+    for variable in ("OPENAI_API_KEY", "STUART_API_KEY"):
+        keep_secret(os.environ.get(variable))
+    for secret in sorted(_secrets, key=len, reverse=True):
+        text = text.replace(secret, "[key]")
+    return text
+
+
+def command_line(words: Iterable[str | Path]) -> str:
+    return shlex.join(without_secrets(str(word)) for word in words)
+
+
+def log(logger: logging.Logger, action: str, seconds: float | None = None) -> None:
+    """Write one line, with no key and no password in it."""
+    if logger.isEnabledFor(logging.DEBUG):
+        line = _URL_LOGIN.sub("[login]@", without_secrets(action))[:_LONGEST_LINE]
+        logger.debug("%s%s", line, "" if seconds is None else f" ({seconds:.3f} s)")
+
+
+@contextmanager
+def timed(logger: logging.Logger, action: str) -> Iterator[None]:
+    """Log an action with its time when it ends, however it ends."""
+    started = time.monotonic()
+    try:
+        yield
+    finally:
+        log(logger, action, time.monotonic() - started)

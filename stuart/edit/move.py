@@ -1,0 +1,59 @@
+"""Move a top-level definition or a module, with its uses."""
+
+from stuart.edit.edit import Edit, refactored, renamed_records
+from stuart.edit.places import module_path_for, new_module
+from stuart.edit.refactor.modules import Modules
+from stuart.edit.refactor.move_definition import DefinitionMove
+from stuart.edit.subject import Subject, editable_module, subject_of
+from stuart.errors import Refused
+from stuart.index.index import Index
+from stuart.records.tree import Target, Tree, dotted_name
+
+
+def move(tree: Tree, index: Index, name: str, module: str) -> Edit:
+    """Move a function, class or constant into `module`, or a whole module to that name."""
+    # These load libcst.
+    from stuart.edit.refactor.move_uses import MovedUses
+    from stuart.edit.refactor.rename_module import rename_module
+
+    place = module.strip()
+    found = tree.find(place)
+    subject = _subject(tree, index, name, found)
+    target = subject.target
+    source, record = editable_module(target), target.record
+    if not (record and record.name):
+        if found and found.path.endswith("__init__.py"):
+            place = f"{found.name}.{dotted_name(source.path).rpartition('.')[2]}"
+        return rename_module(tree, index, source, place)
+    if record.depth or record.is_nameless or subject.is_part or (found and found.record):
+        raise Refused(
+            "move takes a function, class or constant from the top level of one module to that of "
+            "another. For anything else, use put and then remove."
+        )
+    if found and found.path == source.path:
+        return Edit({}, f"No change: {target.name} is already there", (target.name,))
+    destination, packages = (
+        (editable_module(found), {}) if found else new_module(tree, module_path_for(tree, place))
+    )
+    plan = DefinitionMove(Modules(tree), index, source, destination, record.qualname)
+    uses = MovedUses(tree, index, subject, destination.path, plan.stays)
+    uses.run()
+    redirected = tree.changed({**packages, destination.path: destination, **uses.changes()})
+    after = plan.made(redirected, uses.imports)
+    changes = {path: after.get(path) for path in tree.differences(after)}
+    renames: dict[str, str] = {}
+    for word in [record.qualname, *plan.along]:
+        old, new = tree.name_of(source.path, word), after.name_of(destination.path, word)
+        renames |= renamed_records(tree, old, new)
+    moved = f"Moved {target.name.partition('#')[0]} to {after.name_of(destination.path)}"
+    summary = "; ".join([moved, *plan.notes])
+    return refactored(changes, summary, renames, [*uses.warnings, *plan.warnings])
+
+
+def _subject(tree: Tree, index: Index, name: str, destination: Target | None) -> Subject:
+    place, _, local_name = name.rpartition(":")
+    if destination and tree.find(place) and not tree.find(name):
+        # The same move may have been made already.
+        done = tree.find(f"{destination.path}:{local_name}")
+        name = done.name if done else name
+    return subject_of(tree, index, name)

@@ -1,0 +1,116 @@
+"""Where new files may go."""
+
+import keyword
+import re
+
+from stuart.edit.rewrite.imports import IsLocal
+from stuart.errors import Refused
+from stuart.records.model import File, Mode, Module
+from stuart.records.paths import MAX_FILES, is_secret, path_problem
+from stuart.records.split import empty_module
+from stuart.records.tree import Tree, dotted_name
+
+# Folders that hold scripts or tests are not made packages unasked.
+_LOOSE_FOLDERS = {"tests", "test", "testing", "scripts", "examples", "docs", "benchmarks", "bin"}
+_FILE_TYPES = {"md", "rst", "txt", "toml", "cfg", "ini", "json", "yaml", "yml", "csv", "pyi"}
+
+
+def check_new_path(tree: Tree, path: str) -> None:
+    """Refuse a path that cannot be added to the tree."""
+    if problem := path_problem(path) or _clash(tree, path):
+        raise Refused(f"Cannot write {path[:300]!r}: {problem}. Choose another path.")
+    if is_secret(path):
+        raise Refused(f"{path} is a file for secrets, which Stuart never stores. Leave it out.")
+
+
+def _clash(tree: Tree, path: str) -> str | None:
+    if any(not character.isprintable() or character == "\\" for character in path):
+        return "it holds a backslash or a control character"
+    if re.match(r"(~|[A-Za-z]:)/", path):
+        return "it is not a path from the tree's root"
+    inner = path.removeprefix("rendered/")
+    if inner != path and not _has_folder(tree, "rendered"):
+        return f"paths start inside rendered/, so this one is {inner[:300]}"
+    for folder in _folders(path):
+        if stamp := tree.stamp(folder):
+            return f"{folder} is a {'link' if stamp.mode is Mode.LINK else 'file'}, not a folder"
+    if len(tree.stamps) >= MAX_FILES:
+        return f"the project is at the limit of {MAX_FILES} files"
+    parts = path.split("/")
+    top = parts[0].casefold()
+    for other in tree.stamps:
+        if other.casefold().startswith(top):
+            for depth, (ours, theirs) in enumerate(zip(parts, other.split("/"), strict=False), 1):
+                if ours != theirs:
+                    if ours.casefold() == theirs.casefold():
+                        existing = "/".join(other.split("/")[:depth])
+                        return f"it differs from {existing} only by case"
+                    break
+            else:
+                return "it is a folder"
+    return None
+
+
+def _folders(path: str) -> list[str]:
+    return [path[:at] for at, character in enumerate(path) if character == "/"]
+
+
+def is_name(word: str) -> bool:
+    return word.isidentifier() and not keyword.iskeyword(word)
+
+
+def module_path_for(tree: Tree, name: str) -> str:
+    """The path at which a module that does not exist yet belongs."""
+    name = name.removeprefix("./")
+    if name.endswith(".py"):
+        return name
+    package, _, last = name.rpartition(".")
+    is_file_name = package and last in _FILE_TYPES and not tree.module_path(package)
+    if is_file_name or not all(map(is_name, name.split("."))):
+        raise Refused(
+            f"{name[:300]!r} is not a module. Give a dotted name such as shop.cart or a path that "
+            "ends in .py; for any other file, use put_file."
+        )
+    top, stem = name.partition(".")[0], name.replace(".", "/")
+    in_src = _has_folder(tree, f"src/{top}") or (
+        top not in _LOOSE_FOLDERS | {"conftest", "setup", "src"}
+        and not top.startswith("test_")
+        and not _has_folder(tree, top)
+        and any(path.startswith("src/") and path.endswith(".py") for path in tree.stamps)
+    )
+    stem = f"src/{stem}" if in_src else stem
+    is_package = any(p.startswith(f"{stem}/") and p.endswith(".py") for p in tree.stamps)
+    return f"{stem}/__init__.py" if is_package else f"{stem}.py"
+
+
+def new_module(tree: Tree, path: str) -> tuple[Module, dict[str, File | None]]:
+    """An empty module at a new path, and the `__init__.py` files that it needs."""
+    check_new_path(tree, path)
+    packages: dict[str, File | None] = {}
+    in_package = False
+    for folder in _folders(path):
+        if f"{folder}.py" in tree and f"{folder}/__init__.py" not in tree:
+            raise Refused(
+                f"{dotted_name(folder)} is a module, so it cannot hold {path}. Choose another "
+                f"name; a definition in it is named {dotted_name(folder)}:name."
+            )
+        marker, name = f"{folder}/__init__.py", folder.rpartition("/")[2]
+        if marker in tree or marker == path:
+            in_package = True
+        elif not is_name(name) or folder == "src":
+            continue
+        elif not in_package and name in _LOOSE_FOLDERS:
+            break
+        elif not any(p.startswith(f"{folder}/") and p.endswith(".py") for p in tree.stamps):
+            packages[marker], in_package = empty_module(marker), True
+    return empty_module(path), packages
+
+
+def _has_folder(tree: Tree, folder: str) -> bool:
+    return any(path.startswith(f"{folder}/") for path in tree.stamps)
+
+
+def own_packages(tree: Tree, path: str) -> IsLocal:
+    """Tells the project's own packages from others, for the module at `path`."""
+    own = dotted_name(path).partition(".")[0]
+    return lambda top: top == own or tree.module_path(top) is not None

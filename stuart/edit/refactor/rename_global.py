@@ -1,0 +1,144 @@
+"""Rename a function, class or constant at the top level of a module."""
+
+import builtins
+import re
+
+from stuart.edit.refactor.global_uses import GlobalUses
+from stuart.edit.refactor.mentions import (
+    AttributeMention,
+    Level,
+    NameMention,
+    StringMention,
+    mentions,
+)
+from stuart.edit.refactor.prose import example_imports, spots
+from stuart.edit.refactor.refactoring import PATCHING
+from stuart.edit.rewrite.imports import ImportSite
+from stuart.edit.rewrite.names import needed_names
+from stuart.edit.rewrite.text import SourceText, Splice
+from stuart.edit.subject import Subject
+from stuart.errors import Refused
+from stuart.index.index import Index
+from stuart.records.model import File, Module
+from stuart.records.tree import Tree
+
+_NAMED_BY_STRING = (
+    *("TypeVar", "NewType", "ParamSpec", "TypeVarTuple"),
+    *("namedtuple", "NamedTuple", "TypedDict", "Enum"),
+)
+
+
+class GlobalRename(GlobalUses):
+    def __init__(self, tree: Tree, index: Index, subject: Subject, new: str) -> None:
+        super().__init__(tree, index, subject)
+        self._new = new
+        self._is_unique = len(index.named(tree, self.word)) == 1
+
+    def run(self) -> None:
+        for module in self.mentioning():
+            self._in_module(module)
+        for blob in self.texts():
+            self._in_prose(blob, 0, len(blob.text or ""), example_imports(blob.text or ""))
+
+    def _in_module(self, module: Module) -> None:
+        path, source = module.path, SourceText(module.text)
+        if self.holds(path):
+            self._refuse_clash(module)
+        for site in self.modules.sites(path, nested=True):
+            self._in_import(source, path, site)
+        imports = example_imports(module.text)
+        for mention in mentions(module, self.word):
+            if isinstance(mention, NameMention):
+                self._in_name(path, mention)
+            elif isinstance(mention, StringMention):
+                self._in_string(module, mention, imports)
+            elif isinstance(mention, AttributeMention):
+                if self.holds(self.module_meant(path, mention.owner)):
+                    self.swap(path, mention.start, self._new)
+                else:
+                    self.check_owner(path, mention)
+
+    def _refuse_clash(self, module: Module) -> None:
+        path, new = module.path, self._new
+        is_read = new in needed_names(self.modules.syntax(path).body, at_once=False)
+        is_outer = new in vars(builtins) or self.index.resolve(self.tree, path, new)
+        if new in self.modules.binds(path) or (is_read and is_outer):
+            raise Refused(f"{path} already uses the name {new}. Choose another name.")
+        by_star = self.word not in self.modules.binds(path)
+        if (
+            by_star
+            and new.startswith("_")
+            and self.word not in self.modules.exports(self.target.path)
+        ):
+            raise Refused(
+                f"{path} gets {self.word} by a star import, which would not bring {new}. "
+                "Import it there by name first."
+            )
+
+    def _in_import(self, source: SourceText, path: str, site: ImportSite) -> None:
+        imported, end = site.imported, source.end(site.alias)
+        is_top = any(site.alias is one.alias for one in self.modules.sites(path))
+        if self.takes_it(path, imported):
+            self.swap(path, source.start(site.alias), self._new)
+            if imported.alias == self.word:
+                self.swap(path, end - len(self.word), self._new)
+        elif is_top and imported.bound == self.word and self.holds(path):
+            # Another way to the same name, as in `try: import ... except ImportError:`.
+            if imported.alias:
+                self.swap(path, end - len(self.word), self._new)
+            else:
+                self.splices[path].append(Splice(end, end, f" as {self._new}"))
+
+    def _in_name(self, path: str, mention: NameMention) -> None:
+        reference = mention.reference
+        is_global = reference.level is Level.MODULE and self.holds(path)
+        if is_global or self.binds_it(path, reference.imported):
+            if self._new in mention.locals:
+                raise Refused(
+                    f"At {path}:{mention.line}, a local {self._new} would hide the renamed "
+                    f"{self.word}. Choose another name."
+                )
+            self.swap(path, mention.start, self._new)
+
+    def _in_string(self, module: Module, mention: StringMention, imports: dict[str, str]) -> None:
+        path, callee = module.path, mention.callee
+        if mention.is_type or mention.bare_at is None:
+            self._in_prose(module, mention.start, mention.end, imports, mention.is_type)
+            return
+        is_own = (
+            path == self.target.path and module.position_at(mention.line) == self.target.position
+        )
+        if (
+            (mention.is_export and self.holds(path))
+            or (is_own and callee in _NAMED_BY_STRING)
+            or (callee in PATCHING and self.holds(self.module_meant(path, mention.subject)))
+        ):
+            self.swap(path, mention.bare_at, self._new)
+        elif not mention.is_export:
+            self.check_string(path, mention)
+
+    def _in_prose(
+        self, file: File, start: int, end: int, imports: dict[str, str], is_type: bool = False
+    ) -> None:
+        is_code = isinstance(file, Module)
+        if self.word in imports:
+            origin, _, name = imports[self.word].rpartition(".")
+            sees_it = name == self.word and self.holds(self.modules.path_of(file.path, origin))
+        else:
+            sees_it = is_code and self.holds(file.path)
+        text = file.text or ""
+        for spot in spots(text, self.word, start, end):
+            is_bare = spot.owner == "" and not spot.origin
+            if spot.in_output:
+                if sees_it:
+                    self.doubt_at(f"Left {self.word} in a doctest's output", file, spot.start)
+            elif (
+                self.holds(self.holder_at(file, spot, imports))
+                or (is_bare and (spot.in_example or is_type) and sees_it)
+                or (is_bare and spot.is_link and (sees_it or self._is_unique))
+            ):
+                self.swap(file.path, spot.start, self._new)
+            elif is_bare and spot.in_example and not is_code and self.word not in imports:
+                self.doubt_at(f"Left {self.word} in a doctest", file, spot.start)
+            elif is_code and re.fullmatch(r"\.\w+", text[start:end]):
+                self.doubt_at(f"Left a built string that ends in .{self.word}", file, spot.start)

@@ -1,0 +1,220 @@
+"""Rename a method or a class's constant, with all that it overrides and that overrides it."""
+
+import ast
+import re
+from functools import cached_property
+
+from stuart.edit.refactor.mentions import (
+    AttributeMention,
+    ClassAt,
+    KeywordMention,
+    Level,
+    Mention,
+    NameMention,
+    Reference,
+    StringMention,
+    mentions,
+)
+from stuart.edit.refactor.prose import example_imports, expanded, spots
+from stuart.edit.refactor.refactoring import PATCHING, Refactoring
+from stuart.edit.rewrite.body import node_at
+from stuart.edit.rewrite.names import bound_names, dotted_text
+from stuart.edit.subject import Subject
+from stuart.errors import Refused
+from stuart.index.index import Index
+from stuart.records.kinds import last_name
+from stuart.records.model import File, Kind, Module
+from stuart.records.tree import Target, Tree
+
+_LOOKUP = re.compile(r"attr(getter)?\(|methodcaller|patch|spy|vars\(|dir\(|__(dict|name|slots)__")
+_EMPTY_BASES = {"object", "ABC", "Generic", "Protocol", "Enum", "NamedTuple"}
+
+
+class MemberRename(Refactoring):
+    """`family` holds the classes whose member of this name is renamed."""
+
+    def __init__(self, tree: Tree, index: Index, subject: Subject, new: str) -> None:
+        super().__init__(tree, index, subject.word)
+        self._target, self._new = subject.target, new
+        self._lineages: dict[str, set[str]] = {}
+        self.family = {tree.name_of(subject.target.path, subject.owner)}
+
+    def run(self) -> None:
+        found = [(module, mentions(module, self.word)) for module in self.mentioning()]
+        self._gather_family(found)
+        for name in sorted(self.family):
+            self._check_class(name)
+        for module, some in found:
+            for mention in some:
+                self._in_mention(module, mention, some)
+        for blob in self.texts():
+            self._in_prose(blob, 0, len(blob.text or ""))
+
+    def _class_node(self, found: Target | None) -> ast.ClassDef | None:
+        if not (found and found.position and isinstance(found.file, Module)):
+            return None
+        node = node_at(found.file, found.position, self.modules.syntax(found.path))
+        return node if isinstance(node, ast.ClassDef) else None
+
+    def _base(self, path: str, node: ast.expr) -> Target | None:
+        dotted = dotted_text(node.value if isinstance(node, ast.Subscript) else node)
+        found = self.meaning(path, Reference(dotted, Level.MODULE)) if dotted else None
+        return found if self._class_node(found) else None
+
+    def _lineage(self, name: str) -> set[str]:
+        """A class and its bases in the project; empty for what is not a class."""
+        if name not in self._lineages:
+            found = self.tree.find(name)
+            node = self._class_node(found)
+            lineage = self._lineages[name] = {name} if node else set()
+            for base in node.bases if node else ():
+                if found and (parent := self._base(found.path, base)):
+                    lineage |= self._lineage(parent.name)
+        return self._lineages[name]
+
+    def _lineage_at(self, path: str, statement: ClassAt) -> set[str]:
+        bases = filter(None, (self.meaning(path, base) for base in statement.bases))
+        own = [self.tree.name_of(path, statement.qualname)] if statement.qualname else []
+        return {
+            one for name in [*own, *(base.name for base in bases)] for one in self._lineage(name)
+        }
+
+    def _members(self, name: str) -> set[str]:
+        node = self._class_node(self.tree.find(name))
+        return bound_names(node.body) if node else set()
+
+    def _gather_family(self, found: list[tuple[Module, list[Mention]]]) -> None:
+        classes = {
+            (module.path, statement)
+            for module, some in found
+            for one in some
+            if (statement := getattr(one, "inside", None) or getattr(one, "receiver", None))
+        }
+        groups = [
+            {name for name in self._lineage_at(*one) if self.word in self._members(name)}
+            for one in classes
+        ]
+        while joining := [one for one in groups if one & self.family and one - self.family]:
+            self.family.update(*joining)
+
+    def _check_class(self, name: str) -> None:
+        for relative in sorted(self._lineage(name)):
+            found = self.tree.find(relative)
+            node = self._class_node(found)
+            assert found and node
+            self._refuse_clash(relative)
+            for base in node.bases:
+                if last_name(base) not in _EMPTY_BASES and not self._base(found.path, base):
+                    cause = f"A base class from outside the project may also have {self.word}"
+                    self.doubt(cause, found.path, node.lineno)
+
+    def _refuse_clash(self, name: str) -> None:
+        node = self._class_node(self.tree.find(name))
+        is_field = node and any(
+            isinstance(one, ast.Attribute)
+            and one.attr == self._new
+            and isinstance(one.ctx, ast.Store)
+            for one in ast.walk(node)
+        )
+        if is_field or self._new in self._members(name):
+            raise Refused(f"{name} already has {self._new}. Choose another name.")
+
+    @cached_property
+    def _proven_users(self) -> set[str]:
+        uses = (self.index.used_by(self.tree, f"{name}.{self.word}") for name in self.family)
+        return {use.name for some in uses for use in some if not use.likely}
+
+    def _has_it(self, found: Target | None) -> bool | None:
+        """Whether a class has the member; None if that is not known."""
+        if found and found.kind is Kind.MODULE:
+            return False
+        return self._in_lineage(self._lineage(found.name)) if found else None
+
+    def _in_lineage(self, lineage: set[str]) -> bool | None:
+        if lineage & self.family:
+            return True
+        return False if any(self.word in self._members(name) for name in lineage) else None
+
+    def _in_mention(self, module: Module, mention: Mention, others: list[Mention]) -> None:
+        path = module.path
+        if isinstance(mention, NameMention):
+            is_member = mention.reference.level is Level.CLASS
+            if (
+                is_member
+                and mention.inside
+                and self._lineage_at(path, mention.inside) & self.family
+            ):
+                self.swap(path, mention.start, self._new)
+        elif isinstance(mention, KeywordMention):
+            callee = self.meaning(path, mention.callee)
+            has_it = self._has_it(callee)
+            if has_it and self._target.kind is Kind.SCHEMA and not self._has_own_init(callee):
+                self.swap(path, mention.start, self._new)
+            elif self._target.kind is Kind.SCHEMA and not callee:
+                self.doubt(f"Left the keyword {self.word}, which may set it", path, mention.line)
+        elif isinstance(mention, AttributeMention):
+            verdict = self._owner_has_it(module, mention, others)
+            if verdict:
+                self.swap(path, mention.start, self._new)
+            elif verdict is None:
+                self.doubt(f"Left `.{self.word}` on an object of unknown type", path, mention.line)
+        elif isinstance(mention, StringMention):
+            is_patch = mention.callee in PATCHING
+            if mention.bare_at is None:
+                self._in_prose(module, mention.start, mention.end)
+            elif is_patch and self._has_it(self.meaning(path, mention.subject)):
+                self.swap(path, mention.bare_at, self._new)
+            elif self._may_look_up(module):
+                self.doubt(
+                    f'Left the string "{self.word}", which may look it up', path, mention.line
+                )
+
+    def _may_look_up(self, module: Module) -> bool:
+        """Whether a module reads members by name, or names a class that has this one."""
+        classes = (re.split("[:.]", name)[-1] for name in self.family)
+        return (
+            self._target.kind is Kind.SCHEMA
+            or bool(_LOOKUP.search(module.text))
+            or any(name in module.text for name in classes)
+        )
+
+    def _has_own_init(self, found: Target | None) -> bool:
+        lineage = self._lineage(found.name) if found else set()
+        return any("__init__" in self._members(name) for name in lineage)
+
+    def _owner_has_it(
+        self, module: Module, mention: AttributeMention, others: list[Mention]
+    ) -> bool | None:
+        path = module.path
+        if mention.receiver:
+            lineage = self._lineage_at(path, mention.receiver)
+            is_ancestor = any(lineage & self._lineage(name) for name in self.family)
+            verdict = self._in_lineage(lineage)
+            return False if verdict is None and not is_ancestor else verdict
+        for reference in (mention.owner, mention.kind):
+            if (verdict := self._has_it(self.meaning(path, reference))) is not None:
+                return verdict
+        if self.is_foreign(path, mention.owner):
+            return False
+        # The index knows more types, but only record by record.
+        position = module.position_at(mention.line) or 0
+        owners = {
+            module.text[one.owner_start : one.start]
+            for one in others
+            if isinstance(one, AttributeMention) and module.position_at(one.line) == position
+        }
+        user = self.tree.name_of(path, module.records[position].name)
+        return True if len(owners) == 1 and user in self._proven_users else None
+
+    def _in_prose(self, file: File, start: int, end: int) -> None:
+        text = file.text or ""
+        for spot in spots(text, self.word, start, end):
+            owner = None
+            if spot.owner:
+                owner = self.absolute(file.path, expanded(spot.owner, example_imports(text)))
+                owner = owner or self.meaning(file.path, Reference(spot.owner, Level.MODULE))
+            verdict = self._has_it(owner)
+            if verdict:
+                self.swap(file.path, spot.start, self._new)
+            elif verdict is None and spot.in_example and spot.owner != "":
+                self.doubt_at(f"Left `.{self.word}` in a doctest", file, spot.start)

@@ -1,0 +1,146 @@
+"""Give a module another name or another package."""
+
+import ast
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+from stuart.edit.edit import Edit, refactored
+from stuart.edit.places import module_path_for, new_module
+from stuart.edit.refactor.mentions import (
+    AttributeMention,
+    Level,
+    NameMention,
+    StringMention,
+    mentions,
+)
+from stuart.edit.refactor.prose import spots
+from stuart.edit.refactor.refactoring import Refactoring
+from stuart.edit.rewrite.imports import ImportSite, relative_name
+from stuart.edit.rewrite.names import needed_names
+from stuart.edit.rewrite.redirecting import redirected, rerooted, with_origin
+from stuart.edit.rewrite.text import SourceText, Splice
+from stuart.errors import Refused
+from stuart.index.index import Index
+from stuart.records.model import File, Module
+from stuart.records.tree import Tree, dotted_name
+
+
+def rename_module(tree: Tree, index: Index, module: Module, new_name: str) -> Edit:
+    old = tree.name_of(module.path)
+    if module.path.endswith("__init__.py"):
+        raise Refused(f"{old} is a package. Move its modules one by one, each with move.")
+    if existing := tree.find(new_name):
+        if existing.path == module.path:
+            return Edit({}, f"No change: {old} already has that name", (old,))
+        raise Refused(f"{existing.name} exists. Choose another name, or move definitions into it.")
+    path = module_path_for(tree, new_name)
+    packages = new_module(tree, path)[1]
+    job = _ModuleRename(tree, index, module, path)
+    job.run()
+    changes = job.changes()
+    moved = changes.get(module.path) or module
+    changes |= {**packages, module.path: None, path: replace(moved, path=path)}
+    after = tree.changed(changes)
+    names = [record.name for record in module.records]
+    renames = {tree.name_of(module.path, name): after.name_of(path, name) for name in names}
+    edit = refactored(changes, f"Renamed {old} to {after.name_of(path)}", renames, job.warnings)
+    return replace(edit, names=(after.name_of(path),))
+
+
+class _ModuleRename(Refactoring):
+    def __init__(self, tree: Tree, index: Index, module: Module, path: str) -> None:
+        self._old, self._new = dotted_name(module.path), dotted_name(path)
+        super().__init__(tree, index, self._old.rpartition(".")[2])
+        self._module, self._path = module, path
+        self._package, _, self._last = self._new.rpartition(".")
+        self._stays = self._package == self._old.rpartition(".")[0]
+
+    def run(self) -> None:
+        own = self._module
+        if not self._stays:
+            sites = self.modules.sites(own.path, nested=True)
+            self.splices[own.path] += rerooted(SourceText(own.text), sites, self._path)
+            if "__file__" in own.text:
+                self.doubt_at(
+                    "__file__ now lies in another folder", own, own.text.index("__file__")
+                )
+        for module in self.mentioning():
+            self._in_module(module)
+        for blob in self.texts():
+            self._in_prose(blob, 0, len(blob.text or ""))
+
+    def _is_it(self, path: str, dotted: str) -> bool:
+        return self.modules.path_of(path, dotted) == self._module.path
+
+    def _in_module(self, module: Module) -> None:
+        path, source = module.path, SourceText(module.text)
+        sites = self.modules.sites(path, nested=True)
+        # A name bound to the module is renamed too, unless the new name is taken there.
+        syntax = self.modules.syntax(path)
+        words = {one.id for one in ast.walk(syntax) if isinstance(one, ast.Name)}
+        words |= self.modules.binds(path) | needed_names(syntax.body, at_once=False)
+        follows = self._last not in words and (self._stays or not path.endswith("__init__.py"))
+        for site in sites:
+            self.splices[path] += self._in_import(source, path, site, follows)
+        direct = {site.imported for site in sites if self._is_it(path, site.imported.dotted)}
+        rebinds = follows and any(one.bound == self.word and not one.alias for one in direct)
+        by_path = any(not one.origin and not one.alias for one in direct)
+        for mention in mentions(module, self.word):
+            if isinstance(mention, NameMention):
+                reference = mention.reference
+                is_top = any(site.imported in direct for site in self.modules.sites(path))
+                is_bound = reference.imported in direct or (
+                    is_top and reference.level is Level.MODULE
+                )
+                if rebinds and is_bound:
+                    self.swap(path, mention.start, self._last)
+            elif isinstance(mention, AttributeMention):
+                self._in_attribute(module, mention, by_path)
+            elif isinstance(mention, StringMention):
+                if mention.bare_at is None:
+                    self._in_prose(module, mention.start, mention.end)
+                elif mention.is_export and rebinds:
+                    self.swap(path, mention.bare_at, self._last)
+                else:
+                    self.doubt(f'Left the string "{self.word}"', path, mention.line)
+
+    def _in_import(
+        self, source: SourceText, path: str, site: ImportSite, follows: bool
+    ) -> Iterator[Splice]:
+        imported = site.imported
+        if self._is_it(path, imported.origin):
+            new = relative_name(path, self._new) if imported.relative else self._new
+            yield from with_origin(source, site, new)
+        elif self._is_it(path, imported.dotted):
+            keeps = imported.bound == self.word and not follows and self._last != self.word
+            alias = self.word if keeps else imported.alias
+            if not imported.origin and (imported.alias or "." in imported.name):
+                wanted = replace(imported, name=self._new)
+            else:
+                wanted = replace(imported, origin=self._package, name=self._last, alias=alias)
+            yield from redirected(source, path, site, wanted)
+
+    def _in_attribute(self, module: Module, mention: AttributeMention, by_path: bool) -> None:
+        path, owner = module.path, mention.owner
+        whole = owner and replace(owner, dotted=f"{owner.dotted}.{self.word}")
+        if not whole or self.module_meant(path, whole) != self._module.path:
+            return
+        package = self.module_meant(path, owner)
+        is_parent = package is None or dotted_name(package) == self._old.rpartition(".")[0]
+        if self._stays and is_parent:
+            self.swap(path, mention.start, self._last)
+        elif by_path and whole.dotted == self._old:
+            self.splices[path].append(Splice(mention.owner_start, mention.end, self._new))
+        else:
+            self.doubt(f"Left `{whole.dotted}`, which needs a new import", path, mention.line)
+
+    def _in_prose(self, file: File, start: int, end: int) -> None:
+        text = file.text or ""
+        for spot in spots(text, self.word, start, end):
+            dotted = f"{spot.owner}.{self.word}" if spot.owner else self.word
+            is_path = spot.owner or re.match(r"[.:](?!py\b)\w", text[spot.end : spot.end + 4])
+            if dotted == self._old and spot.owner is not None and is_path:
+                self.splices[file.path].append(Splice(spot.owner_start, spot.end, self._new))
+            elif spot.in_example or text.startswith(".py", spot.end):
+                self.doubt_at(f"Left {self.word} in a doctest or a file name", file, spot.start)

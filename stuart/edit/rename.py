@@ -1,0 +1,93 @@
+"""Rename a definition or a module, with every use that can be proved."""
+
+import unicodedata
+from dataclasses import replace
+
+from stuart.edit.edit import Edit, refactored, renamed_records
+from stuart.edit.places import is_name
+from stuart.edit.rewrite.body import node_at
+from stuart.edit.rewrite.decorators import curious_decorators
+from stuart.edit.rewrite.text import syntax_of
+from stuart.edit.subject import Subject, editable_module, subject_of
+from stuart.errors import Refused
+from stuart.index.index import Index
+from stuart.records.model import Module
+from stuart.records.tree import Tree, dotted_name
+
+
+def rename(tree: Tree, index: Index, name: str, new_name: str) -> Edit:
+    # These load libcst.
+    from stuart.edit.refactor.rename_global import GlobalRename
+    from stuart.edit.refactor.rename_member import MemberRename
+    from stuart.edit.refactor.rename_module import rename_module
+
+    new_name = unicodedata.normalize("NFKC", new_name.strip())
+    subject = _subject(tree, index, name, new_name)
+    if isinstance(subject, Edit):
+        return subject
+    target = subject.target
+    module, record = editable_module(target), target.record
+    if not (record and record.name):
+        package = dotted_name(module.path).rpartition(".")[0]
+        is_sibling = package and is_name(new_name)
+        return rename_module(
+            tree, index, module, f"{package}.{new_name}" if is_sibling else new_name
+        )
+    name = tree.name_of(module.path, subject.qualname)
+    new = _short_name(subject, name, new_name)
+    if new == subject.word:
+        return Edit({}, f"No change: {name} already has that name", (target.name,))
+    job = (MemberRename if subject.owner else GlobalRename)(tree, index, subject, new)
+    job.run()
+    for decorator in _curious_decorators(module, subject.qualname):
+        job.doubt(f"@{decorator} may register it under its name", module.path, target.line)
+    owners = sorted(job.family) if isinstance(job, MemberRename) else []
+    olds = [f"{owner}.{job.word}" for owner in owners] or [name]
+    renames = {
+        was: now
+        for old in olds
+        for was, now in renamed_records(tree, old, old.removesuffix(job.word) + new).items()
+    }
+    # A name inside a record has no history of its own to carry over.
+    renames = renames or {name: name.removesuffix(job.word) + new}
+    summary = f"Renamed {name} to {new}"
+    edit = refactored(job.changes(), summary, renames, job.warnings)
+    return replace(edit, names=(target.name,)) if subject.is_part else edit
+
+
+def _subject(tree: Tree, index: Index, name: str, new_name: str) -> Subject | Edit:
+    """What to rename, or an empty edit if the rename has been made."""
+    try:
+        return subject_of(tree, index, name)
+    except Refused:
+        cut = max(name.rfind("."), name.rfind(":")) + 1
+        last = new_name.replace(":", ".").rpartition(".")[2]
+        done = [name[:cut] + last] if cut else index.named(tree, last)
+        is_gone = ":" in name or not index.named(tree, name)
+        if is_gone and len(done) == 1 and (found := tree.find(done[0])):
+            return Edit({}, f"No change: {found.name} exists and {name} does not", (found.name,))
+        raise
+
+
+def _short_name(subject: Subject, name: str, new_name: str) -> str:
+    target, old = subject.target, subject.word
+    if not old.isidentifier():
+        raise Refused(f"{target.name} has no name to change. Use patch.")
+    cut = max(new_name.rfind("."), new_name.rfind(":")) + 1
+    place, new = new_name[:cut], new_name[cut:]
+    if not name.removesuffix(old).endswith(place):
+        raise Refused(f"Give only the new name, such as {new}. To change the module, use move.")
+    if not is_name(new):
+        raise Refused(f"{new[:100]!r} is not a name that Python allows. Choose another.")
+    if old.startswith("__") and old.endswith("__"):
+        raise Refused(f"Python itself looks {old} up by name. Use patch.")
+    if new.startswith("__") and not new.endswith("__") and not old.startswith("__"):
+        raise Refused(f"Python mangles {new} inside classes. Use one leading underscore.")
+    return new
+
+
+def _curious_decorators(module: Module, qualname: str) -> list[str]:
+    syntax = syntax_of(module.text)
+    positions = [at for at, record in enumerate(module.records) if record.qualname == qualname]
+    nodes = filter(None, (node_at(module, position, syntax) for position in positions))
+    return [decorator for node in nodes for decorator in curious_decorators(node)]

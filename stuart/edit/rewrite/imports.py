@@ -1,0 +1,298 @@
+"""Read imports, add them where they belong, and take them out."""
+
+import ast
+import sys
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+from stuart.edit.rewrite.body import Block, Body, body_of
+from stuart.edit.rewrite.indent import DEFAULT_UNIT, indent_unit
+from stuart.edit.rewrite.lists import with_item, without_items
+from stuart.edit.rewrite.names import Import, bound_names, in_scope, is_type_checking
+from stuart.edit.rewrite.text import SourceText, Splice, spliced, syntax_of
+from stuart.records.lines import indentation, with_line_ends
+from stuart.records.model import Module
+from stuart.records.split import with_text
+from stuart.records.syntax import parse
+from stuart.records.tree import dotted_name
+
+LINE_LENGTH = 88
+IsLocal = Callable[[str], bool]
+"""Whether a top-level package is the project's own."""
+
+
+@dataclass(frozen=True)
+class Imported:
+    """One name of an import. `origin` is the absolute module after `from`, or empty."""
+
+    origin: str
+    name: str
+    alias: str | None = None
+    relative: bool = False
+    for_typing: bool = False
+
+    @property
+    def bound(self) -> str:
+        return self.alias or self.name.partition(".")[0]
+
+    @property
+    def dotted(self) -> str:
+        """What is imported."""
+        return f"{self.origin}.{self.name}" if self.origin else self.name
+
+    @property
+    def meaning(self) -> str:
+        """What the bound name stands for: `import a.b` binds `a`."""
+        return self.dotted if self.origin or self.alias else self.bound
+
+    @property
+    def item(self) -> str:
+        return f"{self.name} as {self.alias}" if self.alias else self.name
+
+    def statement(self, path: str) -> str:
+        if not self.origin:
+            return f"import {self.item}"
+        origin = relative_name(path, self.origin) if self.relative else self.origin
+        return f"from {origin} import {self.item}"
+
+
+@dataclass(frozen=True)
+class ImportSite:
+    imported: Imported
+    node: Import
+    alias: ast.alias
+
+
+def absolute_name(path: str, level: int, name: str | None) -> str:
+    """The module that `from <level dots><name> import` means in the file at `path`."""
+    package = _package(path)
+    if not level or level > len(package):
+        return "." * level + (name or "")
+    return ".".join(package[: len(package) - level + 1] + ([name] if name else []))
+
+
+def relative_name(path: str, dotted: str) -> str:
+    """A module's name from the file at `path`; absolute if they share no package."""
+    package, parts = _package(path), dotted.split(".")
+    shared = 0
+    while shared < min(len(package), len(parts)) and package[shared] == parts[shared]:
+        shared += 1
+    return "." * (len(package) - shared + 1) + ".".join(parts[shared:]) if shared else dotted
+
+
+def _package(path: str) -> list[str]:
+    parts = dotted_name(path).split(".")
+    return parts if path.endswith("/__init__.py") else parts[:-1]
+
+
+def import_sites(path: str, nodes: Sequence[ast.AST], nested: bool = False) -> Iterator[ImportSite]:
+    """The imports among statements; with `nested`, also those inside functions and classes."""
+    found = [one for node in nodes for one in ast.walk(node)] if nested else list(in_scope(nodes))
+    guards = [node for node in found if isinstance(node, ast.If) and is_type_checking(node)]
+    guarded = {node for guard in guards for node in in_scope(guard.body)}
+    for node in found:
+        if isinstance(node, Import):
+            level = getattr(node, "level", 0)
+            is_from = isinstance(node, ast.ImportFrom)
+            origin = absolute_name(path, level, vars(node)["module"]) if is_from else ""
+            for alias in node.names:
+                imported = Imported(origin, alias.name, alias.asname, level > 0, node in guarded)
+                yield ImportSite(imported, node, alias)
+
+
+def drop_imports(module: Module, unwanted: Callable[[ImportSite], bool]) -> Module:
+    """The module without some imported names. An emptied `if TYPE_CHECKING:` goes too."""
+    tree, source = syntax_of(module.text), SourceText(module.text)
+    sites = import_sites(module.path, tree.body, nested=True)
+    dropped = {site.alias for site in sites if unwanted(site)}
+    if not dropped:
+        return module
+    splices: list[Splice] = []
+    whole: set[int] = set()
+    for parent in ast.walk(tree):
+        for field in ("body", "orelse", "finalbody"):
+            suite = getattr(parent, field, None)
+            suite = suite if isinstance(suite, list) else []
+            imports = [node for node in suite if isinstance(node, Import)]
+            emptied = [node for node in imports if dropped.issuperset(node.names)]
+            for node in imports:
+                if node not in emptied:
+                    splices += without_items(source, node.names, dropped)
+            if parent is tree:
+                whole.update(node.lineno for node in emptied if _is_alone(source, node))
+                emptied = [node for node in emptied if not _is_alone(source, node)]
+            elif emptied and len(emptied) == len(suite):
+                if parent in tree.body and is_type_checking(parent) and not vars(parent)["orelse"]:
+                    whole.add(vars(parent)["lineno"])
+                    continue
+                splices.append(Splice(source.start(suite[0]), source.end(emptied.pop(0)), "pass"))
+            splices += [_without_statement(source, node, suite) for node in emptied]
+    # Blank lines are mended by block, so whole statements are found again by their order.
+    order = [at for at, block in enumerate(body_of(module).blocks) if block.node.lineno in whole]
+    body = body_of(with_text(module, spliced(module.text, splices)))
+    for block in [body.blocks[at] for at in order]:
+        _remove_keeping_comments(body, block)
+    return with_text(module, body.text)
+
+
+def _is_alone(source: SourceText, node: ast.stmt) -> bool:
+    return not source.before(node).strip() and source.after(node).strip()[:1] in ("", "#")
+
+
+def _without_statement(source: SourceText, node: ast.stmt, suite: list[ast.stmt]) -> Splice:
+    if not _is_alone(source, node):
+        return Splice(source.start(node), source.end(node), "pass")
+    end = (node.end_lineno or node.lineno) + 1
+    if node is suite[0] and end <= len(source.lines) and not source.lines[end - 1].strip():
+        end += 1
+    return Splice(source.offset(node.lineno), source.offset(end), "")
+
+
+def _remove_keeping_comments(body: Body, block: Block) -> None:
+    """A comment above a run of imports is about all of them."""
+    below = next(iter(body.blocks[body.blocks.index(block) + 1 :]), None)
+    if below and below.is_import and not below.gap and not below.comments:
+        below.comments = block.comments
+    body.remove(block)
+
+
+def add_imports(module: Module, wanted: Iterable[Imported], is_local: IsLocal) -> Module:
+    """The module with each import present once."""
+    present: list[Imported] | None = None
+    for imported in wanted:
+        if present is None:
+            present = [
+                site.imported for site in import_sites(module.path, syntax_of(module.text).body)
+            ]
+        same = [
+            one for one in present if (one.dotted, one.bound) == (imported.dotted, imported.bound)
+        ]
+        if any(imported.for_typing or not one.for_typing for one in same):
+            continue
+        if same:
+            module = _without_typing_twin(module, same[0])
+        add = _with_typing_import if imported.for_typing else _with_import
+        module, present = add(module, imported, is_local), None
+    return module
+
+
+def _without_typing_twin(module: Module, twin: Imported) -> Module:
+    return drop_imports(module, lambda site: site.imported == twin)
+
+
+def _with_import(module: Module, imported: Imported, is_local: IsLocal) -> Module:
+    body = body_of(module)
+    opening = []
+    for block in body.blocks:
+        if block.is_definition:
+            break
+        if block.is_import:
+            opening.append(block)
+    if merged := _merged(module, [block.node for block in opening], imported):
+        return merged
+    keys = {block: _key(module.path, block.node, is_local) for block in opening}
+    code = imported.statement(module.path) + module.line_end
+    new = Block(parse(code).body, code)
+    key = _key(module.path, new.node, is_local)
+    peers = [block for block in opening if keys[block][0] == key[0]]
+    above = [block for block in peers or opening if keys[block] <= key]
+    if above:
+        index = body.blocks.index(above[-1]) + 1
+    else:
+        index = body.blocks.index((peers or opening)[0]) if opening and key[0] else 0
+    below = body.blocks[index] if index < len(body.blocks) else None
+    body.insert(index, new)
+    if above and not peers:
+        new.gap = module.line_end
+    elif not above and below in peers and index:
+        new.gap, below.gap = below.gap, ""
+    if below in opening and not peers:
+        below.gap = below.gap or module.line_end
+    return with_text(module, body.text)
+
+
+def _with_typing_import(module: Module, imported: Imported, is_local: IsLocal) -> Module:
+    tree, source = syntax_of(module.text), SourceText(module.text)
+    statement = imported.statement(module.path) + module.line_end
+    for guard in tree.body:
+        if isinstance(guard, ast.If) and is_type_checking(guard):
+            imports = [node for node in guard.body if isinstance(node, Import)]
+            last = (imports or guard.body)[-1]
+            if not source.before(last).strip():
+                end = source.offset((last.end_lineno or last.lineno) + 1)
+                line = Splice(end, end, indentation(source.before(last)) + statement)
+                merged = _merged(module, imports, imported)
+                return merged or with_text(module, spliced(module.text, [line]))
+    if "TYPE_CHECKING" not in bound_names(tree.body):
+        module = _with_import(module, Imported("typing", "TYPE_CHECKING"), is_local)
+    body = body_of(module)
+    unit = indent_unit(module.text) or DEFAULT_UNIT
+    code = f"if TYPE_CHECKING:{module.line_end}{unit}{statement}"
+    index = 1 + next(at for at, one in enumerate(body.blocks) if "TYPE_CHECKING" in one.binds)
+    while index < len(body.blocks) and body.blocks[index].is_import:
+        index += 1
+    body.insert(index, Block(parse(code).body, code))
+    return with_text(module, body.text)
+
+
+def _merged(module: Module, nodes: Sequence[ast.stmt], imported: Imported) -> Module | None:
+    """The module with the name added to a statement that imports from the same place."""
+    sites = [site for site in import_sites(module.path, nodes) if site.imported.origin]
+    hosts = [site.node for site in sites if site.imported.origin == imported.origin]
+    if not hosts or "*" in (imported.name, hosts[0].names[0].name):
+        return None
+    source = SourceText(module.text)
+    if len(set(hosts)) == len(hosts) > 1:
+        # This module gives each name a statement of its own.
+        return None
+    host = hosts[0]
+    names = [alias.name for alias in host.names]
+    index = len(names)
+    for key in (_by_kind, str.lower):
+        if names == sorted(names, key=key):
+            index = sum(key(name) <= key(imported.name) for name in names)
+            break
+    width = len(source.lines[host.lineno - 1].rstrip()) + len(imported.item) + 2
+    is_plain = host.lineno == host.end_lineno and not source.after(host).strip()
+    if is_plain and width > max(LINE_LENGTH, *(len(line.rstrip()) for line in source.lines)):
+        margin = indentation(source.before(host))
+        unit = indent_unit(module.text) or DEFAULT_UNIT
+        items = [ast.unparse(alias) for alias in host.names]
+        items.insert(index, imported.item)
+        listed = "".join(f"{margin}{unit}{item},\n" for item in items)
+        start = source.text[source.start(host) : source.start(host.names[0])].rstrip("( ")
+        text = with_line_ends(f"{start} (\n{listed}{margin})", module.line_end)
+        splices = [Splice(source.start(host), source.end(host), text)]
+    else:
+        splices = with_item(source, host.names, index, imported.item)
+    return with_text(module, spliced(module.text, splices))
+
+
+def _by_kind(name: str) -> str:
+    """Constants, then classes, then the rest, as isort has it."""
+    return (
+        f"{0 if name.isupper() and len(name) > 1 else 1 if name[0].isupper() else 2}{name.lower()}"
+    )
+
+
+def _key(path: str, node: ast.stmt, is_local: IsLocal) -> tuple[int, bool, bool, str]:
+    """PEP 8's section, then the order within it."""
+    first = next(import_sites(path, [node])).imported
+    top = first.dotted.partition(".")[0]
+    if top == "__future__":
+        section = 0
+    elif first.relative or is_local(top):
+        section = 3
+    else:
+        section = 1 if top in sys.stdlib_module_names else 2
+    return section, first.relative, bool(first.origin), (first.origin or first.name).lower()
+
+
+def drop_bindings(module: Module, names: Collection[str]) -> Module:
+    """The module without the module-level imports that bind these names."""
+    places = {
+        (site.alias.lineno, site.alias.col_offset)
+        for site in import_sites(module.path, syntax_of(module.text).body)
+        if site.imported.bound in names
+    }
+    return drop_imports(module, lambda site: (site.alias.lineno, site.alias.col_offset) in places)

@@ -1,0 +1,141 @@
+"""Where a new statement goes, so that the module still imports and runs."""
+
+import ast
+import builtins
+from collections import defaultdict
+from collections.abc import Iterable
+
+from stuart.edit.rewrite.body import Block, Body
+from stuart.edit.rewrite.names import (
+    Function,
+    Import,
+    in_scope,
+    is_docstring,
+    is_main_guard,
+    needed_names,
+)
+
+
+class Placer:
+    """Adds blocks to a body, each after what it needs and before what needs it."""
+
+    def __init__(self, body: Body) -> None:
+        self._body = body
+        self._at_once: dict[Block, set[str]] = {}
+        self._when_run: dict[Block, set[str]] = {}
+        self._providers: dict[str, list[Block]] = defaultdict(list)
+        self._users: dict[str, list[Block]] = defaultdict(list)
+        self._guard = next((block for block in body.blocks if is_main_guard(block.node)), None)
+        for block in body.blocks:
+            for name in block.binds:
+                self._providers[name].append(block)
+
+    def add(self, block: Block, wanted: int | None = None, earliest: int = 0) -> None:
+        """Insert a block at `wanted`, or where its kind goes, as far as its needs allow."""
+        blocks = self._body.blocks
+        if not self._when_run:
+            for other in blocks:
+                self.reaches(other)
+        reached = self.reaches(block)
+        least = self._after(self.needs(block))
+        index = max(self._usual_place(block) if wanted is None else wanted, earliest)
+        index = max(index, self._after(reached))
+        if not self._body.owner:
+            index = min(index, max(self._end(), least))
+        for name in block.binds - self._providers.keys():
+            for at, user in self._placed(self._users[name]):
+                if name in self.needs(user) or at >= least:
+                    index = min(index, at)
+        self._body.insert(index, block)
+        if is_main_guard(block.node):
+            self._guard = block
+        for name in block.binds:
+            self._providers[name].append(block)
+            for user in list(self._users[name]):
+                if self._runs_code(user):
+                    self._follow(user, block.reads)
+
+    def settle(self, changed: Iterable[Block]) -> None:
+        """Move up whatever a changed block needs at once and is defined only below it."""
+        blocks = self._body.blocks
+        pending, moved = list(changed), set()
+        while pending:
+            block = pending.pop()
+            for name in sorted(self.needs(block) - block.binds - vars(builtins).keys()):
+                providers = [one for one in self._providers.get(name, ()) if one in blocks]
+                first = min(providers, key=blocks.index, default=block)
+                is_below = blocks.index(first) > blocks.index(block)
+                if is_below and self._may_move(first, block) and (first, block) not in moved:
+                    moved.add((first, block))
+                    self._body.remove(first)
+                    self._body.insert(blocks.index(block), first)
+                    pending.append(first)
+
+    def needs(self, block: Block) -> set[str]:
+        """The names that a block reads while the module is imported."""
+        if block not in self._at_once:
+            eager = not self._body.lazy_annotations
+            self._at_once[block] = needed_names(block.nodes, at_once=True, annotations=eager)
+        return self._at_once[block]
+
+    def reaches(self, block: Block) -> set[str]:
+        """As `needs`, with all that those names read if the block calls anything."""
+        self._follow(block, self.needs(block))
+        return self._when_run[block]
+
+    def _may_move(self, provider: Block, user: Block) -> bool:
+        # In a class, a name that is defined further down means the module's name above it.
+        return not self._body.owner and not self.needs(provider) & user.binds
+
+    def _runs_code(self, block: Block) -> bool:
+        return not self._body.owner and _calls(block)
+
+    def _follow(self, block: Block, names: set[str]) -> None:
+        """Note that importing a block reads these names, and all that they read if it calls."""
+        known = self._when_run.setdefault(block, set())
+        pending, runs_code = list(names), bool(names) and self._runs_code(block)
+        while pending:
+            name = pending.pop()
+            if name not in known:
+                known.add(name)
+                self._users[name].append(block)
+                for provider in self._providers.get(name, ()) if runs_code else ():
+                    pending += provider.reads
+
+    def _placed(self, some: list[Block]) -> list[tuple[int, Block]]:
+        blocks = self._body.blocks
+        return [(blocks.index(block), block) for block in some if block in blocks]
+
+    def _after(self, names: set[str]) -> int:
+        found = (self._placed(self._providers.get(name, [])) for name in names)
+        return max((at + 1 for some in found for at, _ in some), default=0)
+
+    def _end(self) -> int:
+        return self._body.blocks.index(self._guard) if self._guard else len(self._body.blocks)
+
+    def _usual_place(self, block: Block) -> int:
+        if block.is_definition or is_main_guard(block.node):
+            return self._end()
+        if is_docstring(block.node) and self._body.owner:
+            return 0
+        blocks = self._body.blocks[: self._end()]
+        opening = next((at for at, one in enumerate(blocks) if one.is_definition), len(blocks))
+        if any(isinstance(node, Import) for node in in_scope(block.nodes)):
+            return max((at + 1 for at in range(opening) if blocks[at].is_import), default=0)
+        # What is computed from the module's own names may depend on all that fills them.
+        providers = (one for name in self.needs(block) for one in self._providers.get(name, ()))
+        is_computed = any(not one.is_import for one in providers) and self._runs_code(block)
+        return len(blocks) if block.name.startswith("@") or is_computed else opening
+
+
+def _calls(block: Block) -> bool:
+    """Whether defining a block may run other code: a call, a decorator or a base class's hook."""
+    pending: list[ast.AST] = [*block.nodes]
+    while pending:
+        node = pending.pop()
+        if isinstance(node, ast.Call) or any(
+            getattr(node, f, 0) for f in ("decorator_list", "bases")
+        ):
+            return True
+        pending += [node.args] if isinstance(node, Function) else ast.iter_child_nodes(node)
+    return False

@@ -1,0 +1,144 @@
+"""Drop the imports that a change left unused."""
+
+import ast
+import re
+from collections.abc import Iterator
+
+from stuart.edit.edit import Edit, edit_of
+from stuart.edit.refactor.modules import Modules
+from stuart.edit.rewrite.imports import Imported, ImportSite, drop_imports, import_sites
+from stuart.edit.rewrite.names import doctest_words, dotted_text
+from stuart.edit.rewrite.text import SourceText, syntax_of
+from stuart.index.index import Index
+from stuart.records.lint import unused_imports
+from stuart.records.model import File, Module
+from stuart.records.tree import Tree, dotted_name
+
+
+def drop_unused_imports(base: Tree, tree: Tree, index: Index) -> Edit:
+    """Imports that were unused in `base` stay, and so does any that may serve from outside."""
+    modules = Modules(tree)
+    changes: dict[str, File | None] = {}
+    for path in base.differences(tree):
+        module = tree.module(path)
+        # Dropping `if TYPE_CHECKING:` leaves the import of that name unused in its turn.
+        while module and (unused := _unused(module)):
+            tidied = _tidied(modules, index, module, unused, base.module(path))
+            changes[path] = tidied
+            is_guard_gone = tidied.text.count("TYPE_CHECKING") < module.text.count("TYPE_CHECKING")
+            module = tidied if is_guard_gone else None
+    edit = edit_of(tree, changes, "")
+    return edit if edit.changes else Edit({}, "No unused imports")
+
+
+def _tidied(
+    modules: Modules, index: Index, module: Module, unused: list[ImportSite], old: Module | None
+) -> Module:
+    idle = {site.imported.bound for site in _unused(old)} if old else set()
+    present = import_sites(module.path, syntax_of(old.text).body, nested=True) if old else ()
+    once_used = {site.imported for site in present}
+    places = {
+        (site.alias.lineno, site.alias.col_offset)
+        for site in unused
+        if site.imported.bound not in idle
+        and not _is_marked(module, site)
+        and not _serves_unseen(modules, index, module, site.imported, site.imported in once_used)
+        and not any(users_through(modules, index, module.path, site.imported.bound))
+    }
+    return drop_imports(module, lambda site: (site.alias.lineno, site.alias.col_offset) in places)
+
+
+def _unused(module: Module) -> list[ImportSite]:
+    found = {(line, name.lstrip(".")) for name, line in unused_imports(module)}
+    sites = import_sites(module.path, syntax_of(module.text).body, nested=True) if found else ()
+    return [site for site in sites if (site.node.lineno, _spelled(site)) in found]
+
+
+def _spelled(site: ImportSite) -> str:
+    """An import as pyflakes names it."""
+    name = f"{getattr(site.node, 'module', None) or ''}.{site.alias.name}".lstrip(".")
+    is_renamed = site.alias.asname not in (None, site.alias.name.rpartition(".")[2])
+    return f"{name} as {site.alias.asname}" if is_renamed else name
+
+
+def _is_marked(module: Module, site: ImportSite) -> bool:
+    """Whether the way an import is written says that it is there on purpose."""
+    imported, node = site.imported, site.node
+    lines = "".join(SourceText(module.text).lines[node.lineno - 1 : node.end_lineno])
+    is_probe = any(
+        isinstance(one, ast.Try) and one.lineno <= node.lineno <= (one.end_lineno or 0)
+        for one in syntax_of(module.text).body
+    )
+    return (
+        imported.name in ("*", imported.alias)
+        or is_probe
+        or bool(re.search(r"#.*(noqa|unused-import|reportUnusedImport)", lines, re.IGNORECASE))
+    )
+
+
+def _serves_unseen(
+    modules: Modules, index: Index, module: Module, imported: Imported, was_used: bool
+) -> bool:
+    """Whether an import may be a re-export, a fixture, a plugin, or used by a doctest."""
+    path, name, tree = module.path, imported.bound, modules.tree
+    is_own = modules.provider(path, imported) is not None
+    if path.rpartition("/")[2] in ("__init__.py", "conftest.py") and (is_own or not was_used):
+        return True
+    is_module = modules.path_of(path, imported.dotted) or (
+        not imported.origin and "." in imported.name
+    )
+    if is_module and not was_used:
+        return True
+    typed = re.search(rf"#\s*type:.*\b{name}\b", module.text)
+    if typed or name in doctest_words(module.text):
+        return True
+    if not imported.origin:
+        return False
+    meant = tree.find(index.resolve(tree, path, name) or "")
+    if meant and meant.record:
+        is_fixture = re.search(r"^\s*@.*\bfixture\b", meant.record.source, re.MULTILINE)
+        if is_fixture or name.startswith(("test", "Test")):
+            return True
+    has_tests = re.search(r"\bdef test|\bpytest\b", module.text)
+    return bool(has_tests) and any(
+        isinstance(node, ast.arg) and node.arg == name or getattr(node, "value", None) == name
+        for node in ast.walk(modules.syntax(path))
+    )
+
+
+def users_through(
+    modules: Modules, index: Index, path: str, name: str, patching: bool = False
+) -> Iterator[str]:
+    """The other modules that may reach, or with `patching` replace, `name` in the one at `path`."""
+    tree, own = modules.tree, dotted_name(path)
+    last = own.rpartition(".")[2]
+    nearby = {*index.mentioning(tree, last)}
+    for other in index.mentioning(tree, name):
+        is_inside = path.endswith("__init__.py") and other.startswith(
+            path.removesuffix("__init__.py")
+        )
+        if other == path or not (other in nearby or is_inside):
+            continue
+        imports = [site.imported for site in modules.sites(other, nested=True)]
+        taken = {one.name for one in imports if modules.path_of(other, one.origin) == path}
+        aliases = {last} | {
+            one.bound for one in imports if modules.path_of(other, one.dotted) == path
+        }
+        nodes = ast.walk(modules.syntax(other))
+        is_taken = not patching and {name, "*"} & taken
+        if is_taken or any(_reaches(node, aliases, name, patching) for node in nodes):
+            yield other
+
+
+def _reaches(node: ast.AST, aliases: set[str], name: str, patching: bool) -> bool:
+    if isinstance(node, ast.Attribute) and node.attr == name:
+        owner = (dotted_text(node.value) or "").rpartition(".")[2]
+        return owner in aliases and not (patching and isinstance(node.ctx, ast.Load))
+    if isinstance(node, ast.Call) and len(node.args) > 1:
+        owner = (dotted_text(node.args[0]) or "").rpartition(".")[2]
+        return owner in aliases and getattr(node.args[1], "value", None) == name
+    if isinstance(node, ast.Constant) and isinstance(node.value, str):
+        text = f".{node.value}."
+        ends = (f".{alias}.{name}." for alias in aliases)
+        return any(text.endswith(end) if patching else end in text for end in ends)
+    return False

@@ -1,0 +1,137 @@
+"""Where an environment has the project installed, so that the draft can take that place."""
+
+import json
+import os
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import unquote, urlsplit
+
+from stuart.execution.environment.interpreter import Interpreter, canonical
+from stuart.execution.environment.metadata import identity, table
+from stuart.execution.sandbox.mounts import Mount, as_it_is, links_along, real_home
+from stuart.layout import Layout
+from stuart.records.paths import MAX_FILE_BYTES
+
+_STUARTS_CHECKOUT = Path(__file__).resolve().parents[3]
+_FINDER_MAPPING = re.compile(r"^MAPPING\b.*", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class Installation:
+    """`place` is the folder of an editable install, or else the rendered tree.
+
+    `copies` are the project's top-level packages and modules in site-packages. `folders` are where
+    its build outputs may be. `neighbours` shows the other packages that are installed editable.
+    """
+
+    place: Path
+    is_installed: bool
+    copies: tuple[Path, ...]
+    folders: tuple[Path, ...]
+    neighbours: tuple[Mount, ...]
+
+
+def locate(layout: Layout, interpreter: Interpreter, *, trusted: bool) -> Installation:
+    """Nothing that an untrusted environment names is read or shown, only covered by the draft."""
+    folders = [one.resolve() for one in (layout.tree, layout.origin) if one]
+    folders = [folders[0], *filter(_can_hold_a_project, folders[1:])]
+    stated = identity(lambda path: text_of(layout.tree / path))
+    names = {canonical(stated.name)} if stated else _top_level_names(layout.tree)
+    editable = list(_editable_paths(interpreter))
+    places = [one for one in folders if any(path.is_relative_to(one) for path in editable)]
+    is_installed = bool(places)
+    copies: list[Path] = []
+    for name, metadata in interpreter.distributions().items():
+        source, is_editable = _source_of(metadata)
+        if name not in names and source not in folders:
+            continue
+        is_installed = True
+        if not is_editable:
+            copies += _copies(metadata)
+        elif source and _can_hold_a_project(source) and source != layout.root.resolve():
+            places.append(source)
+            if trusted:
+                folders.append(source)
+    place = places[0] if places else folders[0]
+    ours = [place, *folders, _STUARTS_CHECKOUT]
+    others = [path for path in editable if trusted and not any(map(path.is_relative_to, ours))]
+    neighbours = tuple(mount for path in others for mount in _importable(path))
+    return Installation(
+        place, is_installed, tuple(copies), tuple(dict.fromkeys(folders)), neighbours
+    )
+
+
+def text_of(path: Path) -> str:
+    """A plain file's text; empty for anything else, such as a link."""
+    with suppress(OSError):
+        if path.is_file() and not path.is_symlink() and path.stat().st_size <= MAX_FILE_BYTES:
+            return path.read_text(encoding="utf-8-sig", errors="replace")
+    return ""
+
+
+def _can_hold_a_project(folder: Path) -> bool:
+    is_system = folder.parts[1:2] in [("proc",), ("dev",), ("etc",)] or folder == Path("/usr")
+    is_shared = real_home().is_relative_to(folder) or folder == Path("/tmp")
+    return os.path.isdir(folder) and not is_system and not is_shared
+
+
+def _top_level_names(folder: Path) -> set[str]:
+    patterns = ("*/__init__.py", "src/*/__init__.py")
+    return {canonical(path.parent.name) for pattern in patterns for path in folder.glob(pattern)}
+
+
+def _editable_paths(interpreter: Interpreter) -> Iterator[Path]:
+    """The folders and modules outside site-packages that path files and import hooks add."""
+    for entry in interpreter.entries():
+        path = Path(entry.path)
+        if entry.name.endswith((".pth", ".egg-link")):
+            lines = [line.rstrip() for line in text_of(path).splitlines()]
+            named = [line for line in lines if line and not line.startswith(("#", "import"))]
+        elif entry.name.startswith("__editable__") and entry.name.endswith("_finder.py"):
+            named = re.findall(r": '(/[^']+)'", "".join(_FINDER_MAPPING.findall(text_of(path))))
+            named = [one if os.path.isdir(one) else f"{one}.py" for one in named]
+        else:
+            continue
+        found = (Path(os.path.realpath(path.parent / one)) for one in named if "\0" not in one)
+        yield from (one for one in found if not one.is_relative_to(path.parent))
+
+
+def _source_of(metadata: Path) -> tuple[Path | None, bool]:
+    """The folder that a distribution was installed from, and whether it is editable."""
+    if metadata.suffix == ".egg-link":
+        lines = text_of(metadata).replace("\0", "").splitlines()[:2]
+        return Path(os.path.realpath(metadata.parent.joinpath(*lines))), True
+    with suppress(ValueError):
+        stated = table(json.loads(text_of(metadata / "direct_url.json")))
+        if "dir_info" in stated:
+            folder = os.path.realpath(unquote(urlsplit(str(stated.get("url"))).path))
+            return Path(folder), table(stated, "dir_info").get("editable") is True
+    return None, False
+
+
+def _copies(metadata: Path) -> set[Path]:
+    """A distribution's outermost packages and modules. Namespaces are shared, so not those."""
+    paths = {line.partition(",")[0] for line in text_of(metadata / "RECORD").splitlines()}
+    copies = set()
+    for path in paths:
+        parts = path.removesuffix(".py").split("/")
+        if path.endswith(".py") and all(map(str.isidentifier, parts)):
+            folders = ("/".join(parts[:depth]) for depth in range(1, len(parts)))
+            copy = next((one for one in folders if f"{one}/__init__.py" in paths), path)
+            copies.add(metadata.parent / copy)
+    return {copy for copy in copies if copy.exists() and copy.resolve() == copy}
+
+
+def _importable(path: Path) -> Iterator[Mount]:
+    """The code at an import path, without the rest of the checkout that holds it."""
+    yield from links_along(path)
+    if path.suffix == ".py" or path.name == "src" or os.path.exists(path / "__init__.py"):
+        yield from as_it_is(path)
+    elif _can_hold_a_project(path):
+        packages = [marker.parent for marker in path.glob("*/__init__.py")]
+        for child in [*packages, *path.glob("*.py")]:
+            if child.stem not in ("tests", "test", "conftest", "setup"):
+                yield from as_it_is(child)

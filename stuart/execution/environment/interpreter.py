@@ -1,0 +1,209 @@
+"""Choosing the project's interpreter, and learning its layout from disk without running it."""
+
+import os
+import re
+import shutil
+import site
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from enum import StrEnum
+from functools import cached_property
+from pathlib import Path
+
+import platformdirs
+
+from stuart.errors import StuartError
+from stuart.execution.sandbox.mounts import Mount, as_it_is, links_along, real_home
+from stuart.layout import Layout, read_toml
+from stuart.records.model import digest_of
+
+OLDEST = (3, 9)
+_PARTS = ("bin", "lib", "lib64", "include", "ssl", "pyvenv.cfg")
+_METADATA = (".dist-info", ".egg-info", ".egg-link")
+
+
+class InterpreterKind(StrEnum):
+    SETTING = "the python setting"
+    PROJECT = "the project's .venv"
+    MANAGED = "the environment that Stuart manages"
+    OWN = "Stuart's own interpreter"
+
+
+def canonical(name: str) -> str:
+    return re.sub(r"[-_.]+", "-", name).lower()
+
+
+def managed_folder(layout: Layout) -> Path:
+    """Outside the project, so that a clone cannot supply it."""
+    key = digest_of(os.fsencode(layout.root.resolve()))[:16]
+    return platformdirs.user_cache_path("stuart") / "environments" / key
+
+
+def additions_folder(layout: Layout, python: Path) -> Path:
+    """Stuart's packages for a project that has its own interpreter."""
+    key = digest_of(os.fsencode(os.path.realpath(python)))[:8]
+    return Path(f"{managed_folder(layout)}-{key}")
+
+
+def choose(layout: Layout, setting: str | None) -> "Interpreter":
+    if setting:
+        path = os.path.expanduser(setting)
+        found = layout.root / path if os.sep in path else Path(shutil.which(path) or os.devnull)
+        if os.path.isdir(found):
+            found = found / "bin" / "python"
+        if not os.path.isfile(found):
+            raise StuartError(f"There is no interpreter {setting}. Correct the python setting.")
+        return _with_additions(layout, Interpreter.at(found, InterpreterKind.SETTING))
+    for folder in (layout.root, layout.tree, layout.origin):
+        if folder and os.path.isfile(python := folder / ".venv" / "bin" / "python"):
+            return _with_additions(layout, Interpreter.at(python, InterpreterKind.PROJECT))
+    managed = managed_folder(layout)
+    if (managed / "bin" / "python").exists():
+        return Interpreter.at(managed / "bin" / "python", InterpreterKind.MANAGED)
+    return own()
+
+
+def _with_additions(layout: Layout, interpreter: "Interpreter") -> "Interpreter":
+    folder = additions_folder(layout, interpreter.python)
+    return replace(interpreter, additions=folder.resolve()) if folder.is_dir() else interpreter
+
+
+def own() -> "Interpreter":
+    return Interpreter.at(Path(sys.executable), InterpreterKind.OWN)
+
+
+def is_trusted(layout: Layout, interpreter: "Interpreter", setting: str | None) -> bool:
+    """Whether the user chose it, and not a project that may be a stranger's."""
+    if interpreter.source is not InterpreterKind.SETTING:
+        return interpreter.source is not InterpreterKind.PROJECT
+    is_the_projects = read_toml(layout.settings).get("python") == setting
+    return not is_the_projects or os.environ.get("STUART_PYTHON") == setting
+
+
+@dataclass(frozen=True)
+class Interpreter:
+    python: Path
+    source: InterpreterKind
+    additions: Path | None = None
+
+    @classmethod
+    def at(cls, python: Path, source: InterpreterKind) -> "Interpreter":
+        # Only the folder is resolved: the last link is what makes it a virtual environment.
+        return cls(Path(os.path.realpath(python.parent)) / python.name, source)
+
+    @cached_property
+    def venv(self) -> Path | None:
+        folder = self.python.parent.parent
+        return folder if os.path.isfile(folder / "pyvenv.cfg") else None
+
+    @cached_property
+    def _config(self) -> dict[str, str]:
+        text = (self.venv / "pyvenv.cfg").read_text(errors="replace") if self.venv else ""
+        pairs = (line.partition("=") for line in text.splitlines() if "\0" not in line)
+        return {key.strip(): value.strip() for key, _, value in pairs}
+
+    @cached_property
+    def library(self) -> Path:
+        """The standard library. Finding it is the proof that a folder is a Python installation."""
+        real = Path(os.path.realpath(self.python))
+        homes = [real.parent]
+        if "home" in self._config:
+            homes.append(Path(os.path.realpath(self._config["home"])))
+        stated = f"{real.name} {self._config.get('version', self._config.get('version_info'))}"
+        version = found[0] if (found := re.search(r"\d\.\d+", stated)) else "3."
+        for home in homes:
+            for landmark in sorted(home.parent.glob(f"lib*/py*{version}*/os.py"), reverse=True):
+                if landmark.resolve().is_relative_to(home.parent):
+                    return landmark.parent
+        raise StuartError(
+            f"{self.python} is not part of a Python installation. Set python to the path that "
+            "`python -c 'import sys; print(sys.executable)'` prints."
+        )
+
+    @property
+    def version(self) -> tuple[int, int]:
+        major, minor = re.findall(r"\d+", self.library.name)[:2]
+        return int(major), int(minor)
+
+    @cached_property
+    def user_site(self) -> Path | None:
+        """Where `pip install --user` puts packages, if this interpreter looks there."""
+        folder = Path(site.getuserbase(), "lib", self.library.name, "site-packages")
+        return folder if self._sees_system and os.path.isdir(folder) else None
+
+    @property
+    def _sees_system(self) -> bool:
+        return not self.venv or self._config.get("include-system-site-packages") == "true"
+
+    @cached_property
+    def sites(self) -> tuple[Path, ...]:
+        """The folders of installed packages."""
+        base, name = self.library.parent.parent, self.library.name
+        found = []
+        for prefix in filter(None, [self.venv, base if self._sees_system else None]):
+            folders = [f"{lib}/{name}/site-packages" for lib in ("lib", "lib64")]
+            folders += [f"local/lib/{name}/dist-packages", "lib/python3/dist-packages"]
+            real = (Path(os.path.realpath(prefix / folder)) for folder in folders)
+            found += [one for one in real if one.is_relative_to(prefix) and os.path.isdir(one)]
+        return tuple(dict.fromkeys([*found, *filter(None, [self.user_site, self.additions])]))
+
+    @cached_property
+    def mounts(self) -> list[Mount]:
+        """Only the parts that an installation has, whatever else its folder holds."""
+        mounts: list[Mount] = [*links_along(self.python)]
+        if "home" in self._config:
+            mounts += links_along(Path(self._config["home"]))
+        for prefix in filter(None, [self.library.parent.parent, self.venv]):
+            is_personal = prefix in (real_home(), real_home() / ".local")
+            for part in _PARTS if is_personal else (*_PARTS, "share"):
+                mounts += as_it_is(prefix / part)
+        for folder in filter(None, [self.user_site, self.additions]):
+            mounts += as_it_is(folder)
+        return mounts
+
+    def entries(self) -> list[os.DirEntry[str]]:
+        """What is installed now."""
+        found = [one for folder in self.sites if folder.is_dir() for one in os.scandir(folder)]
+        return [entry for entry in found if entry.name != "__pycache__"]
+
+    def distributions(self) -> dict[str, Path]:
+        return distributions_in(self.sites)
+
+    def versions(self) -> dict[str, str]:
+        return versions_in(self.sites)
+
+    def has_package(self, name: str) -> bool:
+        """Whether a distribution or a top-level module of this name is installed."""
+        modules = {entry.name.removesuffix(".py") for entry in self.entries()}
+        return name in modules or canonical(name) in self.distributions()
+
+    def fingerprint(self) -> str:
+        """Changes when the interpreter or its packages do. Raises if it cannot be used."""
+        if self.version < OLDEST:
+            raise StuartError(f"{self.python} is older than Python 3.9. Set python to a newer one.")
+        program = self.python.stat()
+        rows = [f"{self.python} {program.st_size} {program.st_mtime_ns} {self.sites}"]
+        for entry in self.entries():
+            # A package's folder also changes when bytecode is cached in it.
+            is_dated = entry.name.endswith((*_METADATA, ".pth", ".py"))
+            rows.append(
+                f"{entry.name} {is_dated and entry.stat(follow_symlinks=False).st_mtime_ns}"
+            )
+        return digest_of(os.fsencode("\n".join(sorted(rows))))
+
+
+def distributions_in(folders: Sequence[Path]) -> dict[str, Path]:
+    """Each installed distribution's metadata, by canonical name. Earlier folders win."""
+    return {
+        canonical(path.stem.partition("-")[0]): path
+        for folder in reversed(folders)
+        if folder.is_dir()
+        for path in folder.iterdir()
+        if path.name.endswith(_METADATA)
+    }
+
+
+def versions_in(folders: Sequence[Path]) -> dict[str, str]:
+    names = {name: path.stem.split("-") for name, path in distributions_in(folders).items()}
+    return {name: parts[1] for name, parts in names.items() if parts[1:]}

@@ -1,0 +1,250 @@
+"""Where a tree is laid out and commands run on it, isolated."""
+
+import os
+import site
+import subprocess
+import tempfile
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from stuart.events import Emit, ignore
+from stuart.execution.environment.interpreter import (
+    Interpreter,
+    InterpreterKind,
+    choose,
+    is_trusted,
+    own,
+)
+from stuart.execution.sandbox.launcher import Process, Sandbox, Stream
+from stuart.execution.sandbox.mounts import Bind, Cover, Mount, followed
+from stuart.execution.sandbox.output import MAX_OUTPUT_BYTES, CommandResult, finish
+from stuart.execution.slot import Slot
+from stuart.execution.staging import Stage
+from stuart.execution.worktree import WorkTree, empty, remove, stamp_of
+from stuart.layout import Layout
+from stuart.records.model import digest_of
+from stuart.records.tree import Tree
+
+if TYPE_CHECKING:
+    from stuart.settings import Settings
+
+_INSIDE = Path("/sandbox")
+# TMPDIR is apart from /tmp, where the draft may be mounted: pytest prunes old folders in it.
+_PRIVATE = {
+    "home": _INSIDE / "home",
+    "temp": _INSIDE / "tmp",
+    "tmp": Path("/tmp"),
+    "shm": Path("/dev/shm"),
+}
+_SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin:/usr/local/sbin:/usr/sbin:/sbin"
+
+
+class Executor:
+    """Does nothing until used, and follows the environment as it changes. One caller at a time."""
+
+    def __init__(self, layout: Layout, settings: "Settings", emit: Emit = ignore):
+        self._layout, self._settings = layout, settings
+        self._sandbox = Sandbox(settings, emit)
+        # Paths that commands must not see, even where they lie in a mounted folder.
+        self.hidden: list[Path] = []
+        self._claimed: Slot | None = None
+        self._staged: Stage | None = None
+        self._work_tree: WorkTree | None = None
+        self._shared_temp: Path | None = None
+        self._tree = Tree.of()
+
+    def __enter__(self) -> "Executor":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    @property
+    def isolated(self) -> bool:
+        return self._sandbox.isolated
+
+    @property
+    def interpreter(self) -> Interpreter:
+        return self._stage().interpreter
+
+    @property
+    def python(self) -> Path:
+        return self.interpreter.python
+
+    @property
+    def fingerprint(self) -> str:
+        """Changes with the interpreter, its packages and the project's build outputs."""
+        stage = self._stage()
+        outputs = sorted((path, stamp_of(source)) for path, source in stage.outputs.items())
+        return digest_of(repr((stage.fingerprint, outputs, self._settings.network)).encode())
+
+    def has_package(self, name: str) -> bool:
+        return self.interpreter.has_package(name)
+
+    @property
+    def root(self) -> Path:
+        """The tree's root as a command sees it."""
+        return self._root(self._stage())
+
+    @property
+    def host_root(self) -> Path:
+        """The same folder from outside."""
+        return self._slot.folder("tree")
+
+    @property
+    def cache(self) -> Path:
+        """A folder that tools can write and that outlasts them, as they see it."""
+        return _INSIDE / "cache" if self.isolated else self.host_cache
+
+    @property
+    def host_cache(self) -> Path:
+        return self._slot.folder("cache")
+
+    def lay(self, tree: Tree) -> list[str]:
+        """Make the work tree equal to `tree`, and clear the temporary folders.
+
+        Returns the paths that were written or removed.
+        """
+        stage, slot, points = self._stage(), self._slot, self._sandbox.mount_points
+        label = str(self._root(stage))
+        if self._work_tree is None or self._work_tree.label != label:
+            self._work_tree = WorkTree(self.host_root, slot.path / "manifest.json", label)
+        for folder in self._private_folders().values():
+            empty(folder, points)
+        self._tree = tree
+        return self._work_tree.lay(tree, stage.outputs, points)
+
+    def start(
+        self,
+        argv: Sequence[str | Path],
+        *,
+        pass_fds: Sequence[int] = (),
+        stdin: Stream = subprocess.DEVNULL,
+        stdout: Stream = subprocess.DEVNULL,
+        stderr: Stream = subprocess.DEVNULL,
+        read_only: Iterable[str | Path] = (),
+        variables: Mapping[str, str] | None = None,
+        as_tool: bool = False,
+    ) -> Process:
+        """Start a command at `root`. Lay a tree first: its names decide what it shadows.
+
+        `read_only` paths are seen at their own place. A command started `as_tool` reads the draft
+        but does not import it, and can use Stuart's own interpreter.
+        """
+        stage = self._stage()
+        root, private = self._root(stage), self._private_folders()
+        helpers = stage.write_helpers(self._slot.folder("helpers"), root, self._tree)
+        mounts: list[Mount] = [Cover(path.resolve()) for path in self.hidden]
+        if self.isolated:
+            mounts += stage.mounts()
+            if as_tool:
+                # Only a tool may write to the cache, so that a test cannot spoil a later check.
+                mounts += [Bind(self.cache, self.host_cache, True), *own().mounts]
+            else:
+                mounts += stage.forwarders(helpers, self._tree)
+            mounts += [mount for path in read_only for mount in followed(Path(path))]
+            mounts += [Bind(_PRIVATE[name], folder, True) for name, folder in private.items()]
+            mounts += [Bind(_INSIDE / "helpers", helpers), Bind(root, self.host_root, True)]
+            helpers, private = _INSIDE / "helpers", _PRIVATE
+        return self._sandbox.start(
+            argv,
+            root,
+            mounts,
+            {**self._variables(stage, helpers, private, as_tool=as_tool), **(variables or {})},
+            pass_fds=pass_fds,
+            stdin=stdin,
+            stdout=stdout,
+            stderr=stderr,
+        )
+
+    def stop(self, process: Process) -> None:
+        """Kill a command and all its descendants."""
+        self._sandbox.stop(process)
+
+    def run(
+        self,
+        tree: Tree,
+        argv: Sequence[str | Path],
+        *,
+        timeout: float | None = None,
+        capture: bool = True,
+        variables: Mapping[str, str] | None = None,
+        as_tool: bool = False,
+        output_limit: int = MAX_OUTPUT_BYTES,
+    ) -> CommandResult:
+        """Lay `tree` and run a command to its end. Uncaptured, it uses Stuart's own streams."""
+        self.lay(tree)
+        process = self.start(
+            argv,
+            stdin=subprocess.DEVNULL if capture else None,
+            stdout=subprocess.PIPE if capture else None,
+            stderr=subprocess.STDOUT if capture else None,
+            variables=variables,
+            as_tool=as_tool,
+        )
+        return finish(process, self.stop, timeout, output_limit)
+
+    def close(self) -> None:
+        """Stop every command and give up the work tree. The executor can be used again."""
+        self._sandbox.close()
+        if self._shared_temp and self._shared_temp.exists():
+            remove(self._shared_temp)
+        if self._claimed:
+            if self._work_tree and self._claimed.is_held:
+                self._work_tree.save()
+            self._claimed.release()
+        self._claimed = self._work_tree = self._shared_temp = None
+
+    @property
+    def _slot(self) -> Slot:
+        if self._claimed and not self._claimed.is_held:
+            self.close()
+        if self._claimed is None:
+            self._claimed = Slot(self._layout)
+            empty(self._claimed.folder("helpers"))
+        return self._claimed
+
+    def _stage(self) -> Stage:
+        setting, stage = self._settings.python, self._staged
+        chosen = choose(self._layout, setting)
+        is_same = stage is not None and stage.interpreter == chosen
+        if not (stage and is_same and stage.fingerprint == stage.interpreter.fingerprint()):
+            trusted = is_trusted(self._layout, chosen, setting)
+            stage = self._staged = Stage(self._layout, chosen, trusted=trusted)
+        return stage
+
+    def _root(self, stage: Stage) -> Path:
+        return stage.installation.place if self.isolated else self.host_root
+
+    def _variables(
+        self, stage: Stage, helpers: Path, private: Mapping[str, Path], *, as_tool: bool
+    ) -> dict[str, str]:
+        interpreter, root = stage.interpreter, self._root(stage)
+        scripts = [folder / "bin" for folder in interpreter.sites if (folder / "bin").is_dir()]
+        system = _SYSTEM_PATH if self.isolated else os.environ.get("PATH", _SYSTEM_PATH)
+        programs = [helpers / "bin", interpreter.python.parent, *scripts, system]
+        imports = [] if as_tool else stage.import_roots(root, self._tree)
+        variables = {
+            "HOME": str(private["home"]),
+            "TMPDIR": str(private["temp"]),
+            "PATH": os.pathsep.join(map(str, programs)),
+            "PYTHONPATH": os.pathsep.join(map(str, [*imports, helpers / "site"])),
+            "GIT_CEILING_DIRECTORIES": str(root.parent),
+        }
+        if interpreter.venv:
+            variables["VIRTUAL_ENV"] = str(interpreter.venv)
+        if interpreter.source is InterpreterKind.OWN:
+            # It comes with Stuart's LangChain extra, and adds seconds to every start of pytest.
+            variables["PYTEST_ADDOPTS"] = "-p no:langsmith_plugin"
+        if interpreter.user_site or as_tool:
+            variables["PYTHONUSERBASE"] = site.getuserbase()
+        return variables
+
+    def _private_folders(self) -> dict[str, Path]:
+        if self.isolated:
+            return {name: self._slot.folder(name) for name in _PRIVATE}
+        home = self._slot.folder("home")
+        # Outside the project, whose settings a test's own temporary project must not inherit.
+        self._shared_temp = self._shared_temp or Path(tempfile.mkdtemp(prefix="stuart-"))
+        return {"home": home, "temp": self._shared_temp}

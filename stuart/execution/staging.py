@@ -1,0 +1,101 @@
+"""Makes an environment treat the draft as the installed project."""
+
+import os
+import shlex
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
+
+from stuart.execution.environment.installation import locate
+from stuart.execution.environment.interpreter import Interpreter, InterpreterKind
+from stuart.execution.environment.metadata import identity, reader_of
+from stuart.execution.environment.outputs import build_outputs
+from stuart.execution.sandbox.mounts import Bind, Cover, Mount
+from stuart.layout import Layout, write_atomically
+from stuart.records.model import digest_of
+from stuart.records.tree import Tree
+
+# Stands over an installed copy, so that even `python -I` in a subprocess imports the draft.
+_FORWARDER = """\
+import sys
+from importlib.machinery import PathFinder
+from importlib.util import module_from_spec
+
+folders = [f"{{root}}/{{'/'.join(__name__.split('.')[:-1])}}".rstrip("/") for root in {roots!r}]
+spec = PathFinder.find_spec(__name__, folders)
+if spec is None:
+    raise ModuleNotFoundError(f"No module named {{__name__!r}}", name=__name__)
+sys.modules[__name__] = module_from_spec(spec)
+if spec.loader:
+    spec.loader.exec_module(sys.modules[__name__])
+"""
+_INHERITED = ("conftest.py", "pyproject.toml", "pytest.ini", "tox.ini", "setup.cfg", ".env")
+
+
+class Stage:
+    """What is known of one state of one environment."""
+
+    def __init__(self, layout: Layout, interpreter: Interpreter, *, trusted: bool):
+        self._layout, self.interpreter = layout, interpreter
+        self.fingerprint = interpreter.fingerprint()
+        self.installation = locate(layout, interpreter, trusted=trusted)
+
+    @cached_property
+    def outputs(self) -> dict[str, Path]:
+        return build_outputs(self.installation)
+
+    def import_roots(self, root: Path, tree: Tree) -> list[Path]:
+        """`src/` and the root, and any other folder that an installed package came from."""
+        folders = ["src", ""]
+        for copy in self.installation.copies:
+            if copy.parent in self.interpreter.sites and not tree.module_path(copy.stem):
+                tail = f"/{copy.name}" if copy.suffix else f"/{copy.name}/__init__.py"
+                found = (path.removesuffix(tail) for path in tree.stamps if path.endswith(tail))
+                folders += [folder for folder in found if folder in ("lib", "python", "source")]
+        return [root / folder for folder in dict.fromkeys(folders)]
+
+    def write_helpers(self, folder: Path, root: Path, tree: Tree) -> Path:
+        """A folder with `bin/`, the project's metadata in `site/`, and the forwarder.
+
+        It is named by its content, so that it never changes under a running command.
+        """
+        python = shlex.quote(str(self.interpreter.python))
+        roots = [str(one) for one in self.import_roots(root, tree)]
+        files = {"forward/__init__.py": _FORWARDER.format(roots=roots)}
+        commands = {}
+        stated = identity(reader_of(tree))
+        is_stuarts = self.interpreter.source in (InterpreterKind.OWN, InterpreterKind.MANAGED)
+        if stated and (is_stuarts or not self.installation.is_installed):
+            files |= {f"site/{path}": text for path, text in stated.dist_info().items()}
+            commands = {name: f"-c {shlex.quote(line)}" for name, line in stated.scripts().items()}
+        if additions := self.interpreter.additions:
+            files["site/sitecustomize.py"] = f"import site\nsite.addsitedir({str(additions)!r})\n"
+        if not self.interpreter.venv:
+            commands |= {"python": "", "python3": ""}
+        for name, words in commands.items():
+            files[f"bin/{name}"] = f'#!/bin/sh\nexec {python} {words} "$@"\n'
+        helpers = folder / digest_of(os.fsencode(repr(files)))
+        for path, text in files.items():
+            if not (helpers / path).exists():
+                (helpers / path).parent.mkdir(parents=True, exist_ok=True)
+                write_atomically(helpers / path, os.fsencode(text), 0o755)
+        return helpers
+
+    def mounts(self) -> list[Mount]:
+        """The environment, with nothing around the draft's place showing through."""
+        place = self.installation.place
+        around = [self._layout.root.resolve(), *self.installation.folders]
+        around += [parent / name for parent in place.parents for name in _INHERITED]
+        return [*map(Cover, around), *self.interpreter.mounts, *self.installation.neighbours]
+
+    def forwarders(self, helpers: Path, tree: Tree) -> Iterator[Bind]:
+        """One over each installed copy of the project, or of a module that it would shadow."""
+        installed = [Path(entry.path) for entry in self.interpreter.entries()]
+        shadowed = [
+            path
+            for path in installed
+            if path.suffix in ("", ".py") and tree.module_path(path.stem) and not path.is_symlink()
+        ]
+        for copy in {*self.installation.copies, *shadowed}:
+            forwarder = helpers / "forward"
+            yield Bind(copy, forwarder if copy.is_dir() else forwarder / "__init__.py")

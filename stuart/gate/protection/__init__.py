@@ -1,0 +1,1 @@
+"""Keep existing tests from being changed without a person's approval."""

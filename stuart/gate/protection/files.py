@@ -1,0 +1,125 @@
+"""Which files are on the tests' side of a project."""
+
+import re
+from collections.abc import Sequence
+from functools import cached_property
+from posixpath import basename, dirname, splitext
+
+from stuart.gate.pytest.settings import OWN_FILES, SHARED_FILES, PytestSettings
+from stuart.index.index import Index
+from stuart.records.model import Kind, Module, Record
+from stuart.records.tree import Tree, dotted_name
+
+_TEST_FOLDER = re.compile(r"(?:\w+_)?tests|tests_\w+|test_?data")
+# These are also the names of packages that ship, such as django.test and numpy.testing.
+_MAYBE_TEST_FOLDER = ("test", "testing")
+_HELPER = re.compile(r"test_?(?:util|help|support|lib)|_test(?:util|help)|fixtures|factories|fakes")
+_DATA = re.compile(r"data|fixture|golden|snapshot|expected|sample|cases")
+_PLUGINS = re.compile(r"""["']([\w.]+)["']""")
+
+
+class TestFiles:
+    def __init__(self, tree: Tree, index: Index, arguments: Sequence[str]) -> None:
+        self.tree, self._index = tree, index
+        self.pytest = PytestSettings.of(tree, arguments)
+        self._folders: dict[str, bool] = {"": False}
+
+    def is_test(self, path: str) -> bool:
+        return self._by_place(path) or (path in self.tree and self._only_tests_use(path))
+
+    def holds_tests(self, path: str) -> bool:
+        """Whether pytest would look for test functions in a module."""
+        catch_all = self.pytest.collects_every_module and self._in_test_folder(dirname(path))
+        return path.endswith(".py") and (catch_all or self.pytest.names_test_module(path))
+
+    @cached_property
+    def test_modules(self) -> list[str]:
+        return [path for path in self.tree.stamps if self.pytest.names_test_module(path)]
+
+    def is_test_function(self, module: Module, record: Record) -> bool:
+        """Whether pytest should collect a record, as far as its text tells."""
+        if record.kind is not Kind.FUNCTION or not self.holds_tests(module.path):
+            return False
+        if not self.pytest.names_test_function(record.short_name):
+            return False
+        if re.search(r"^\s*@[\w.]*fixture", record.source, re.MULTILINE):
+            return False
+        owner = module.parent(module.positions[record.name])
+        return owner is None or self._is_test_class(module.records[owner])
+
+    def _is_test_class(self, record: Record) -> bool:
+        named = self.pytest.names_test_class(record.short_name)
+        return (named or "TestCase" in record.source) and "__test__" not in record.source
+
+    def _by_place(self, path: str) -> bool:
+        name = basename(path)
+        return (
+            name in ("conftest.py", *OWN_FILES)
+            or (path in self.pytest.files and name not in SHARED_FILES)
+            or self.pytest.names_test_module(path)
+            or self._in_test_folder(dirname(path))
+            or (
+                name.startswith("test")
+                and self.pytest.collects_examples(path)
+                and ".py" not in name
+            )
+        )
+
+    def _in_test_folder(self, folder: str) -> bool:
+        if folder not in self._folders:
+            inherited = self._in_test_folder(dirname(folder))
+            self._folders[folder] = inherited or self._is_test_folder(folder)
+        return self._folders[folder]
+
+    def _is_test_folder(self, folder: str) -> bool:
+        name = basename(folder)
+        if _TEST_FOLDER.fullmatch(name) or folder == "test":
+            return True
+        if name not in _MAYBE_TEST_FOLDER and folder not in self.pytest.testpaths:
+            return False
+        # testpaths may name the package itself, for its doctests or for tests kept inside it.
+        modules = [
+            path
+            for path in self.tree.stamps
+            if path.startswith(f"{folder}/") and path.endswith(".py")
+            if basename(path) not in ("__init__.py", "conftest.py")
+        ]
+        if folder == "src" or (f"{folder}/__init__.py" in self.tree and "test" not in name):
+            return False
+        tests = [path for path in modules if self.pytest.names_test_module(path)]
+        if not modules:
+            return "test" in name or "spec" in name
+        return 2 * len(tests) > len(modules) or (bool(tests) and "test" in folder.split("/")[0])
+
+    def _only_tests_use(self, path: str) -> bool:
+        """A library's modules are used only by its tests too, so the name must point that way."""
+        stem, suffix = splitext(basename(path))
+        if suffix == ".py":
+            if dotted_name(path) in self._plugins:
+                return True
+            if not _HELPER.search(path):
+                return False
+        elif not _DATA.search(path):
+            return False
+        words = [stem, basename(dirname(path))]
+        users = {
+            user
+            for word in words
+            if word.isidentifier() and (word == stem or _DATA.search(word) or _HELPER.search(word))
+            for user in self._index.mentioning(self.tree, word)
+            if user.endswith(".py") and user != path
+        }
+        return bool(users) and all(map(self._by_place, users))
+
+    @cached_property
+    def _plugins(self) -> set[str]:
+        conftests = filter(None, map(self.tree.module, ("conftest.py", "tests/conftest.py")))
+        lists = [r.source for m in conftests for r in m.records if r.name == "pytest_plugins"]
+        named = {*self.pytest.plugins, *_PLUGINS.findall("".join(lists))}
+        # A project that is itself a plugin loads its own source this way.
+        return {name for name in named if not self._ships(name)}
+
+    def _ships(self, dotted: str) -> bool:
+        path = self.tree.module_path(dotted) or ""
+        shipped = path.startswith("src/") or f"{path.partition('/')[0]}/__init__.py" in self.tree
+        return (shipped or dotted.startswith("pytest_")) and not _HELPER.search(path)

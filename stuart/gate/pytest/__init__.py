@@ -1,0 +1,1 @@
+"""Run pytest in a warm worker, and keep its outcomes."""

@@ -1,0 +1,134 @@
+"""Which records each test has been seen to enter.
+
+The map only grows while the environment stays the same. So it holds for every tree that it was
+taught on, and a discarded draft cannot make it forget.
+"""
+
+import json
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from stuart.gate.pytest.outcomes import family_of
+from stuart.layout import write_atomically
+from stuart.records.model import Kind, Module
+from stuart.records.tree import Tree
+
+Place = tuple[str, str]
+"""A path and a qualname. An empty qualname is the whole file."""
+Lines = Mapping[str, list[int]]
+
+UNSEEN: Place = ("", "")
+_REMEMBERS = re.compile(
+    r"^\s*(?:global\s|@[\w.]*(?:cache|memo|lazy|once|singleton)|cls\.\w+ = )"
+    r"|(?:cache|memo|instance)\w*(?:\[.*\] = |\.setdefault\()",
+    re.IGNORECASE | re.MULTILINE,
+)
+
+
+class TestMap:
+    """Sets of places are bit masks, which keeps a large suite's map small and quick to ask."""
+
+    __test__ = False
+
+    def __init__(self, file: Path) -> None:
+        self._file = file
+        self._bits: dict[Place, int] = {UNSEEN: 0}
+        self._tests: dict[str, int] = {}
+        self.at_import = self.memoisers = 0
+        self._digests: dict[str, str] = {}
+        with suppress(OSError, ValueError, TypeError):
+            self._load(*json.loads(file.read_bytes()))
+
+    def __contains__(self, family: str) -> bool:
+        return family in self._tests
+
+    def mask(self, places: Iterable[Place]) -> int:
+        return sum(1 << self._bits[place] for place in set(places) if place in self._bits)
+
+    def mask_of_files(self, paths: Iterable[str]) -> int:
+        wanted = set(paths)
+        return sum(1 << bit for (path, _), bit in self._bits.items() if path in wanted)
+
+    def places(self, mask: int) -> Iterator[Place]:
+        return (place for place, bit in self._bits.items() if mask >> bit & 1)
+
+    def entering(self, mask: int) -> list[str]:
+        """The tests that enter any of some places, those that enter least else first."""
+        tests = [test for test, entered in self._tests.items() if entered & mask]
+        return sorted(tests, key=lambda test: self._tests[test].bit_count())
+
+    def entered_by(self, tests: Iterable[str]) -> int:
+        mask = 0
+        for test in tests:
+            mask |= self._tests.get(test, 0)
+        return mask
+
+    def still_true_of(self, tree: Tree) -> list[str]:
+        """The tests that need no new trace on a tree that arrived without passing the gate."""
+        now = {path: stamp.digest for path, stamp in tree.stamps.items()}
+        changed = [path for path, digest in self._digests.items() if now.get(path) != digest]
+        stale = set(self.entering(self.mask_of_files(changed)))
+        entered = {path for path, _ in self.places(self.entered_by(self._tests))}
+        if any(path not in entered and not path.endswith((".md", ".rst")) for path in changed):
+            return []
+        return [test for test in self._tests if test not in stale]
+
+    def learn(self, tree: Tree, traces: Mapping[str, tuple[Lines, Lines]]) -> None:
+        paths = {path for trace in traces.values() for lines in trace for path in lines}
+        modules = {file.path: file for file in tree.files(paths) if isinstance(file, Module)}
+        known: dict[tuple[str, int], int] = {}
+
+        def mask_of(lines: Lines) -> int:
+            mask = 0
+            for path, numbers in lines.items():
+                for number in numbers:
+                    if (path, number) not in known:
+                        known[path, number] = self._admit(path, modules.get(path), number)
+                    mask |= known[path, number]
+            return mask
+
+        for node, (entered, at_import) in traces.items():
+            family = family_of(node)
+            self._tests[family] = self._tests.get(family, 0) | mask_of(entered)
+            self.at_import |= mask_of(at_import)
+
+    def save(self, tree: Tree) -> None:
+        """Call this once every test's trace holds for `tree`."""
+        self._digests = {path: stamp.digest for path, stamp in tree.stamps.items()}
+        tests = {test: f"{mask:x}" for test, mask in self._tests.items()}
+        masks = f"{self.at_import:x}", f"{self.memoisers:x}"
+        saved = json.dumps([list(self._bits), tests, *masks, self._digests])
+        self._file.parent.mkdir(parents=True, exist_ok=True)
+        write_atomically(self._file, saved.encode())
+
+    def _load(
+        self,
+        places: list[list[str]],
+        tests: dict[str, str],
+        at_import: str,
+        memoisers: str,
+        digests: dict[str, str],
+    ) -> None:
+        self._bits, self._tests, self.at_import, self.memoisers, self._digests = (
+            {(path, name): bit for bit, (path, name) in enumerate(places)},
+            {test: int(mask, 16) for test, mask in dict(tests).items()},
+            int(at_import, 16),
+            int(memoisers, 16),
+            dict(digests),
+        )
+
+    def _admit(self, path: str, module: Module | None, line: int) -> int:
+        position = module.position_at(line) if module else None
+        record = module.records[position] if module and position is not None else None
+        place = (path, record.qualname if record else "")
+        mask = 1 << self._bits.setdefault(place, len(self._bits))
+        if record and record.kind is Kind.FUNCTION and _REMEMBERS.search(code_of(record.source)):
+            self.memoisers |= mask
+        return mask
+
+
+def code_of(source: str) -> str:
+    """Source without its docstrings and whole-line comments."""
+    return re.sub(r'(?s:""".*?""")|(?m:^\s*#.*)', "", source)

@@ -1,0 +1,208 @@
+"""Three-way merges, by record where the files are modules."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from posixpath import dirname
+from typing import TypeVar
+
+from stuart.errors import Refused
+from stuart.git import merge_text
+from stuart.merge.lists import united
+from stuart.merge.order import Key, Side, gap_above, is_nested_well, merged_order
+from stuart.merge.renames import rename_replayed
+from stuart.records.changes import pair_records
+from stuart.records.model import Blob, File, Mode, Module, Record
+from stuart.records.split import empty_module, read_file, with_text
+from stuart.records.tree import Tree
+
+T = TypeVar("T")
+Labels = tuple[str, str]
+_Result = tuple[File, list[str]]
+"""A merged file, and the local names in conflict: "" stands for the whole file."""
+
+
+@dataclass(frozen=True)
+class Conflict:
+    """`names` are the records at odds. `marked` keeps both sides, between markers if it is text."""
+
+    path: str
+    names: tuple[str, ...]
+    marked: Blob
+
+
+@dataclass
+class Merged:
+    """`changes` turn our tree into the merged one, the conflicting files aside."""
+
+    changes: dict[str, File | None] = field(default_factory=dict)
+    conflicts: list[Conflict] = field(default_factory=list)
+
+    @property
+    def conflicting_names(self) -> list[str]:
+        return [name for conflict in self.conflicts for name in conflict.names]
+
+
+def merge_trees(
+    base: Tree, ours: Tree, theirs: Tree, labels: Labels = ("ours", "theirs")
+) -> Merged:
+    """Apply to `ours` what changed from `base` to `theirs`."""
+    merged = Merged()
+    for path in base.differences(theirs):
+        if ours.stamp(path) == base.stamp(path):
+            merged.changes[path] = theirs.get(path)
+        elif ours.stamp(path) != theirs.stamp(path):
+            file, at_odds = _merge_file(
+                path, base.get(path), ours.get(path), theirs.get(path), labels
+            )
+            if not at_odds:
+                merged.changes[path] = file
+                continue
+            named = ours if path in ours else theirs
+            names = tuple(named.name_of(path, name) for name in at_odds)
+            merged.conflicts.append(Conflict(path, names, Blob(path, file.data, file.mode)))
+    for file in _file_and_folder(ours, merged):
+        del merged.changes[file.path]
+        marked = Blob(file.path, file.data, file.mode)
+        merged.conflicts.append(Conflict(file.path, (file.path,), marked))
+    return merged
+
+
+def _file_and_folder(ours: Tree, merged: Merged) -> list[File]:
+    """The added files that stand where we have a folder, or inside what we have as a file."""
+    added = [file for path, file in merged.changes.items() if file and path not in ours]
+    if not added:
+        return []
+    kept = {path for path in ours.stamps if merged.changes.get(path, True)}
+    folders = {above for folder in set(map(dirname, kept)) for above in _upward(folder)}
+    return [one for one in added if one.path in folders or not kept.isdisjoint(_upward(one.path))]
+
+
+def _upward(path: str) -> Iterator[str]:
+    while path:
+        yield path
+        path = dirname(path)
+
+
+def _merge_file(
+    path: str, base: File | None, ours: File | None, theirs: File | None, labels: Labels
+) -> _Result:
+    present = [file for file in (ours, theirs, base) if file]
+    was, mine, yours = (file.data if file else b"" for file in (base, ours, theirs))
+    mode = _pick(base.mode if base else Mode.PLAIN, present[0].mode, (theirs or present[0]).mode)
+    if any(file.mode is Mode.LINK for file in present):
+        return present[0], [""]
+    if base and ours and theirs and (was in (mine, yours) or mine == yours):
+        return replace(theirs if mine == was else ours, mode=mode), []
+    if any(b"\0" in file.data for file in present):
+        return present[0], [""]
+    if not (ours and theirs):
+        marked = _merge_lines(b"", mine, yours, labels, must_conflict=True)[0]
+        return Blob(path, marked, mode), _changed_names(base, present[0]) or [""]
+
+    by_record = None
+    if isinstance(ours, Module) and isinstance(theirs, Module) and not isinstance(base, Blob):
+        by_record = _merge_modules(base or empty_module(path), ours, theirs, labels)
+        if by_record and not by_record[1]:
+            return replace(by_record[0], mode=mode), []
+    data, clean = merge_text(was, mine, yours, labels)
+    file = read_file(path, data, mode) if clean else Blob(path, data, mode)
+    if clean and _is_sound(file, ours, theirs):
+        return file, []
+    if by_record:
+        return replace(by_record[0], mode=mode), by_record[1]
+    if clean:
+        file = Blob(path, _merge_lines(b"", mine, yours, labels, must_conflict=True)[0], mode)
+    changed = [_changed_names(base, side) for side in (ours, theirs)]
+    shared = [name for name in changed[0] if name in changed[1]]
+    return file, shared or [*changed[0], *changed[1]] or [""]
+
+
+def _pick(base: T, ours: T, theirs: T) -> T:
+    return theirs if ours == base else ours
+
+
+def _merge_lines(
+    base: bytes, ours: bytes, theirs: bytes, labels: Labels, *, must_conflict: bool
+) -> tuple[bytes, bool]:
+    data, clean = merge_text(base, ours, theirs, labels)
+    if clean and must_conflict:
+        # Against a base that shares no line with either side, every difference is a conflict.
+        return merge_text(b"\x01\n", ours, theirs, labels)[0], False
+    return data, clean
+
+
+def _changed_names(base: File | None, side: File) -> list[str]:
+    if not (isinstance(base, Module) and isinstance(side, Module)):
+        return []
+    return [
+        record.name
+        for was, now in pair_records(base.records, side.records)
+        if (record := now or was) and not (was and now and was.source == now.source)
+    ]
+
+
+def _is_sound(merged: File, ours: File, theirs: File) -> bool:
+    """Whether a merge by lines still parses, doubles nothing, and put no edit in a wrong record."""
+    if not (isinstance(ours, Module) and isinstance(theirs, Module)):
+        return True
+    if not isinstance(merged, Module):
+        return False
+    found, mine, yours = (
+        Counter(record.qualname for record in module.records if not record.is_nameless)
+        for module in (merged, ours, theirs)
+    )
+    disputed = set(_changed_names(ours, theirs))
+    strayed = {name for name in _changed_names(ours, merged) if "@" not in name} - disputed
+    return found <= mine | yours and not strayed
+
+
+def _merge_modules(base: Module, ours: Module, theirs: Module, labels: Labels) -> _Result | None:
+    """None where records cannot settle the order or the nesting, and lines must."""
+    sides = was, mine, yours = tuple(Side.of(base, side) for side in (base, ours, theirs))
+    order = merged_order(was, mine, yours)
+    if order is None or ours.encoding != theirs.encoding:
+        return None
+    records: dict[Key, Record] = {}
+    at_odds = []
+    for key in order:
+        record, clean = _merge_record(*(side.records.get(key) for side in sides), labels=labels)
+        if record:
+            above = next(reversed(records), None)
+            records[key] = replace(record, gap=gap_above(key, above, was, mine, yours))
+            if not clean:
+                at_odds.append(record.name)
+    shell = replace(
+        ours,
+        bom=_pick(base.bom, ours.bom, theirs.bom),
+        final_newline=_pick(base.final_newline, ours.final_newline, theirs.final_newline),
+    )
+    text = "".join(record.gap + record.source for record in records.values())
+    text += _pick(was.tail, mine.tail, yours.tail)
+    if at_odds:
+        marked = replace(shell, records=(replace(ours.records[0], source=text),))
+        return Blob(ours.path, marked.data), at_odds
+    try:
+        return (with_text(shell, text), []) if is_nested_well(records, mine, yours) else None
+    except Refused:
+        return None
+
+
+def _merge_record(*versions: Record | None, labels: Labels) -> tuple[Record | None, bool]:
+    """The record that base, ours and theirs come to, and whether that is free of conflict."""
+    base, ours, theirs = versions
+    was, mine, yours = (record.source if record else "" for record in versions)
+    if (record := ours or theirs) is None:
+        return None, True
+    source: str | None = _pick(was, mine, yours)
+    if was not in (mine, yours) and mine != yours:
+        source = united(record, was, mine, yours)
+    if source is None and base and ours and theirs:
+        source = rename_replayed(base, ours, theirs)
+    if source is not None:
+        return (replace(record, source=source) if source or not record.name else None), True
+    is_contested = not (base and ours and theirs)
+    data, clean = _merge_lines(
+        was.encode(), mine.encode(), yours.encode(), labels, must_conflict=is_contested
+    )
+    return replace(record, source=data.decode()), clean

@@ -1,1 +1,0 @@
-"""Records to files, and files back to bytes."""

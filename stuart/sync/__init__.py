@@ -1,0 +1,1 @@
+"""Keep the database, the files on disk and git in step."""

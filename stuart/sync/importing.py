@@ -1,0 +1,81 @@
+"""Take in existing code. This is the one way past the gate, and history says so."""
+
+from collections import defaultdict
+from pathlib import Path
+
+from stuart.errors import StuartError
+from stuart.records.tree import Tree
+from stuart.store.history import Commit, Origin, Revision
+from stuart.sync.drift import folder_as_tree, require_writable
+from stuart.sync.messages import git_message, new_commit
+from stuart.sync.publish import Steps, publish, require_no_merge
+from stuart.sync.refresh import caught_up
+from stuart.workspace.draft import Draft
+from stuart.workspace.workspace import Workspace
+
+
+def import_folder(workspace: Workspace, source: Path | None = None) -> Commit | None:
+    """Import a folder, or the tree as it is on disk. None means that nothing differed."""
+    layout = workspace.layout
+    source = layout.tree if source is None else source.resolve()
+    with caught_up(workspace):
+        require_no_merge(workspace)
+        base, is_own = workspace.committed, source == layout.tree
+        if not is_own:
+            _require_importable(workspace, source)
+        elif base.stamps and not source.is_dir():
+            raise StuartError(f"{source} is missing. `stuart render` writes it again.")
+        tree = folder_as_tree(source, base, workspace.emit, owned=is_own)
+        if not is_own:
+            tree = _with_own_files(workspace, tree, source.name)
+            require_writable(workspace, tree)
+            layout.remember_origin(source)
+        if not base.differences(tree):
+            return None
+        message = "Import the files on disk" if is_own else f"Import {source.name}"
+        details = {} if is_own else {"folder": source.name}
+        made = new_commit(workspace, Origin.IMPORT, message, Draft(base, tree), details)
+        # In place, the files are the team's own, and so is the choice of when to commit them.
+        in_git = None if layout.in_place else git_message(made)
+        publish(workspace, made, tree, Steps(in_git, write_files=not is_own))
+        return made
+
+
+def _require_importable(workspace: Workspace, source: Path) -> None:
+    layout = workspace.layout
+    if not source.is_dir():
+        raise StuartError(f"{source} is not a folder. Give the folder that holds the code.")
+    if layout.root.is_relative_to(source):
+        raise StuartError(
+            f"{source} holds this Stuart project, so it would be copied into itself. "
+            "To keep code where it is, run `stuart init --in-place` there, then `stuart import`."
+        )
+    if source.is_relative_to(layout.tree):
+        raise StuartError(f"{source} is already in the tree. Run `stuart import` with no path.")
+
+
+def _with_own_files(workspace: Workspace, imported: Tree, name: str) -> Tree:
+    """Keep the files that the folder lacks, unless an older copy of that folder brought them."""
+    base = workspace.committed
+    missing = [path for path in base.stamps if path not in imported]
+    if not missing:
+        return imported
+    revisions, outdated = workspace.store.revisions(), set()
+    by_folder: dict[str, list[Revision]] = defaultdict(list)
+    for commit in workspace.store.commits():
+        if "folder" in commit.details:
+            by_folder[str(commit.details["folder"])] += revisions.get(commit.id, [])
+    for folder, brought in by_folder.items():
+        # Two unrelated folders may share a name such as setup.py, but hardly most of their modules.
+        modules = {one.path for one in brought if one.path.endswith(".py") and one.path in base}
+        shared = sum(path in imported for path in modules)
+        if 2 * shared > len(modules) or (folder == name and (shared or not modules)):
+            outdated |= {one.path for one in brought if one.after == base.stamp(one.path)}
+    kept = set(missing) - outdated
+    folders = {str(parent) for path in imported.stamps for parent in Path(path).parents}
+    for path in kept:
+        if path in folders or any(str(parent) in imported for parent in Path(path).parents):
+            raise StuartError(
+                f"{path} is a file on one side and a folder on the other. Rename one."
+            )
+    return imported.changed({file.path: file for file in base.files(kept)})

@@ -1,0 +1,229 @@
+"""Move the database, the tree and git to a new state, so that a kill at any instant loses nothing.
+
+The steps: note the intent, replace the database, write the files, commit to git, drop the note.
+Whoever finds a note finishes the steps if the database was replaced, and forgets them if not.
+"""
+
+import json
+import os
+import shutil
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass, replace
+
+from stuart.errors import Refused, StuartError
+from stuart.events import Notice
+from stuart.git import GitError, Repository
+from stuart.layout import DATABASE, Layout, write_atomically
+from stuart.records.split import read_file
+from stuart.records.tree import Tree
+from stuart.store.history import Commit
+from stuart.sync.git_setup import keep_line_ends, show_database_as_text
+from stuart.sync.owed import owe_to_git, owed_to_git, settle
+from stuart.sync.scan import read_entry
+from stuart.sync.write import make_read_only, overwritten_by, write_paths
+from stuart.wording import listed
+from stuart.workspace.workspace import PENDING, Workspace
+
+_WARN_FROM_BYTES = 80_000_000
+_HOOK_REFUSED = 1
+_SAVED = (
+    "The change is saved and rendered, but not in git. "
+    "Put that right, then commit it with git, or let Stuart's next commit include it."
+)
+
+
+class HookRejected(Refused):
+    """A git hook refused, and everything was rolled back. `tree` has what the hook rewrote."""
+
+    def __init__(self, message: str, tree: Tree) -> None:
+        super().__init__(message)
+        self.tree = tree
+
+
+@dataclass(frozen=True)
+class Steps:
+    """What follows the database's change. With no `git_message` there is no git commit."""
+
+    git_message: str | None
+    write_files: bool = True
+    clear_draft: bool = False
+    undo_if_rejected: bool = False
+
+
+def publish(
+    workspace: Workspace,
+    commit: Commit,
+    tree: Tree,
+    steps: Steps,
+    adopted: Sequence[tuple[Commit, Tree, Tree]] = (),
+) -> None:
+    """The caller holds the lock, and has made sure that no hand edit is in the way."""
+    layout, base = workspace.layout, workspace.committed
+    if steps.git_message is None or not _uses_git(workspace):
+        steps = replace(steps, git_message=None, undo_if_rejected=False)
+    if steps.undo_if_rejected:
+        shutil.copyfile(layout.database, layout.scratch("previous.db"))
+    _note(workspace, commit.id, steps)
+    workspace.store.append(commit, tree, layout.scratch("next.db"), adopted)
+    _finish(workspace, base, tree, commit.id, steps)
+    if (size := layout.database.stat().st_size) > _WARN_FROM_BYTES and not layout.local_db:
+        warning = f"{DATABASE} is {size // 10**6} MB, and git hosts refuse files over 100 MB."
+        workspace.emit(Notice(f"{warning} `stuart init --local-db` keeps it out of git."))
+
+
+def recover(workspace: Workspace) -> None:
+    """Finish or forget an interrupted commit. The caller holds the lock."""
+    note = workspace.layout.state / PENDING
+    if not note.exists():
+        return
+    try:
+        pending = json.loads(note.read_bytes())
+        commit_id, steps = pending["commit"], Steps(**pending["steps"])
+        is_undoing, git_head = pending["undoing"], pending["git_head"]
+    except (ValueError, LookupError, TypeError):
+        raise StuartError(f"{note} is damaged. Delete it, then run `stuart check`.") from None
+    store = workspace.store
+    if store.head() != commit_id:
+        note.unlink()
+        return
+    before, after = store.before_and_after(store.revisions().get(commit_id, []))
+    if is_undoing:
+        _undo(workspace, before, after)
+        return
+    if git_head != _git_head(workspace):
+        steps = _after_git_moved(workspace.layout, before, after, steps)
+    try:
+        _finish(workspace, before, after, commit_id, steps)
+        workspace.emit(Notice(f"Finished the interrupted commit {commit_id}."))
+    except HookRejected as rejection:
+        workspace.emit(Notice(str(rejection)))
+
+
+def _after_git_moved(layout: Layout, before: Tree, after: Tree, steps: Steps) -> Steps:
+    """Either the git commit was made, or this may be another branch, which must not get it."""
+    steps = replace(steps, git_message=None)
+    if not layout.local_db:
+        return steps
+    is_written = not overwritten_by(layout, after, after, before.differences(after))
+    return replace(steps, write_files=False, clear_draft=steps.clear_draft and is_written)
+
+
+def from_root(layout: Layout, paths: Iterable[str]) -> list[str]:
+    """The tree's paths as git sees them from the project's root."""
+    return [path if layout.in_place else f"{layout.tree.name}/{path}" for path in paths]
+
+
+def require_no_merge(workspace: Workspace) -> None:
+    """Staging a file in the middle of a merge would mark its conflict as settled."""
+    if advice := unfinished_merge(workspace):
+        raise Refused(advice)
+
+
+def unfinished_merge(workspace: Workspace) -> str | None:
+    """What to do, if git is in the middle of a merge."""
+    if not (workspace.repository and workspace.repository.is_merging()):
+        return None
+    finish = "with git" if workspace.layout.local_db else "with `stuart merge`"
+    return f"Git is in the middle of a merge. Finish it {finish} first."
+
+
+def _uses_git(workspace: Workspace) -> bool:
+    return workspace.repository is not None and workspace.settings.git
+
+
+def _git_head(workspace: Workspace) -> str | None:
+    return workspace.repository.resolve("HEAD") if workspace.repository else None
+
+
+def _note(workspace: Workspace, commit_id: str, steps: Steps, *, undoing: bool = False) -> None:
+    pending = {
+        "commit": commit_id,
+        "steps": asdict(steps),
+        "undoing": undoing,
+        "git_head": _git_head(workspace),
+    }
+    write_atomically(workspace.layout.scratch(PENDING), json.dumps(pending).encode())
+
+
+def _finish(workspace: Workspace, before: Tree, after: Tree, commit_id: str, steps: Steps) -> None:
+    layout, paths = workspace.layout, before.differences(after)
+    # A committed database must never go without its files, however late git comes in.
+    if steps.git_message is not None or not layout.local_db:
+        owe_to_git(layout, from_root(layout, paths))
+    if steps.write_files:
+        paths = _write_unless_edited(layout, before, after, paths)
+    else:
+        make_read_only(layout, paths)
+    if steps.git_message is not None and workspace.repository:
+        try:
+            _commit_to_git(workspace, workspace.repository, paths, steps.git_message)
+        except GitError as error:
+            if error.status == _HOOK_REFUSED and steps.undo_if_rejected:
+                _note(workspace, commit_id, steps, undoing=True)
+                raise _roll_back(workspace, before, after, error) from None
+            workspace.emit(Notice(f"{error} {_SAVED}"))
+        if rewritten := overwritten_by(layout, after, after, paths):
+            advice = "Run `stuart import` to take that in."
+            workspace.emit(Notice(f"A git hook changed {listed(rewritten)}. {advice}"))
+    if steps.clear_draft:
+        workspace.forget_draft()
+    (layout.state / PENDING).unlink()
+    (layout.state / "previous.db").unlink(missing_ok=True)
+
+
+def _write_unless_edited(layout: Layout, old: Tree, new: Tree, paths: list[str]) -> list[str]:
+    """Returns the paths written."""
+    foreign = overwritten_by(
+        layout, old, new, [p for p in paths if os.path.lexists(layout.tree / p)]
+    )
+    written = sorted({*paths} - {*foreign})
+    write_paths(layout, new, written)
+    return written
+
+
+def _commit_to_git(
+    workspace: Workspace, repository: Repository, paths: list[str], message: str
+) -> None:
+    layout, tree = workspace.layout, workspace.committed
+    prefix = from_root(layout, [""])[0]
+    owed = owed_to_git(layout) - {DATABASE}
+    earlier = {path.removeprefix(prefix) for path in owed if path.startswith(prefix)} - {*paths}
+    owed -= {*from_root(layout, overwritten_by(layout, tree, tree, earlier))}
+    if not layout.local_db:
+        owed.add(DATABASE)
+        show_database_as_text(repository)
+    if not layout.in_place and any(path.endswith(".gitattributes") for path in tree.stamps):
+        keep_line_ends(repository)
+    repository.commit(owed, message)
+    settle(layout, owed)
+
+
+def _roll_back(workspace: Workspace, before: Tree, after: Tree, error: GitError) -> HookRejected:
+    layout = workspace.layout
+    paths = before.differences(after)
+    # Loaded now: the old database does not hold the new versions.
+    rejected = {path: after.get(path) for path in paths}
+    rewritten = overwritten_by(layout, after, after, paths)
+    for path in rewritten:
+        if found := read_entry(layout.tree, path):
+            rejected[path] = read_file(path, found.data, found.mode)
+    _undo(workspace, before, before.changed(rejected))
+    kept = f"with its changes to {listed(rewritten)}" if rewritten else "as it was"
+    return HookRejected(
+        f"A git hook rejected the commit ({error.said}). "
+        f"Nothing changed; your work is kept {kept}.",
+        workspace.committed.changed(rejected),
+    )
+
+
+def _undo(workspace: Workspace, before: Tree, after: Tree) -> None:
+    layout, paths = workspace.layout, before.differences(after)
+    _write_unless_edited(layout, after, before, paths)
+    written = from_root(layout, paths)
+    if workspace.repository:
+        workspace.repository.unstage({*written, *owed_to_git(layout), DATABASE})
+    # Otherwise they stay owed: git may lack their earlier version too, and the database needs it.
+    if layout.in_place:
+        settle(layout, written)
+    (layout.state / "previous.db").replace(layout.database)
+    (layout.state / PENDING).unlink()

@@ -1,0 +1,69 @@
+"""Put the files on disk right, without undoing a person's work or git's."""
+
+import os
+from dataclasses import dataclass
+
+from stuart.git import is_blob
+from stuart.layout import DATABASE, write_atomically
+from stuart.records.changes import unified_diff
+from stuart.records.model import Blob, File
+from stuart.sync.drift import folder_as_tree
+from stuart.sync.refresh import caught_up
+from stuart.sync.write import make_read_only, write_paths
+from stuart.workspace.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class Rendered:
+    """`edited` and `added` were left as a person wrote them; `committed` as git has them."""
+
+    written: list[str]
+    edited: list[str]
+    committed: list[str]
+    added: list[str]
+
+
+def render(workspace: Workspace, *, force: bool = False) -> Rendered:
+    """Restore missing files and, if forced, edited ones. New files are never removed."""
+    with caught_up(workspace):
+        layout, tree = workspace.layout, workspace.committed
+        disk = folder_as_tree(layout.tree, tree)
+        differing = [path for path in tree.differences(disk) if path in tree]
+        committed = _committed_outside(workspace, differing)
+        open_paths = [path for path in differing if path not in committed]
+        # Asked of the disk: a file that now holds a secret is not in `disk`, but is not missing.
+        present = [path for path in open_paths if os.path.lexists(layout.tree / path)]
+        if force and present:
+            lost = unified_diff(tree, tree.changed({path: disk.get(path) for path in present}))
+            write_atomically(layout.scratch("overwritten.diff"), lost.encode())
+        edited = [] if force else present
+        written = sorted({*open_paths} - {*edited})
+        write_paths(layout, tree, written)
+        make_read_only(layout, tree.stamps.keys() - {*edited, *committed})
+        added = [path for path in tree.differences(disk) if path not in tree]
+        return Rendered(written, edited, sorted(committed), added)
+
+
+def _committed_outside(workspace: Workspace, paths: list[str]) -> set[str]:
+    """The paths whose latest git commit the database has not taken in."""
+    layout, repository = workspace.layout, workspace.repository
+    # With a local database, every command has already taken in what git committed.
+    if layout.local_db or not paths or not repository or not repository.resolve("HEAD"):
+        return set()
+    prefix = f"{layout.tree.name}/"
+    stored = repository.file_at("HEAD", DATABASE)
+    database_is_ahead = stored is None or stored[0] != layout.database.read_bytes()
+    tracked = repository.blob_ids("HEAD", prefix)
+    deletions = ("--format=", "--name-only", "--no-renames", "--relative", "--diff-filter=D")
+    deleted = {path.lstrip("\n") for path in repository.paths("log", *deletions, "--", prefix)}
+
+    def is_outside(file: File) -> bool:
+        path = prefix + file.path
+        if path not in tracked:
+            return path in deleted and not database_is_ahead
+        found = None if is_blob(file.data, tracked[path]) else repository.file_at("HEAD", path)
+        if found is None or found[0] == file.data:
+            return False
+        return not (database_is_ahead and workspace.store.holds(Blob(file.path, *found)))
+
+    return {file.path for file in workspace.committed.files(paths) if is_outside(file)}

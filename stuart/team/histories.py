@@ -1,0 +1,119 @@
+"""The three databases of a merge, and the commit that unites their histories."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from stuart.errors import StuartError
+from stuart.gate.verdict import Candidate, Verdict
+from stuart.git import Repository
+from stuart.layout import DATABASE, write_atomically
+from stuart.records.tree import Tree
+from stuart.store.history import Commit, Origin
+from stuart.store.store import Store
+from stuart.sync.messages import new_commit
+from stuart.sync.publish import Steps, publish
+from stuart.team.operation import Stages, Stop, conflicts_in, read_stages, reopen
+from stuart.workspace.committing import gate_details
+from stuart.workspace.draft import Draft
+from stuart.workspace.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class Histories:
+    """Ours is the workspace's store. With no `theirs`, git had no conflict in the database."""
+
+    workspace: Workspace
+    base: Store | None = None
+    theirs: Store | None = None
+
+    @classmethod
+    def load(cls, workspace: Workspace, repository: Repository, scratch: Path) -> "Histories":
+        """Also puts our database back, whatever an earlier run or a checkout left in its place."""
+        stages = _database_stages(repository)
+        if stages is None:
+            return cls(workspace)
+        base, ours, theirs = read_stages(repository, DATABASE, stages)
+        if ours is None or theirs is None:
+            raise StuartError(
+                f"One branch removed {DATABASE} and the other changed it. Settle that with "
+                "`git add` or `git rm`, finish with git, then run `stuart import`."
+            )
+        stores: list[Store | None] = []
+        for name, blob in (("base", base), ("incoming", theirs)):
+            place = scratch / f"{name} {DATABASE}"
+            if blob:
+                place.write_bytes(blob.data)
+            stores.append(Store(place) if blob else None)
+        database = workspace.layout.database
+        if not database.exists() or database.read_bytes() != ours.data:
+            write_atomically(database, ours.data)
+        reopen(repository, DATABASE, stages)
+        return cls(workspace, *stores)
+
+    @property
+    def trees(self) -> tuple[Tree, Tree, Tree]:
+        """The base, ours and theirs."""
+        ours = self.workspace.committed
+        if self.theirs is None:
+            return ours, ours, ours
+        return self.base.tree() if self.base else Tree.of(), ours, self.theirs.tree()
+
+    def candidate(self, tree: Tree) -> Candidate:
+        base, ours, theirs = self.trees
+        if self.theirs is None:
+            return Candidate(ours, tree)
+        return Candidate(ours, tree, self._renames(), other=theirs, ancestor=base)
+
+    def unite(self, stop: Stop, tree: Tree, verdict: Verdict) -> Commit | None:
+        """Make `tree` the committed state. None if that adds neither a change nor any history."""
+        workspace, incoming = self.workspace, self._incoming()
+        draft = Draft(workspace.committed, tree, self._renames())
+        if not draft.paths and not incoming:
+            return None
+        made = new_commit(workspace, Origin.MERGE, stop.message, draft, gate_details(verdict))
+        if stop.is_replay and len(incoming) == 1 and _is_replay_of(made, incoming[0]):
+            # It keeps its id, so that merging its branch later does not bring it a second time.
+            original = incoming.pop()
+            details = {**original.details, **made.details}
+            made = replace(original, changes=made.changes, details=details, parents=made.parents)
+        adopted = []
+        if incoming and self.theirs:
+            revisions = self.theirs.revisions()
+            adopted = [
+                (one, *self.theirs.before_and_after(revisions.get(one.id, []))) for one in incoming
+            ]
+            made = replace(made, parents=(*made.parents, incoming[-1].id))
+        publish(workspace, made, tree, Steps(None, write_files=False), adopted)
+        return made
+
+    def _incoming(self) -> list[Commit]:
+        """The commits that this merge brings, oldest first."""
+        if self.theirs is None:
+            return []
+        known = {*self.workspace.store.commit_ids(), *(self.base.commit_ids() if self.base else ())}
+        return self.theirs.commits(set(self.theirs.commit_ids()) - known)[::-1]
+
+    def _renames(self) -> dict[str, str]:
+        first_names: dict[str, str] = {}
+        for entry in (entry for commit in self._incoming() for entry in commit.changes):
+            if entry.old_name:
+                first_names[entry.name] = first_names.pop(entry.old_name, entry.old_name)
+        return {old: new for new, old in first_names.items() if old != new}
+
+
+def _database_stages(repository: Repository) -> Stages | None:
+    """The database's conflict, even if somebody has hidden it with `git add`."""
+    if stages := conflicts_in(repository).get(DATABASE):
+        return stages
+    stages = conflicts_in(repository, added=True).get(DATABASE, {})
+    # Git remembers a conflict past its commit, when it no longer has the head's version as ours.
+    is_current = 2 in stages and stages[2][1] == repository.ask("rev-parse", f"HEAD:./{DATABASE}")
+    return stages if is_current and 3 in stages else None
+
+
+def _is_replay_of(made: Commit, original: Commit) -> bool:
+    """Anything more, such as a hand commit, must not be undone by reverting the original."""
+    made_names, own_names = (
+        {entry.name.partition("#")[0] for entry in commit.changes} for commit in (made, original)
+    )
+    return made_names <= own_names

@@ -1,0 +1,224 @@
+import subprocess
+import sys
+
+import pytest
+
+from stuart.edit.move import move
+from stuart.errors import Refused
+from tests.support.trees import write_files
+
+SOURCE = """\
+import math
+import os
+
+from .c import K
+
+
+# Why.
+def f():
+    from . import c
+    return math.floor(K + c.K)
+
+
+def g():
+    return os.sep
+"""
+PACKAGE = {"p/__init__.py": "", "p/a.py": SOURCE, "p/c.py": "K = 1\n"}
+
+
+def output(project, folder, code):
+    write_files(folder, {file.path: file.data for file in project.tree.files()})
+    return subprocess.check_output(
+        [sys.executable, "-S", "-c", code], cwd=folder, text=True
+    ).strip()
+
+
+def test_brings_its_imports_and_leaves_none_behind(desk, tmp_path):
+    project = desk(PACKAGE)
+    edit = project.do(move, "p.a:f", "p.sub.b")
+    assert project["p/a.py"] == "import os\n\n\ndef g():\n    return os.sep\n"
+    assert project["p/sub/b.py"] == (
+        "import math\n\nfrom ..c import K\n\n\n# Why.\ndef f():\n    from .. import c\n"
+        "    return math.floor(K + c.K)\n"
+    )
+    assert (edit.renames, edit.warnings) == ({"p.a:f": "p.sub.b:f"}, ())
+    assert output(project, tmp_path, "from p.sub.b import f; print(f())") == "2"
+    assert not project.do(move, "p.a:f", "p.sub.b").changes
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ("from p.a import f as h\n", "from p.b import f as h\n"),
+        ("from .a import f, g\r\n", "from .b import f\r\nfrom .a import g\r\n"),
+        ("def h():\n from p.a import g, f\n", "def h():\n from p.b import f\n from p.a import g\n"),
+        ("from p import a\n\na.f()\n", "from p import b\n\nb.f()\n"),
+        ("import p.a\n\nb = p.a.f\n", "import p.a\nimport p.b\n\nb = p.b.f\n"),
+        ("from p.a import *\n\nf()\n", "from p.a import *\nfrom p.b import f\n\nf()\n"),
+        ("patch('p.a.f')\n", "patch('p.b.f')\n"),
+        ("from p import a\n\nsetattr(a, 'f', 1)\n", "from p import b\n\nsetattr(b, 'f', 1)\n"),
+        ("'''\n>>> from p.a import f\n'''\n", "'''\n>>> from p.b import f\n'''\n"),
+    ],
+)
+def test_points_each_use_at_the_new_module(desk, before, after):
+    project = desk(PACKAGE | {"p/user.py": before})
+    assert project.do(move, "p.a:f", "p.b").warnings == ()
+    assert project["p/user.py"] == after
+
+
+def test_the_destination_loses_its_import_and_gets_the_definition_in_time(desk):
+    project = desk(
+        {"a.py": "class A:\n    x = 1\n", "m.py": "from a import A\r\n\r\nif A:\r\n\tB = A.x\r\n"}
+    )
+    project.do(move, "a:A", "m")
+    assert project["m.py"] == "class A:\r\n\tx = 1\r\n\r\n\r\nif A:\r\n\tB = A.x\r\n"
+
+
+def test_avoids_a_cycle_by_importing_when_called(desk, tmp_path):
+    project = desk({"a.py": "def h(): return 1\ndef f():\n    'Doc.'\n    return h()\nX = f()\n"})
+    assert "imports h when called" in project.do(move, "a:f", "b").summary
+    assert output(project, tmp_path, "import b, a; print(a.X)") == "1"
+
+
+def test_a_class_needed_only_for_annotations_makes_no_cycle(desk, tmp_path):
+    text = "from __future__ import annotations\nclass C: pass\ndef f(c: C): return 1\nX = f(C())\n"
+    project = desk({"a.py": text})
+    project.do(move, "a:f", "b")
+    assert "if TYPE_CHECKING:\n    from a import C\n" in project["b.py"]
+    assert output(project, tmp_path, "import b, a; print(a.X)") == "1"
+
+
+@pytest.mark.parametrize(
+    ("head", "signature", "expected"),
+    [
+        ("", "c: C", 'c: "C"'),
+        ("", "c: dict['int', C]", """c: "dict['int', C]\""""),
+        ("from __future__ import annotations\n", "c: C", "c: C"),
+    ],
+)
+@pytest.mark.parametrize("value", ["1", "C.x"])
+def test_annotations_wait_for_a_name_of_the_old_module(
+    desk, tmp_path, head, signature, expected, value
+):
+    text = f"{head}class C: x = 1\ndef f({signature}): return {value}\ndef g(): return f(0)\n"
+    project = desk({"a.py": text})
+    edit = project.do(move, "a:f", "b")
+    assert "C under TYPE_CHECKING" in edit.summary
+    assert f"if TYPE_CHECKING:\n    from a import C\n\n\ndef f({expected})" in project["b.py"]
+    assert (edit.warnings, project.advice()) == ((), [])
+    assert output(project, tmp_path, "import b, a; print(a.g())") == "1"
+
+
+@pytest.mark.parametrize(
+    ("private", "along"),
+    [
+        ("_K = object()\n", "_K"),
+        ("def _make(): return object()\n_K = _make()\n", "_K, _make"),
+        (
+            "try:\n from no import mark\n _J = _K = mark()\nexcept ImportError:\n _J = _K = []\n",
+            "_J, _K",
+        ),
+    ],
+)
+def test_a_private_default_moves_along(desk, tmp_path, private, along):
+    users = "def g(x=_K): return f(x)\ndef f(x=_K): return x is _K\n"
+    project = desk({"a.py": private + users, "c.py": "from a import _K\n"})
+    edit = project.do(move, "a:f", "b")
+    assert f"moved {along} along" in edit.summary
+    assert edit.warnings == ()
+    assert output(project, tmp_path, "import b, a, c; print(a.g(), b.f(c._K))") == "True True"
+
+
+def test_a_name_that_exists_only_for_typing_is_imported_only_for_typing(desk, tmp_path):
+    text = "import typing\nif typing.TYPE_CHECKING:\n    P = int\ndef f(x: 'P'): return x\n"
+    project = desk({"a.py": text})
+    assert not project.do(move, "a:f", "b").warnings
+    assert "if TYPE_CHECKING:\n    from a import P\n" in project["b.py"]
+    assert output(project, tmp_path, "import b; print(b.f(1))") == "1"
+
+
+def test_a_doctest_imports_what_its_new_module_cannot(desk, tmp_path):
+    text = (
+        'def f():\n    """One.\n\n    >>> g()\n    2\n    """\n    return 1\n'
+        "def g(): return f() + 1\n"
+    )
+    project = desk({"a.py": text})
+    assert not project.do(move, "a:f", "b").warnings
+    assert "\n\n    >>> from a import g\n    >>> g()\n" in project["b.py"]
+    assert output(project, tmp_path, "import doctest, b; print(*doctest.testmod(b))") == "0 2"
+
+
+def test_leaves_no_trace_of_an_import_for_typing(desk):
+    text = (
+        "from typing import TYPE_CHECKING\nif TYPE_CHECKING:\n from c import C\ndef f(c: 'C'): 1\n"
+    )
+    project = desk({"a.py": text})
+    project.do(move, "a:f", "b")
+    assert project["a.py"] == ""
+
+
+def test_a_private_name_stays_when_there_is_no_cycle(desk):
+    project = desk({"a.py": "_K = 1\ndef f(x=_K): return x\n"})
+    project.do(move, "a:f", "b")
+    assert project["a.py"] == "_K = 1\n"
+
+
+def test_a_namesake_imported_inside_a_function_of_the_destination_stays(desk):
+    other = "def g():\n    from c import f\n    return f()\n"
+    project = desk({"a.py": "def f(): 1\n", "b.py": other, "c.py": "def f(): 2\n"})
+    project.do(move, "a:f", "b")
+    assert project["b.py"].startswith(other)
+
+
+@pytest.mark.parametrize(
+    ("source", "destination", "cause"),
+    [
+        ("_K = [__name__]\ndef f(x=_K): 1\nf()\n", "", "Move _K first"),
+        ("_K = J = 1\ndef f(x=_K): 1\nf()\n", "", "Move _K first"),
+        ("_K = []\n_K.append(1)\ndef f(x=len(_K)): 1\nf()\n", "", "Move _K first"),
+        ("_K = []\ndef g(): _K.pop()\ng()\ndef f(x=_K[0]): 1\nf()\n", "", "Move _K first"),
+        ("import app\nclass C: 1\n@app.command\ndef f(x: C): 1\nf()\n", "", "Move C first"),
+        ("K = 1\ndef f(x=K): 1\nf()\n", "", "import cycle: a.py -> b.py -> a.py"),
+        ("def f(): 1\n", "def f(): 2\n", "already uses"),
+        ("K = 1\ndef f(): K\n", "K = 2\n", "something else"),
+        ("def f(): len\n", "len = 2\n", "something else"),
+        ("K = 1\ndef f():\n    global K\n    K = 2\n", "", "`global`"),
+        ("f = 1; g = 2\n", "", "Untangle"),
+    ],
+)
+def test_refuses_a_move_that_would_break(desk, source, destination, cause):
+    with pytest.raises(Refused, match=cause):
+        desk({"a.py": source, "b.py": destination}).do(move, "a:f", "b")
+
+
+@pytest.mark.parametrize(
+    ("source", "user", "doubt"),
+    [
+        ("if WINDOWS:\n    K = 1\ndef f(): K\n", "", "Importing K may fail"),
+        (
+            "from __future__ import annotations\nclass C: 1\n@cli\ndef f(x: C): 1\nf()\n",
+            "",
+            "will not find C",
+        ),
+        ("def f(): __name__\n", "", "reads __name__"),
+        ("def f(): 1\ndef g(): f()\n", "patch('a.f')\n", "Patching f"),
+        ("def f(): g()\ndef g(): 1\n", "patch('a.g')\n", "Patching g"),
+        ("def f(): 1\n", "import a\ngetattr(a, 'f')\n", "user.py:2"),
+    ],
+)
+def test_warns_of_what_it_cannot_prove(desk, source, user, doubt):
+    (warning,) = desk({"a.py": source, "user.py": user}).do(move, "a:f", "b").warnings
+    assert doubt in warning
+
+
+def test_moves_a_module_into_another_package(desk, tmp_path):
+    user = "import p.a\nfrom p import a, c\nfrom p.a import f\nprint(p.a.f(), a.f(), f())\n"
+    project = desk(PACKAGE | {"q/__init__.py": "", "user.py": user})
+    assert project.do(move, "p.a", "q").warnings == ()
+    assert "p/a.py" not in project.tree
+    assert output(project, tmp_path, "import user") == "2 2 2"
+
+
+def test_warns_of_a_destination_that_cannot_be_imported_everywhere(desk):
+    project = desk({"a.py": "def f(): 1\n", "b.py": "import sys\nassert sys.platform == 'win32'\n"})
+    assert project.do(move, "a:f", "b").warnings[0].endswith("b.py:2")

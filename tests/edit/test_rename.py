@@ -1,0 +1,237 @@
+import pytest
+
+from stuart.edit.rename import rename
+from stuart.errors import Refused
+
+# Each § is a place where the name must change.
+LIBRARY = '''\
+"""See :func:`§`."""
+__all__ = ["§"]
+
+
+def §(n):
+    """
+    >>> §(1)
+    1
+    """
+    return n and §(n - 1)  # old
+'''
+USERS = [
+    "from p.a import §\n§(old=1)\n",
+    "import p.a as b\nb.§()\n",
+    "import p.a\np.a.§()\nimport p\np.§\n",
+    "from .a import § as other\nother()\nold = 1\n",
+    "from . import a, §\na.§, §\n",
+    "from p import § as §\n",
+    "from p.a import *\n§()\n",
+    "from unittest import mock\nmock.patch('p.a.§')\nmock.patch('q.old')\n",
+    "from p import a\nmonkeypatch.setattr(a, '§', 1)\n",
+    "from p import §\ndef f(old): return old\ndef g():\n    old = 1\n    return old, lambda: old\n",
+    "from p import §\n[old for old in §()]\n",
+    "from p import §\nclass C:\n    old = §\n    x = old\n    def f(self): return §, self.old\n",
+    "from p import §\ndef f():\n    global §\n    § = 1\n",
+    "def f():\n    from p.a import §\n    return §\ndef g(): return old\n",
+    "def f():\n    import p.a\n    return p.a.§\n",
+    "from p import §\r\né = 'é', f'{§()!r} old', §\r\n\x0c\r\nx: 'list[§]' = §",
+    "from p import §\rA = 1\rif A:\r\t§()\r",
+    'from p import §\ndef f[T](x: T): return f"{§("a")}"\n',
+    "'''\n>>> from p.a import §\n>>> §(1)\n'''\n",
+    "import os\nos.old\ndef old(): 1\n",
+]
+
+
+def spelled(files, name):
+    return {path: text.replace("§", name) for path, text in files.items()}
+
+
+def check(desk, files, name, new="new"):
+    project = desk(spelled(files, "old"))
+    edit = project.do(rename, name, new)
+    assert {path: project[path] for path in files} == spelled(files, "new")
+    assert not rename(project.tree, project.index, name, new).changes
+    return edit
+
+
+@pytest.mark.parametrize("user", USERS)
+def test_real_uses_change_and_nothing_else(desk, user):
+    files = {"p/__init__.py": "from .a import §\n", "p/a.py": LIBRARY, "p/user.py": user}
+    edit = check(desk, files, "p.a:old")
+    assert edit.warnings == ()
+    assert edit.renames == {"p.a:old": "p.a:new"}
+
+
+def test_updates_settings_and_docs_but_not_history(desk):
+    files = {"a.py": "def §(): 1\n", "pyproject.toml": 'x = "a:§"\nold = 1\n', "CHANGES": "a.old\n"}
+    check(desk, files | {"docs/a.rst": ".. autofunction:: §\n\nThe old way.\n"}, "a:old")
+
+
+def test_keeps_a_fallback_import_working(desk):
+    project = desk(
+        {"a.py": "A = 1\n", "m.py": "try:\n from x import A\nexcept:\n from a import A\n"}
+    )
+    project.do(rename, "a:A", "B")
+    assert project["m.py"] == "try:\n from x import A as B\nexcept:\n from a import B\n"
+
+
+@pytest.mark.parametrize(
+    "user", ["\ndef f(obj): obj.old()\n", "import a\ngetattr(a, 'old')\n", "\npatch(f'{A}.old')\n"]
+)
+def test_lists_what_it_cannot_prove(desk, user):
+    (warning,) = check(desk, {"a.py": "def §(): 1\n", "b.py": user}, "a:old").warnings
+    assert warning.endswith("b.py:2")
+
+
+@pytest.mark.parametrize(
+    ("example", "shown", "is_doubt"),
+    [
+        ("ages()", "['old', 'young']", False),
+        ("print(tale)", "an old tale", False),
+        ("handlers", "[<function old at 0x1>]", True),
+        ("handler.__name__", "'old'", True),
+        ("print(call)", "old(1)", True),
+    ],
+)
+def test_doubts_a_doctests_output_only_where_it_may_be_the_name(desk, example, shown, is_doubt):
+    text = f"'''\n>>> {example}\n{shown}\n'''\ndef §(): 1\n"
+    assert bool(check(desk, {"a.py": text}, "a:old").warnings) == is_doubt
+
+
+@pytest.mark.parametrize(
+    "user",
+    [
+        "''.old()\n",
+        "def f(text: str): text.old()\n",
+        "def f():\n    items = []\n    items.old()\n",
+        "@group\ndef cli(): 1\ncli.old()\n",
+        "def f():\n    @group\n    def cli(): 1\n    cli.old()\n",
+    ],
+)
+def test_has_no_doubt_about_an_owner_that_is_no_module(desk, user):
+    assert check(desk, {"a.py": "def §(): 1\n", "b.py": user}, "a:old").warnings == ()
+
+
+def test_doubts_a_string_only_where_it_may_look_a_method_up(desk):
+    files = {"b.py": "AGE = 'old'\n", "c.py": "for name in ['old']: getattr(thing, name)\n"}
+    (warning,) = check(desk, files | {"a.py": "class C:\n def §(self): 1\n"}, "a:C.old").warnings
+    assert warning.endswith("up: c.py:1")
+
+
+def test_warns_of_names_used_by_decorators_and_by_files_kept_whole(desk):
+    edit = check(desk, {"a.py": "@app.command()\ndef §(): 1\n", "b.py": "print old\n"}, "a:old")
+    assert [warning.split()[-1] for warning in edit.warnings] == ["b.py:1", "a.py:1"]
+
+
+def test_a_class_takes_its_members_along(desk):
+    edit = check(desk, {"a.py": "class §:\n    def f(self) -> '§': return §()\n"}, "old")
+    assert edit.renames == {"a:old": "a:new", "a:old.f": "a:new.f"}
+
+
+def test_a_type_variable_keeps_its_label_in_step(desk):
+    check(desk, {"a.py": "§ = TypeVar('§')\n"}, "a:old", "a:new")
+
+
+def test_a_method_is_renamed_with_its_overrides(desk):
+    base = """\
+class Base:
+    @property
+    def §(self): return self.§
+    @§.setter
+    def §(self, old): pass
+class Other:
+    def old(self): return self.old()
+def make() -> Base: pass
+"""
+    child = """\
+from a import Base, Other, make
+class Child(Base):
+    def §(self): return super().§, Base.§
+class Sibling(Base):
+    § = 1
+def f(a: Child, b: Other):
+    c = Sibling()
+    class Local(Base):
+        def §(self): pass
+    return a.§, b.old, c.§, Child().§, patch("a.Base.§"), patch.object(Child, "§")
+def g(): return make().§
+def h(unknown): return unknown.old
+"""
+    edit = check(desk, {"a.py": base, "b.py": child}, "b:Child.old")
+    assert edit.warnings == ("Left `.old` on an object of unknown type: b.py:12",)
+    assert edit.renames["a:Base.old#2"] == "a:Base.new#2"
+
+
+def test_warns_that_a_method_may_override_one_from_outside(desk):
+    files = {"a.py": "import json\nclass C(json.JSONEncoder):\n    def §(self): 1\n"}
+    assert "outside the project" in check(desk, files, "a:C.old").warnings[0]
+
+
+@pytest.mark.parametrize(
+    ("name", "new", "cause"),
+    [
+        ("a:f", "g", "already uses"),
+        ("a:f", "len", "already uses"),
+        ("a:f", "x", "would hide"),
+        ("a:f", "_f", "star import"),
+        ("a:f", "class", "not a name"),
+        ("a:f", "b:h", "use move"),
+        ("a:C.m", "n", "already has"),
+        ("a:C.m", "field", "already has"),
+        ("a:C.__len__", "size", "by name"),
+        ("a:deep", "h", "too intricate"),
+        ("a:missing", "h", "Nothing is named"),
+        ("a", "b", "exists"),
+    ],
+)
+def test_refuses_a_rename_that_would_change_meaning(desk, name, new, cause):
+    text = (
+        "def f(): len\ndef g(x): f()\nclass C:\n def m(s): 1\n def n(s): s.field = 1\n"
+        f" def __len__(s): 1\ndeep = {'+'.join('1' * 300)}\n"
+    )
+    with pytest.raises(Refused, match=cause):
+        desk({"a.py": text, "b.py": "from a import *\nf()\n"}).do(rename, name, new)
+
+
+@pytest.mark.parametrize("branches", [499, 1000])
+def test_a_long_elif_chain_is_refused_with_its_lines(desk, branches):
+    text = "def f(x):\n if x: return 0\n" + " elif x == 1: return 1\n" * branches
+    with pytest.raises(Refused, match=f"lines 1-{branches + 2}, which are too intricate"):
+        desk({"a.py": text}).do(rename, "a:f", "g")
+
+
+def test_many_short_elif_chains_are_no_obstacle(desk):
+    text = "def f(x):\n" + " if x:\n  pass\n elif x:\n  pass\n" * 510
+    project = desk({"a.py": text})
+    project.do(rename, "a:f", "g")
+    assert project["a.py"] == text.replace("def f", "def g")
+
+
+def test_renames_a_module(desk):
+    user = """\
+import p.§
+import p.§ as q
+from . import §, z
+from .§ import f
+p.§.f, §.f, q.f, patch("p.§.f")
+def g(old): return old
+"""
+    project = desk(
+        spelled({"p/__init__.py": "", "p/old.py": "def f(): 1\n", "p/u.py": user}, "old")
+    )
+    edit = project.do(rename, "p.old", "new")
+    assert project["p/u.py"] == user.replace("§", "new")
+    assert "p/old.py" not in project.tree
+    assert edit.renames == {"p.old": "p.new", "p.old:f": "p.new:f"}
+
+
+@pytest.mark.parametrize(
+    ("text", "name"),
+    [
+        ("a = 1; § = 2\nprint(§)\n", "m:old"),
+        ("if X:\n    def §(): 1\nelse:\n    § = None\n§()\n", "m:old"),
+        ("@dataclass\nclass C:\n    §: int\n    def f(self): self.§\nC(§=1).§\n", "m:C.old"),
+    ],
+)
+def test_renames_a_name_that_has_no_record_of_its_own(desk, text, name):
+    project = desk(text.replace("§", "old"))
+    assert project.do(rename, name, "new").warnings == ()
+    assert project["m.py"] == text.replace("§", "new")
