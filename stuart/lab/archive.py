@@ -13,13 +13,16 @@ from stuart.lab.profiles import write_files
 from stuart.lab.runs import ResultFolder
 from stuart.layout import read_text, write_atomically
 
-Selection = Literal["best", "score_prop", "random", "latest"]
+ParentSelection = Literal["best", "score_prop", "random", "latest"]
 # So that a profile that solves nothing can still be a parent.
 _LEAST_WEIGHT = 0.01
 
 
 class Generation(BaseModel, frozen=True):
-    """`files` override Stuart's own. `usage` is the meta role's. Number 0 is the starting point."""
+    """One profile that was tried. Number 0 is the starting profile.
+
+    `files` override Stuart's own. `usage` is what the meta role spent on writing them.
+    """
 
     number: int
     parent: int | None = None
@@ -36,7 +39,7 @@ class Generation(BaseModel, frozen=True):
 
 
 class Archive:
-    """A generation exists once its `generation.json` does, which is written last and whole."""
+    """A generation exists once its `generation.json` does, which is written last and atomically."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
@@ -51,10 +54,10 @@ class Archive:
     def journal(self, number: int) -> ResultFolder:
         return ResultFolder(self.place(number) / "results")
 
-    def held_out_journal(self, number: int) -> ResultFolder:
+    def held_out_results(self, number: int) -> ResultFolder:
         return ResultFolder(self.place(number) / "held-out")
 
-    def keep(self, generation: Generation) -> None:
+    def save(self, generation: Generation) -> None:
         place = write_files(self.place(generation.number), {"patch.diff": generation.patch})
         if generation.score is not None:
             write_files(place / "profile", generation.files)
@@ -63,10 +66,10 @@ class Archive:
 
     @property
     def best(self) -> Generation:
-        """The earliest of the highest, so that a tie never displaces the starting profile."""
-        return max(self._scored, key=lambda one: one.score or 0)
+        """The highest scorer. The earliest wins a tie, so the starting profile must be beaten."""
+        return max(self._scored, key=lambda generation: generation.score or 0)
 
-    def parent(self, selection: Selection, seed: int) -> Generation:
+    def parent(self, selection: ParentSelection, seed: int) -> Generation:
         """The next generation's parent. A resumed run makes the same choice."""
         chance, scored = random.Random(f"{seed}/{len(self.generations)}"), self._scored
         match selection:
@@ -77,9 +80,9 @@ class Archive:
             case "random":
                 return chance.choice(scored)
             case "score_prop":
-                weights = [max(one.score or 0, _LEAST_WEIGHT) for one in scored]
+                weights = [max(generation.score or 0, _LEAST_WEIGHT) for generation in scored]
                 return chance.choices(scored, weights)[0]
 
     @property
     def _scored(self) -> list[Generation]:
-        return [one for one in self.generations if one.score is not None]
+        return [generation for generation in self.generations if generation.score is not None]

@@ -2,32 +2,28 @@
 
 import shutil
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from stuart.errors import ModelError, StuartError
-from stuart.events import Emit, Event
-from stuart.lab.archive import Archive, Generation, Selection
+from stuart.events import Emit
+from stuart.lab.archive import Archive, Generation, ParentSelection
 from stuart.lab.evaluation import evaluate
-from stuart.lab.figures import chance_of, spent
+from stuart.lab.events import GenerationJudged
+from stuart.lab.figures import sign_test, spending_of
 from stuart.lab.job import Conditions, ProblemResult
 from stuart.lab.meta import propose
 from stuart.lab.pools import Pool
 from stuart.lab.problem import Problem
 from stuart.lab.profiles import write_files
-from stuart.lab.report import write_report
+from stuart.lab.report import write_page
+from stuart.lab.results import Confirmation, EvolveResult
 from stuart.lab.runs import ResultFolder, write_json
 
 
 @dataclass(frozen=True)
-class Judged(Event):
-    generation: Generation
-
-
-@dataclass(frozen=True)
 class Split:
-    """The meta role learns from `training`, and never hears of `held_out`."""
+    """The meta role learns from `training`, and never sees `held_out`."""
 
     training: Sequence[Problem]
     held_out: Sequence[Problem]
@@ -43,19 +39,6 @@ class Split:
         return cls(shuffled[count:], shuffled[:count])
 
 
-@dataclass(frozen=True)
-class Confirmation:
-    """A generation against the starting profile, on the held-out problems."""
-
-    generation: int
-    total: int
-    passed: int
-    start_passed: int
-    gained: int
-    lost: int
-    p_value: float
-
-
 @dataclass
 class Evolution:
     archive: Archive
@@ -64,86 +47,81 @@ class Evolution:
     pool: Pool
     emit: Emit
 
-    def run(self, generations: int, selection: Selection) -> dict[str, Any]:
-        """Go on until the archive has this many generations after the start. Returns a summary."""
+    def run(self, generations: int, selection: ParentSelection) -> EvolveResult:
+        """Add generations until this many follow the starting one, then confirm the best."""
         archive, winner = self.archive, self.archive.folder / "winner"
         if not archive.generations:
-            first = Generation(number=0, files=self.conditions.profile, summary="The start")
-            archive.keep(first)
+            archive.save(Generation(number=0, files=self.conditions.profile, summary="The start"))
         if archive.generations[-1].is_pending:
             self._judge(archive.generations[-1])
         while len(archive.generations) <= generations and archive.best.score != 1:
             parent = archive.parent(selection, self.conditions.seed)
-            child = propose(archive, parent, self._training(parent), self.conditions)
-            archive.keep(child)
+            child = propose(archive, parent, self._training_results(parent), self.conditions)
+            archive.save(child)
             self._judge(child)
         confirmation = self._confirm(archive.best) if archive.best.number else None
         shutil.rmtree(winner, ignore_errors=True)
         if confirmation and confirmation.gained > confirmation.lost:
-            return self._publish(confirmation, write_files(winner, archive.best.files))
-        return self._publish(confirmation)
+            return self._write_summary(confirmation, write_files(winner, archive.best.files))
+        return self._write_summary(confirmation)
 
     def _judge(self, generation: Generation) -> None:
         if generation.is_pending:
-            results = self._training(generation)
-            score = sum(one.passed for one in results) / len(results)
+            results = self._training_results(generation)
+            score = sum(result.passed for result in results) / len(results)
             generation = generation.model_copy(update={"score": score})
-            self.archive.keep(generation)
-        self._publish()
-        self.emit(Judged(generation))
+            self.archive.save(generation)
+        self._write_summary()
+        self.emit(GenerationJudged(generation))
 
     def _confirm(self, best: Generation) -> Confirmation:
-        before, after = (
-            {
-                result.id
-                for result in self._results(
-                    one, self.split.held_out, self.archive.held_out_journal(one.number)
-                )
-                if result.passed
-            }
-            for one in (self.archive.generations[0], best)
-        )
+        before, after = map(self._held_out_passes, (self.archive.generations[0], best))
         gained, lost, total = len(after - before), len(before - after), len(self.split.held_out)
         return Confirmation(
-            best.number, total, len(after), len(before), gained, lost, chance_of(gained, lost)
+            best.number, total, len(after), len(before), gained, lost, sign_test(gained, lost)
         )
 
-    def _training(self, generation: Generation) -> list[ProblemResult]:
-        journal = self.archive.journal(generation.number)
-        return self._results(generation, self.split.training, journal)
+    def _held_out_passes(self, generation: Generation) -> set[str]:
+        saved = self.archive.held_out_results(generation.number)
+        results = self._results(generation, self.split.held_out, saved)
+        return {result.id for result in results if result.passed}
+
+    def _training_results(self, generation: Generation) -> list[ProblemResult]:
+        saved = self.archive.journal(generation.number)
+        return self._results(generation, self.split.training, saved)
 
     def _results(
-        self, generation: Generation, problems: Sequence[Problem], journal: ResultFolder
+        self, generation: Generation, problems: Sequence[Problem], saved: ResultFolder
     ) -> list[ProblemResult]:
         conditions = self.conditions.model_copy(update={"profile": generation.files})
-        results = evaluate(problems, conditions, journal, self.pool, self.emit)
+        results = evaluate(problems, conditions, saved, self.pool, self.emit)
         for result in results:
             if not result.is_scored:
                 raise ModelError(result.reason)
         return results
 
-    def _publish(
+    def _write_summary(
         self, confirmation: Confirmation | None = None, winner: Path | None = None
-    ) -> dict[str, Any]:
+    ) -> EvolveResult:
         archive, split = self.archive, self.split
-        usage = [one.usage for one in archive.generations]
+        usage = [generation.usage for generation in archive.generations]
         for number in range(len(archive.generations)):
-            for journal, problems in (
+            for saved, problems in (
                 (archive.journal(number), split.training),
-                (archive.held_out_journal(number), split.held_out),
+                (archive.held_out_results(number), split.held_out),
             ):
-                usage += [kept.usage for one in problems if (kept := journal.get(one.id))]
-        summary = {
-            "generations": [one.model_dump(exclude={"files"}) for one in archive.generations],
-            "best": archive.best.number,
-            "training": [one.id for one in split.training],
-            "held_out": [one.id for one in split.held_out],
-            "confirmation": confirmation and asdict(confirmation),
-            "winner": winner and str(winner),
-            "usage": spent(usage),
-            "folder": str(archive.folder),
-            "report": str(archive.folder / "report.html"),
-        }
-        write_json(archive.folder / "summary.json", summary)
-        write_report(archive.folder / "report.html", summary)
-        return summary
+                usage += [found.usage for problem in problems if (found := saved.get(problem.id))]
+        result = EvolveResult(
+            generations=tuple(archive.generations),
+            best=archive.best.number,
+            training=tuple(problem.id for problem in split.training),
+            held_out=tuple(problem.id for problem in split.held_out),
+            confirmation=confirmation,
+            winner=winner,
+            usage=spending_of(usage),
+            folder=archive.folder,
+            report=archive.folder / "report.html",
+        )
+        write_json(archive.folder / "summary.json", result.as_json())
+        write_page(result)
+        return result

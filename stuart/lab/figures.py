@@ -1,15 +1,43 @@
-"""What a set of results adds up to."""
+"""Totals and statistics over the results of many problems."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+from dataclasses import dataclass
 from statistics import NormalDist
-from typing import Any
 
 from stuart.agent.usage import Tally
 from stuart.lab.job import ProblemResult
 
 _Z = NormalDist().inv_cdf(0.975)
 _ORDER = {"easy": 0, "medium": 1, "hard": 2}
+
+
+@dataclass(frozen=True)
+class Spending:
+    """`cost` is in dollars, and None if any price was unknown."""
+
+    requests: int
+    prompt_tokens: int
+    completion_tokens: int
+    tokens: int
+    cost: float | None
+
+
+@dataclass(frozen=True)
+class _Counts:
+    passed: int
+    scored: int
+    server_failures: int
+    pass_rate: float | None
+    interval: tuple[float, float] | None
+    attempts: int
+    rejected_calls: int
+    largest_request: int
+
+
+@dataclass(frozen=True)
+class Figures(Spending, _Counts):
+    """Rates count only the scored problems, because a server failure is not a wrong answer."""
 
 
 def interval(passed: int, scored: int) -> tuple[float, float]:
@@ -19,50 +47,42 @@ def interval(passed: int, scored: int) -> tuple[float, float]:
     return round(max(middle - spread, 0) / weight, 4), round((middle + spread) / weight, 4)
 
 
-def chance_of(gained: int, lost: int) -> float:
-    """How often a profile that is no better would gain this many: a one-sided sign test."""
+def sign_test(gained: int, lost: int) -> float:
+    """The chance that a profile that is no better would gain at least this many problems."""
     changed = gained + lost
     return sum(math.comb(changed, more) for more in range(gained, changed + 1)) / (1 << changed)
 
 
-def spent(tallies: Iterable[Tally]) -> dict[str, Any]:
-    """`cost` is in dollars, and None if any price was unknown."""
-    parts = list(tallies)
-    costs = [part.cost for part in parts if part.cost is not None]
+def spending_of(tallies: Sequence[Tally]) -> Spending:
+    costs = [tally.cost for tally in tallies if tally.cost is not None]
+    return Spending(
+        requests=sum(tally.requests for tally in tallies),
+        prompt_tokens=sum(tally.prompt_tokens for tally in tallies),
+        completion_tokens=sum(tally.completion_tokens for tally in tallies),
+        tokens=sum(tally.tokens for tally in tallies),
+        cost=sum(costs) if len(costs) == len(tallies) else None,
+    )
+
+
+def figures_of(results: Sequence[ProblemResult]) -> Figures:
+    passed = sum(result.passed for result in results)
+    scored = sum(result.is_scored for result in results)
+    return Figures(
+        passed=passed,
+        scored=scored,
+        server_failures=len(results) - scored,
+        pass_rate=passed / scored if scored else None,
+        interval=interval(passed, scored) if scored else None,
+        attempts=sum(result.attempts for result in results),
+        rejected_calls=sum(result.rejected_calls for result in results),
+        largest_request=max((result.largest_request for result in results), default=0),
+        **vars(spending_of([result.usage for result in results])),
+    )
+
+
+def by_difficulty(results: Sequence[ProblemResult]) -> dict[str, Figures]:
+    levels = {result.difficulty for result in results}
     return {
-        "requests": sum(part.requests for part in parts),
-        "prompt_tokens": sum(part.prompt_tokens for part in parts),
-        "completion_tokens": sum(part.completion_tokens for part in parts),
-        "tokens": sum(part.tokens for part in parts),
-        "cost": sum(costs) if len(costs) == len(parts) else None,
-    }
-
-
-def figures(results: Sequence[ProblemResult]) -> dict[str, Any]:
-    """Rates are over the problems that were scored: a server failure is no wrong answer."""
-    passed, scored = sum(one.passed for one in results), sum(one.is_scored for one in results)
-    return {
-        "passed": passed,
-        "scored": scored,
-        "server_failures": len(results) - scored,
-        "pass_rate": passed / scored if scored else None,
-        "interval": interval(passed, scored) if scored else None,
-        "attempts": sum(one.attempts for one in results),
-        "rejected_calls": sum(one.rejected_calls for one in results),
-        "largest_request": max((one.largest_request for one in results), default=0),
-    } | spent(one.usage for one in results)
-
-
-def summary(results: Sequence[ProblemResult], total: int) -> dict[str, Any]:
-    levels = sorted({one.difficulty for one in results}, key=lambda d: (_ORDER.get(d, 3), d))
-    return figures(results) | {
-        "total": total,
-        "not_run": total - len(results),
-        "by_difficulty": {
-            level: figures([one for one in results if one.difficulty == level]) for level in levels
-        },
-        "problems": [
-            one.model_dump(mode="json", exclude={"transcript", "notices"}) | {"passed": one.passed}
-            for one in results
-        ],
+        level: figures_of([result for result in results if result.difficulty == level])
+        for level in sorted(levels, key=lambda level: (_ORDER.get(level, len(_ORDER)), level))
     }

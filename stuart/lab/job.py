@@ -1,7 +1,7 @@
-"""One problem to attempt, and what came of it. Both are plain JSON, so that they can travel."""
+"""One problem to attempt, and its result. Both serialise to JSON, to be sent to a cluster."""
 
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 from pydantic import BaseModel, Field
 
@@ -9,8 +9,7 @@ from stuart.agent.usage import Tally
 from stuart.lab.problem import Files, Problem
 from stuart.settings import Settings
 
-# These change where a model is reached and how long it is waited for, but not what it answers.
-_INCIDENTAL = {"base_url", "api_key", "request_timeout", "sandbox"}
+Baseline = Literal["whole-files"]
 
 
 class Conditions(BaseModel, frozen=True):
@@ -18,16 +17,11 @@ class Conditions(BaseModel, frozen=True):
 
     settings: Settings
     profile: Files = {}
-    baseline: Literal["whole-files"] | None = None
+    baseline: Baseline | None = None
     pad: int = 0
     seed: int = 0
     max_steps: int = 200
     concealed: tuple[Path, ...] = ()
-
-    def identity(self) -> dict[str, Any]:
-        """What must be the same for results to be counted together. It holds no secret."""
-        own = self.model_dump(mode="json", exclude={"settings", "concealed"})
-        return own | self.settings.model_dump(mode="json", exclude=_INCIDENTAL)
 
 
 class Job(BaseModel, frozen=True):
@@ -38,7 +32,7 @@ class Job(BaseModel, frozen=True):
 class ProblemResult(BaseModel, frozen=True):
     """`status` is how the ask ended, and `reason` why the problem did not pass.
 
-    `largest_request` is in prompt tokens.
+    `largest_request` is in prompt tokens. `transcript` is emptied once it is saved as a file.
     """
 
     id: str

@@ -1,4 +1,4 @@
-"""A problem, and seeded choices among many."""
+"""A problem for the agent, and the order in which problems are tried."""
 
 import random
 from collections.abc import Sequence
@@ -7,7 +7,6 @@ from pathlib import Path
 from pydantic import BaseModel, Field, model_validator
 
 from stuart.gate.pytest.settings import PytestSettings
-from stuart.records.model import digest_of
 from stuart.records.paths import path_problem
 
 SHIPPED = Path(__file__).resolve().with_name("shipped")
@@ -47,18 +46,14 @@ class Problem(BaseModel, frozen=True):
         return self
 
 
-def digest_of_all(problems: Sequence[Problem]) -> str:
-    return digest_of("".join(one.model_dump_json() for one in problems).encode())
-
-
 def shuffled(problems: Sequence[Problem], seed: int) -> list[Problem]:
     """A seeded order in which every prefix has about the whole set's mix of difficulties."""
     chance = random.Random(seed)
     groups: dict[str, list[Problem]] = {}
-    for problem in sorted(problems, key=lambda one: one.id):
+    for problem in sorted(problems, key=lambda problem: problem.id):
         groups.setdefault(problem.difficulty, []).append(problem)
     places: dict[str, float] = {}
     for group in groups.values():
         chance.shuffle(group)
-        places |= {one.id: (at + 0.5) / len(group) for at, one in enumerate(group)}
-    return sorted(problems, key=lambda one: (places[one.id], one.id))
+        places |= {problem.id: (rank + 0.5) / len(group) for rank, problem in enumerate(group)}
+    return sorted(problems, key=lambda problem: (places[problem.id], problem.id))

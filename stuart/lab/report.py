@@ -1,20 +1,60 @@
-"""An evolution as one HTML page, with no script and nothing to fetch."""
+"""Results for a person to read: a table, a conclusion, and an HTML page."""
 
-from collections.abc import Mapping
+import shlex
 from pathlib import Path
-from typing import Any
 
 from jinja2 import Environment, StrictUndefined
 
-from stuart.lab.figures import interval
+from stuart.lab.figures import Spending, interval
+from stuart.lab.results import EvalResult, EvolveResult
 from stuart.layout import read_text, write_atomically
+from stuart.wording import counted
 
 
-def write_report(path: Path, summary: Mapping[str, Any]) -> None:
+def eval_table(result: EvalResult) -> str:
+    rows = [["", "passed", "rate", "95% interval", "attempts", "rejected calls", "tokens", "cost"]]
+    for name, part in (*result.by_difficulty.items(), ("all", result)):
+        rates = ["-", "-"]
+        if part.interval:
+            rates = [f"{part.pass_rate:.0%}", "{:.0%} to {:.0%}".format(*part.interval)]
+        counts = (f"{count:,}" for count in (part.attempts, part.rejected_calls, part.tokens))
+        rows.append([name, f"{part.passed} of {part.scored}", *rates, *counts, _cost(part)])
+    first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
+    lines = ["  ".join([name.ljust(first), *map(str.rjust, rest, widths)]) for name, *rest in rows]
+    lines.append(f"The largest request was {result.largest_request:,} tokens.")
+    return "\n".join([*lines, f"Results and transcripts are in {result.folder}."])
+
+
+def evolve_text(result: EvolveResult) -> str:
+    spent = f"{counted(result.usage.tokens, 'token')}; cost {_cost(result.usage)}."
+    return f"{_conclusion(result)}\n{spent} The report is {result.report}."
+
+
+def write_page(result: EvolveResult) -> None:
+    """Write `result.report`, a page that has no script and fetches nothing."""
     environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True)
     environment.filters["percent"] = "{:.0%}".format
-    size = len(summary["training"])
+    size = len(result.training)
     page = environment.from_string(read_text(Path(__file__).with_name("report.html.j2"))).render(
-        summary, interval=lambda score: interval(round(score * size), size)
+        vars(result), interval=lambda score: interval(round(score * size), size)
     )
-    write_atomically(path, page.encode())
+    write_atomically(result.report, page.encode())
+
+
+def _cost(spending: Spending) -> str:
+    return "unknown" if spending.cost is None else f"${spending.cost:.4f}"
+
+
+def _conclusion(result: EvolveResult) -> str:
+    if (confirmation := result.confirmation) is None:
+        if result.generations[0].score == 1:
+            return "The starting profile solves every training problem. Try a harder set."
+        return "No generation beat the starting profile."
+    evidence = (
+        f"it solved {confirmation.passed} of {confirmation.total} held-out problems, and the "
+        f"starting profile {confirmation.start_passed} (sign test, p = {confirmation.p_value:.2g})."
+    )
+    if not result.winner:
+        return f"Generation {result.best} led, but was not confirmed: {evidence}"
+    usage = f'stuart ask --profile {shlex.quote(str(result.winner))} "..."'
+    return f"Generation {result.best} is confirmed: {evidence}\nUse it with `{usage}`."

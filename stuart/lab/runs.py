@@ -1,38 +1,54 @@
 """A run's folder: what it was started with, and each result as soon as it is known."""
 
 import json
+import os
 import re
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
-from typing import Any
 
 from filelock import FileLock, Timeout
 
-from stuart.errors import Refused, StuartError
-from stuart.lab.job import ProblemResult
+from stuart.errors import ModelError, Refused, StuartError
+from stuart.lab.job import Conditions, ProblemResult
 from stuart.lab.outside import reading
+from stuart.lab.problem import Problem
+from stuart.lab.profiles import in_full
 from stuart.layout import read_text, write_atomically
 from stuart.records.model import digest_of
 
 _IDENTITY = "run.json"
+# These change where a model is reached and how long it is waited for, but not what it answers.
+_INCIDENTAL = {"base_url", "api_key", "request_timeout", "sandbox"}
 
-Identity = Mapping[str, Any]
+# Its keys are the names of options and settings, which differ between versions.
+Identity = dict[str, object]
+
+
+def identity_of(problems: Sequence[Problem], conditions: Conditions) -> Identity:
+    """What must be the same for results to be counted together. It holds no secret."""
+    options = conditions.model_dump(mode="json", exclude={"settings", "concealed"})
+    settings = conditions.settings.model_dump(mode="json", exclude=_INCIDENTAL)
+    problem_set = digest_of("".join(problem.model_dump_json() for problem in problems).encode())
+    # This covers Stuart's own prompts too, which an upgrade can change.
+    profile = digest_of(repr(sorted(in_full(conditions.profile).items())).encode())
+    return options | settings | {"set": problem_set, "profile": profile}
 
 
 @contextmanager
 def open_run(home: Path, out: Path | None, identity: Identity, *, resume: bool) -> Iterator[Path]:
-    """Hold `out`, or else a numbered folder in `home`: a new one, or the last that matches."""
-    folder = out or (_last_match(home, identity) if resume else _new(home))
-    stated = _identity_of(folder)
-    if stated is None and resume:
+    """Lock `out`, or else a numbered folder in `home`: a new one, or the last that matches."""
+    folder = out or (_last_match(home, identity) if resume else _new_folder(home))
+    stored = _read_identity(folder)
+    if stored is None and resume:
         raise StuartError(f"There is no run to resume in {folder}. Leave out --resume.")
-    if stated is None and folder.exists() and any(not p.match(".*") for p in folder.iterdir()):
+    names = os.listdir(folder) if folder.exists() else []
+    if stored is None and any(not name.startswith(".") for name in names):
         raise StuartError(f"{folder} is not empty. Give --out a new folder.")
-    if stated is not None and not resume:
+    if stored is not None and not resume:
         raise StuartError(f"{folder} holds a run. Go on with --resume, or give another --out.")
-    if stated is not None and (changed := _differences(stated, identity)):
+    if stored is not None and (changed := _differences(stored, identity)):
         raise StuartError(
             f"The run in {folder} had another {changed}. Restore that, or start a new run."
         )
@@ -42,9 +58,14 @@ def open_run(home: Path, out: Path | None, identity: Identity, *, resume: bool) 
         lock.acquire(timeout=0)
     except Timeout:
         raise Refused(f"Another command is running in {folder}. Wait for it to end.") from None
+    advice = f"What is finished is kept in {folder}; the same command with --resume goes on."
     try:
         write_json(folder / _IDENTITY, identity)
         yield folder
+    except KeyboardInterrupt:
+        raise KeyboardInterrupt(f"Interrupted. {advice}") from None
+    except ModelError as error:
+        raise ModelError(f"{error} {advice}") from None
     finally:
         lock.release()
 
@@ -54,7 +75,7 @@ def write_json(path: Path, data: object) -> None:
 
 
 class ResultFolder:
-    """One file for each problem, replaced whole, so that none can be half kept or kept twice."""
+    """One file for each problem, written atomically, so a kill leaves no partial result."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
@@ -65,7 +86,7 @@ class ResultFolder:
             return ProblemResult.model_validate_json(read_text(path)) if path.exists() else None
 
     def put(self, result: ProblemResult) -> ProblemResult:
-        """Returns the result as it is kept, with its transcript in a file of its own."""
+        """Save the result and its transcript as two files. Returns it without the transcript."""
         self._folder.mkdir(parents=True, exist_ok=True)
         write_atomically(self.transcript(result.id), result.transcript.encode())
         text = result.model_dump_json(indent=2, exclude={"transcript"})
@@ -81,23 +102,22 @@ class ResultFolder:
         return self._folder / f"{name}{mark}.{suffix}"
 
 
-def _new(home: Path) -> Path:
+def _new_folder(home: Path) -> Path:
     if not home.exists():
         home.mkdir(parents=True, exist_ok=True)
         write_atomically(home / ".gitignore", b"*\n")
     for number in count(max(_numbers(home), default=0) + 1):
-        try:
+        # Another command may take the number first.
+        with suppress(FileExistsError):
             (home / str(number)).mkdir()
-        except FileExistsError:
-            continue
-        break
+            break
     return home / str(number)
 
 
 def _last_match(home: Path, identity: Identity) -> Path:
-    """With no match, the last run of all, so that the refusal can say what differs."""
+    """The last run with this identity, or else the last run, so a refusal can say what differs."""
     folders = [home / str(number) for number in sorted(_numbers(home), reverse=True)]
-    matching = (folder for folder in folders if _identity_of(folder) == identity)
+    matching = (folder for folder in folders if _read_identity(folder) == identity)
     return next(matching, folders[0] if folders else home)
 
 
@@ -105,15 +125,15 @@ def _numbers(home: Path) -> list[int]:
     return [int(path.name) for path in home.glob("*") if re.fullmatch("[1-9][0-9]*", path.name)]
 
 
-def _identity_of(folder: Path) -> Identity | None:
+def _read_identity(folder: Path) -> Identity | None:
     path = folder / _IDENTITY
     if not path.is_file():
         return None
     with reading(path):
-        stated = json.loads(read_text(path))
-        if not isinstance(stated, dict):
+        stored = json.loads(read_text(path))
+        if not isinstance(stored, dict):
             raise ValueError("it is not a JSON object")
-    return stated
+    return stored
 
 
 def _differences(old: Identity, new: Identity) -> str:

@@ -154,7 +154,7 @@ def test_a_template_that_takes_all_memory_is_a_fault():
 def test_each_way_of_picking_a_parent(tmp_path):
     archive = Archive(tmp_path)
     for number, score in enumerate([0, 0.6, 0.6, 0.3, None]):
-        archive.keep(Generation(number=number, score=score, rejected="No." * (score is None)))
+        archive.save(Generation(number=number, score=score, rejected="No." * (score is None)))
 
     def picks(selection):
         return Counter(archive.parent(selection, seed).number for seed in range(600))

@@ -5,7 +5,7 @@ import pathspec
 import pytest
 
 from stuart.execution.sandbox import bubblewrap
-from stuart.lab.figures import chance_of, interval
+from stuart.lab.figures import interval, sign_test
 from stuart.lab.isolation import for_experiments
 from stuart.lab.problem import HIDDEN_TESTS, Problem
 from stuart.lab.scoring import blobs, score
@@ -112,4 +112,4 @@ def test_the_statistics_match_worked_values():
     assert interval(0, 10) == (0, 0.2775)
     assert interval(50, 100) == (0.4038, 0.5962)
     assert interval(50, 50) == (0.9287, 1)
-    assert [chance_of(*pair) for pair in ((0, 0), (5, 0), (3, 1))] == [1, 1 / 32, 5 / 16]
+    assert [sign_test(*pair) for pair in ((0, 0), (5, 0), (3, 1))] == [1, 1 / 32, 5 / 16]

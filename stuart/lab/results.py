@@ -1,0 +1,66 @@
+"""What `eval` and `evolve` return."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from stuart.lab.archive import Generation
+from stuart.lab.figures import Figures, Spending
+from stuart.lab.job import Baseline, ProblemResult
+from stuart.results import NOT_IN_JSON, Result
+
+
+@dataclass(frozen=True, kw_only=True)
+class EvalResult(Figures, Result):
+    """Not `ok` if the server failed on a problem. `table` shows the figures in either case."""
+
+    total: int
+    not_run: int
+    by_difficulty: dict[str, Figures]
+    problems: tuple[ProblemResult, ...]
+    baseline: Baseline | None
+    pad: int
+    seed: int
+    max_steps: int
+    folder: Path
+    table: str = field(default="", metadata=NOT_IN_JSON, repr=False)
+
+    def as_json(self) -> dict[str, Any]:
+        problems = [
+            problem.model_dump(mode="json", exclude={"transcript", "notices"})
+            | {"passed": problem.passed}
+            for problem in self.problems
+        ]
+        return super().as_json() | {"problems": problems}
+
+
+@dataclass(frozen=True)
+class Confirmation:
+    """How a generation did on the held-out problems, compared with the starting profile."""
+
+    generation: int
+    total: int
+    passed: int
+    start_passed: int
+    gained: int
+    lost: int
+    p_value: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class EvolveResult(Result):
+    """`best` is a generation's number, and `winner` its profile's folder if it was confirmed."""
+
+    generations: tuple[Generation, ...]
+    best: int
+    training: tuple[str, ...]
+    held_out: tuple[str, ...]
+    confirmation: Confirmation | None
+    winner: Path | None
+    usage: Spending
+    folder: Path
+    report: Path
+
+    def as_json(self) -> dict[str, Any]:
+        generations = [generation.model_dump(exclude={"files"}) for generation in self.generations]
+        return super().as_json() | {"generations": generations}
