@@ -11,8 +11,10 @@ from sqlalchemy import Connection, Engine, NullPool, create_engine
 from sqlalchemy.exc import DBAPIError
 
 from stuart.errors import StuartError
-from stuart.store.tables import FORMAT
+from stuart.store.migrate import FORMAT, SCRIPTS, upgrade
 
+# A database is only ever replaced whole, so a journal or log beside it is not Stuart's.
+_READ_ONLY = "?mode=ro&immutable=1"
 _REBUILD = (
     "Restore it from git, or move it away and run `stuart init`, then `stuart import`, "
     "to rebuild it from the tree."
@@ -24,14 +26,21 @@ class DamagedDatabase(StuartError):
         super().__init__(f"{path.name} cannot be used: {cause}. {_REBUILD}")
 
 
+class DatabaseReplaced(StuartError):
+    def __init__(self) -> None:
+        super().__init__("stuart.db was replaced while this command ran. Run it again.")
+
+
 class Database:
+    """Gives connections in the current format, whichever known format the file has."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
-        # The file is only ever replaced whole, so a journal or log beside it is not Stuart's.
-        self._reader = _engine(f"{path.absolute().as_uri()}?mode=ro&immutable=1")
+        self._reader = _engine(path, _READ_ONLY)
+        self._upgraded: tuple[tuple[int, ...], Path, Engine] | None = None
 
     def signature(self) -> tuple[int, ...]:
-        """Changes whenever the file does."""
+        """A value that changes whenever the file does."""
         try:
             status = self.path.stat()
         except FileNotFoundError:
@@ -43,30 +52,44 @@ class Database:
 
     @contextmanager
     def reading(self) -> Iterator[Connection]:
-        self.signature()
+        """A read-only connection to the file or, if its format is older, to an upgraded copy."""
+        signature = self.signature()
         try:
             with self._reader.connect() as connection:
-                self._require_known_format(connection)
+                if self._checked_format(connection) == FORMAT:
+                    yield connection
+                    return
+            with self._upgraded_reader(signature).connect() as connection:
                 yield connection
         except DBAPIError as error:
             raise DamagedDatabase(self.path, self._cause(str(error.orig))) from None
 
     @contextmanager
     def rewriting(self, copy: Path) -> Iterator[Connection]:
-        """Write to a copy, then rename it into place.
+        """Write to an upgraded copy, then rename it into place.
 
         A kill then never leaves a journal beside the file, which SQLite would replay into whatever
         database git had checked out in the meantime.
         """
+        with self._writing_copy(copy) as connection:
+            yield connection
+        copy.replace(self.path)
+
+    @contextmanager
+    def _writing_copy(self, copy: Path) -> Iterator[Connection]:
+        """Copy the file, or start one if there is none, and open that in the current format."""
         for suffix in ("", "-journal", "-wal"):
             copy.with_name(copy.name + suffix).unlink(missing_ok=True)
-        if self.path.exists():
+        if exists := self.path.exists():
             shutil.copyfile(self.path, copy)
         try:
-            with _engine(copy.absolute().as_uri()).begin() as connection:
+            with _engine(copy).connect() as connection:
                 for pragma in ("journal_mode = MEMORY", "secure_delete = ON", "synchronous = OFF"):
                     connection.exec_driver_sql(f"PRAGMA {pragma}")
+                if not exists or self._checked_format(connection) != FORMAT:
+                    upgrade(connection, self.path.name)
                 yield connection
+                connection.commit()
         except DBAPIError as error:
             raise StuartError(
                 f"{self.path.name} could not be written, and is unchanged: {error.orig}. "
@@ -74,21 +97,37 @@ class Database:
             ) from None
         with copy.open("rb") as file:
             os.fsync(file.fileno())
-        copy.replace(self.path)
 
-    def _require_known_format(self, connection: Connection) -> None:
+    def _upgraded_reader(self, signature: tuple[int, ...]) -> Engine:
+        from stuart.store.upgraded import upgraded_copy
+
+        def build(copy: Path) -> None:
+            with self._writing_copy(copy):
+                # The copy would be kept under the hash of a file that it was not made from.
+                if self.signature() != signature:
+                    raise DatabaseReplaced
+
+        if not (self._upgraded and self._upgraded[0] == signature and self._upgraded[1].exists()):
+            copy = upgraded_copy(self.path, build)
+            self._upgraded = signature, copy, _engine(copy, _READ_ONLY)
+        return self._upgraded[2]
+
+    def _checked_format(self, connection: Connection) -> str:
+        """The format that the database states. Raises unless it is safe to read and to migrate."""
         run = connection.exec_driver_sql
         if run("SELECT 1 FROM sqlite_master WHERE type IN ('view', 'trigger')").first():
             raise DamagedDatabase(self.path, "it has views or triggers, which Stuart never writes")
         found = run("SELECT version_num FROM alembic_version").scalar()
-        if not (isinstance(found, str) and found >= FORMAT):
+        if not (isinstance(found, str) and (found in SCRIPTS or found > FORMAT)):
             raise DamagedDatabase(self.path, "it does not state a known format")
-        if found != FORMAT:
+        if found > FORMAT:
             raise StuartError(
                 f"{self.path.name} has format {found!r}, from a newer Stuart than this one "
-                f"({FORMAT}). Upgrade Stuart, or move the file away and run `stuart init`, "
-                "then `stuart import`, to rebuild it from the tree."
+                f"({FORMAT}). Install that with `pipx install --force SOURCE`, where SOURCE is "
+                "the path of an up-to-date clone of Stuart, or git+URL. Or move the file away and "
+                "run `stuart init`, then `stuart import`, to rebuild it without its history."
             )
+        return found
 
     def _cause(self, sqlite_message: str) -> str:
         with self.path.open("rb") as file:
@@ -98,7 +137,9 @@ class Database:
         return sqlite_message if head else "it is empty"
 
 
-def _engine(uri: str) -> Engine:
+def _engine(path: Path, options: str = "") -> Engine:
+    uri = path.absolute().as_uri() + options
+
     def connect() -> sqlite3.Connection:
         connection = sqlite3.connect(uri, uri=True)
         connection.execute("PRAGMA trusted_schema = OFF")

@@ -1,4 +1,4 @@
-"""Commits, to and from rows."""
+"""Commits: their types, and how they are saved as rows and loaded again."""
 
 import json
 import os
@@ -84,20 +84,21 @@ class Commit:
 
 
 def commit_ids(connection: Connection) -> list[str]:
-    """Oldest first."""
+    """The id of every commit, oldest first."""
     commit = tables.commits.c
     return [text(id_) for id_ in connection.scalars(select(commit.id).order_by(commit.number))]
 
 
 def load_commits(connection: Connection, ids: Iterable[str]) -> list[Commit]:
-    """Newest first."""
+    """The commits with these ids, newest first."""
     commit, change = tables.commits.c, tables.changes.c
     rows = connection.execute(
         select(tables.commits).where(among(commit.id, ids)).order_by(commit.number.desc())
     ).all()
     entries = defaultdict(list)
     wanted = among(change.commit_number, (row.number for row in rows))
-    for number, name, action, kind, old in connection.execute(select(tables.changes).where(wanted)):
+    query = select(change.commit_number, change.name, change.action, change.kind, change.old_name)
+    for number, name, action, kind, old in connection.execute(query.where(wanted)):
         entries[number].append(Entry(text(name), Action(action), Kind(kind), old and text(old)))
     return [
         Commit(
@@ -115,13 +116,13 @@ def load_commits(connection: Connection, ids: Iterable[str]) -> list[Commit]:
 
 def load_revisions(connection: Connection) -> dict[str, list[Revision]]:
     """Each commit's revisions, by its id."""
-    was, now, revision = tables.files.alias(), tables.files.alias(), tables.revisions.c
-    path = func.coalesce(now.c.path, was.c.path)
+    old, new, revision = tables.files.alias(), tables.files.alias(), tables.revisions.c
+    path = func.coalesce(new.c.path, old.c.path)
     rows = connection.execute(
-        select(tables.commits.c.id, path, was.c.digest, was.c.mode, now.c.digest, now.c.mode)
+        select(tables.commits.c.id, path, old.c.digest, old.c.mode, new.c.digest, new.c.mode)
         .select_from(tables.revisions.join(tables.commits))
-        .outerjoin(was, was.c.id == revision.before_id)
-        .outerjoin(now, now.c.id == revision.after_id)
+        .outerjoin(old, old.c.id == revision.before_id)
+        .outerjoin(new, new.c.id == revision.after_id)
     )
     found = defaultdict(list)
     for id_, name, *parts in rows:
@@ -132,20 +133,23 @@ def load_revisions(connection: Connection) -> dict[str, list[Revision]]:
 def save_commit(
     connection: Connection, commit: Commit, file_ids: Sequence[tuple[int | None, int | None]]
 ) -> None:
+    """Append a commit. `file_ids` has each changed file's row id, before and after."""
     number = (connection.scalar(select(func.max(tables.commits.c.number))) or 0) + 1
     # A message from the command line can hold bytes that are not UTF-8.
     message = commit.message.encode(errors="replace").decode()
     row = (number, commit.id, " ".join(commit.parents), commit.created, commit.kind.value, message)
-    insert_rows(connection, tables.commits.name, [(*row, json.dumps(commit.details))])
-    changes = [(number, e.name, e.action.value, e.kind.value, e.old_name) for e in commit.changes]
-    insert_rows(connection, tables.changes.name, changes)
-    insert_rows(connection, tables.revisions.name, [(number, *pair) for pair in file_ids])
+    columns = "number, id, parents, created, kind, message, details"
+    insert_rows(connection, tables.commits, columns, [(*row, json.dumps(commit.details))])
+    changes = [(number, *entry) for entry in commit.changes]
+    insert_rows(connection, tables.changes, "commit_number, name, action, kind, old_name", changes)
+    revisions = [(number, *pair) for pair in file_ids]
+    insert_rows(connection, tables.revisions, "commit_number, before_id, after_id", revisions)
 
 
 def touching(commits: Iterable[Commit], name: str) -> Iterator[tuple[Commit, list[Entry]]]:
     """Of commits given newest first, those that changed `name` under any name it has had.
 
-    A module's history takes in its records', and a class's its members'.
+    A change to a record also counts as a change to its module, and to its class.
     """
     names = {name}
     for commit in commits:
@@ -165,7 +169,7 @@ def touching(commits: Iterable[Commit], name: str) -> Iterator[tuple[Commit, lis
 
 
 def _details(packed: str) -> dict[str, Any]:
-    """Raises if a field that is printed is not text."""
+    """Parse a commit's details. Raises if a field that gets printed is not text."""
     details = dict(json.loads(packed))
     text(details.get("tests", {}).get("summary", ""))
     for name in details.get("test_changes", ()):

@@ -3,16 +3,17 @@
 from collections import OrderedDict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
 
 from sqlalchemy import Connection, delete, select
 
-from stuart.errors import Refused, StuartError
+from stuart.errors import Refused
 from stuart.records.model import File, Mode, Module, Stamp
 from stuart.records.paths import path_problem
 from stuart.records.tree import Tree
 from stuart.store import history, tables, versions
-from stuart.store.database import DamagedDatabase, Database
+from stuart.store.database import DamagedDatabase, Database, DatabaseReplaced
 from stuart.store.history import Commit, Origin, Revision
 from stuart.store.versions import Version, text
 
@@ -22,6 +23,8 @@ _BATCH = 200
 
 
 class Store:
+    """Reads and appends to one `stuart.db`, in any format that this Stuart knows."""
+
     def __init__(self, path: Path) -> None:
         self._database = Database(path)
         self._cached: OrderedDict[Version, File] = OrderedDict()
@@ -29,11 +32,9 @@ class Store:
 
     @classmethod
     def create(cls, path: Path, scratch: Path) -> "Store":
-        from stuart.store.migrate import upgrade
-
-        with Database(path).rewriting(scratch) as connection:
-            upgrade(connection)
-        return cls(path)
+        """Make an empty database at `path`, by way of the file `scratch`."""
+        with Database(path).rewriting(scratch):
+            return cls(path)
 
     def tree(self) -> Tree:
         """The committed state: the same object for as long as the file is unchanged."""
@@ -70,9 +71,9 @@ class Store:
             return history.load_revisions(connection)
 
     def before_and_after(self, revisions: Sequence[Revision]) -> tuple[Tree, Tree]:
-        """The revised files alone, before and after."""
-        before = self.tree_of({one.path: one.before for one in revisions if one.before})
-        return before, self.tree_of({one.path: one.after for one in revisions if one.after})
+        """Two trees that hold only the revised files: as they were before, and after."""
+        before = self.tree_of({path: stamp for path, stamp, _ in revisions if stamp})
+        return before, self.tree_of({path: stamp for path, _, stamp in revisions if stamp})
 
     def tree_of(self, stamps: Mapping[str, Stamp]) -> Tree:
         """A tree of versions that this database holds, current or past."""
@@ -100,9 +101,10 @@ class Store:
             for other, before, after in adopted:
                 _save(connection, other, before, after, with_before=True)
             pairs = _save(connection, commit, self.tree(), tree, with_before=False)
-            gone = versions.among(tables.tree.c.file_id, (was for was, _ in pairs if was))
+            gone = versions.among(tables.tree.c.file_id, (old_id for old_id, _ in pairs if old_id))
             connection.execute(delete(tables.tree).where(gone))
-            versions.insert_rows(connection, tables.tree.name, [(now,) for _, now in pairs if now])
+            current = [(new_id,) for _, new_id in pairs if new_id]
+            versions.insert_rows(connection, tables.tree, "file_id", current)
 
     def verify(self) -> None:
         """Raise DamagedDatabase unless SQLite finds the file sound and every version is whole."""
@@ -114,12 +116,8 @@ class Store:
                 raise DamagedDatabase(self._database.path, "SQLite finds it damaged")
         self.commits()
         self._cached.clear()
-        stored = [
-            (revision.path, revision.after)
-            for revisions in self.revisions().values()
-            for revision in revisions
-            if revision.after
-        ]
+        revisions = chain.from_iterable(self.revisions().values())
+        stored = [(path, after) for path, _, after in revisions if after]
         for file in self._load(list({*stored, *self.tree().stamps.items()})):
             # With another codec, the records could read one way and the rendered bytes another.
             if isinstance(file, Module) and not declares_its_encoding(file):
@@ -141,7 +139,7 @@ class Store:
             query = select(file.path, file.digest, file.mode).join(tables.tree)
             with self._reading() as connection:
                 rows = connection.execute(query).all()
-                stamps = {path: Stamp(text(sum_), modes[mode]) for path, sum_, mode in rows}
+                stamps = {path: Stamp(text(digest), modes[mode]) for path, digest, mode in rows}
                 if len(rows) != len(stamps):
                     raise ValueError("a path is in the tree twice")
                 self._current = signature, self.tree_of(stamps), history.commit_ids(connection)
@@ -164,7 +162,7 @@ class Store:
         with self._reading() as connection:
             ids = versions.version_ids(connection, (path for path, _ in wanted))
             if not ids.keys() >= set(wanted):
-                raise StuartError("stuart.db was replaced while this command ran. Run it again.")
+                raise DatabaseReplaced
             files = list(versions.load(connection, (ids[version] for version in wanted)))
             if altered := set(wanted) - {(file.path, file.stamp) for file in files}:
                 path, _ = min(altered)
@@ -175,6 +173,7 @@ class Store:
 def _save(
     connection: Connection, commit: Commit, before: Tree, after: Tree, *, with_before: bool
 ) -> list[tuple[int | None, int | None]]:
+    """Store a commit and its new versions. Returns each changed file's row, before and after."""
     paths = before.differences(after)
     ids = versions.version_ids(connection, paths)
     for side in (before, after) if with_before else (after,):

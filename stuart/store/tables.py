@@ -12,9 +12,6 @@ from sqlalchemy import (
     Text,
 )
 
-FORMAT = "0001"
-"""The newest migration."""
-
 metadata = MetaData()
 
 records = Table(

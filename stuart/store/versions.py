@@ -1,10 +1,10 @@
-"""Versions of files, to and from rows."""
+"""Save versions of files as rows, and load them again."""
 
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Row, func, select
+from sqlalchemy import ColumnElement, Connection, Row, Table, func, select
 
 from stuart.records.model import Blob, File, Kind, Mode, Module, Record, Stamp
 from stuart.records.paths import MAX_FILE_BYTES
@@ -13,6 +13,7 @@ from stuart.store import tables
 Version = tuple[str, Stamp]
 """A path, and which version of it."""
 
+_Row = tuple[object, ...]
 _KINDS = {kind.value: kind for kind in Kind}
 
 
@@ -23,14 +24,14 @@ def among(column: ColumnElement[Any], values: Iterable[object]) -> ColumnElement
 
 
 def text(value: object) -> str:
-    """A value from a text column. SQLite lets a stranger's file hold anything there."""
+    """Check a value from a text column: SQLite lets an untrusted file hold anything there."""
     if not isinstance(value, str):
         raise TypeError(f"{type(value).__name__} in place of text")
     return value
 
 
 def version_ids(connection: Connection, paths: Iterable[str]) -> dict[Version, int]:
-    """The row of every stored version of these paths."""
+    """The row id of every stored version of these paths."""
     file = tables.files.c
     rows = connection.execute(
         select(file.path, file.digest, file.mode, file.id).where(among(file.path, paths))
@@ -47,7 +48,7 @@ def load(connection: Connection, ids: Iterable[int]) -> Iterator[File]:
 
 
 def save(connection: Connection, files: Sequence[File]) -> dict[Version, int]:
-    """Store the versions that are new, and return the row of every version of their paths."""
+    """Store the versions that are new, and return the row id of each version of these paths."""
     ids = version_ids(connection, (file.path for file in files))
     newest = {path: id_ for (path, _), id_ in sorted(ids.items(), key=lambda item: item[1])}
     shared = _records_of(connection, newest.values())
@@ -55,8 +56,8 @@ def save(connection: Connection, files: Sequence[File]) -> dict[Version, int]:
         (connection.scalar(select(func.max(table.c.id))) or 0) + 1
         for table in (tables.records, tables.files)
     )
-    record_rows: list[tuple[object, ...]] = []
-    file_rows: list[tuple[object, ...]] = []
+    record_rows: list[_Row] = []
+    file_rows: list[_Row] = []
     for file in files:
         if (file.path, file.stamp) in ids:
             continue
@@ -75,16 +76,17 @@ def save(connection: Connection, files: Sequence[File]) -> dict[Version, int]:
             layout.append((record_id, record.gap))
         packed = json.dumps(layout, separators=(",", ":"))
         file_rows.append((*head, file.encoding, file.bom, file.final_newline, packed, None))
-    insert_rows(connection, tables.records.name, record_rows)
-    insert_rows(connection, tables.files.name, file_rows)
+    insert_rows(connection, tables.records, "id, name, kind, source", record_rows)
+    columns = "id, path, digest, mode, encoding, bom, final_newline, layout, data"
+    insert_rows(connection, tables.files, columns, file_rows)
     return ids
 
 
-def insert_rows(connection: Connection, table: str, rows: Sequence[tuple[object, ...]]) -> None:
-    """Whole rows as tuples: several times faster than Core's inserts, on an import's thousands."""
+def insert_rows(connection: Connection, table: Table, columns: str, rows: Sequence[_Row]) -> None:
+    """Insert tuples into the named columns: several times faster than SQLAlchemy's `insert`."""
     if rows:
         marks = ", ".join("?" * len(rows[0]))
-        connection.exec_driver_sql(f"INSERT INTO {table} VALUES ({marks})", list(rows))
+        connection.exec_driver_sql(f"INSERT INTO {table} ({columns}) VALUES ({marks})", list(rows))
 
 
 def _records_of(connection: Connection, file_ids: Iterable[int]) -> dict[tuple[str, ...], int]:
@@ -98,8 +100,10 @@ def _record_rows(
     connection: Connection, layouts: Iterable[list[tuple[int, str]]]
 ) -> dict[int, tuple[str, str, str]]:
     wanted = (id_ for layout in layouts for id_, _ in layout)
-    rows = connection.execute(select(tables.records).where(among(tables.records.c.id, wanted)))
-    return {id_: (name, kind, source) for id_, name, kind, source in rows.all()}
+    record = tables.records.c
+    query = select(record.id, record.name, record.kind, record.source)
+    rows = connection.execute(query.where(among(record.id, wanted))).all()
+    return {id_: (name, kind, source) for id_, name, kind, source in rows}
 
 
 def _module(

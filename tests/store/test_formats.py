@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 from stuart.records.model import Kind
+from stuart.store.migrate import FORMAT
 from stuart.store.store import Store
-from stuart.store.tables import FORMAT
 from tests.support.projects import hand_edit, on_disk, stuart
 
 FORMATS = Path(__file__).with_name("formats")
@@ -69,13 +69,13 @@ def test_a_database_of_any_earlier_format_opens_whole(database, tmp_path):
 
     store = Store(tmp_path / "stuart.db")
     revert, doubled, *_, first = commits = store.commits()
-    assert [one.kind for one in commits] == ["revert", "commit", "commit", "commit", "import"]
+    assert [commit.kind for commit in commits] == ["revert", "commit", "commit", "commit", "import"]
     assert (revert.details["reverts"], revert.parents) == (doubled.id, (doubled.id,))
     assert doubled.details["tests"]["passed"] == 1
     assert {record.kind for record in store.tree().get("shop.py").records} == {*Kind} - {Kind.FILE}
     assert store.before_and_after(store.revisions()[first.id])[1].get("shop.py").data == SHOP
     history = stuart(tmp_path, "log", "shop:net", "--json").json["commits"]
-    assert [one["changes"][0]["action"] for one in history] == ["renamed", "changed", "added"]
+    assert [commit["changes"][0]["action"] for commit in history] == ["renamed", "changed", "added"]
 
     hand_edit(tmp_path / "rendered/shop.py", "0.25", "0.2")
     assert [stuart(tmp_path, command).code for command in ("import", "check")] == [0, 0]

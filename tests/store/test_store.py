@@ -4,6 +4,7 @@ import random
 import shutil
 import sqlite3
 from contextlib import closing, nullcontext
+from pathlib import Path
 
 import pytest
 from alembic.autogenerate import compare_metadata
@@ -14,7 +15,7 @@ from sqlalchemy import NullPool, create_engine
 from stuart.errors import StuartError
 from stuart.store import tables
 from stuart.store.history import Commit, Origin
-from stuart.store.migrate import MIGRATIONS
+from stuart.store.migrate import FORMAT, MIGRATIONS, SCRIPTS
 from stuart.store.store import Store
 from tests.support.projects import SHOP, make_project, stuart
 from tests.support.trees import edited
@@ -42,13 +43,14 @@ def sql(folder, statement, *values):
 
 
 def test_the_migrations_end_at_this_format_and_give_exactly_its_tables(store, tmp_path):
-    assert ScriptDirectory(str(MIGRATIONS)).get_heads() == [tables.FORMAT]
+    assert ScriptDirectory(str(MIGRATIONS)).get_heads() == [FORMAT]
     with create_engine(f"sqlite:///{tmp_path}/stuart.db", poolclass=NullPool).connect() as opened:
         assert compare_metadata(MigrationContext.configure(opened), tables.metadata) == []
-    # Rows are inserted as bare tuples, so the order of columns matters too.
-    for table in tables.metadata.tables.values():
-        found = sql(tmp_path, "SELECT name FROM pragma_table_info(?)", table.name)
-        assert [name for (name,) in found] == table.columns.keys()
+
+
+def test_each_migration_is_in_a_file_that_starts_with_its_revision():
+    scripts = ScriptDirectory(str(MIGRATIONS)).walk_revisions()
+    assert {script.revision: Path(script.path) for script in scripts} == SCRIPTS
 
 
 def test_any_sequence_of_commits_can_be_read_back_in_every_state(store, tmp_path):
@@ -89,7 +91,7 @@ def test_an_open_store_notices_that_git_replaced_its_file(store, tmp_path):
         (lambda data: data[:5000], "malformed"),
         (lambda data: b"<<<<<<< HEAD\n" * 99, "not a database"),
         (lambda data: b"version https://git-lfs.github.com/spec/v1\nsize 1\n", "git lfs pull"),
-        (lambda data: data.replace(b"0001", b"0999"), "newer Stuart"),
+        (lambda data: data.replace(FORMAT.encode(), b"0999"), "newer Stuart"),
     ],
     ids=["empty", "truncated", "text", "lfs", "newer"],
 )
@@ -150,7 +152,7 @@ def test_a_few_rows_cannot_stand_for_a_huge_module(project):
 def test_a_wrong_value_in_any_column_is_damage_and_no_traceback(project, value):
     sound = (project / "stuart.db").read_bytes()
     for table in tables.metadata.tables.values():
-        for column in (one for one in table.columns if not one.primary_key):
+        for column in (column for column in table.columns if not column.primary_key):
             if isinstance(value, str) and column.name not in ("details", "layout", "kind", "mode"):
                 continue
             (project / "stuart.db").write_bytes(sound)
