@@ -6,57 +6,48 @@ from typing import Any
 
 from pydantic import Field, NonNegativeFloat
 
+from stuart.llm import api
+from stuart.llm.api import Count, Json, ServerJson, TokenDetails
 from stuart.llm.messages import Call, Reply, Request, Said
 from stuart.llm.repair import arguments_of, arguments_text, repaired
-from stuart.llm.wire import (
-    NO_REPLY,
-    Answer,
-    Count,
-    Json,
-    Part,
-    Shape,
-    TokenDetails,
-    text_of,
-    whole_prompt,
-)
 
 PATH = "/chat/completions"
 LENGTH_FIELD = "max_tokens"
 
 
-class _Function(Shape):
+class _Function(ServerJson):
     name: str | None = None
     arguments: Any = None
 
 
-class _ToolCall(Shape):
+class _ToolCall(ServerJson):
     id: str | int | None = None
     index: Any = None
     function: _Function | None = None
 
 
-class _Message(Shape):
-    content: str | list[Part] | None = None
+class _Message(ServerJson):
+    content: str | list[api.ContentPart] | None = None
     refusal: str | None = None
     tool_calls: list[_ToolCall] | None = None
     annotations: Any = None
 
 
-class _Choice(Shape):
+class _Choice(ServerJson):
     message: _Message
     finish_reason: str | None = None
 
 
-class _Usage(Shape):
+class _ChatUsage(ServerJson):
     prompt_tokens: Count | None = None
     completion_tokens: Count | None = None
     prompt_tokens_details: TokenDetails | None = None
     cost: NonNegativeFloat | Json | None = None
 
 
-class _Completion(Shape):
+class _Completion(ServerJson):
     choices: list[_Choice] = Field(min_length=1)
-    usage: _Usage | None = None
+    usage: _ChatUsage | None = None
 
 
 def encode(request: Request) -> Json:
@@ -64,15 +55,7 @@ def encode(request: Request) -> Json:
     body: Json = {"messages": [system, *map(_message, request.messages)]}
     if request.tools:
         body["tools"] = [
-            {
-                "type": "function",
-                "function": {
-                    "name": tool.name,
-                    "description": tool.description,
-                    "parameters": dict(tool.schema),
-                },
-            }
-            for tool in request.tools
+            {"type": "function", "function": api.function_of(tool)} for tool in request.tools
         ]
     return body
 
@@ -83,7 +66,7 @@ def _message(message: Said | Reply) -> Json:
             return {"role": "user", "content": message.text}
         return {"role": "tool", "tool_call_id": message.call_id, "content": message.text}
     echo = message.echo or {"message": {}, "calls": {}}
-    text = message.text or ("" if message.calls else NO_REPLY)
+    text = message.text or ("" if message.calls else api.NO_REPLY)
     sent = {**echo["message"], "role": "assistant", "content": text}
     if message.calls:
         sent["tool_calls"] = [
@@ -98,23 +81,25 @@ def _message(message: Said | Reply) -> Json:
     return sent
 
 
-def decode(body: Mapping[str, Any], request: Request) -> Answer:
+def decode(body: Mapping[str, Any], request: Request) -> api.Answer:
     completion = _Completion.model_validate(body)
-    choice, usage = completion.choices[0], completion.usage or _Usage()
+    choice, usage = completion.choices[0], completion.usage or _ChatUsage()
     cached = (usage.prompt_tokens_details or TokenDetails()).cached_tokens or 0
     message = choice.message
     tool_calls = message.tool_calls or []
     reply = Reply(
         calls=[_call(call) for call in tool_calls],
-        text=text_of(message.content) or message.refusal or "",
+        text=api.text_of(message.content) or message.refusal or "",
         cut_off=choice.finish_reason in ("length", "content_filter"),
-        prompt_tokens=whole_prompt(usage.prompt_tokens, cached),
+        prompt_tokens=api.prompt_tokens(usage.prompt_tokens, cached),
         completion_tokens=usage.completion_tokens if usage.prompt_tokens or cached else None,
         cost=usage.cost if isinstance(usage.cost, float) else None,
     )
     reply = repaired(reply, request)
-    by_id = {call.id: sent.others for call, sent in zip(reply.calls, tool_calls, strict=False)}
-    return Answer(replace(reply, echo={"message": message.others, "calls": by_id}), cached)
+    pairs = zip(reply.calls, tool_calls, strict=False)
+    by_id = {call.id: sent.extra_fields for call, sent in pairs}
+    echo = {"message": message.extra_fields, "calls": by_id}
+    return api.Answer(replace(reply, echo=echo), cached)
 
 
 def _call(call: _ToolCall) -> Call:

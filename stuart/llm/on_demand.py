@@ -1,4 +1,4 @@
-"""A model that is set up at its first request: an ask that only needs approving needs none."""
+"""A model that connects at its first request, since some asks finish without any request."""
 
 from collections.abc import Callable
 from functools import cache

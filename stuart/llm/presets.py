@@ -4,6 +4,7 @@ import os
 from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
+from stuart.debug import keep_secret
 from stuart.errors import StuartError
 from stuart.settings import Backend, Settings
 
@@ -62,13 +63,13 @@ class Endpoint:
 
     @property
     def address(self) -> str:
-        """The URL without any password or query, fit to show."""
+        """The URL without any password or query, safe to show."""
         parts = urlsplit(self.url)
         return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
 
 
 def resolve(settings: Settings) -> Endpoint:
-    """The endpoint in force, or a StuartError that says how to set one."""
+    """The endpoint that the settings name, or a StuartError that says how to set one."""
     openai_key = os.environ.get("OPENAI_API_KEY", "").strip()
     backend = settings.backend or ("compatible" if settings.base_url else "openai")
     preset = PRESETS[backend]
@@ -80,6 +81,7 @@ def resolve(settings: Settings) -> Endpoint:
         not preset.local and url in (OPENAI_URL, os.environ.get("OPENAI_BASE_URL", "").rstrip("/"))
     )
     key = (settings.api_key or "").strip() or (openai_key if is_openai else "")
+    keep_secret(key)
     if not key and url == OPENAI_URL:
         raise StuartError(NOT_CONFIGURED)
     if not (key.isascii() and key.isprintable()):

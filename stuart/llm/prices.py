@@ -2,8 +2,8 @@
 
 from contextlib import suppress
 
+from stuart.llm.api import Answer
 from stuart.llm.presets import ANY_MODEL, Endpoint
-from stuart.llm.wire import Answer
 
 
 def cost_of(answer: Answer, model: str, endpoint: Endpoint) -> float | None:

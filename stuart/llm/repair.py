@@ -1,4 +1,4 @@
-"""Recover the calls that a weak model or a loose server meant."""
+"""Recover tool calls that a model or a server sent in the wrong form."""
 
 import json
 import math
@@ -10,7 +10,7 @@ from typing import Any
 
 from stuart.llm.messages import Call, Reply, Request
 
-_CALL_OR_END_OF_THOUGHT = re.compile(r'\{\s*"(?:name|arguments|parameters|id|type)"\s*:|</think>')
+_CALL_OR_THINK_END = re.compile(r'\{\s*"(?:name|arguments|parameters|id|type)"\s*:|</think>')
 _WRAPPING = re.compile(r"</?(?:tool_call|tools)>|\[TOOL_CALLS\]|```(?:json)?")
 
 
@@ -49,7 +49,7 @@ def calls_in_text(text: str, offered: Collection[str]) -> tuple[list[Call], str]
     kept_from = position = 0
     # A call that the model only thought about is not a call. The prompt may hold the opening tag.
     thinking = text.lstrip().startswith("<think>")
-    while mark := _CALL_OR_END_OF_THOUGHT.search(text, position):
+    while mark := _CALL_OR_THINK_END.search(text, position):
         if mark[0] == "</think>":
             calls, prose, thinking = [], [], False
             kept_from = position = mark.end()
@@ -74,7 +74,7 @@ def _call_from(found: dict[str, Any], offered: Collection[str]) -> Call | None:
     if isinstance(found.get("function"), dict):
         found = found["function"]
     name = found.get("name")
-    # With a description, it is the tool's definition recited from the prompt.
+    # With a description, it is the tool's definition copied from the prompt.
     if not isinstance(name, str) or name not in offered or "description" in found:
         return None
     for key in ("arguments", "parameters"):

@@ -1,14 +1,16 @@
 """Record a model's replies as JSON Lines, and hand them back without a model."""
 
 import json
+import logging
 from collections import defaultdict, deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict, NonNegativeInt, ValidationError
+from pydantic import BaseModel, NonNegativeInt, ValidationError
 
+from stuart.debug import log
 from stuart.errors import ModelError, StuartError
 from stuart.layout import read_text
 from stuart.llm.messages import Call, Model, Reply, Request
@@ -16,18 +18,14 @@ from stuart.llm.repair import with_ids
 from stuart.settings import Role
 
 
-class _Call(BaseModel):
-    model_config = ConfigDict(extra="forbid")
-
+class _RecordedCall(BaseModel, extra="forbid"):
     name: str
     arguments: dict[str, Any] | None = {}
 
 
-class _Line(BaseModel):
-    model_config = ConfigDict(extra="forbid")
-
+class _RecordedReply(BaseModel, extra="forbid"):
     role: Role
-    calls: list[_Call] = []
+    calls: list[_RecordedCall] = []
     text: str = ""
     cut_off: bool = False
     prompt_tokens: NonNegativeInt | None = None
@@ -55,7 +53,8 @@ class Recorder:
             "prompt_tokens": reply.prompt_tokens,
             "completion_tokens": reply.completion_tokens,
         }
-        text = json.dumps({k: v for k, v in line.items() if v}, ensure_ascii=False, default=dict)
+        filled = {field: value for field, value in line.items() if value}
+        text = json.dumps(filled, ensure_ascii=False, default=dict)
         with self._writing(), self._path.open(self._mode) as file:
             file.write(f"{text}\n".encode(errors="backslashreplace"))
         self._mode = "ab"
@@ -76,7 +75,7 @@ class Replay:
 
     def __init__(self, path: Path) -> None:
         self._path = path
-        self._replies: dict[str, deque[_Line]] = defaultdict(deque)
+        self._replies: dict[str, deque[_RecordedReply]] = defaultdict(deque)
         if not path.is_file():
             raise StuartError(f"There is no recording at {path}. Make one with `ask --record`.")
         for number, text in enumerate(read_text(path).split("\n"), 1):
@@ -91,6 +90,7 @@ class Replay:
                 "Replay it on the code that it was made on, or record it again."
             )
         line = self._replies[request.role].popleft()
+        log(logging.getLogger(__name__), f"{request.role}: reply replayed from {self._path}")
         return Reply(
             with_ids((Call(call.name, call.arguments) for call in line.calls), request),
             line.text,
@@ -100,9 +100,9 @@ class Replay:
         )
 
 
-def _parsed(text: str, place: str) -> _Line:
+def _parsed(text: str, place: str) -> _RecordedReply:
     try:
-        return _Line.model_validate(json.loads(text))
+        return _RecordedReply.model_validate(json.loads(text))
     except ValidationError as error:
         problem = error.errors()[0]
         field = ".".join(map(str, problem["loc"]))

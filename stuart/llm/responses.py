@@ -3,43 +3,34 @@
 from collections.abc import Mapping
 from typing import Any
 
+from stuart.llm import api
+from stuart.llm.api import Count, Json, ServerJson, TokenDetails
 from stuart.llm.messages import Call, Reply, Request, Said
 from stuart.llm.repair import arguments_of, arguments_text, repaired
-from stuart.llm.wire import (
-    NO_REPLY,
-    Answer,
-    Count,
-    Json,
-    Part,
-    Shape,
-    TokenDetails,
-    text_of,
-    whole_prompt,
-)
 
 PATH = "/responses"
 LENGTH_FIELD = "max_output_tokens"
 
 
-class _Item(Shape):
+class _Item(ServerJson):
     type: str
-    content: str | list[Part] | None = None
+    content: str | list[api.ContentPart] | None = None
     name: str | None = None
     call_id: str | None = None
     arguments: Any = None
     encrypted_content: str | None = None
 
 
-class _Usage(Shape):
+class _ResponseUsage(ServerJson):
     input_tokens: Count | None = None
     output_tokens: Count | None = None
     input_tokens_details: TokenDetails | None = None
 
 
-class _Response(Shape):
+class _Response(ServerJson):
     output: list[_Item]
     status: str | None = None
-    usage: _Usage | None = None
+    usage: _ResponseUsage | None = None
 
 
 def encode(request: Request) -> Json:
@@ -50,16 +41,9 @@ def encode(request: Request) -> Json:
         "include": ["reasoning.encrypted_content"],
     }
     if request.tools:
+        # Strict mode would make every optional argument required.
         body["tools"] = [
-            {
-                "type": "function",
-                "name": tool.name,
-                "description": tool.description,
-                "parameters": dict(tool.schema),
-                # Strict mode would make every optional argument required.
-                "strict": False,
-            }
-            for tool in request.tools
+            {"type": "function", **api.function_of(tool), "strict": False} for tool in request.tools
         ]
     return body
 
@@ -87,26 +71,27 @@ def _items(message: Said | Reply) -> list[Json]:
         return [item | next(in_order) if item["type"] == "function_call" else item for item in echo]
     if calls and not message.text:
         return calls
-    return [{"role": "assistant", "content": message.text or NO_REPLY}, *calls]
+    return [{"role": "assistant", "content": message.text or api.NO_REPLY}, *calls]
 
 
-def decode(body: Mapping[str, Any], request: Request) -> Answer:
+def decode(body: Mapping[str, Any], request: Request) -> api.Answer:
     response = _Response.model_validate(body)
-    usage = response.usage or _Usage()
+    usage = response.usage or _ResponseUsage()
     cached = (usage.input_tokens_details or TokenDetails()).cached_tokens or 0
+    texts = (api.text_of(item.content) for item in response.output if item.type == "message")
     reply = Reply(
         calls=[
             Call(item.name or "unnamed", arguments_of(item.arguments), item.call_id or "")
             for item in response.output
             if item.type == "function_call"
         ],
-        text="\n".join(text_of(item.content) for item in response.output if item.type == "message"),
+        text="\n".join(texts),
         cut_off=response.status == "incomplete",
-        prompt_tokens=whole_prompt(usage.input_tokens, cached),
+        prompt_tokens=api.prompt_tokens(usage.input_tokens, cached),
         completion_tokens=usage.output_tokens if usage.input_tokens or cached else None,
         echo=body["output"] if _can_be_echoed(response.output) else None,
     )
-    return Answer(repaired(reply, request), cached)
+    return api.Answer(repaired(reply, request), cached)
 
 
 def _can_be_echoed(items: list[_Item]) -> bool:

@@ -1,4 +1,4 @@
-"""A model behind a server."""
+"""A model that is reached over HTTP, through either API."""
 
 import math
 from dataclasses import replace
@@ -7,15 +7,15 @@ from pydantic import ValidationError
 
 from stuart.events import Emit, Notice
 from stuart.llm import chat, responses
+from stuart.llm.api import Api, Json
 from stuart.llm.messages import Reply, Request, request_tokens
 from stuart.llm.presets import Endpoint
 from stuart.llm.prices import cost_of
 from stuart.llm.transport import Rejected, Transport
-from stuart.llm.wire import Api, Json
 from stuart.settings import Settings
 
 # Fields that some models refuse: a word of the refusal, and the field to send instead, if any.
-_DISPENSABLE = {
+_OPTIONAL_FIELDS = {
     "temperature": ("temperature", None),
     "include": ("encrypted", None),
     "max_tokens": ("max_completion_tokens", "max_completion_tokens"),
@@ -31,13 +31,13 @@ class ServedModel:
         self._settings = settings
         self._emit = emit
         self._api: Api = responses if endpoint.backend == "openai" else chat
-        self._roles = {str(role): own for role, own in settings.roles.items()}
+        self._roles = {str(role): overrides for role, overrides in settings.roles.items()}
         needed = settings.context_tokens + (settings.reply_tokens or _ROOM_FOR_A_REPLY)
         advice = endpoint.preset.more_context.format(tokens=math.ceil(needed / 1024) * 1024)
         self._more_context = f"{advice}, or lower `stuart config context_tokens`."
         self._transport = Transport(endpoint, settings.request_timeout, self._more_context, emit)
         self._refused: set[tuple[str, str]] = set()
-        self._truncation_named = False
+        self._has_warned = False
 
     def complete(self, request: Request) -> Reply:
         own = self._roles.get(request.role, self._settings)
@@ -54,14 +54,14 @@ class ServedModel:
             problem = error.errors()[0]
             place = ".".join(map(str, problem["loc"]))
             raise self._transport.not_a_reply(f"{place}: {problem['msg']}") from None
-        self._watch_for_truncation(request, answer.reply)
+        self._warn_of_truncation(request, answer.reply)
         return replace(answer.reply, cost=cost_of(answer, model, self._endpoint))
 
     def _post(self, body: Json, role: str) -> Json:
-        """Send the body, less the fields that this model turns out to refuse."""
+        """Send the body. If the model refuses an optional field, send it again without."""
         model = body["model"]
         while True:
-            for field, (_, substitute) in _DISPENSABLE.items():
+            for field, (_, substitute) in _OPTIONAL_FIELDS.items():
                 if field in body and (model, field) in self._refused:
                     value = body.pop(field)
                     if substitute:
@@ -69,22 +69,28 @@ class ServedModel:
             try:
                 return self._transport.post(self._api.PATH, body, role)
             except Rejected as rejection:
-                said = rejection.said.lower()
-                blamed = [f for f, (word, _) in _DISPENSABLE.items() if f in body and word in said]
+                blamed = [
+                    field
+                    for field, (word, _) in _OPTIONAL_FIELDS.items()
+                    if field in body and word in rejection.server_message.lower()
+                ]
                 if not blamed:
                     raise
                 self._refused.update((model, field) for field in blamed)
                 if "temperature" in blamed:
                     self._emit(Notice(f"{model} refused the temperature, so it uses its own."))
 
-    def _watch_for_truncation(self, request: Request, reply: Reply) -> None:
-        if self._truncation_named or reply.prompt_tokens is None:
+    def _warn_of_truncation(self, request: Request, reply: Reply) -> None:
+        if self._has_warned or reply.prompt_tokens is None:
             return
-        # A server is free to pass over echoed reasoning.
-        bare = [replace(m, echo=None) if isinstance(m, Reply) else m for m in request.messages]
+        # A server may ignore echoed reasoning, so that is not counted.
+        bare = [
+            replace(message, echo=None) if isinstance(message, Reply) else message
+            for message in request.messages
+        ]
         sent = request_tokens(replace(request, messages=bare))
         if sent >= _SMALLEST_CONTEXT and reply.prompt_tokens < sent / 2:
-            self._truncation_named = True
+            self._has_warned = True
             self._emit(
                 Notice(
                     f"The server seems to be truncating requests: it read {reply.prompt_tokens:,} "

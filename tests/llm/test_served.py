@@ -63,7 +63,7 @@ def test_model_and_temperature_follow_the_role_and_then_the_request(backend):
         for role in ("planner", "tester", "coder"):
             server.model.complete(request(role=role))
         server.model.complete(request(temperature=0.9))
-    assert [(one.body["model"], one.body["temperature"]) for one in server.requests] == [
+    assert [(sent.body["model"], sent.body["temperature"]) for sent in server.requests] == [
         ("small", 0.5),
         ("mid", 0.5),
         ("big", 0),
@@ -86,7 +86,7 @@ def test_a_refused_temperature_is_left_out_from_then_on(backend):
     with served(refusal, DONE, backend=backend) as server:
         for _ in range(2):
             assert server.model.complete(request(temperature=0.7)).calls
-    assert ["temperature" in one.body for one in server.requests] == [True, False, False]
+    assert ["temperature" in sent.body for sent in server.requests] == [True, False, False]
     assert len(server.notices) == 1
 
 
@@ -102,7 +102,7 @@ def test_a_model_without_reasoning_is_not_asked_for_it_twice():
     refusal = error(400, "Encrypted content is not supported with this model.")
     with served(refusal, backend="openai") as server, pytest.raises(ModelError):
         server.model.complete(request())
-    assert ["include" in one.body for one in server.requests] == [True, False]
+    assert ["include" in sent.body for sent in server.requests] == [True, False]
 
 
 def test_provider_fields_are_echoed():
@@ -176,11 +176,13 @@ def test_a_call_written_as_text_goes_back_as_a_call(backend):
 
 
 def test_object_arguments_and_empty_or_repeated_ids_are_repaired():
-    calls = [tool_call(arguments={"n": n}, id=id) for n, id in enumerate(["", None, "a", "a"])]
+    calls = [
+        tool_call(arguments={"n": number}, id=id) for number, id in enumerate(["", None, "a", "a"])
+    ]
     with served(completion(tool_calls=calls)) as server:
         first = server.model.complete(request())
         second = server.model.complete(request(first))
-    assert [call.arguments for call in first.calls] == [{"n": n} for n in range(4)]
+    assert [call.arguments for call in first.calls] == [{"n": number} for number in range(4)]
     assert len({call.id for call in (*first.calls, *second.calls)} - {""}) == 8
 
 

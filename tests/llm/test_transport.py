@@ -27,7 +27,7 @@ def failure_of(model):
 
 @pytest.mark.parametrize("backend", ["openai", "compatible"])
 @pytest.mark.parametrize(
-    ("reply", "attempts", "said"),
+    ("reply", "attempts", "expected"),
     [
         (error(401, f"Incorrect API key: {KEY}"), 1, "401: Incorrect API key: [key]. Check"),
         (error(429, "Slow down"), 4, "rate limit"),
@@ -53,13 +53,13 @@ def failure_of(model):
     ],
     ids=lambda value: None if isinstance(value, Raw) else str(value),
 )
-def test_a_failure_is_one_line_after_bounded_attempts(backend, reply, attempts, said):
+def test_a_failure_is_one_line_after_bounded_attempts(backend, reply, attempts, expected):
     with served(reply, backend=backend, api_key=KEY) as server:
-        assert said in failure_of(server.model)
+        assert expected in failure_of(server.model)
     assert len(server.requests) == attempts
 
 
-def test_a_passing_failure_is_retried_after_the_wait_that_the_server_asks_for():
+def test_a_temporary_failure_is_retried_after_the_wait_that_the_server_asks_for():
     with served(Raw(503), error(429, "Wait", {"Retry-After": 0.05}), DONE) as server:
         assert server.model.complete(request()).calls
     assert server.notices[1].endswith("Trying again in 0.05 s.")

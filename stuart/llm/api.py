@@ -1,12 +1,12 @@
-"""What the two APIs have in common."""
+"""What the Chat Completions and Responses APIs have in common."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any, Protocol
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, Field
 
-from stuart.llm.messages import Reply, Request
+from stuart.llm.messages import Reply, Request, ToolSpec
 
 Json = dict[str, Any]
 Count = Annotated[int, Field(ge=0, lt=2**40)]
@@ -15,22 +15,20 @@ Count = Annotated[int, Field(ge=0, lt=2**40)]
 NO_REPLY = "(no reply)"
 
 
-class Shape(BaseModel):
+class ServerJson(BaseModel, extra="allow", defer_build=True):
     """The part of a server's JSON that Stuart reads. Other fields are kept, to be echoed."""
 
-    model_config = ConfigDict(extra="allow", defer_build=True)
-
     @property
-    def others(self) -> Json:
+    def extra_fields(self) -> Json:
         return {key: value for key, value in (self.model_extra or {}).items() if value is not None}
 
 
-class Part(Shape):
+class ContentPart(ServerJson):
     text: str | None = None
     refusal: str | None = None
 
 
-class TokenDetails(Shape):
+class TokenDetails(ServerJson):
     cached_tokens: Count | None = None
 
 
@@ -53,13 +51,17 @@ class Api(Protocol):
         """Raises pydantic's ValidationError if the body is not a reply."""
 
 
-def text_of(content: str | Sequence[Part] | None) -> str:
+def function_of(tool: ToolSpec) -> Json:
+    return {"name": tool.name, "description": tool.description, "parameters": dict(tool.schema)}
+
+
+def text_of(content: str | Sequence[ContentPart] | None) -> str:
     if isinstance(content, str):
         return content
     return "".join(part.text or part.refusal or "" for part in content or ())
 
 
-def whole_prompt(reported: int | None, cached: int) -> int | None:
-    """Some servers leave cached tokens out of their count, and some give 0 for no count."""
+def prompt_tokens(reported: int | None, cached: int) -> int | None:
+    """The full count. Some servers leave out cached tokens, and some give 0 for unknown."""
     counted = reported or 0
     return (counted + cached if cached > counted else counted) or None
