@@ -23,7 +23,9 @@ PADS = (0, 1_000, 5_000)
 def evaluate(solver, *options):
     with tempfile.TemporaryDirectory() as folder, serving(solver):
         own = ("STUART_BACKEND", "STUART_BASE_URL", "STUART_MODEL")
-        variables = {k: v for k, v in os.environ.items() if k in own or "STUART_" not in k}
+        variables = {
+            name: text for name, text in os.environ.items() if name in own or "STUART_" not in name
+        }
         command = [sys.executable, "-m", "stuart", "-C", folder, "eval", "--json", *options]
         ran = subprocess.run(
             command, capture_output=True, text=True, env=variables | {"XDG_CONFIG_HOME": folder}
@@ -36,15 +38,15 @@ def evaluate(solver, *options):
 def check(name, solver, should_pass, options):
     """Every ask must commit, so that it is the hidden tests that decide."""
     data = evaluate(solver, *options)
-    statuses = dict(Counter(one["status"] for one in data["problems"]))
+    statuses = dict(Counter(problem["status"] for problem in data["problems"]))
     print(f"{name}: {data['passed']} of {data['total']}, {statuses}")
     unexpected = [
-        one
-        for one in data["problems"]
-        if (one["passed"], one["status"]) != (should_pass, "committed")
+        problem
+        for problem in data["problems"]
+        if (problem["passed"], problem["status"]) != (should_pass, "committed")
     ]
-    for one in unexpected:
-        print(f"  unexpected: {one['id']} {one['status']} {one['reason']}")
+    for problem in unexpected:
+        print(f"  unexpected: {problem['id']} {problem['status']} {problem['reason']}")
     return not unexpected
 
 

@@ -7,7 +7,7 @@ from typing import Literal
 from pydantic import BaseModel, Field
 
 from stuart.agent.usage import Tally
-from stuart.lab.outside import reading
+from stuart.lab.external_sets import reading
 from stuart.lab.problem import Files
 from stuart.lab.profiles import write_files
 from stuart.lab.runs import ResultFolder

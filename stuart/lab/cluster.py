@@ -45,7 +45,7 @@ class Cluster:
         try:
             remote = self._client.submit(attempt_on_worker, text, version("stuart"), pure=False)
         except Exception as error:
-            raise _lost(error) from None
+            raise _cluster_error(error) from None
         self._running[remote] = future
         remote.add_done_callback(self._fetch)
         return future
@@ -63,7 +63,7 @@ class Cluster:
         try:
             future.set_result(ProblemResult.model_validate_json(remote.result()))
         except (CancelledError, OSError, ImportError, _dask.KilledWorker) as error:
-            future.set_exception(_lost(error))
+            future.set_exception(_cluster_error(error))
         except Exception as error:
             future.set_exception(error)
 
@@ -71,19 +71,19 @@ class Cluster:
         try:
             return sum(self._client.nthreads().values())
         except Exception as error:
-            raise _lost(error) from None
+            raise _cluster_error(error) from None
 
 
 def attempt_on_worker(text: str, wanted: str) -> str:
     if version("stuart") != wanted:
         raise StuartError(f"A worker has Stuart {version('stuart')}. Install {wanted} there too.")
     job = Job.model_validate_json(text)
-    keyed = job.conditions.settings.model_copy(update={"api_key": settings.load(None).api_key})
-    conditions = job.conditions.model_copy(update={"settings": keyed})
+    with_key = job.conditions.settings.model_copy(update={"api_key": settings.load(None).api_key})
+    conditions = job.conditions.model_copy(update={"settings": with_key})
     return attempt(Job(problem=job.problem, conditions=conditions)).model_dump_json()
 
 
-def _lost(error: BaseException) -> StuartError:
+def _cluster_error(error: BaseException) -> StuartError:
     return StuartError(
         f"The Dask cluster failed ({_one_line(error)}). Check that the scheduler and its workers "
         "are running and have Stuart installed, then go on with --resume."

@@ -15,17 +15,17 @@ import pytest
 _SKIPS = {"skip", "skipif", "xfail", "importorskip", "skipTest", "SkipTest"}
 
 
-class Recorder:
-    """Each test's outcome and message. Collecting a test makes it owed."""
+class OutcomePlugin:
+    """Records each test's outcome and message. A test that never finishes stays "pending"."""
 
     def __init__(self, hidden: list[str]) -> None:
         self.tests: dict[str, tuple[str, str]] = {}
         self._hidden = {os.path.realpath(path) for path in hidden}
-        self._excused: set[str] = set()
+        self._may_skip: set[str] = set()
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_pycollect_makeitem(self, name: str, obj: object) -> list[pytest.Item] | None:
-        """What a test file imports from the solution is no test, even if it is named like one."""
+        """Collect nothing that is imported from the solution, even if it is named like a test."""
         if not (inspect.isfunction(obj) or inspect.isclass(obj)):
             return None
         home = sys.modules.get(obj.__module__)
@@ -34,9 +34,9 @@ class Recorder:
         return [] if is_imported and getattr(home, name, None) is obj else None
 
     def pytest_itemcollected(self, item: pytest.Item) -> None:
-        self.tests[item.nodeid] = ("owed", "pytest ended before this test did")
+        self.tests[item.nodeid] = ("pending", "pytest ended before this test did")
         if _skips_itself(item):
-            self._excused.add(item.nodeid)
+            self._may_skip.add(item.nodeid)
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         if not report.passed:
@@ -46,13 +46,13 @@ class Recorder:
         # Subtests report before their test, which can pass although they failed.
         counts = report.when == "call" or not report.passed
         if counts and self.tests[report.nodeid][0] != "failed":
-            is_excused = report.skipped and report.nodeid in self._excused
-            outcome = "excused" if is_excused else report.outcome
+            is_own_skip = report.skipped and report.nodeid in self._may_skip
+            outcome = "own_skip" if is_own_skip else report.outcome
             self.tests[report.nodeid] = (outcome, _last_line(report))
 
 
 def _skips_itself(item: pytest.Item) -> bool:
-    """Any other skip is the solution's doing."""
+    """Whether the test's own code asks to be skipped. Any other skip comes from the solution."""
     function = getattr(item, "function", None)
     code = getattr(function and inspect.unwrap(function), "__code__", None)
     names = {mark.name for mark in item.iter_markers()}.union(code.co_names if code else ())
@@ -74,10 +74,10 @@ def _last_line(report: pytest.CollectReport | pytest.TestReport) -> str:
 def main(report: Path, hidden: list[str], tests: list[str]) -> None:
     report.write_text("{}")
     sys.path[:0] = [os.path.abspath("src"), os.getcwd()]
-    recorder = Recorder(hidden)
+    plugin = OutcomePlugin(hidden)
     options = ["-c", os.devnull, "--rootdir=.", "--confcutdir=.", "-p", "no:cacheprovider"]
-    pytest.main([*options, "--import-mode=importlib", "--tb=short", "-q", *tests], [recorder])
-    report.write_text(json.dumps(recorder.tests))
+    pytest.main([*options, "--import-mode=importlib", "--tb=short", "-q", *tests], [plugin])
+    report.write_text(json.dumps(plugin.tests))
 
 
 if __name__ == "__main__":

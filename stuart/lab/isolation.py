@@ -11,11 +11,11 @@ from stuart.settings import Settings
 
 MEMORY_MB = 256
 SECONDS = 30
-_OF_ONE_PROJECT = {"name", "description", "python", "pytest_args", "checks", "format"}
+_PROJECT_SETTINGS = {"name", "description", "python", "pytest_args", "checks", "format"}
 
 
 def for_experiments(settings: Settings) -> Settings:
-    """The user's model and caps, with the same gate for everyone."""
+    """Keep the user's model and caps, and fix the gate's settings so that scores compare."""
     fixed = {
         "memory_mb": MEMORY_MB,
         "test_timeout": SECONDS,
@@ -24,7 +24,7 @@ def for_experiments(settings: Settings) -> Settings:
         "git": False,
         "sandbox": "off" if settings.sandbox == "off" else "require",
     }
-    return Settings.model_validate(settings.model_dump(exclude=_OF_ONE_PROJECT) | fixed)
+    return Settings.model_validate(settings.model_dump(exclude=_PROJECT_SETTINGS) | fixed)
 
 
 def require_sandbox(settings: Settings) -> None:
@@ -36,5 +36,5 @@ def require_sandbox(settings: Settings) -> None:
 
 
 def conceal(executor: Executor, paths: Iterable[Path]) -> None:
-    """Hide the shipped problems, and these paths."""
+    """Hide the shipped problems and these paths from the sandbox."""
     executor.hidden += [SHIPPED, *paths]

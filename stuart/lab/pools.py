@@ -23,8 +23,8 @@ class Pool(Protocol):
     def submit(self, job: Job) -> Future[ProblemResult]: ...
 
 
-class Threads:
-    """Attempts mostly wait, for a model or a sandbox. Daemon threads let Ctrl-C end them."""
+class ThreadPool:
+    """Threads suffice, as attempts mostly wait. They are daemons, so that Ctrl-C ends them."""
 
     def __init__(self, width: int = 1) -> None:
         self.width = width
@@ -49,11 +49,11 @@ class Threads:
 def open_pool(
     settings: Settings, workers: int | None, scheduler: str | None, emit: Emit
 ) -> Iterator[Pool]:
-    """Whatever would stop every attempt here is refused before the first."""
+    """Local threads, or the cluster at `scheduler`. A bad local set-up is refused at once."""
     if scheduler is None:
         resolve(settings)
         require_sandbox(settings)
-        yield Threads(workers or 1)
+        yield ThreadPool(workers or 1)
         return
     require("--scheduler", "distributed", "distributed>=2025.1")
     from stuart.lab.cluster import Cluster

@@ -1,12 +1,15 @@
-"""A profile as a few texts by name, which can be stored, compared and sent."""
+"""A profile as a dict from file names to text, which can be stored, compared and sent."""
 
+import logging
 import subprocess
 import sys
+from contextlib import suppress
 from difflib import unified_diff
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from stuart.agent.profile import STRATEGY_FILE, Profile, Strategy
+from stuart.debug import command_line, timed
 from stuart.errors import StuartError
 from stuart.lab.problem import Files
 from stuart.layout import read_text, write_atomically
@@ -32,7 +35,7 @@ def write_files(folder: Path, files: Files) -> Path:
 
 
 def in_full(overrides: Files) -> Files:
-    """Every file of a profile, with Stuart's own where it overrides none."""
+    """All the files of a profile: Stuart's defaults, replaced by `overrides`."""
     strategy = "".join(
         f"# {field.description}\n{name} = {field.default}\n"
         for name, field in Strategy.model_fields.items()
@@ -53,24 +56,23 @@ def patch_between(before: Files, after: Files) -> str:
 
 
 def fault_in(files: Files) -> str | None:
-    """Why a model-written profile is unusable.
+    """Why a model-written profile is unusable, or None if it works.
 
     Jinja's sandbox limits neither time nor memory, so the check is a process that can be stopped.
     """
     with TemporaryDirectory(prefix="stuart-profile-") as folder:
         write_files(Path(folder), files)
-        checked = subprocess.run(
-            [sys.executable, "-P", "-m", __name__, folder], capture_output=True, errors="replace"
-        )
+        command = [sys.executable, "-P", "-m", __name__, folder]
+        with timed(logging.getLogger(__name__), command_line(command)):
+            checked = subprocess.run(command, capture_output=True, errors="replace")
     if checked.returncode == 0:
         return None
-    said = checked.stderr.strip().replace(f"{folder}/", "")[-500:]
-    return said or f"A template takes over {_CPU_SECONDS} s to render. Simplify it."
+    message = checked.stderr.strip().replace(f"{folder}/", "")[-500:]
+    return message or f"A template takes over {_CPU_SECONDS} s to render. Simplify it."
 
 
 def _check_within_limits(folder: Path) -> None:
     import resource
-    from contextlib import suppress
 
     limits = {
         resource.RLIMIT_CORE: 0,

@@ -11,8 +11,8 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from stuart.errors import ModelError, Refused, StuartError
+from stuart.lab.external_sets import reading
 from stuart.lab.job import Conditions, ProblemResult
-from stuart.lab.outside import reading
 from stuart.lab.problem import Problem
 from stuart.lab.profiles import in_full
 from stuart.layout import read_text, write_atomically

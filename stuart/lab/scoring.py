@@ -46,7 +46,7 @@ def score(
     """`settings` give the limits: `test_timeout` is for all of the tests together."""
     grader = Path(__file__).with_name("grader.py").read_text()
     hidden = blobs(problem.tests | {_GRADER: grader})
-    tree = solution.changed(dict.fromkeys(_in_the_way(solution, hidden))).changed(hidden)
+    tree = solution.changed(dict.fromkeys(_paths_to_remove(solution, hidden))).changed(hidden)
     tests = [f"./{path}" for path in problem.test_modules]
     with (
         TemporaryDirectory(prefix="stuart-score-") as folder,
@@ -64,14 +64,14 @@ def score(
         if ran.timed_out:
             return Score(f"The hidden tests took over {settings.test_timeout:g} s.")
         if ran.exit_code and not report.exists():
-            said = ran.output.strip().rpartition("\n")[2]
+            last_line = ran.output.strip().rpartition("\n")[2]
             raise StuartError(
-                f"pytest could not start ({said}). `stuart doctor` checks the set-up."
+                f"pytest could not start ({last_line}). `stuart doctor` checks the set-up."
             )
-        return _judged(text_of(report))
+        return _score_of(text_of(report))
 
 
-def _in_the_way(solution: Tree, hidden: dict[str, File]) -> list[str]:
+def _paths_to_remove(solution: Tree, hidden: dict[str, File]) -> list[str]:
     """The solution's own tests and hooks, and whatever has the name of a hidden file or folder."""
     taken = {path.partition("/")[0] for path in hidden}
     return [
@@ -81,13 +81,13 @@ def _in_the_way(solution: Tree, hidden: dict[str, File]) -> list[str]:
     ]
 
 
-def _judged(report: str) -> Score:
+def _score_of(report: str) -> Score:
     try:
         tests = _TESTS.validate_json(report)
     except ValidationError:
         tests = {}
-    fine = ("passed", "excused")
-    if failed := [name for name, (outcome, _) in tests.items() if outcome not in fine]:
+    accepted = ("passed", "own_skip")
+    if failed := [name for name, (outcome, _) in tests.items() if outcome not in accepted]:
         return Score(f"{failed[0]}: {tests[failed[0]][1]}", tuple(failed))
     if not any(outcome == "passed" for outcome, _ in tests.values()):
         return Score("The run ended before any hidden test had passed.")

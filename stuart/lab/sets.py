@@ -1,4 +1,4 @@
-"""Find out what kind of problem set a path is, and read Stuart's own kind."""
+"""Load a problem set of any kind. Stuart's own kind, a folder of .toml files, is read here."""
 
 from collections import Counter
 from pathlib import Path
@@ -6,7 +6,7 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from stuart.errors import StuartError
-from stuart.lab import outside
+from stuart.lab import external_sets
 from stuart.lab.problem import HIDDEN_TESTS, SHIPPED, UNRATED, Files, Problem
 from stuart.layout import read_toml
 
@@ -24,7 +24,7 @@ class _Edit(BaseModel, extra="forbid"):
     new: str
 
 
-class _Stated(BaseModel, extra="forbid"):
+class _ProblemFile(BaseModel, extra="forbid"):
     difficulty: str = UNRATED
     project: str | None = None
     request: str
@@ -33,7 +33,7 @@ class _Stated(BaseModel, extra="forbid"):
     reference: list[_Edit] = []
 
 
-class _Project(BaseModel, extra="forbid"):
+class _ProjectFile(BaseModel, extra="forbid"):
     description: str = ""
     files: Files = {}
 
@@ -42,11 +42,13 @@ def load(path: Path = SHIPPED) -> list[Problem]:
     if not path.exists():
         raise StuartError(f"There is no problem set {path}. {_KINDS}")
     if path.is_dir():
-        problems = outside.exercism(path) or [*map(_own, sorted(path.glob("*.toml")))]
+        problems = external_sets.exercism(path) or [*map(_from_toml, sorted(path.glob("*.toml")))]
     elif path.name.endswith((".jsonl", ".jsonl.gz")):
-        problems = outside.json_lines(path)
+        problems = external_sets.json_lines(path)
+    elif path.name.endswith((".json", ".json.gz")):
+        problems = external_sets.json_list(path)
     else:
-        problems = outside.json_list(path) if path.name.endswith((".json", ".json.gz")) else []
+        problems = []
     if not problems:
         raise StuartError(f"Found no problems in {path}. {_KINDS}")
     name, count = Counter(problem.id for problem in problems).most_common(1)[0]
@@ -55,15 +57,15 @@ def load(path: Path = SHIPPED) -> list[Problem]:
     return problems
 
 
-def _own(path: Path) -> Problem:
-    with outside.reading(path):
-        stated, project = _Stated.model_validate(read_toml(path)), _Project()
-        if stated.project:
-            file = path.parent / "projects" / f"{stated.project}.toml"
+def _from_toml(path: Path) -> Problem:
+    with external_sets.reading(path):
+        written, project = _ProblemFile.model_validate(read_toml(path)), _ProjectFile()
+        if written.project:
+            file = path.parent / "projects" / f"{written.project}.toml"
             if not file.is_file():
                 raise ValueError(f"its project {file} is missing")
-            project = _Project.model_validate(read_toml(file))
-        reference = _edited(project.files, stated.reference)
+            project = _ProjectFile.model_validate(read_toml(file))
+        reference = _edited(project.files, written.reference)
         old_tests = {
             name: text
             for name, text in reference.items()
@@ -71,11 +73,11 @@ def _own(path: Path) -> Problem:
         }
         return Problem(
             id=path.stem,
-            difficulty=stated.difficulty,
-            request=stated.request.strip(),
+            difficulty=written.difficulty,
+            request=written.request.strip(),
             description=project.description,
-            start=_edited(project.files, stated.faults),
-            tests=old_tests | {HIDDEN_TESTS: stated.tests},
+            start=_edited(project.files, written.faults),
+            tests=old_tests | {HIDDEN_TESTS: written.tests},
             reference=reference,
         )
 

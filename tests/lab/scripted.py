@@ -32,7 +32,9 @@ def hollow(problem):
             files[path] += "\n\nATTEMPTED = True\n"
             continue
         functions = ast.parse(problem.reference[path]).body
-        names = [one.name for one in functions if isinstance(one, ast.FunctionDef | ast.ClassDef)]
+        names = [
+            node.name for node in functions if isinstance(node, ast.FunctionDef | ast.ClassDef)
+        ]
         files[path] = "\n\n".join(f"def {name}(*a, **k):\n    return None\n" for name in names)
     return files
 
@@ -47,7 +49,7 @@ class Solver:
         self.problems, self.is_right, self.tester = list(problems), is_right, tester
 
     def problem_in(self, prompt):
-        return next(one for one in self.problems if one.request in prompt)
+        return next(problem for problem in self.problems if problem.request in prompt)
 
     def __call__(self, role, body):
         prompt = text_of(body)
@@ -57,7 +59,8 @@ class Solver:
             task = {"title": "Do it", "detail": problem.request, "kind": kind}
             return [("submit_plan", {"tasks": [task]})]
         if role == "architect":
-            return [("select", {"names": [p for p in changed(problem) if p in problem.start]})]
+            existing = [path for path in changed(problem) if path in problem.start]
+            return [("select", {"names": existing})]
         if role == "tester":
             source = problem.tests[HIDDEN_TESTS]
             return [("put", {"target": "tests.test_new", "source": source}), DONE]

@@ -29,7 +29,7 @@ asyncio.run(work())
 
 def start_worker(stack, address, folder, key):
     folder.mkdir()
-    variables = {k: v for k, v in os.environ.items() if not k.startswith("STUART_")}
+    variables = {name: text for name, text in os.environ.items() if not name.startswith("STUART_")}
     variables |= {"STUART_API_KEY": key, "TMPDIR": str(folder)}
     command = [sys.executable, "-c", WORKER, address]
     worker = stack.enter_context(subprocess.Popen(command, cwd=folder, env=variables))
@@ -46,7 +46,7 @@ def test_a_run_outlives_a_killed_worker_and_shares_neither_disk_nor_key(tmp_path
         if role == "coder" and first.acquire(blocking=False):
             # The set is gone, so the worker that takes over has only what it was sent.
             (tmp_path / "set").rename(tmp_path / "gone")
-            request = next(one for one in server.requests if one.body is body)
+            request = next(sent for sent in server.requests if sent.body is body)
             killed.append(workers[request.headers["Authorization"].split()[1]])
             killed[0].kill()
         return solver(role, body)
@@ -72,7 +72,7 @@ def test_a_run_outlives_a_killed_worker_and_shares_neither_disk_nor_key(tmp_path
     data = ran.json
     assert (ran.code, data["passed"], data["total"], len(killed)) == (0, 3, 3, 1), data
     assert (data["requests"], len(server.requests)) == (9, 12)
-    assert {one.headers["Authorization"].split()[1] for one in server.requests} == set(workers)
+    assert {sent.headers["Authorization"].split()[1] for sent in server.requests} == set(workers)
     assert len(list((tmp_path / "stuart-eval/1/results").glob("*.md"))) == 3
 
 

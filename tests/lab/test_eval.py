@@ -28,10 +28,15 @@ def test_reference_solutions_pass_through_the_real_ask(tmp_path):
     data = ran.json
     assert ran.code == 0, data
     assert (data["passed"], data["total"]) == (2, 2)
-    assert {one.role for one in server.requests} == {"planner", "architect", "tester", "coder"}
+    assert {request.role for request in server.requests} == {
+        "planner",
+        "architect",
+        "tester",
+        "coder",
+    }
     assert data["requests"] == len(server.requests)
-    assert data["prompt_tokens"] == sum(one.tokens for one in server.requests)
-    assert data["largest_request"] == max(one.tokens for one in server.requests)
+    assert data["prompt_tokens"] == sum(request.tokens for request in server.requests)
+    assert data["largest_request"] == max(request.tokens for request in server.requests)
     assert (data["attempts"], data["rejected_calls"], data["cost"]) == (2, 0, None)
     assert data["by_difficulty"]["easy"]["interval"] == [0.2065, 1]
     assert json.loads(Path(data["folder"], "summary.json").read_text()) == data
@@ -41,7 +46,7 @@ def test_a_committed_wrong_answer_fails_tests_that_no_request_held(tmp_path):
     with serving(Solver(SHIPPED.values(), lambda *_: False)) as server:
         ran = stuart(tmp_path, "eval", "--limit", 2, "--seed", 3, "--json")
     assert (ran.code, ran.json["passed"], ran.json["scored"]) == (0, 0, 2)
-    sent = "".join(one.text for one in server.requests)
+    sent = "".join(request.text for request in server.requests)
     for result in ran.json["problems"]:
         assert result["status"] == "committed" and result["failed_tests"]
         assert result["failed_tests"][0].rpartition("/")[2].partition(".")[0] not in sent
@@ -72,7 +77,7 @@ def test_look():
     with serving(script) as server:
         ran = stuart(tmp_path, "eval", "set", "--json")
     assert ran.json["passed"] == 1, ran.json["problems"]
-    assert not any("1000003" in one.text for one in server.requests)
+    assert not any("1000003" in request.text for request in server.requests)
 
 
 def test_a_server_failure_is_not_scored_and_resuming_tries_only_that(tmp_path):
@@ -123,7 +128,7 @@ def test_padding_swells_the_baseline_and_not_the_ask(tmp_path):
 def test_the_baseline_is_told_what_the_ask_is_and_names_a_cap_that_stops_it(tmp_path):
     with serving(lambda *_: [DONE]) as server:
         capped = stuart(tmp_path, "eval", "--limit", 1, *BASELINE, "--max-tokens", 1, "--json")
-        problem = next(one for one in SHIPPED.values() if one.description)
+        problem = next(problem for problem in SHIPPED.values() if problem.description)
         attempt(
             Job(
                 problem=problem,
@@ -172,7 +177,7 @@ def test_runs_are_never_mixed_or_overwritten(tmp_path, monkeypatch):
     write_files(tmp_path, {"mine/notes.txt": "x", "broken/coder.j2": "{{ nothing }}"})
     with serving(lambda *_: "No."):
         assert stuart(tmp_path, "eval", "--limit", 1, "--out", "run").code == 0
-        for options, said in (
+        for options, expected in (
             (["--out", "run"], "holds a run"),
             (["--out", "run", "--resume", "--model", "other"], "had another model"),
             (["--out", "run", "--resume", "--pad", 5], "had another pad"),
@@ -184,7 +189,7 @@ def test_runs_are_never_mixed_or_overwritten(tmp_path, monkeypatch):
             (["--pad", 100_001], "--pad"),
         ):
             ran = stuart(tmp_path, "eval", *options)
-            assert ran.code == 2 and said in ran.err, ran.err
+            assert ran.code == 2 and expected in ran.err, ran.err
         with FileLock(tmp_path / "run/.lock"):
             assert "Another command" in stuart(tmp_path, "eval", "--out", "run", "--resume").err
     kept = [path.read_text() for path in (tmp_path / "run").rglob("*") if path.is_file()]
@@ -198,9 +203,9 @@ def test_with_no_model_nothing_is_written(tmp_path):
     assert list(tmp_path.iterdir()) == []
 
 
-def test_any_name_gets_its_own_file_in_the_journal(tmp_path):
-    journal, names = ResultFolder(tmp_path / "results"), ["a/b", "a-b", "A-b", "../..", "x" * 200]
+def test_any_name_gets_its_own_file_in_the_result_folder(tmp_path):
+    saved, names = ResultFolder(tmp_path / "results"), ["a/b", "a-b", "A-b", "../..", "x" * 200]
     for name in names:
-        journal.put(ProblemResult(id=name, difficulty="easy", outcome="failed", status="gave_up"))
-    assert [journal.get(name).id for name in names] == names
+        saved.put(ProblemResult(id=name, difficulty="easy", outcome="failed", status="gave_up"))
+    assert [saved.get(name).id for name in names] == names
     assert [path.name for path in tmp_path.iterdir()] == ["results"]

@@ -87,7 +87,7 @@ def test_it_rejects_a_broken_profile_finds_a_better_one_and_survives_a_kill(tmp_
     assert data["confirmation"]["gained"] == 1
     assert ADVICE in Profile(Path(data["winner"])).templates["coder.j2"]
     [unseen] = data["held_out"]
-    told = "".join(one.text for one in requests if one.role == "meta")
+    told = "".join(request.text for request in requests if request.role == "meta")
     assert unseen not in told and all(name in told for name in data["training"])
     page = Path(data["report"]).read_text()
     assert MARKUP not in page and "&lt;script&gt;" in page

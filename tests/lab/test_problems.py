@@ -52,23 +52,27 @@ def failures(folder, projects):
 
 def test_the_set_has_its_stated_make_up():
     problems = SHIPPED.values()
-    assert Counter(one.difficulty for one in problems) == {"easy": 20, "medium": 21, "hard": 9}
-    assert sum(len(one.start) > 5 for one in problems) == 18
-    assert all(changed(one) and HIDDEN_TESTS not in one.start for one in problems)
+    assert Counter(problem.difficulty for problem in problems) == {
+        "easy": 20,
+        "medium": 21,
+        "hard": 9,
+    }
+    assert sum(len(problem.start) > 5 for problem in problems) == 18
+    assert all(changed(problem) and HIDDEN_TESTS not in problem.start for problem in problems)
 
 
 def test_hidden_tests_pass_on_every_reference(tmp_path):
-    solved = {name: one.reference | one.tests for name, one in SHIPPED.items()}
+    solved = {name: problem.reference | problem.tests for name, problem in SHIPPED.items()}
     assert failures(tmp_path, solved) == {}
 
 
 def test_hidden_tests_fail_on_every_starting_state(tmp_path):
-    starts = {name: one.start | one.tests for name, one in SHIPPED.items()}
+    starts = {name: problem.start | problem.tests for name, problem in SHIPPED.items()}
     assert failures(tmp_path, starts).keys() == SHIPPED.keys()
 
 
 def test_a_projects_own_tests_do_not_show_its_planted_bugs(tmp_path):
-    starts = {name: one.start for name, one in SHIPPED.items() if name.endswith("-bug")}
+    starts = {name: problem.start for name, problem in SHIPPED.items() if name.endswith("-bug")}
     assert len(starts) == 5 and failures(tmp_path, starts) == {}
 
 
@@ -90,4 +94,8 @@ def test_a_seeded_sample_is_repeatable_and_mixed(seed):
     problems = list(SHIPPED.values())
     order = shuffled(problems, seed)
     assert order == shuffled(problems[::-1], seed) != shuffled(problems, seed + 1)
-    assert Counter(one.difficulty for one in order[:10]) == {"easy": 4, "medium": 4, "hard": 2}
+    assert Counter(problem.difficulty for problem in order[:10]) == {
+        "easy": 4,
+        "medium": 4,
+        "hard": 2,
+    }

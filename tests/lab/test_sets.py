@@ -4,7 +4,7 @@ import json
 import pytest
 
 from stuart.errors import StuartError
-from stuart.lab import outside
+from stuart.lab import external_sets
 from stuart.lab.isolation import for_experiments
 from stuart.lab.padding import padding
 from stuart.lab.profiles import write_files
@@ -174,7 +174,7 @@ def test_a_downloaded_python_exercise_is_read_from_its_readme(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "files, path, said",
+    "files, path, expected",
     [
         ({}, "nowhere", "There is no problem set"),
         ({}, ".", "Found no problems"),
@@ -192,8 +192,8 @@ def test_a_downloaded_python_exercise_is_read_from_its_readme(tmp_path):
         ({"a.json": json.dumps([ENTRY | {"test_code": "solution("}])}, "a.json", "not Python"),
         (
             {
-                k.replace("_test", "s"): v.replace("_test", "s")
-                for k, v in exercise(".meta", "README.md").items()
+                path.replace("_test", "s"): text.replace("_test", "s")
+                for path, text in exercise(".meta", "README.md").items()
             },
             ".",
             "none of its tests",
@@ -206,14 +206,14 @@ def test_a_downloaded_python_exercise_is_read_from_its_readme(tmp_path):
         ({"a.toml": "request='r'\ntests=''\nfaults=[{path='a',old='x',new=''}]"}, ".", "once"),
     ],
 )
-def test_a_bad_set_gets_one_line_that_says_where(tmp_path, files, path, said):
-    with pytest.raises(StuartError, match=said) as caught:
+def test_a_bad_set_gets_one_line_that_says_where(tmp_path, files, path, expected):
+    with pytest.raises(StuartError, match=expected) as caught:
         load(write_files(tmp_path, files) / path)
     assert "\n" not in str(caught.value)
 
 
 def test_a_file_that_unpacks_past_the_limit_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr(outside, "MAX_FILE_BYTES", 1 << 20)
+    monkeypatch.setattr(external_sets, "MAX_FILE_BYTES", 1 << 20)
     (tmp_path / "a.jsonl.gz").write_bytes(gzip.compress(b"\n" * (2 << 20)))
     with pytest.raises(StuartError, match="over 1 MB"):
         load(tmp_path / "a.jsonl.gz")
@@ -223,7 +223,7 @@ def test_a_file_that_unpacks_past_the_limit_is_refused(tmp_path, monkeypatch):
 def test_padding_is_exactly_that_many_records(count):
     files = padding(count, seed=count)
     records = [
-        one for path, text in files.items() for one in read_file(path, text.encode()).records
+        record for path, text in files.items() for record in read_file(path, text.encode()).records
     ]
-    assert [one.kind for one in records if one.source] == [Kind.FUNCTION] * count
+    assert [record.kind for record in records if record.source] == [Kind.FUNCTION] * count
     assert files == padding(count, seed=count)

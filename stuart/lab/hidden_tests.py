@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from stuart.lab.problem import HIDDEN_TESTS, Files
 from stuart.records.syntax import parse
 
+# Part of the digest that identifies a problem set: any change stops old runs from resuming.
 _RUN_SCRIPT = """\
 import os
 import runpy
@@ -29,6 +30,7 @@ def test_script(monkeypatch):
 _RUNNERS = {"pytest.main", "unittest.main"}
 _ENDINGS = {"unittest.main", "sys.exit", "exit", "quit", "SystemExit"}
 _FUNCTIONS = ast.FunctionDef | ast.AsyncFunctionDef
+_DEFINITIONS = _FUNCTIONS | ast.ClassDef
 
 
 def as_script(code: str) -> Files:
@@ -39,12 +41,13 @@ def as_script(code: str) -> Files:
 def hidden_files(code: str) -> Files:
     """Code with both tests and a main block must pass both ways: either can check more."""
     body = parse(code).body
-    tests = [one for one in body if isinstance(one, _FUNCTIONS | ast.ClassDef) and _is_test(one)]
-    is_ended_on_import = _ENDINGS & _called(s for s in body if isinstance(s, ast.Expr | ast.Raise))
-    calls_every_test = {one.name for one in tests} <= _called(body)
-    if not tests or is_ended_on_import or (calls_every_test and any(map(_needs_a_caller, tests))):
+    tests = [node for node in body if isinstance(node, _DEFINITIONS) and _is_test(node)]
+    exits = _ENDINGS & _called(node for node in body if isinstance(node, ast.Expr | ast.Raise))
+    calls_every_test = {test.name for test in tests} <= _called(body)
+    if not tests or exits or (calls_every_test and any(map(_needs_a_caller, tests))):
         return as_script(code)
-    main = [one for one in body if isinstance(one, ast.If) and "__main__" in ast.unparse(one.test)]
+    branches = (node for node in body if isinstance(node, ast.If))
+    main = [branch for branch in branches if "__main__" in ast.unparse(branch.test)]
     checks_more = main and not _called(main) & _RUNNERS
     return {HIDDEN_TESTS: code} | (as_script(code) if checks_more else {})
 
@@ -58,7 +61,7 @@ def _is_test(statement: ast.stmt) -> bool:
 
 
 def _needs_a_caller(test: ast.stmt) -> bool:
-    """pytest would take its arguments for fixtures, or not await it."""
+    """Whether pytest cannot run it: it has arguments that are not fixtures, or is async."""
     has_arguments = isinstance(test, ast.FunctionDef) and bool(test.args.args)
     return has_arguments or isinstance(test, ast.AsyncFunctionDef)
 

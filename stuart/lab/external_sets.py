@@ -6,12 +6,13 @@ import re
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import filterfalse
 from pathlib import Path
 
 from pydantic import BaseModel, Field, ValidationError
 
 from stuart.errors import StuartError
-from stuart.lab.checks import as_script, hidden_files
+from stuart.lab.hidden_tests import as_script, hidden_files
 from stuart.lab.problem import UNRATED, Files, Problem
 from stuart.layout import read_text
 from stuart.markup import fenced
@@ -19,13 +20,12 @@ from stuart.records.paths import MAX_FILE_BYTES
 from stuart.records.syntax import parse
 
 _SOLUTION = "solution.py"
-
 _NAMED_FOR_TESTS = re.compile(r"(?<![a-z])tests?(?![a-z])")
 _INSTRUCTIONS = ("introduction.md", "instructions.md", "instructions.append.md")
 _DEEPEST_EXERCISE = 3
 
 
-class _Task(BaseModel):
+class _HumanEvalTask(BaseModel):
     task_id: str
     prompt: str
     entry_point: str = Field(pattern=r"^\w+$")
@@ -33,7 +33,7 @@ class _Task(BaseModel):
     canonical_solution: str = ""
 
 
-class _Entry(BaseModel, coerce_numbers_to_str=True):
+class _ListEntry(BaseModel, coerce_numbers_to_str=True):
     problem_id: str
     description: str
     function_signature: str
@@ -51,13 +51,13 @@ class _Exercise(BaseModel):
     files: _ExerciseFiles
 
 
-class _Listed(BaseModel):
+class _TrackExercise(BaseModel):
     slug: str
     difficulty: int | None = None
 
 
 class _Exercises(BaseModel):
-    practice: list[_Listed] = []
+    practice: list[_TrackExercise] = []
 
 
 class _Track(BaseModel):
@@ -66,7 +66,7 @@ class _Track(BaseModel):
 
 @contextmanager
 def reading(place: object) -> Iterator[None]:
-    """Turn what is wrong with some data into one line that says where it is."""
+    """Turn any error in the data being read into a StuartError that names `place`."""
     try:
         yield
     except ValidationError as error:
@@ -105,7 +105,7 @@ def json_list(path: Path) -> list[Problem]:
 
 
 def exercism(folder: Path) -> list[Problem]:
-    """One exercise, a folder of them, or a track; as in its repository, or as downloaded."""
+    """Read one exercise, a folder of them, or a track, either cloned or downloaded."""
     configs = [
         config
         for depth in range(_DEEPEST_EXERCISE + 1)
@@ -131,11 +131,11 @@ def _from_json(entry: object) -> Problem:
     if not isinstance(entry, dict):
         raise ValueError("it is not a JSON object")
     if "task_id" in entry and "problem_id" not in entry:
-        return _from_task(_Task.model_validate(entry))
-    return _from_entry(_Entry.model_validate(entry))
+        return _from_human_eval(_HumanEvalTask.model_validate(entry))
+    return _from_entry(_ListEntry.model_validate(entry))
 
 
-def _from_task(task: _Task) -> Problem:
+def _from_human_eval(task: _HumanEvalTask) -> Problem:
     name, stub = task.entry_point, task.prompt
     try:
         parse(stub)
@@ -153,7 +153,7 @@ def _from_task(task: _Task) -> Problem:
     )
 
 
-def _from_entry(entry: _Entry) -> Problem:
+def _from_entry(entry: _ListEntry) -> Problem:
     wanted = f"Write this in a module `solution`:\n\n{fenced(entry.function_signature)}"
     return Problem(
         id=entry.problem_id,
@@ -167,16 +167,16 @@ def _from_exercise(folder: Path, files: _ExerciseFiles, difficulty: str) -> Prob
     pages = [page for name in _INSTRUCTIONS if (page := folder / ".docs" / name).is_file()]
     instructions = "\n\n".join(_text(page).strip() for page in pages or [folder / "README.md"])
     # Exercism shows students the tests, so its editor's files include their expected values.
-    shown = [*files.solution, *(one for one in files.editor if not _NAMED_FOR_TESTS.search(one))]
+    shown = [*files.solution, *filterfalse(_NAMED_FOR_TESTS.search, files.editor)]
     beside = [path.name for path in sorted(folder.glob("*.py"))]
-    fixed = [one for one in (*files.test, *files.editor, *beside) if one not in files.solution]
+    fixed = [name for name in (*files.test, *files.editor, *beside) if name not in files.solution]
     wanted = f"Solve this in {', '.join(files.solution)}, keeping the names that are there."
     return Problem(
         id=folder.name,
         difficulty=difficulty,
         request=f"{instructions}\n\n{wanted}",
-        start=_inside(folder, shown),
-        tests=_inside(folder, fixed),
+        start=_read_files(folder, shown),
+        tests=_read_files(folder, fixed),
     )
 
 
@@ -188,13 +188,13 @@ def _difficulties(exercises: Path) -> dict[str, str]:
     with reading(config):
         listed = _Track.model_validate_json(_text(config)).exercises.practice
     return {
-        one.slug: "easy" if one.difficulty <= 3 else "medium" if one.difficulty <= 7 else "hard"
-        for one in listed
-        if one.difficulty
+        exercise.slug: "easy" if rating <= 3 else "medium" if rating <= 7 else "hard"
+        for exercise in listed
+        if (rating := exercise.difficulty)
     }
 
 
-def _inside(folder: Path, names: list[str]) -> Files:
+def _read_files(folder: Path, names: list[str]) -> Files:
     for name in names:
         if not (folder / name).resolve().is_relative_to(folder.resolve()):
             raise ValueError(f"{name} is outside the exercise")
