@@ -24,8 +24,9 @@ from pathlib import Path
 from stuart.cli.run import run
 from stuart.edit.edit import Edit
 from stuart.layout import Layout
+from stuart.sync.checkout import PENDING
 from stuart.sync.drift import folder_as_tree
-from stuart.workspace.workspace import PENDING, Workspace
+from stuart.workspace.workspace import Workspace
 
 TEST = "from shop.part_9 import price\n\n\ndef test_price():\n    assert price() > 0\n"
 

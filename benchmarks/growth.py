@@ -15,7 +15,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from stuart import settings
+from stuart import config
 from stuart.edit.edit import Edit
 from stuart.records.model import Kind, Module
 from stuart.records.split import with_text
@@ -71,7 +71,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         root, plain = (new_repository(Path(scratch, name)) for name in ("stuart", "plain"))
         layout = init(root)
-        settings.save("pytest_args", options.pytest_args, layout)
+        config.save("pytest_args", options.pytest_args, layout)
         workspace = Workspace(layout)
         import_folder(workspace, options.project)
         shutil.copytree(layout.tree, plain, dirs_exist_ok=True, copy_function=shutil.copyfile)

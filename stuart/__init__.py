@@ -2,49 +2,102 @@
 
 from importlib import import_module
 
-from stuart.errors import StuartError
+from stuart.errors import ModelError as ModelError, Refused as Refused, StuartError as StuartError
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from stuart.agent.options import AskResult
-    from stuart.events import Event, Notice, Progress, SuiteRan
-    from stuart.execution.sandbox.output import CommandResult
-    from stuart.llm.messages import Call, Model, Reply, Request, Said, ToolSpec
-    from stuart.project import Project
-    from stuart.tools.tool import ToolResult
+    from stuart.agent.events import (
+        PlanProgress as PlanProgress,
+        Remark as Remark,
+        Replied as Replied,
+        ToolUsed as ToolUsed,
+        TurnStarted as TurnStarted,
+    )
+    from stuart.agent.options import AskResult as AskResult
+    from stuart.config import ConfigResult as ConfigResult
+    from stuart.demo import DemoResult as DemoResult, DemoStarted as DemoStarted
+    from stuart.doctor import DoctorResult as DoctorResult
+    from stuart.editable.round_trip import SaveHandled as SaveHandled
+    from stuart.editable.taking import EditableResult as EditableResult
+    from stuart.events import (
+        Event as Event,
+        Notice as Notice,
+        Progress as Progress,
+        SuiteRan as SuiteRan,
+    )
+    from stuart.execution.sandbox.output import CommandResult as CommandResult
+    from stuart.lab.events import (
+        GenerationJudged as GenerationJudged,
+        ProblemAttempted as ProblemAttempted,
+    )
+    from stuart.lab.results import EvalResult as EvalResult, EvolveResult as EvolveResult
+    from stuart.llm.messages import (
+        Call as Call,
+        Model as Model,
+        Reply as Reply,
+        Request as Request,
+        Said as Said,
+        ToolSpec as ToolSpec,
+    )
+    from stuart.person import Person as Person
+    from stuart.project import Project as Project
+    from stuart.results import Result as Result, ToolResult as ToolResult
+    from stuart.review.stats import StatsResult as StatsResult
+    from stuart.review.summary import ReviewResult as ReviewResult
+    from stuart.store.details import AskUsage as AskUsage
+    from stuart.sync.importing import ImportResult as ImportResult
+    from stuart.sync.rendering import RenderResult as RenderResult
+    from stuart.team.result import MergeResult as MergeResult
+    from stuart.tools.drafting import DiffResult as DiffResult, DiscardResult as DiscardResult
+    from stuart.tools.reading import (
+        RefsResult as RefsResult,
+        SearchResult as SearchResult,
+        ShowResult as ShowResult,
+        TreeResult as TreeResult,
+    )
+    from stuart.tools.registry import ToolsResult as ToolsResult
+    from stuart.workspace.dependencies import InstallResult as InstallResult
+    from stuart.workspace.log import LogResult as LogResult
+    from stuart.workspace.results import CommitResult as CommitResult, GateResult as GateResult
+    from stuart.workspace.status import CheckResult as CheckResult, StatusResult as StatusResult
 
-__all__ = [
-    "AskResult",
-    "Call",
-    "CommandResult",
-    "Event",
-    "Model",
-    "Notice",
-    "Progress",
-    "Project",
-    "Reply",
-    "Request",
-    "Said",
-    "StuartError",
-    "SuiteRan",
-    "ToolResult",
-    "ToolSpec",
-]
-
-_HOMES = {
-    "AskResult": "stuart.agent.options",
-    "CommandResult": "stuart.execution.sandbox.output",
-    "Project": "stuart.project",
-    "ToolResult": "stuart.tools.tool",
-    **dict.fromkeys(("Event", "Notice", "Progress", "SuiteRan"), "stuart.events"),
-    **dict.fromkeys(
-        ("Call", "Model", "Reply", "Request", "Said", "ToolSpec"), "stuart.llm.messages"
-    ),
+_NAMES_BY_MODULE = {
+    "agent.events": "PlanProgress Remark Replied ToolUsed TurnStarted",
+    "agent.options": "AskResult",
+    "config": "ConfigResult",
+    "demo": "DemoResult DemoStarted",
+    "doctor": "DoctorResult",
+    "editable.round_trip": "SaveHandled",
+    "editable.taking": "EditableResult",
+    "events": "Event Notice Progress SuiteRan",
+    "execution.sandbox.output": "CommandResult",
+    "lab.events": "GenerationJudged ProblemAttempted",
+    "lab.results": "EvalResult EvolveResult",
+    "llm.messages": "Call Model Reply Request Said ToolSpec",
+    "person": "Person",
+    "project": "Project",
+    "results": "Result ToolResult",
+    "review.stats": "StatsResult",
+    "review.summary": "ReviewResult",
+    "store.details": "AskUsage",
+    "sync.importing": "ImportResult",
+    "sync.rendering": "RenderResult",
+    "team.result": "MergeResult",
+    "tools.drafting": "DiffResult DiscardResult",
+    "tools.reading": "RefsResult SearchResult ShowResult TreeResult",
+    "tools.registry": "ToolsResult",
+    "workspace.dependencies": "InstallResult",
+    "workspace.log": "LogResult",
+    "workspace.results": "CommitResult GateResult",
+    "workspace.status": "CheckResult StatusResult",
 }
+_HOMES = {name: module for module, names in _NAMES_BY_MODULE.items() for name in names.split()}
+if not TYPE_CHECKING:
+    # Hidden from type checkers, which take the names from the imports above and report any other.
+    __all__ = sorted(["ModelError", "Refused", "StuartError", *_HOMES])
 
-
-def __getattr__(name: str) -> object:
-    """Import on first use, so that `import stuart` costs almost nothing."""
-    if name not in _HOMES:
-        raise AttributeError(f"module 'stuart' has no attribute {name!r}")
-    return getattr(import_module(_HOMES[name]), name)
+    def __getattr__(name: str) -> object:
+        """Import on first use, so that `import stuart` costs almost nothing."""
+        if name not in _HOMES:
+            raise AttributeError(f"module 'stuart' has no attribute {name!r}")
+        return getattr(import_module(f"stuart.{_HOMES[name]}"), name)

@@ -17,6 +17,7 @@ from stuart.git import Repository
 from stuart.layout import Layout
 from stuart.llm.presets import resolve
 from stuart.records.tree import Tree
+from stuart.results import Result
 from stuart.settings import Settings, ignored_in_project, load
 from stuart.store.store import Store
 from stuart.wording import listed
@@ -36,6 +37,20 @@ class Diagnosis:
     def __str__(self) -> str:
         said = f"{self.detail}. {self.remedy}" if self.remedy else self.detail
         return f"{'ok' if self.ok else 'PROBLEM':<9}{self.topic:<14}{said}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class DoctorResult(Result):
+    ok: bool
+    checks: list[Diagnosis]
+
+    @classmethod
+    def of(cls, checks: list[Diagnosis]) -> "DoctorResult":
+        failing = ", ".join(check.topic for check in checks if not check.ok)
+        text = "\n".join(map(str, checks))
+        if failing:
+            return cls(ok=False, checks=checks, text=text, error=f"See to: {failing}.", exit_code=2)
+        return cls(ok=True, checks=checks, text=text)
 
 
 def examine(layout: Layout | None) -> list[Diagnosis]:

@@ -1,6 +1,7 @@
 """Typed progress. The library emits these; the CLI draws them and transcripts store them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 
@@ -39,3 +40,22 @@ Emit = Callable[[Event], None]
 
 def ignore(event: Event) -> None:
     """The callback of a caller who wants no progress."""
+
+
+class EventBus:
+    """Passes each event to all its listeners, the newest first."""
+
+    def __init__(self, listener: Emit = ignore) -> None:
+        self._listeners = [listener]
+
+    def __call__(self, event: Event) -> None:
+        for listener in reversed(self._listeners):
+            listener(event)
+
+    @contextmanager
+    def subscribed(self, listener: Emit) -> Iterator[None]:
+        self._listeners.append(listener)
+        try:
+            yield
+        finally:
+            self._listeners.remove(listener)

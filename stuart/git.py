@@ -1,17 +1,20 @@
 """Git plumbing. Paths are relative to the folder that a Repository was opened on."""
 
 import hashlib
+import logging
 import os
 import shutil
 import subprocess
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from stuart.debug import command_line, timed
 from stuart.errors import StuartError
 from stuart.records.model import Mode, digest_of
 
+_log = logging.getLogger(__name__)
 MODES = {"100644": Mode.PLAIN, "100755": Mode.EXECUTABLE, "120000": Mode.LINK}
 # Set for hooks, which may run Stuart; they would mislead git in any other folder.
 _LOCATION_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_PREFIX")
@@ -184,7 +187,7 @@ def _joined(paths: Iterable[str]) -> bytes:
 
 
 def _git(
-    folder: Path, arguments: Iterable[str], stdin: bytes = b""
+    folder: Path, arguments: Sequence[str], stdin: bytes = b""
 ) -> subprocess.CompletedProcess[bytes]:
     # An imported folder's own configuration could name a program as its file monitor.
     command = ["git", "-c", "core.fsmonitor=false", *arguments]
@@ -192,6 +195,9 @@ def _git(
     # Git's output is captured, so an editor that `rebase --continue` opened would hang unseen.
     variables["GIT_EDITOR"] = "true"
     try:
-        return subprocess.run(command, cwd=folder, env=variables, input=stdin, capture_output=True)
+        with timed(_log, command_line(["git", *arguments])):
+            return subprocess.run(
+                command, cwd=folder, env=variables, input=stdin, capture_output=True
+            )
     except FileNotFoundError:
         raise StuartError("This needs git, which is not on the PATH. Install git.") from None

@@ -67,6 +67,10 @@ class Layout:
         return self.root / STATE
 
     @property
+    def draft(self) -> Path:
+        return self.state / "draft.json"
+
+    @property
     def tree(self) -> Path:
         """The folder that people read."""
         return self.root if self.in_place else self.root / RENDERED

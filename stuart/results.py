@@ -1,8 +1,9 @@
 """What every command's result has in common, and how it becomes JSON."""
 
 from dataclasses import dataclass, field, fields, is_dataclass
+from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, get_args, get_origin, get_type_hints
 
 NOT_IN_JSON = {"json": False}
 """Metadata for a dataclass field that `--json` leaves out."""
@@ -10,22 +11,37 @@ NOT_IN_JSON = {"json": False}
 
 @dataclass(frozen=True, kw_only=True)
 class Result:
-    """`text` says what happened, for a person or a model. The other fields are the JSON's."""
+    """The base of a command's result. A subclass adds the fields of the command's JSON.
+
+    `text` says what happened. If the command was refused, `error` says why and what to do.
+    `exit_code` is the command line's.
+    """
 
     ok: bool = field(default=True, metadata=NOT_IN_JSON)
     text: str = field(default="", metadata=NOT_IN_JSON, repr=False)
+    error: str = field(default="", metadata=NOT_IN_JSON, repr=False)
+    exit_code: int = field(default=0, metadata=NOT_IN_JSON, repr=False)
 
-    @property
-    def error(self) -> str:
-        """Why the command was refused and what to do about it. Empty if it was not."""
-        return "" if self.ok else self.text
+    def __post_init__(self) -> None:
+        if not self.ok:
+            object.__setattr__(self, "error", self.error or self.text)
+            object.__setattr__(self, "exit_code", self.exit_code or 1)
 
     def as_json(self) -> dict[str, Any]:
         return dict(to_json(self))
 
 
+@dataclass(frozen=True)
+class ToolResult:
+    """The result of calling a tool by name. `text` is for a model or a person, `data` is JSON."""
+
+    ok: bool
+    text: str
+    data: dict[str, Any] = field(default_factory=dict)
+
+
 class JsonObject(dict[str, Any]):
-    """JSON that is stored or was once returned as a dict, and can also be read by attribute.
+    """A dict of JSON that can also be read by attribute, for data that is stored as JSON.
 
     A subclass declares its fields as annotations. A declared field that is absent reads as None.
     """
@@ -34,9 +50,23 @@ class JsonObject(dict[str, Any]):
     if not TYPE_CHECKING:
 
         def __getattr__(self, name: str) -> object:
-            if any(name in getattr(cls, "__annotations__", ()) for cls in type(self).__mro__):
-                return self.get(name)
-            raise AttributeError(f"{type(self).__name__} has no field {name!r}")
+            if name not in (declared := _declared(type(self))):
+                raise AttributeError(f"{type(self).__name__} has no field {name!r}")
+            return _typed(self.get(name), declared[name])
+
+
+_declared = cache(get_type_hints)
+
+
+def _typed(value: Any, hint: Any) -> Any:
+    """The value, with nested dicts as the JsonObject that the hint names, if it names one."""
+    classes = (part for part in (hint, *get_args(hint)) if isinstance(part, type))
+    nested = next((cls for cls in classes if issubclass(cls, JsonObject)), None)
+    if nested is None or value is None:
+        return value
+    if get_origin(hint) is dict:
+        return {key: nested(item) for key, item in value.items()}
+    return list(map(nested, value)) if get_origin(hint) is list else nested(value)
 
 
 def to_json(value: Any) -> Any:

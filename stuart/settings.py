@@ -11,8 +11,9 @@ from typing import Any, Literal, get_args
 import platformdirs
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
+from stuart.debug import keep_secret
 from stuart.errors import StuartError
-from stuart.layout import SETTINGS, Layout, read_text, read_toml, write_atomically
+from stuart.layout import SETTINGS, Layout, read_toml
 
 Backend = Literal["openai", "ollama", "llamacpp", "textgen", "compatible"]
 Role = Literal[
@@ -88,7 +89,23 @@ def user_file() -> Path:
 
 def load(layout: Layout | None, flags: Mapping[str, object] | None = None) -> Settings:
     """The settings in force. A flag that is None was not given."""
-    return _validated(stated(layout, flags))
+    settings = validated(stated(layout, flags))
+    keep_secret(settings.api_key)
+    return settings
+
+
+def model_flags(
+    backend: str | None,
+    model: str | None,
+    temperature: float | None,
+    max_tokens: int | None,
+    max_cost: float | None,
+) -> dict[str, object]:
+    """The flags that were given, by setting. A model or a temperature holds for every role."""
+    given = {"backend": backend, "max_tokens": max_tokens, "max_cost": max_cost}
+    given |= {"model": model, "temperature": temperature}
+    flags = {key: given.get(key.rpartition(".")[2]) for key in KEYS}
+    return {key: value for key, value in flags.items() if value is not None}
 
 
 def stated(
@@ -117,47 +134,6 @@ def ignored_in_project(layout: Layout) -> str | None:
     return (
         f"Ignored {keys} in {SETTINGS}: only your own `stuart config` sets that." if keys else None
     )
-
-
-def described(layout: Layout | None, key: str | None = None) -> dict[str, dict[str, object]]:
-    """One setting or all, each with its value and source. The API key is masked."""
-    found = stated(layout)
-    values = values_of(_validated(found))
-    if values["api_key"]:
-        values["api_key"] = "********"
-    if key is not None:
-        require_known(key)
-        values = {key: values.get(key)}
-    return {
-        name: {"value": value, "source": found[name][1] if name in found else "default"}
-        for name, value in values.items()
-    }
-
-
-def save(key: str, text: str, layout: Layout | None = None) -> Path:
-    """Set a value in the project's file, or with no project in the user's. Empty text unsets."""
-    import tomlkit
-
-    if layout and key in PERSONAL:
-        raise StuartError(f"{key} is never read from a project. Set it without --project.")
-    require_known(key)
-    path = layout.settings if layout else user_file().resolve()
-    read_toml(path)
-    document = tomlkit.parse(read_text(path) if path.exists() else "")
-    *tables, last = key.split(".")
-    table: Any = document
-    for name in tables:
-        table = table.setdefault(name, tomlkit.table(is_super_table=name == "roles"))
-        if not isinstance(table, Mapping):
-            raise StuartError(f"{name} in {path} must be a table. Correct that line.")
-    if text:
-        table[last] = values_of(_validated({key: (text, "the command line")}))[key]
-    else:
-        table.pop(last, None)
-    data = tomlkit.dumps(document).encode(errors="replace")
-    path.parent.mkdir(parents=True, exist_ok=True)
-    write_atomically(path, data, 0o644 if layout else 0o600)
-    return path
 
 
 def values_of(settings: Settings) -> dict[str, object]:
@@ -190,7 +166,7 @@ def _flat(table: Mapping[str, object], prefix: str = "") -> dict[str, object]:
     return flat
 
 
-def _validated(found: Mapping[str, tuple[object, str]]) -> Settings:
+def validated(found: Mapping[str, tuple[object, str]]) -> Settings:
     nested: dict[str, Any] = {}
     for key, (value, source) in found.items():
         require_known(key, source)

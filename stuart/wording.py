@@ -1,6 +1,8 @@
 """Counts and lists, as messages give them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+
+LISTED_LINES = 20
 
 
 def counted(count: int, noun: str) -> str:
@@ -11,3 +13,11 @@ def listed(names: Iterable[str], most: int = 5) -> str:
     names = list(names)
     more = f" and {len(names) - most:,} more" if len(names) > most else ""
     return ", ".join(names[:most]) + more
+
+
+def listing(entries: Sequence[object]) -> str:
+    """An indented line for each of the first entries."""
+    lines = [f"  {entry}" for entry in entries[:LISTED_LINES]]
+    if len(entries) > LISTED_LINES:
+        lines.append(f"  and {len(entries) - LISTED_LINES:,} more")
+    return "\n".join(lines)

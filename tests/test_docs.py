@@ -12,6 +12,7 @@ REFERENCE = (ROOT / "docs/reference.md").read_text()
 COMMANDS = {
     name: one for name, one in typer.main.get_command(app).commands.items() if not one.hidden
 }
+SHARED = {"--json", "--verbose"}
 
 
 def rows_under(heading):
@@ -25,7 +26,7 @@ def test_the_reference_has_every_command_and_option_and_no_other():
         for row in rows_under("Commands")
     }
     assert documented == {
-        name: {flag for one in command.params for flag in one.opts if flag[:2] == "--"} - {"--json"}
+        name: {flag for one in command.params for flag in one.opts if flag[:2] == "--"} - SHARED
         for name, command in COMMANDS.items()
     }
 

@@ -1,6 +1,6 @@
 import pytest
 
-from stuart import settings
+from stuart import config, settings
 from stuart.errors import StuartError
 from stuart.layout import Layout
 
@@ -14,13 +14,13 @@ def test_flags_beat_variables_beat_the_project_beat_the_user(layout, monkeypatch
     def winner(flags=None):
         return settings.load(layout, flags).model
 
-    settings.save("model", "user")
+    config.save("model", "user")
     assert winner() == "user"
-    settings.save("model", "project", layout)
+    config.save("model", "project", layout)
     assert winner() == "project"
     monkeypatch.setenv("STUART_MODEL", "variable")
     assert (winner({"model": None}), winner({"model": "flag"})) == ("variable", "flag")
-    assert settings.described(layout, "model")["model"]["source"] == "STUART_MODEL"
+    assert config.described(layout, "model").settings["model"].source == "STUART_MODEL"
 
 
 def test_a_clone_cannot_choose_the_endpoint_or_loosen_the_sandbox(layout):
@@ -32,7 +32,7 @@ def test_a_clone_cannot_choose_the_endpoint_or_loosen_the_sandbox(layout):
     assert settings.load(layout) == settings.Settings()
     assert "base_url, api_key, backend, sandbox, network" in settings.ignored_in_project(layout)
     with pytest.raises(StuartError, match="without --project"):
-        settings.save("sandbox", "off", layout)
+        config.save("sandbox", "off", layout)
 
 
 def test_openai_base_url_is_not_applied_to_a_local_backend(monkeypatch):
@@ -87,15 +87,15 @@ def test_a_wrong_file_gets_one_line_that_names_the_cause(layout, data, cause):
 def test_a_saved_value_gets_its_type_keeps_comments_and_can_be_unset(layout, key, text, value):
     layout.settings.write_text("# Ours.\nname = 'shop'\n[roles.tester]\nmodel = 'm'\n")
     before = settings.load(layout)
-    settings.save(key, text, layout)
-    assert settings.described(layout, key) == {key: {"value": value, "source": "stuart.toml"}}
-    settings.save(key, "", layout)
+    config.save(key, text, layout)
+    assert config.described(layout, key).settings == {key: config.Setting(value, "stuart.toml")}
+    config.save(key, "", layout)
     assert settings.load(layout) == before
     assert layout.settings.read_text().startswith("# Ours.\n")
 
 
 def test_a_key_is_private_on_disk_and_masked_when_shown():
-    path = settings.save("api_key", "dummy-key")
+    path = config.save("api_key", "dummy-key").file
     assert path.stat().st_mode & 0o077 == 0
-    assert "dummy-key" not in f"{settings.described(None)} {settings.load(None)!r}"
+    assert "dummy-key" not in f"{config.described(None).as_json()} {settings.load(None)!r}"
     assert settings.load(None).api_key == "dummy-key"

@@ -7,18 +7,19 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from stuart.errors import StuartError
 from stuart.extras import require
-from stuart.llm.messages import Model
+from stuart.function_tool import Tool, ToolInfo
 from stuart.project import Project
-from stuart.tools.registry import TOOLS
-from stuart.tools.tool import Tool, ToolResult
+from stuart.results import ToolResult
 
 if TYPE_CHECKING:
     from langchain_core.tools import BaseTool
 
+    from stuart import Model
+
 _OUTPUT_BYTES = 16_000
 
 
-def tools(project: Project, *, model: Model | None = None) -> "list[BaseTool]":
+def tools(project: Project, *, model: "Model | None" = None) -> "list[BaseTool]":
     """Every tool, with `run` and `ask`. `ask` uses `model`, or else the one in the settings."""
     require("stuart.langchain", "langchain_core.tools", "langchain-core>=1")
 
@@ -27,15 +28,15 @@ def tools(project: Project, *, model: Model | None = None) -> "list[BaseTool]":
 
     context = _Context(project, model)
     return [
-        *(_adapted(tool, partial(call, name)) for name, tool in TOOLS.items()),
-        *(_adapted(tool, partial(tool.call, context)) for tool in (Tool(run), Tool(ask))),
+        *(_adapted(tool, partial(call, tool.name)) for tool in project.tools().tools),
+        *(_adapted(tool.info, partial(tool.call, context)) for tool in (Tool(run), Tool(ask))),
     ]
 
 
 @dataclass(frozen=True)
 class _Context:
     project: Project
-    model: Model | None
+    model: "Model | None"
 
 
 def run(
@@ -57,10 +58,10 @@ def ask(
 ) -> ToolResult:
     """Hand a whole task to Stuart, which plans it, writes tests and code, and commits if green."""
     result = context.project.ask(text, model=context.model)
-    return ToolResult(result.exit_code == 0, f"{result.status}: {result.text}", asdict(result))
+    return ToolResult(result.ok, f"{result.status}: {result.text}", result.as_json())
 
 
-def _adapted(tool: Tool, call: Callable[[Mapping[str, object]], ToolResult]) -> "BaseTool":
+def _adapted(tool: ToolInfo, call: Callable[[Mapping[str, object]], ToolResult]) -> "BaseTool":
     from langchain_core.tools import BaseTool, ToolException
 
     # LangChain does not check arguments against a JSON schema, so the tool must get all of them.
@@ -78,7 +79,7 @@ def _adapted(tool: Tool, call: Callable[[Mapping[str, object]], ToolResult]) -> 
     return StuartTool(
         name=tool.name,
         description=tool.description,
-        args_schema=tool.schema,
+        args_schema=tool.parameters,
         response_format="content_and_artifact",
         handle_tool_error=True,
         metadata={"read_only": tool.read_only, "destructive": tool.destructive},

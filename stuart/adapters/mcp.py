@@ -15,8 +15,7 @@ from mcp.server.stdio import stdio_server
 from stuart.errors import StuartError
 from stuart.events import Event, Notice, Progress, SuiteRan
 from stuart.project import Project
-from stuart.tools.registry import TOOLS
-from stuart.tools.tool import ToolResult
+from stuart.results import ToolResult
 
 INSTRUCTIONS = """\
 This project's code is kept as records, named like shop.cart:Cart.total. Its files are rendered \
@@ -29,7 +28,7 @@ shows it.
 Changing an existing test or installing a package needs a person's permission."""
 
 
-class _Call:
+class _CallEvents:
     """The events of one call: progress goes to the client at once, notices with the result."""
 
     def __init__(self, context: ServerRequestContext[Any]) -> None:
@@ -38,7 +37,7 @@ class _Call:
         self._steps = count(1)
         self.notices: list[str] = []
 
-    def hear(self, event: Event) -> None:
+    def receive(self, event: Event) -> None:
         match event:
             case Notice(text):
                 self.notices.append(text)
@@ -55,12 +54,12 @@ class _Call:
 
 class _Tools:
     def __init__(self, path: Path, allow_test_changes: bool, allow_install: bool) -> None:
-        self._current: _Call | None = None
+        self._current: _CallEvents | None = None
         # Fair, so that calls sent together are applied in the order in which they were sent.
         self._turn = anyio.Lock()
         self.project = Project.open(
             path,
-            on_event=self._hear,
+            on_event=self._on_event,
             allow_test_changes=allow_test_changes,
             allow_install=allow_install,
         )
@@ -69,7 +68,7 @@ class _Tools:
         self, context: ServerRequestContext[Any], request: types.CallToolRequestParams
     ) -> types.CallToolResult:
         async with self._turn:
-            call = self._current = _Call(context)
+            call = self._current = _CallEvents(context)
             try:
                 result = await to_thread.run_sync(self._run, request.name, request.arguments or {})
             finally:
@@ -86,9 +85,9 @@ class _Tools:
         except (StuartError, OSError) as error:
             return ToolResult(False, str(error))
 
-    def _hear(self, event: Event) -> None:
+    def _on_event(self, event: Event) -> None:
         if self._current:
-            self._current.hear(event)
+            self._current.receive(event)
 
 
 def _content(text: str) -> types.TextContent:
@@ -101,12 +100,12 @@ async def _list_tools(context: object, request: object) -> types.ListToolsResult
             types.Tool(
                 name=tool.name,
                 description=tool.description,
-                input_schema=tool.schema,
+                input_schema=tool.parameters,
                 annotations=types.ToolAnnotations(
                     read_only_hint=tool.read_only, destructive_hint=tool.destructive
                 ),
             )
-            for tool in TOOLS.values()
+            for tool in Project.tools().tools
         ]
     )
 

@@ -1,13 +1,16 @@
 """The one tool loop: a role is asked until it makes a closing call, or plainly never will."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Generic, TypeVar
 
 from stuart.agent.events import Replied, ToolUsed, TurnStarted
 from stuart.agent.packing import clipped
+from stuart.agent.plan import Decision
 from stuart.agent.usage import Meter
 from stuart.errors import StuartError
 from stuart.events import Emit
+from stuart.function_tool import Tool
 from stuart.llm.messages import (
     Call,
     Reply,
@@ -18,7 +21,10 @@ from stuart.llm.messages import (
     request_tokens,
     tokens_in,
 )
-from stuart.tools.tool import Tool, ToolResult
+from stuart.results import Result, ToolResult
+
+T = TypeVar("T")
+Answer = Result | ToolResult
 
 MAX_WASTED_REPLIES = 3
 _OPENING = "Do your part now, by calling the tools."
@@ -26,7 +32,7 @@ _DROPPED = "[Dropped to save space. Call it again if you need it.]"
 
 
 @dataclass(frozen=True)
-class Turn:
+class Turn(Generic[T]):
     """One role's fresh conversation. `context` is the first argument of its tools.
 
     `objection` can say why the role may not close yet.
@@ -34,8 +40,8 @@ class Turn:
 
     role: str
     prompt: str
-    tools: Sequence[Tool]
-    closing: Sequence[Tool]
+    tools: Sequence[Tool[Answer]]
+    closing: Sequence[Tool[Decision[T]]]
     context: object = None
     temperature: float | None = None
     objection: Callable[[], str | None] = lambda: None
@@ -54,16 +60,16 @@ class _Exchange:
 
 
 def converse(
-    turn: Turn, meter: Meter, emit: Emit, *, context_tokens: int, steps: int
-) -> ToolResult | None:
-    """The closing call's result, or None if the role ran out of steps or wasted too many."""
+    turn: Turn[T], meter: Meter, emit: Emit, *, context_tokens: int, steps: int
+) -> Decision[T] | None:
+    """The role's decision, or None if the role ran out of steps or wasted too many."""
     emit(TurnStarted(turn.role, turn.prompt))
     history: list[_Exchange] = []
     forgotten: list[str] = []
     wasted = 0
     for _ in range(steps):
         reply = meter.complete(_fitted(turn, history, forgotten, context_tokens))
-        emit(Replied(turn.role, reply, meter.usage.as_json()))
+        emit(Replied(turn.role, reply, meter.usage.report()))
         if reply.cut_off or not reply.calls:
             history.append(_unusable(turn, reply))
             emit(ToolUsed(turn.role, "reply", False, history[-1].answers[0].text))
@@ -85,7 +91,7 @@ def _asked(reply: Reply) -> list[tuple[str, object]]:
     return [(call.name, call.arguments) for call in reply.calls]
 
 
-def _unusable(turn: Turn, reply: Reply) -> _Exchange:
+def _unusable(turn: Turn[T], reply: Reply) -> _Exchange:
     closing = " or ".join(tool.name for tool in turn.closing)
     advice = (
         "Your reply was cut off, so none of it was run. Send less at once."
@@ -96,8 +102,8 @@ def _unusable(turn: Turn, reply: Reply) -> _Exchange:
 
 
 def _run_calls(
-    turn: Turn, reply: Reply, emit: Emit
-) -> tuple[_Exchange, list[ToolResult], ToolResult | None]:
+    turn: Turn[T], reply: Reply, emit: Emit
+) -> tuple[_Exchange, list[Answer], Decision[T] | None]:
     tools = {tool.name: tool for tool in (*turn.tools, *turn.closing)}
     exchange, results, an_edit_failed = _Exchange(reply, [], []), [], False
     for call in reply.calls:
@@ -112,7 +118,7 @@ def _run_calls(
         is_edit = result.ok and not (reads or closes)
         emit(ToolUsed(turn.role, call.name, result.ok, result.text, is_edit))
         results.append(result)
-        if closes and result.ok:
+        if isinstance(result, Decision):
             return exchange, results, result
         exchange.answers.append(
             Said(result.text if result.ok else f"Refused: {result.text}", call.id)
@@ -122,15 +128,15 @@ def _run_calls(
     return exchange, results, None
 
 
-def _result(turn: Turn, tools: dict[str, Tool], call: Call) -> ToolResult:
+def _result(turn: Turn[T], tools: Mapping[str, Tool[Answer]], call: Call) -> Answer:
     if call.name not in tools:
         return ToolResult(False, f"You have no tool {call.name!r}. Yours are: {', '.join(tools)}.")
     if call.arguments is None:
         return ToolResult(False, "The arguments were not one JSON object. Send the call again.")
-    return tools[call.name].call(turn.context, call.arguments)
+    return tools[call.name].run(turn.context, call.arguments)
 
 
-def _fitted(turn: Turn, history: list[_Exchange], forgotten: list[str], cap: int) -> Request:
+def _fitted(turn: Turn[T], history: list[_Exchange], forgotten: list[str], cap: int) -> Request:
     """The next request, within the cap. Old results give way first, then old exchanges."""
     while True:
         recap = f"\nYour edits so far: {clipped('; '.join(forgotten), 100)}" if forgotten else ""

@@ -1,10 +1,10 @@
 """The progress of an ask."""
 
 from dataclasses import dataclass
-from typing import Any
 
 from stuart.events import Event
 from stuart.llm.messages import Reply
+from stuart.store.details import AskUsage
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class Replied(Event):
 
     role: str
     reply: Reply
-    usage: dict[str, Any]
+    usage: AskUsage
 
 
 @dataclass(frozen=True)

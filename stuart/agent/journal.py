@@ -1,15 +1,14 @@
 """What an ask keeps in the state folder: its progress, its task's start, and a transcript."""
 
-import os
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 
 from stuart.agent.events import Remark, Replied, ToolUsed, TurnStarted
-from stuart.agent.options import AskResult, Options, Status
+from stuart.agent.options import AskOptions, AskResult, Status
 from stuart.agent.state import AskState
 from stuart.agent.transcript import Transcript
+from stuart.debug import keep_secret, without_secrets
 from stuart.errors import Refused, StuartError
-from stuart.events import Event
+from stuart.events import Emit, Event
 from stuart.index.lookup import locate
 from stuart.llm.messages import tokens_in
 from stuart.markup import fenced
@@ -19,19 +18,20 @@ from stuart.workspace.draft_file import load_draft, save_draft
 from stuart.workspace.workspace import StrandedDraft, Workspace
 
 KEPT = "`stuart diff` shows the draft; `stuart ask --resume` goes on; `stuart discard` drops it."
+_SUCCESSES = ("committed", "drafted", "planned")
 
 
 class Journal:
     """Opens a new ask, or with `options.resume` the one that stopped."""
 
-    def __init__(self, workspace: Workspace, text: str, options: Options) -> None:
+    def __init__(self, workspace: Workspace, text: str, options: AskOptions, emit: Emit) -> None:
         layout = workspace.layout
-        self._workspace = workspace
+        self._workspace, self._emit = workspace, emit
         self._state_path = layout.scratch("ask.json")
         self._start_path = layout.scratch("task-start.json")
-        secrets = (workspace.settings.api_key, os.environ.get("OPENAI_API_KEY"))
-        self._transcript = Transcript(layout.scratch("transcripts"), secrets)
-        text = self._transcript.redacted(text.encode(errors="replace").decode().strip())
+        keep_secret(workspace.settings.api_key)
+        self._transcript = Transcript(layout.scratch("transcripts"))
+        text = without_secrets(text.encode(errors="replace").decode().strip())
         self.state = state = self._resumed(text) if options.resume else self._begun(text)
         given = (locate(workspace.tree, workspace.index, one).name for one in options.with_names)
         state.with_names = list(dict.fromkeys([*state.with_names, *given]))
@@ -42,27 +42,12 @@ class Journal:
         self.state.has_draft = self._workspace.has_draft
         self.state.save(self._state_path)
 
-    @contextmanager
-    def recording(self) -> Iterator[None]:
-        """Transcribe the workspace's events, and save at each that a kill must not undo."""
-        outer = self._workspace.emit
-
-        def emit(event: Event) -> None:
-            self._transcript(event)
-            is_edit = isinstance(event, ToolUsed) and event.is_edit
-            if is_edit or isinstance(event, TurnStarted | Replied):
-                self.save()
-            outer(event)
-
-        self.save()
-        self._workspace.emit = emit
-        try:
-            yield
-        except KeyboardInterrupt:
+    def record(self, event: Event) -> None:
+        """Transcribe an event, and save the ask's state if a kill must not undo that event."""
+        self._transcript(event)
+        is_edit = isinstance(event, ToolUsed) and event.is_edit
+        if is_edit or isinstance(event, TurnStarted | Replied):
             self.save()
-            raise
-        finally:
-            self._workspace.emit = outer
 
     def begin_task(self) -> None:
         save_draft(self._start_path, self._workspace.draft, self._workspace.store.head())
@@ -81,7 +66,7 @@ class Journal:
             self._transcript.write(f"Dropped:\n\n{fenced(diff, 'diff')}")
             workspace.keep(draft)
             self.save()
-            workspace.emit(Remark(speaker, f"{what} was dropped. The transcript holds its diff."))
+            self._emit(Remark(speaker, f"{what} was dropped. The transcript holds its diff."))
 
     def end(
         self,
@@ -91,8 +76,9 @@ class Journal:
         *,
         diff: str = "",
         commit: str | None = None,
+        advice: str = "",
     ) -> AskResult:
-        state = self.state
+        state, reason, text = self.state, text, f"{text} {advice}" if advice else text
         self.save()
         if status == "committed" or (status == "declined" and not state.has_draft):
             self._state_path.unlink()
@@ -102,15 +88,16 @@ class Journal:
         self._transcript.write(f"# Ended as {status}\n\n{fenced(text)}")
         return AskResult(
             status,
-            self._transcript.redacted(text),
-            exit_code or (0 if status in ("committed", "drafted", "planned") else 1),
-            state.usage.as_json(),
-            [task.model_dump() for task in state.tasks],
+            without_secrets(text),
+            exit_code or (0 if status in _SUCCESSES else 1),
+            state.usage.report(),
+            state.plan(),
             diff,
             commit,
             state.attempts,
             state.usage.rejected_calls,
             str(self._transcript.path),
+            "" if status in _SUCCESSES else without_secrets(reason),
         )
 
     def _begun(self, text: str) -> AskState:

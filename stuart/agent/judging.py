@@ -2,6 +2,7 @@
 
 from stuart.agent.events import Remark
 from stuart.edit.tidy import drop_unused_imports
+from stuart.events import Emit
 from stuart.gate.digest import digest
 from stuart.gate.verdict import Verdict
 from stuart.workspace.committing import candidate_of, with_formatting
@@ -9,7 +10,7 @@ from stuart.workspace.workspace import Workspace
 
 
 def judge(
-    workspace: Workspace, *, whole: bool, checks: list[str], stop_early: bool = True
+    workspace: Workspace, emit: Emit, *, whole: bool, checks: list[str], stop_early: bool = True
 ) -> Verdict:
     """Gate the draft. Before the whole suite, drop the imports that the ask left unused."""
     draft = workspace.draft
@@ -26,5 +27,5 @@ def judge(
             break
     workspace.keep(draft)
     if not verdict.ok:
-        workspace.emit(Remark("gate", digest(verdict, test_source=False, limit=600)))
+        emit(Remark("gate", digest(verdict, test_source=False, limit=600)))
     return verdict

@@ -1,9 +1,12 @@
 """What goes into an ask besides its text, and what comes out."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
+
+from stuart.results import NOT_IN_JSON, to_json
+from stuart.store.details import AskUsage, PlannedTask
 
 Status = Literal[
     "committed", "drafted", "planned", "needs_approval", "declined", "gave_up", "failed"
@@ -11,7 +14,7 @@ Status = Literal[
 
 
 @dataclass(frozen=True)
-class Options:
+class AskOptions:
     """`iterations` and `samples` default to the profile's. `max_steps` caps requests."""
 
     with_names: Sequence[str] = ()
@@ -23,30 +26,36 @@ class Options:
     plan_only: bool = False
     commit: bool = True
     resume: bool = False
+    interactive: bool = False
     profile: Path | None = None
 
 
 @dataclass(frozen=True)
-class Person:
-    """The decisions that are never a model's. By default nobody is there to allow anything."""
-
-    approve_tests: Callable[[Sequence[str], str], bool] = lambda names, diff: False
-    approve_install: Callable[[str], bool] = lambda requirement: False
-    approve_plan: Callable[[str], bool] = lambda plan: True
-    approve_diff: Callable[[str], bool] = lambda diff: True
-
-
-@dataclass(frozen=True)
 class AskResult:
-    """`text` says how it ended and what to do next. `exit_code` is the command line's."""
+    """`text` says how it ended and what to do next. `exit_code` is the command line's.
+
+    `reason` is why an ask stopped short, without the advice.
+    """
 
     status: Status
     text: str
     exit_code: int
-    usage: dict[str, Any] = field(default_factory=dict)
-    plan: list[dict[str, str]] = field(default_factory=list)
+    usage: AskUsage = field(default_factory=AskUsage)
+    plan: list[PlannedTask] = field(default_factory=list)
     diff: str = ""
     commit: str | None = None
     attempts: int = 0
     rejected_calls: int = 0
     transcript: str = ""
+    reason: str = field(default="", metadata=NOT_IN_JSON)
+
+    @property
+    def ok(self) -> bool:
+        return self.exit_code == 0
+
+    @property
+    def error(self) -> str:
+        return "" if self.ok else self.text
+
+    def as_json(self) -> dict[str, Any]:
+        return dict(to_json(self))

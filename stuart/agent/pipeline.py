@@ -5,7 +5,7 @@ from contextlib import suppress
 from stuart.agent.events import PlanProgress
 from stuart.agent.journal import KEPT, Journal
 from stuart.agent.judging import judge
-from stuart.agent.options import AskResult, Options, Person, Status
+from stuart.agent.options import AskOptions, AskResult, Status
 from stuart.agent.plan import Selection, Task
 from stuart.agent.profile import Briefing, profile_for
 from stuart.agent.roles import Roles
@@ -14,10 +14,13 @@ from stuart.agent.task import GiveUp, Replan, TaskRun
 from stuart.agent.usage import CapReached, Meter
 from stuart.agent.views import Views
 from stuart.errors import ModelError, Refused
+from stuart.events import EventBus
 from stuart.gate.digest import digest, headline
 from stuart.gate.verdict import Candidate
 from stuart.llm.messages import Model
+from stuart.person import Person
 from stuart.records.changes import unified_diff
+from stuart.store.details import AskSummary, Details
 from stuart.store.history import Origin
 from stuart.workspace import committing
 from stuart.workspace.workspace import Workspace
@@ -33,38 +36,48 @@ def ask(
     workspace: Workspace,
     text: str,
     model: Model,
-    options: Options | None = None,
-    person: Person | None = None,
+    events: EventBus,
+    options: AskOptions,
+    person: Person,
 ) -> AskResult:
-    """Run the pipeline. A broken set-up raises StuartError; any other end is in the result."""
-    with workspace.writing():
-        return _Ask(workspace, text, model, options or Options(), person or Person()).run()
+    """Run the pipeline. A broken set-up raises StuartError; any other end is in the result.
+
+    The agent reports to `events`. The transcript takes in all that anything else sends there too.
+    """
+    try:
+        with workspace.writing():
+            journal, settings = Journal(workspace, text, options, events), workspace.settings
+            caps = (options.max_steps, settings.max_tokens, settings.max_cost)
+            meter = Meter(model, *caps, journal.state.usage)
+            roles = Roles(workspace, meter, profile_for(options), person, Views(workspace), events)
+            with events.subscribed(journal.record):
+                return _Ask(roles, journal, options).run()
+    except KeyboardInterrupt:
+        raise KeyboardInterrupt(f"Interrupted. {KEPT}") from None
 
 
 class _Ask:
-    """A step that returns a result ends the ask."""
+    """The steps of one ask. A step that returns a result ends it."""
 
-    def __init__(
-        self, workspace: Workspace, text: str, model: Model, options: Options, person: Person
-    ) -> None:
-        settings = workspace.settings
-        self._workspace, self._options, self._person = workspace, options, person
-        self._journal = Journal(workspace, text, options)
-        self._state = state = self._journal.state
-        meter = Meter(model, options.max_steps, settings.max_tokens, settings.max_cost, state.usage)
-        self._roles = Roles(workspace, meter, profile_for(options), person, Views(workspace))
+    def __init__(self, roles: Roles, journal: Journal, options: AskOptions) -> None:
+        self._roles, self._journal, self._options = roles, journal, options
+        self._workspace, self._person, self._emit = roles.workspace, roles.person, roles.emit
+        self._state = journal.state
 
     def run(self) -> AskResult:
-        with self._journal.recording():
-            try:
-                ended = None if self._state.tasks else self._plan()
-                return ended or self._offer_plan() or self._work() or self._commit()
-            except GiveUp as stop:
-                return self._stop("gave_up", f"Gave up. {str(stop).rstrip('.')}.")
-            except CapReached as cap:
-                return self._stop("gave_up", f"Stopped at {cap}.")
-            except (ModelError, Refused) as error:
-                return self._stop("failed", str(error), error.exit_code)
+        self._journal.save()
+        try:
+            ended = None if self._state.tasks else self._plan()
+            return ended or self._offer_plan() or self._work() or self._commit()
+        except GiveUp as stop:
+            return self._stop("gave_up", f"Gave up. {str(stop).rstrip('.')}.")
+        except CapReached as cap:
+            return self._stop("gave_up", f"Stopped at {cap}.")
+        except (ModelError, Refused) as error:
+            return self._stop("failed", str(error), error.exit_code)
+        except KeyboardInterrupt:
+            self._journal.save()
+            raise
 
     def _plan(self, note: str = "") -> AskResult | None:
         """Plan what is left to do."""
@@ -92,7 +105,8 @@ class _Ask:
         if self._options.plan_only:
             text = f"{listing}\n`stuart ask --resume` carries out this plan."
             return self._journal.end("planned", text)
-        if state.finished < len(state.tasks) and not self._person.approve_plan(listing):
+        must_ask = self._options.interactive and state.finished < len(state.tasks)
+        if must_ask and not self._person.approve_plan(listing):
             return self._decline("The plan was not approved. Ask again, in other words.")
         return None
 
@@ -123,7 +137,7 @@ class _Ask:
 
     def _show_progress(self) -> None:
         state = self._state
-        self._workspace.emit(PlanProgress(tuple(one.title for one in state.tasks), state.finished))
+        self._emit(PlanProgress(tuple(one.title for one in state.tasks), state.finished))
 
     def _replan(self, note: str) -> AskResult | None:
         """The failed task's work stays until there is a plan to take its place."""
@@ -136,7 +150,7 @@ class _Ask:
     def _add_repair_if_red(self) -> None:
         """A finished draft can have turned red while the ask was stopped."""
         state, workspace = self._state, self._workspace
-        if not judge(workspace, whole=True, checks=state.checks).ok:
+        if not judge(workspace, self._emit, whole=True, checks=state.checks).ok:
             changed = self._roles.views.changed_since(workspace.committed)
             self._journal.begin_task()
             state.tasks.append(_REPAIR)
@@ -150,7 +164,7 @@ class _Ask:
         try:
             with suppress(CapReached):
                 if self._roles.write_code(Briefing(state.text), names, role="refactorer"):
-                    verdict = judge(workspace, whole=True, checks=state.checks)
+                    verdict = judge(workspace, self._emit, whole=True, checks=state.checks)
                     is_better = verdict.ok and approved.issuperset(verdict.test_changes)
         finally:
             if not is_better:
@@ -163,32 +177,33 @@ class _Ask:
         if not draft.paths:
             raise GiveUp("The tasks ended without changing anything")
         diff = unified_diff(draft.base, draft.tree)
-        if not (self._options.commit and self._person.approve_diff(diff)):
+        options = self._options
+        if not options.commit or (options.interactive and not self._person.approve_diff(diff)):
             return end("drafted", f"The draft is green, and not committed. {KEPT}")
-        story = {
-            "plan": [task.model_dump() for task in state.tasks],
-            "usage": state.usage.as_json(),
-            "attempts": state.attempts,
-            "rejected_calls": state.usage.rejected_calls,
-            "resumed": state.resumed,
-        }
-        outcome = committing.commit(
+        summary = AskSummary(
+            plan=state.plan(),
+            usage=state.usage.report(),
+            attempts=state.attempts,
+            rejected_calls=state.usage.rejected_calls,
+            resumed=state.resumed,
+        )
+        attempt = committing.commit(
             workspace,
             state.text,
             approve=self._person.approve_tests,
             origin=Origin.ASK,
-            details={"ask": story},
+            details=Details(ask=summary),
             commands=state.checks,
         )
-        if outcome.needs_approval:
+        if attempt.needs_approval:
             command = "stuart ask --resume --allow-test-changes"
-            changed = ", ".join(outcome.verdict.test_changes)
+            changed = ", ".join(attempt.verdict.test_changes)
             text = f"The draft is green, but changes existing tests ({changed})."
             return end("needs_approval", f"{text} To accept it, run `{command}`.")
-        if outcome.commit is None:
-            raise GiveUp(digest(outcome.verdict, limit=300))
-        text = f"Committed {outcome.commit.id}: {headline(outcome.verdict)}."
-        return end("committed", text, diff=outcome.diff, commit=outcome.commit.id)
+        if attempt.commit is None:
+            raise GiveUp(digest(attempt.verdict, limit=300))
+        text = f"Committed {attempt.commit.id}: {headline(attempt.verdict)}."
+        return end("committed", text, diff=attempt.diff, commit=attempt.commit.id)
 
     def _decline(self, text: str) -> AskResult:
         if self._workspace.has_draft:
@@ -200,4 +215,4 @@ class _Ask:
             way_on = f"Nothing was committed. {KEPT}"
         else:
             way_on = "Nothing was changed; `stuart ask --resume` tries again."
-        return self._journal.end(status, f"{text} {way_on}", exit_code)
+        return self._journal.end(status, text, exit_code, advice=way_on)

@@ -1,15 +1,17 @@
 """What the roles decide, and the closing calls through which they say it."""
 
 from dataclasses import dataclass
-from typing import Annotated, Literal
+from typing import Annotated, Generic, Literal, TypeVar
 
 from pydantic import BaseModel, Field
 
 from stuart.errors import Refused
-from stuart.tools.tool import ToolResult
+from stuart.results import Result
 
 MAX_TASKS = 20
-Action = Literal["retry", "fix_tests", "replan", "give_up"]
+T = TypeVar("T", covariant=True)
+
+NextStep = Literal["retry", "fix_tests", "replan", "give_up"]
 
 
 class Task(BaseModel, frozen=True):
@@ -29,22 +31,29 @@ class Selection:
 
 @dataclass(frozen=True)
 class Ruling:
-    action: Action
+    action: NextStep
     note: str
 
 
-def submit_plan(_: object, tasks: Annotated[list[Task], "In order."]) -> ToolResult:
+@dataclass(frozen=True)
+class Decision(Result, Generic[T]):
+    """What a closing call returns. It ends the role's turn."""
+
+    value: T
+
+
+def submit_plan(_: object, tasks: Annotated[list[Task], "In order."]) -> Decision[list[Task]]:
     """Give the plan."""
     if not 1 <= len(tasks) <= MAX_TASKS:
         raise Refused(f"Give 1 to {MAX_TASKS} tasks, or call decline.")
-    return ToolResult(True, "Planned.", {"tasks": tasks})
+    return Decision(tasks, text="Planned.")
 
 
 def decline(
     _: object, reason: Annotated[str, "Why, and what the user can do instead."]
-) -> ToolResult:
+) -> Decision[str]:
     """Turn the request down."""
-    return ToolResult(True, "Declined.", {"reason": reason})
+    return Decision(reason, text="Declined.")
 
 
 def select(
@@ -54,24 +63,23 @@ def select(
     outdated_tests: Annotated[
         tuple[str, ...], "Existing tests that expect what the task changes. Default: none."
     ] = (),
-) -> ToolResult:
+) -> Decision[Selection]:
     """Hand the task on. This ends your turn."""
-    selection = Selection(tuple(names), interface, outdated_tests)
-    return ToolResult(True, "Selected.", {"selection": selection})
+    return Decision(Selection(tuple(names), interface, outdated_tests), text="Selected.")
 
 
-def done(_: object, summary: Annotated[str, "One line."] = "") -> ToolResult:
+def done(_: object, summary: Annotated[str, "One line."] = "") -> Decision[str]:
     """End your turn. It can follow your edits in the same reply."""
-    return ToolResult(True, "Done.", {"summary": summary})
+    return Decision(summary, text="Done.")
 
 
-def lesson(_: object, text: Annotated[str, "The cause, and what to do instead."]) -> ToolResult:
+def lesson(_: object, text: Annotated[str, "The cause, and what to do instead."]) -> Decision[str]:
     """Give the lesson."""
-    return ToolResult(True, "Noted.", {"text": text})
+    return Decision(text, text="Noted.")
 
 
 def verdict(
-    _: object, action: Action, note: Annotated[str, "For whoever acts on it."] = ""
-) -> ToolResult:
+    _: object, action: NextStep, note: Annotated[str, "For whoever acts on it."] = ""
+) -> Decision[Ruling]:
     """Give your decision. This ends your turn."""
-    return ToolResult(True, "Decided.", {"ruling": Ruling(action, note)})
+    return Decision(Ruling(action, note), text="Decided.")

@@ -10,7 +10,7 @@ from jinja2 import DictLoader, StrictUndefined
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 from pydantic import BaseModel, Field, ValidationError
 
-from stuart.agent.options import Options
+from stuart.agent.options import AskOptions
 from stuart.agent.plan import Selection, Task
 from stuart.errors import StuartError
 from stuart.layout import read_text, read_toml
@@ -122,7 +122,7 @@ def _require_profile(folder: Path) -> None:
         )
 
 
-def profile_for(options: Options) -> Profile:
+def profile_for(options: AskOptions) -> Profile:
     """The profile that the options name, with their counts over its own."""
     profile = Profile(options.profile)
     if options.profile:

@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
+from typing import TypeVar
 
 from stuart.agent import objections, plan
 from stuart.agent.conversation import Turn, converse
-from stuart.agent.options import Person
 from stuart.agent.packing import clipped, within
 from stuart.agent.plan import Ruling, Selection, Task
 from stuart.agent.profile import Briefing, Profile
@@ -13,13 +14,17 @@ from stuart.agent.usage import Meter
 from stuart.agent.views import Views
 from stuart.edit.edit import Edit
 from stuart.errors import Refused
+from stuart.events import Emit
+from stuart.function_tool import Tool
 from stuart.llm.messages import request_tokens
+from stuart.person import Person
 from stuart.records.changes import unified_diff
 from stuart.records.tree import Tree
 from stuart.tools.context import Sight, ToolContext
 from stuart.tools.registry import EDITING, READING, TOOLS
-from stuart.tools.tool import Tool, ToolResult
 from stuart.workspace.workspace import Workspace
+
+T = TypeVar("T")
 
 _TESTER_TOOLS = [TOOLS[name] for name in ("search", "show", "put", "patch", "remove", "put_file")]
 _SUBMIT, _DECLINE, _SELECT = Tool(plan.submit_plan), Tool(plan.decline), Tool(plan.select)
@@ -35,22 +40,21 @@ class Roles:
     profile: Profile
     person: Person
     views: Views
+    emit: Emit
 
     def plan(self, briefing: Briefing) -> list[Task] | str | None:
         """The tasks, or the reason for declining."""
         settings = self.workspace.settings
         told = replace(briefing, description=settings.description, guide=self.views.guide())
-        result = self._run(Turn("planner", "", (), (_SUBMIT, _DECLINE)), told)
-        return (result.data.get("tasks") or result.data["reason"]) if result else None
+        return self._run(Turn[list[Task] | str]("planner", "", (), (_SUBMIT, _DECLINE)), told)
 
     def design(self, briefing: Briefing, query: str, given: Sequence[str]) -> Selection | None:
         hits = self.profile.strategy.search_hits
-        result = self._run(
+        return self._run(
             Turn("architect", "", READING, (_SELECT,), ToolContext(self.workspace)),
             replace(briefing, guide=self.views.guide()),
             lambda tokens: self.views.overview(query, given, hits, tokens),
         )
-        return result.data["selection"] if result else None
 
     def write_tests(self, briefing: Briefing, own: Sequence[str], start: Tree) -> bool:
         """`own` are the tests that it wrote since the task began at `start`."""
@@ -75,8 +79,8 @@ class Roles:
             ToolContext(self.workspace, sight=sight, vet=vet),
             objection=lambda: self.fault_in_tests(start, are_optional=is_optional),
         )
-        code = briefing.selection
-        return bool(self._run(turn, briefing, lambda tokens: views.for_tester(code, own, tokens)))
+        code = partial(views.for_tester, briefing.selection, own)
+        return self._run(turn, briefing, code) is not None
 
     def fault_in_tests(self, start: Tree, *, are_optional: bool = False) -> str | None:
         """What is plainly wrong with the tests written since `start`, in whichever turn."""
@@ -116,20 +120,18 @@ class Roles:
             lambda: objections.undefined(before, workspace.tree),
         )
         briefing = replace(briefing, mypy=workspace.gate.mypy)
-        return bool(self._run(turn, briefing, lambda tokens: views.for_coder(names, tokens)))
+        return self._run(turn, briefing, partial(views.for_coder, names)) is not None
 
     def reflect(self, briefing: Briefing, uncoded: Tree) -> str | None:
         """The reflector sees the code that was tried, and like the coder no test."""
         coded = self._with_changes(uncoded, lambda path: not self.views.is_test(path))
         diff = unified_diff(uncoded, coded)
         turn = Turn("reflector", "", (), (_LESSON,))
-        result = self._run(turn, briefing, lambda tokens: clipped(diff, tokens))
-        return result.data["text"] if result else None
+        return self._run(turn, briefing, lambda tokens: clipped(diff, tokens))
 
     def supervise(self, briefing: Briefing, names: Sequence[str]) -> Ruling | None:
         turn = Turn("supervisor", "", READING, (_VERDICT,), ToolContext(self.workspace))
-        result = self._run(turn, briefing, lambda tokens: self.views.everything(names, tokens))
-        return result.data["ruling"] if result else None
+        return self._run(turn, briefing, lambda tokens: self.views.everything(names, tokens))
 
     def _with_changes(self, start: Tree, is_wanted: Callable[[str], bool]) -> Tree:
         tree = self.workspace.tree
@@ -137,8 +139,8 @@ class Roles:
         return start.changed({path: tree.get(path) for path in paths})
 
     def _run(
-        self, turn: Turn, briefing: Briefing, code: Callable[[int], str] = lambda tokens: ""
-    ) -> ToolResult | None:
+        self, turn: Turn[T], briefing: Briefing, code: Callable[[int], str] = lambda tokens: ""
+    ) -> T | None:
         """Code gets most of the room that the instructions leave; tool results get the rest."""
         cap = self.workspace.settings.context_tokens
         briefing = _bounded(briefing, cap, is_planning=turn.role == "planner")
@@ -150,7 +152,8 @@ class Roles:
             # About two pages then fit beside the prompt. Fixed by the cap, so parts are stable.
             turn = replace(turn, context=replace(turn.context, page_chars=cap * 2 // 3))
         steps = self.profile.strategy.turn_steps
-        return converse(turn, self.meter, self.workspace.emit, context_tokens=cap, steps=steps)
+        decision = converse(turn, self.meter, self.emit, context_tokens=cap, steps=steps)
+        return decision.value if decision else None
 
 
 def _aimed_at(edit: Edit, before: Tree) -> list[str]:

@@ -8,6 +8,7 @@ from stuart.agent.plan import Selection, Task
 from stuart.agent.usage import Usage
 from stuart.errors import StuartError
 from stuart.layout import write_atomically
+from stuart.store.details import PlannedTask
 
 
 class TaskState(BaseModel):
@@ -42,6 +43,9 @@ class AskState(BaseModel):
             return cls.model_validate_json(path.read_bytes())
         except (FileNotFoundError, ValidationError):
             raise StuartError('There is no ask to resume. Start one: `stuart ask "..."`.') from None
+
+    def plan(self) -> list[PlannedTask]:
+        return [PlannedTask(task.model_dump()) for task in self.tasks]
 
     def save(self, path: Path) -> None:
         write_atomically(path, self.model_dump_json().encode())

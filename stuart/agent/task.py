@@ -238,7 +238,9 @@ class TaskRun:
     def _judge(self) -> Verdict:
         checks = self._state.checks if self._is_last else []
         quick = self._strategy.samples == 1
-        self._verdict = judge(self._workspace, whole=self._is_last, checks=checks, stop_early=quick)
+        self._verdict = judge(
+            self._workspace, self._roles.emit, whole=self._is_last, checks=checks, stop_early=quick
+        )
         return self._verdict
 
     def _marks(self) -> set[object]:
@@ -261,7 +263,7 @@ class TaskRun:
 
     def _reflect(self, uncoded: Tree) -> None:
         if lesson := self._roles.reflect(self._briefing(self._views.is_test), uncoded):
-            self._workspace.emit(Remark("reflector", lesson))
+            self._roles.emit(Remark("reflector", lesson))
             self._note(lesson)
 
     def _note(self, lesson: str) -> None:
@@ -280,7 +282,7 @@ class TaskRun:
         ruling = self._roles.supervise(self._briefing(note=trouble), names)
         if ruling is None:
             raise GiveUp(outcome)
-        self._workspace.emit(Remark("supervisor", f"{ruling.action}: {ruling.note}"))
+        self._roles.emit(Remark("supervisor", f"{ruling.action}: {ruling.note}"))
         if ruling.action == "give_up":
             raise GiveUp(f"{outcome.rstrip('.')}. The supervisor says: {ruling.note}")
         if ruling.action == "replan":

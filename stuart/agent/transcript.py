@@ -1,31 +1,23 @@
 """A readable record of one run, in Markdown."""
 
 import json
-from collections.abc import Iterable
 from datetime import datetime
 from pathlib import Path
 
 from stuart.agent.events import PlanProgress, Remark, Replied, ToolUsed, TurnStarted
+from stuart.debug import without_secrets
 from stuart.events import Event, Notice, SuiteRan
 from stuart.markup import code, fenced
 
-_SHORTEST_SECRET = 8
-
 
 class Transcript:
-    def __init__(self, folder: Path, secrets: Iterable[str | None]) -> None:
+    def __init__(self, folder: Path) -> None:
         folder.mkdir(exist_ok=True)
         self.path = folder / f"{datetime.now():%Y%m%d-%H%M%S-%f}.md"
-        self._secrets = [one for one in secrets if one and len(one) >= _SHORTEST_SECRET]
-
-    def redacted(self, text: str) -> str:
-        for secret in self._secrets:
-            text = text.replace(secret, "[key]")
-        return text
 
     def write(self, text: str) -> None:
         with self.path.open("a", encoding="utf-8", errors="replace") as file:
-            file.write(f"{self.redacted(text)}\n\n")
+            file.write(f"{without_secrets(text)}\n\n")
 
     def __call__(self, event: Event) -> None:
         match event:

@@ -1,9 +1,9 @@
 """What an ask has spent, and the caps on it."""
 
 from dataclasses import asdict, dataclass, field
-from typing import Any
 
 from stuart.llm.messages import Model, Reply, Request, message_tokens, request_tokens
+from stuart.store.details import AskUsage
 
 
 class CapReached(Exception):
@@ -39,12 +39,13 @@ class Usage:
     estimated: bool = False
     rejected_calls: int = 0
 
-    def as_json(self) -> dict[str, Any]:
-        return asdict(self.total) | {
-            "total_tokens": self.total.tokens,
-            "estimated": self.estimated,
-            "roles": {role: asdict(tally) for role, tally in self.roles.items()},
-        }
+    def report(self) -> AskUsage:
+        return AskUsage(
+            asdict(self.total),
+            total_tokens=self.total.tokens,
+            estimated=self.estimated,
+            roles={role: asdict(tally) for role, tally in self.roles.items()},
+        )
 
 
 @dataclass

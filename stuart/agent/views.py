@@ -74,10 +74,10 @@ class Views:
         best: list[str] = []
         if self._workspace.tree.stamps:
             found = reading.search(context, query, hits)
-            lines = (line for line in found.text.splitlines() if ":@import#" not in line)
-            results = within(lines, tokens // 4)
+            lines = (reading.hit_line(hit) for hit in found.results if hit.kind is not Kind.IMPORT)
+            results = within(lines, tokens // 4) if found.results else found.text
             sections.append(f"# Search hits for the task:\n{results}")
-            best = [hit["name"] for hit in found.data["results"][:_READ_HITS]]
+            best = [hit.name for hit in found.results[:_READ_HITS]]
         room = tokens * 2 // 5
         if not given:
             room = min(room, _HIT_TOKENS)

@@ -2,19 +2,23 @@
 
 import inspect
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import typer
 
-from stuart.cli.output import ProgressView, Report, print_diff
-from stuart.layout import Layout
+from stuart.cli.output import ProgressView, Report
+from stuart.cli.questions import person_at_terminal
+from stuart.person import Person
+from stuart.project import Project
 
 if TYPE_CHECKING:
-    from stuart.tools.context import ToolContext
-    from stuart.workspace.workspace import Workspace
+    from stuart.results import Result
+
+INTERRUPTED = 130
 
 CHANGE = "Change code"
 READ = "Read"
@@ -23,11 +27,14 @@ TEAM = "History and teamwork"
 SET_UP = "Set up"
 AGENTS = "Other agents and experiments"
 
-Command = TypeVar("Command", bound=Callable[..., Report])
+Command = TypeVar("Command", bound=Callable[..., "Report | Result"])
 Directory = Annotated[
     Path | None, typer.Option("-C", metavar="DIR", help="Run as if started in this folder.")
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
+Verbose = Annotated[
+    bool, typer.Option("--verbose", help="Show each command, git call and request, with its time.")
+]
 AllowTestChanges = Annotated[
     bool, typer.Option("--allow-test-changes", help="Accept changes to existing tests.")
 ]
@@ -45,56 +52,37 @@ app = typer.Typer(
 
 @dataclass
 class Invocation:
-    """One command's surroundings."""
+    """One command's surroundings. `arguments` are its own, with paths made relative to `-C`."""
 
     as_json: bool = False
     directory: Path = field(default_factory=Path)
+    arguments: dict[str, Any] = field(default_factory=dict)
     view: ProgressView = field(default_factory=ProgressView)
-    _opened: list["Workspace"] = field(default_factory=list)
+    _closing: ExitStack = field(default_factory=ExitStack)
 
     @property
     def is_interactive(self) -> bool:
         return sys.stdin is not None and sys.stdin.isatty()
 
-    def path(self, given: Path) -> Path:
-        """A path from the command line: like git's, it is relative to `-C`."""
-        return self.directory / given
+    def project(self, allow_test_changes: bool = False, allow_install: bool = False) -> Project:
+        """The project here, which draws on the view and is closed with the invocation."""
+        project = Project(
+            self.directory,
+            on_event=self.view,
+            person=person_at_terminal(self.view) if self.is_interactive else Person(),
+            allow_test_changes=allow_test_changes,
+            allow_install=allow_install,
+        )
+        return self._closing.enter_context(project)
 
-    def workspace(
-        self, flags: Mapping[str, object] | None = None, *, follow_git: bool = True
-    ) -> "Workspace":
-        from stuart.sync.refresh import refresh
-        from stuart.workspace.workspace import Workspace
+    def be_verbose(self) -> None:
+        from stuart.cli.verbose import showing_debug_log
 
-        workspace = Workspace(Layout.find(self.directory), self.view, flags)
-        self._opened.append(workspace)
-        refresh(workspace, follow_git=follow_git)
-        return workspace
-
-    def tools(self) -> "ToolContext":
-        """For a person, who gets long results whole."""
-        from stuart.tools.context import ToolContext
-
-        return ToolContext(self.workspace(), page_chars=sys.maxsize)
-
-    def confirm(self, question: str, *, default: bool = False) -> bool:
-        """Ask on a terminal. Anywhere else the answer is no."""
-        self.view.close()
-        return self.is_interactive and typer.confirm(question, default=default, err=True)
-
-    def approve_tests(self, names: Sequence[str], diff: str) -> bool:
-        if self.is_interactive:
-            self.view.close()
-            print_diff(diff, sys.stderr)
-        return self.confirm(f"Accept these changes to existing tests ({len(names)})?")
-
-    def approve_install(self, requirement: str) -> bool:
-        return self.confirm(f"Install {requirement!r} into this project's environment?")
+        self._closing.enter_context(showing_debug_log())
 
     def close(self) -> None:
         self.view.close()
-        for workspace in self._opened:
-            workspace.close()
+        self._closing.close()
 
 
 def _print_version(wanted: bool) -> None:
@@ -110,6 +98,7 @@ def _before_any_command(
     context: typer.Context,
     directory: Directory = None,
     as_json: AsJson = False,
+    verbose: Verbose = False,
     version: Annotated[
         bool, typer.Option("--version", help="Print the version.", callback=_print_version)
     ] = False,
@@ -117,20 +106,45 @@ def _before_any_command(
     context.obj.directory = directory or Path()
 
 
-def command(panel: str, example: str, **options: Any) -> Callable[[Command], Command]:
-    """Register a function that takes an Invocation first and returns a Report.
+def interrupted(interruption: BaseException) -> Report:
+    """The library says what is kept, where it knows."""
+    error = str(interruption) or "Interrupted. `stuart status` shows what is kept."
+    return Report(error=error, exit_code=INTERRUPTED)
 
-    It gains `--json` and `-C`. `example` is the command line after `stuart`.
+
+def option(help_: str, *names: str, **more: Any) -> Any:
+    return typer.Option(*names, help=help_, show_default=False, **more)
+
+
+def command(panel: str, example: str, **options: Any) -> Callable[[Command], Command]:
+    """Register a function that takes an Invocation first and returns what to print.
+
+    It gains `--json`, `--verbose` and `-C`. `example` is the command line after `stuart`.
     """
 
     def register(function: Command) -> Command:
         def run(
-            context: typer.Context, *, as_json: AsJson = False, at: Directory = None, **given: Any
+            context: typer.Context,
+            *,
+            as_json: AsJson = False,
+            verbose: Verbose = False,
+            at: Directory = None,
+            **given: Any,
         ) -> Report:
             invocation = context.obj
             invocation.as_json = as_json or context.find_root().params["as_json"]
             invocation.directory /= at or ""
-            return function(invocation, **given)
+            if verbose or context.find_root().params["verbose"]:
+                invocation.be_verbose()
+            invocation.arguments = {
+                name: invocation.directory / value if isinstance(value, Path) else value
+                for name, value in given.items()
+            }
+            try:
+                result = function(invocation, **invocation.arguments)
+            except KeyboardInterrupt as interruption:
+                return interrupted(interruption)
+            return result if isinstance(result, Report) else Report.of(result)
 
         context, *shared, _ = inspect.signature(run).parameters.values()
         _, *own = inspect.signature(function).parameters.values()

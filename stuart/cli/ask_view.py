@@ -3,11 +3,19 @@
 import shutil
 import sys
 import textwrap
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from stuart.agent.events import PlanProgress, Remark, Replied, ToolUsed, TurnStarted
-from stuart.agent.usage import Usage
-from stuart.cli.output import ProgressView, printable, say
+from stuart import (
+    AskResult,
+    AskUsage,
+    DemoStarted,
+    PlanProgress,
+    Remark,
+    Replied,
+    ToolUsed,
+    TurnStarted,
+)
+from stuart.cli.output import ProgressView, Report, printable, say
 from stuart.events import Event, Progress, SuiteRan
 from stuart.wording import counted
 
@@ -15,6 +23,7 @@ if TYPE_CHECKING:
     from rich.live import Live
 
 _REMARK_LINES = 6
+_DEMO_NOTE = "The model's replies are recorded. The edits, the tests and the commit are real."
 
 
 class AskView(ProgressView):
@@ -22,7 +31,7 @@ class AskView(ProgressView):
         super().__init__()
         self._live: Live | None = None
         self._plan = PlanProgress((), 0)
-        self._role, self.usage = "", Usage().as_json()
+        self._role, self.usage = "", AskUsage.nothing()
         # Asked now, because the live plan puts a proxy in place of stderr.
         self._on_terminal = sys.stderr.isatty()
 
@@ -33,6 +42,10 @@ class AskView(ProgressView):
                 if finished < len(titles):
                     title = _one_line(titles[finished])
                     say(f"Task {finished + 1} of {len(titles)}: {title}", colour="1")
+            case DemoStarted(ask):
+                say(f"{_DEMO_NOTE}\n")
+                say(f'$ stuart ask "{ask}"', colour="1")
+                return
             case TurnStarted(role):
                 self._role = role
                 if not self._on_terminal:
@@ -82,7 +95,7 @@ class AskView(ProgressView):
             rows.append(
                 Text(f"{mark} {_one_line(title)}", style, no_wrap=True, overflow="ellipsis")
             )
-        tokens = counted(self.usage["total_tokens"], "token")
+        tokens = counted(self.usage.total_tokens, "token")
         status = Spinner("dots", Text(f"{self._role}, {tokens}", "dim"))
         if self._live is None:
             self._live = Live(console=Console(stderr=True), transient=True, redirect_stdout=False)
@@ -90,14 +103,22 @@ class AskView(ProgressView):
         self._live.update(Group(*rows, status), refresh=True)
 
 
-def usage_line(usage: dict[str, Any]) -> str:
+def report_of(result: AskResult) -> Report:
+    spent = usage_line(result.usage) if result.usage.requests else ""
+    if result.ok:
+        return Report(result.as_json(), f"{result.text}\n{spent}", result.diff)
+    diff = result.diff if result.status == "needs_approval" else ""
+    return Report(result.as_json(), spent, diff, result.text, result.exit_code)
+
+
+def usage_line(usage: AskUsage) -> str:
     roles = ", ".join(
-        f"{role} {tally['prompt_tokens'] + tally['completion_tokens']:,}"
-        for role, tally in usage["roles"].items()
+        f"{role} {spent.prompt_tokens + spent.completion_tokens:,}"
+        for role, spent in usage.roles.items()
     )
-    tokens = ("about " if usage["estimated"] else "") + counted(usage["total_tokens"], "token")
-    cost = "cost unknown" if usage["cost"] is None else f"${usage['cost']:.4f}"
-    return f"{counted(usage['requests'], 'request')}, {tokens} ({roles}); {cost}."
+    tokens = ("about " if usage.estimated else "") + counted(usage.total_tokens, "token")
+    cost = "cost unknown" if usage.cost is None else f"${usage.cost:.4f}"
+    return f"{counted(usage.requests, 'request')}, {tokens} ({roles}); {cost}."
 
 
 def _one_line(text: str) -> str:

@@ -4,7 +4,6 @@ import json
 import os
 import re
 import sys
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, TextIO
 
@@ -13,12 +12,11 @@ from stuart.events import Event, Notice, Progress, SuiteRan
 if TYPE_CHECKING:
     from rich.progress import Progress as Bar
 
-    from stuart.tools.tool import ToolResult
+    from stuart.results import Result
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _DIFF_COLOURS = {"+++": "1", "---": "1", "@@": "36", "+": "32", "-": "31"}
 _FEW_STEPS = 20
-LISTED = 20
 
 
 @dataclass(frozen=True)
@@ -36,10 +34,9 @@ class Report:
     exact: bytes | None = None
 
     @classmethod
-    def of(cls, result: "ToolResult") -> "Report":
-        if result.ok:
-            return cls(result.data, result.text)
-        return cls(result.data, error=result.text, exit_code=1)
+    def of(cls, result: "Result", diff: str = "") -> "Report":
+        text = "" if result.text == result.error else result.text
+        return cls(result.as_json(), text, diff, result.error, result.exit_code)
 
 
 def print_report(report: Report, as_json: bool) -> None:
@@ -79,13 +76,6 @@ def print_diff(diff: str, stream: TextIO) -> None:
     for line in diff.split("\n"):
         colours = (colour for mark, colour in _DIFF_COLOURS.items() if line.startswith(mark))
         say(line, stream, next(colours, ""))
-
-
-def listing(entries: Sequence[object]) -> str:
-    lines = [f"  {entry}" for entry in entries[:LISTED]]
-    if len(entries) > LISTED:
-        lines.append(f"  and {len(entries) - LISTED:,} more")
-    return "\n".join(lines)
 
 
 class ProgressView:

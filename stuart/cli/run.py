@@ -9,28 +9,14 @@ from typing import Any
 
 import typer
 
-from stuart.cli.app import Invocation, app
+from stuart.cli.app import INTERRUPTED, Invocation, app, interrupted
 from stuart.cli.completion import after_colon_in_bash
 from stuart.cli.output import Report, print_report
 from stuart.errors import StuartError
 
 # In the order in which `stuart --help` lists their commands.
-for _module in (
-    "ask",
-    "editable",
-    "reading",
-    "draft",
-    "history",
-    "review",
-    "merge",
-    "demo",
-    "setup",
-    "mcp",
-    "lab",
-):
+for _module in ("changing", "reading", "draft", "team", "setup", "mcp", "lab"):
     import_module(f"stuart.cli.commands.{_module}")
-
-INTERRUPTED = 130
 
 
 def run(arguments: list[str]) -> int:
@@ -72,5 +58,5 @@ def _report(invocation: Invocation, arguments: list[str]) -> Report:
     except typer.Abort:
         result = INTERRUPTED
     if result == INTERRUPTED:
-        return Report(error="Interrupted. `stuart status` shows what is kept.", exit_code=result)
+        return interrupted(KeyboardInterrupt())
     return result if isinstance(result, Report) else Report(None, exit_code=result or 0)

@@ -2,18 +2,35 @@
 
 import shutil
 import tomllib
+from dataclasses import dataclass, field
 from pathlib import Path
 
+from stuart.agent.options import AskResult
 from stuart.errors import StuartError
+from stuart.events import Event
 from stuart.git import Repository
+from stuart.results import NOT_IN_JSON
+from stuart.sync.checkout import Checkout
 from stuart.sync.importing import import_folder
 from stuart.sync.setup import init
-from stuart.workspace.workspace import Workspace
 
 _PROJECT = tomllib.loads(Path(__file__).with_name("project.toml").read_text(encoding="utf-8"))
 RECORDING = Path(__file__).with_name("replies.jsonl")
 ASK: str = _PROJECT["ask"]
-RECORD: str = _PROJECT["record"]
+
+
+@dataclass(frozen=True)
+class DemoStarted(Event):
+    ask: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class DemoResult(AskResult):
+    """`root` is the new project, and `record` names something that the ask made in it."""
+
+    root: Path
+    recorded: bool = True
+    record: str = field(default=_PROJECT["record"], metadata=NOT_IN_JSON)
 
 
 def set_up(folder: Path) -> Path:
@@ -31,5 +48,5 @@ def set_up(folder: Path) -> Path:
     for path, text in _PROJECT["files"].items():
         (layout.tree / path).parent.mkdir(parents=True, exist_ok=True)
         (layout.tree / path).write_text(text, encoding="utf-8")
-    import_folder(Workspace(layout))
+    import_folder(Checkout(layout))
     return layout.root

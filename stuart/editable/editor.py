@@ -1,20 +1,25 @@
 """Run the person's editor, and notice its saves."""
 
+import logging
 import os
 import shlex
 import shutil
 import signal
 import subprocess
+import threading
 import time
 from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 
-from stuart.editable.session import Session
+from stuart.debug import command_line, log
+from stuart.editable.session import EditorSession
 from stuart.errors import StuartError
 
 # An editor that ends this soon, with nothing saved, has handed the file to a window of its own.
 AT_ONCE_S = 3.0
 _POLL_S = 0.1
+_log = logging.getLogger(__name__)
 
 
 def editor_command(*, on_terminal: bool) -> list[str]:
@@ -35,28 +40,32 @@ class Editor:
     """A running editor. With `quiet`, its output goes to stderr."""
 
     def __init__(self, command: Sequence[str], paths: Sequence[Path], *, quiet: bool) -> None:
-        self._process = subprocess.Popen([*command, *paths], stdout=2 if quiet else None)
+        self._words: list[str | Path] = [*command, *paths]
+        self._process = subprocess.Popen(self._words, stdout=2 if quiet else None)
         self._started = time.monotonic()
         self.ended_at_once = False
 
     def wait(self) -> int:
         """Ctrl-C is the editor's to handle: some use it as an ordinary key."""
-        handler = signal.signal(signal.SIGINT, lambda *_: None)
-        try:
+        with ExitStack() as restoring:
+            if threading.current_thread() is threading.main_thread():
+                handler = signal.signal(signal.SIGINT, lambda *_: None)
+                restoring.callback(signal.signal, signal.SIGINT, handler)
             self._process.wait()
-        finally:
-            signal.signal(signal.SIGINT, handler)
         return self.poll() or 0
 
     def poll(self) -> int | None:
         """The exit code, or None while it runs."""
         code = self._process.poll()
-        self.ended_at_once = code is not None and time.monotonic() - self._started < AT_ONCE_S
+        seconds = time.monotonic() - self._started
+        self.ended_at_once = code is not None and seconds < AT_ONCE_S
+        if code is not None:
+            log(_log, f"{command_line(self._words)}: exit code {code}", seconds)
         return code
 
 
 def saves(
-    session: Session, before: list[bytes | None], editor: Editor | None
+    session: EditorSession, before: list[bytes | None], editor: Editor | None
 ) -> Iterator[list[bytes | None]]:
     """Each saved state, until an editor that waited is closed. The caller ends any other watch.
 

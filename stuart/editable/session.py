@@ -23,7 +23,7 @@ _KEEP_UNTOUCHED_S = 7 * 24 * 3600
 
 
 @dataclass
-class Session:
+class EditorSession:
     """`taken` are the files as the buffers had them when they were last taken in.
 
     The next save is the difference from those, so that what others changed since is left alone.
@@ -34,7 +34,7 @@ class Session:
     taken: Tree
 
     @classmethod
-    def start(cls, layout: Layout, choice: Choice) -> "Session":
+    def start(cls, layout: Layout, choice: Choice) -> "EditorSession":
         for old in cls.kept(layout):
             if time.time() - old.touched > _KEEP_UNTOUCHED_S and not old.has_edits:
                 old.remove()
@@ -46,11 +46,11 @@ class Session:
         return session
 
     @classmethod
-    def kept(cls, layout: Layout) -> list["Session"]:
+    def kept(cls, layout: Layout) -> list["EditorSession"]:
         return [cls._load(note) for note in (layout.state / _FOLDER).glob(f"*/{_NOTE}")]
 
     @classmethod
-    def resume(cls, layout: Layout, names: Sequence[str] = ()) -> "Session":
+    def resume(cls, layout: Layout, names: Sequence[str] = ()) -> "EditorSession":
         """The latest that has edits, of those opened with these names or holding these buffers."""
         kept = [one for one in cls.kept(layout) if all(map(one._answers_to, names))]
         if not kept:
@@ -118,7 +118,7 @@ class Session:
         return is_named or name in self.choice.files or Path(name).resolve() in self.paths
 
     @classmethod
-    def _load(cls, place: Path) -> "Session":
+    def _load(cls, place: Path) -> "EditorSession":
         try:
             note = json.loads(place.read_bytes())
             files = {file.path: file for file in decoded(note.pop("files"))}

@@ -1,14 +1,17 @@
 """Take a save into the project: merged with whatever changed meanwhile, then gated."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Literal
 
 from stuart.edit.places import check_new_path, new_module
 from stuart.editable.choosing import choose
-from stuart.editable.session import Session
+from stuart.editable.session import EditorSession
 from stuart.errors import Refused
 from stuart.events import Notice
 from stuart.merge.trees import merge_trees
+from stuart.person import ApproveTests, always, never
 from stuart.records.changes import Change, record_changes, unified_diff
 from stuart.records.model import File, Kind
 from stuart.records.tree import Tree
@@ -17,35 +20,45 @@ from stuart.sync.drift import require_unedited
 from stuart.sync.refresh import caught_up
 from stuart.wording import listed
 from stuart.workspace import committing
-from stuart.workspace.committing import Approve, Outcome, never
 from stuart.workspace.draft import Draft
+from stuart.workspace.results import CommitResult
 from stuart.workspace.workspace import Workspace
 
 
 @dataclass(frozen=True)
-class Options:
+class EditOptions:
     """`approve` is asked only about changes to tests that the draft held before this edit."""
 
     message: str = ""
     commit: bool = True
-    approve: Approve = never
+    approve: ApproveTests = never
 
 
-@dataclass(frozen=True)
-class Taken:
-    """`status` is "unchanged", "drafted", "committed", "red" or "needs_approval"."""
+@dataclass(frozen=True, kw_only=True)
+class EditableResult(CommitResult):
+    """`buffers` are the files that still hold the person's text, because it was not taken in.
 
-    status: str
+    `commits` are all those made while watching.
+    """
+
+    status: Literal[
+        "unchanged", "drafted", "committed", "red", "needs_approval", "refused", "interrupted"
+    ]
     diff: str = ""
-    outcome: Outcome | None = None
+    buffers: list[Path] = field(default_factory=list)
+    commits: list[str] = field(default_factory=list)
 
 
-def open_session(workspace: Workspace, names: Sequence[str]) -> Session:
+UNCHANGED = EditableResult(ok=True, status="unchanged", text="Nothing changed.")
+_DRAFTED = "Your edit is in the draft. `stuart commit -m MESSAGE` commits it."
+
+
+def open_session(workspace: Workspace, names: Sequence[str]) -> EditorSession:
     """Buffers that show the project as tools see it, draft included."""
     draft = workspace.draft
     choice = choose(draft.tree, workspace.index, names)
     require_unedited(workspace, choice.files)
-    session = Session.start(workspace.layout, choice)
+    session = EditorSession.start(workspace.layout, choice)
     for path in choice.new:
         workspace.emit(Notice(f"{path} is new. It is made only if you write something in it."))
     if _shows_draft(session, draft, []):
@@ -54,12 +67,15 @@ def open_session(workspace: Workspace, names: Sequence[str]) -> Session:
 
 
 def take(
-    workspace: Workspace, session: Session, contents: Sequence[bytes | None], options: Options
-) -> Taken:
+    workspace: Workspace,
+    session: EditorSession,
+    contents: Sequence[bytes | None],
+    options: EditOptions,
+) -> EditableResult:
     """Raises Refused for what cannot be read or merged. The buffers are never written to."""
     edited = session.edited(contents, workspace.committed)
     if not session.opened.differences(edited) and not session.taken.differences(edited):
-        return Taken("unchanged")
+        return UNCHANGED
     with caught_up(workspace):
         draft, committed = workspace.draft, workspace.committed
         joined = replace(draft, tree=_merged(session, edited, draft.tree))
@@ -67,37 +83,41 @@ def take(
         if not options.commit:
             workspace.keep(joined)
             session.note_taken(edited)
-            return Taken("drafted", unified_diff(draft.tree, joined.tree))
+            diff = unified_diff(draft.tree, joined.tree)
+            return EditableResult(ok=True, status="drafted", text=_DRAFTED, diff=diff)
 
         is_alone = not _shows_draft(session, draft, own)
         is_alone = is_alone and not merge_trees(session.taken, committed, edited).conflicts
         mine = Draft(committed, _merged(session, edited, committed)) if is_alone else joined
-        approve = committing.always if is_alone else _approval(workspace, draft, own, options)
+        approve = always if is_alone else _approval(workspace, draft, own, options)
         if not is_alone:
             workspace.keep(joined)
             session.note_taken(edited)
         if not mine.paths:
             session.note_taken(edited)
-            return Taken("unchanged")
+            return UNCHANGED
         message = options.message or f"Edit {listed(_headline_names(mine.changes()), 3)}"
-        outcome = committing.commit(
+        attempt = committing.commit(
             workspace,
             message,
             approve=approve,
             origin=Origin.EDITABLE,
             draft=mine if is_alone else None,
         )
-        if outcome.commit is None:
-            return Taken("needs_approval" if outcome.needs_approval else "red", "", outcome)
+        fields = vars(attempt.result())
+        if attempt.commit is None:
+            return EditableResult(
+                status="needs_approval" if attempt.needs_approval else "red", **fields
+            )
         # A formatter's changes are not somebody else's work, which the next save must merge with.
         as_typed = [path for path in edited.stamps if mine.tree.stamp(path) == edited.stamp(path)]
         session.note_taken(
             edited.changed({path: workspace.committed.get(path) for path in as_typed})
         )
-        return Taken("committed", outcome.diff, outcome)
+        return EditableResult(status="committed", **fields)
 
 
-def _merged(session: Session, edited: Tree, tree: Tree) -> Tree:
+def _merged(session: EditorSession, edited: Tree, tree: Tree) -> Tree:
     merged = merge_trees(session.taken, tree, edited)
     if merged.conflicts:
         raise Refused(
@@ -112,7 +132,7 @@ def _merged(session: Session, edited: Tree, tree: Tree) -> Tree:
     return tree.changed(changes)
 
 
-def _shows_draft(session: Session, draft: Draft, own: Sequence[Change]) -> bool:
+def _shows_draft(session: EditorSession, draft: Draft, own: Sequence[Change]) -> bool:
     """Whether the buffers hold any of the draft's work, on which the edit may then rest."""
     choice = session.choice
     names = {*choice.names, *(change.name for change in own)}
@@ -130,8 +150,8 @@ def _shows_draft(session: Session, draft: Draft, own: Sequence[Change]) -> bool:
 
 
 def _approval(
-    workspace: Workspace, draft: Draft, own: Sequence[Change], options: Options
-) -> Approve:
+    workspace: Workspace, draft: Draft, own: Sequence[Change], options: EditOptions
+) -> ApproveTests:
     """Editing a test allows that change, and no other that a model left in the draft."""
     typed = {name for change in own for name in (change.name, change.old_name)}
     earlier = set(workspace.gate.test_changes(committing.candidate_of(draft))) - typed

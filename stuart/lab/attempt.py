@@ -1,6 +1,5 @@
 """Attempt one problem in a fresh project, then score what came out."""
 
-import os
 import time
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -8,12 +7,13 @@ from tempfile import TemporaryDirectory
 
 from stuart.agent import pipeline
 from stuart.agent.events import ToolUsed
-from stuart.agent.options import Options, Person
+from stuart.agent.options import AskOptions
 from stuart.agent.transcript import Transcript
 from stuart.agent.usage import CapReached, Meter, Tally
+from stuart.debug import keep_secret
 from stuart.errors import ModelError, StuartError
-from stuart.events import Event, Notice
-from stuart.lab.baseline import Checkout, whole_files
+from stuart.events import Event, EventBus, Notice
+from stuart.lab.baseline import PlainProject, whole_files
 from stuart.lab.isolation import conceal, require_sandbox
 from stuart.lab.job import Job, ProblemResult
 from stuart.lab.padding import padding
@@ -22,6 +22,7 @@ from stuart.lab.profiles import write_files
 from stuart.lab.scoring import Score, blobs, score
 from stuart.llm.connect import connect
 from stuart.llm.messages import Model, Reply, Request, message_tokens, request_tokens
+from stuart.person import Person, always
 from stuart.records.tree import Tree
 from stuart.settings import Settings
 from stuart.sync.importing import import_folder
@@ -53,7 +54,8 @@ class Observer:
 
     @classmethod
     def writing_to(cls, folder: Path, settings: Settings) -> "Observer":
-        return cls(settings, Transcript(folder, (settings.api_key, os.getenv("OPENAI_API_KEY"))))
+        keep_secret(settings.api_key)
+        return cls(settings, Transcript(folder))
 
     def __post_init__(self) -> None:
         self._model: Model = connect(self.settings, self)
@@ -118,25 +120,24 @@ def _with_ask(job: Job, start: Files, observer: Observer, folder: Path) -> _Endi
     conditions = job.conditions
     layout = init(folder / "project")
     write_files(layout.tree, start)
-    workspace = Workspace(layout, observer)
+    events = EventBus(observer)
+    workspace = Workspace(layout, events)
     workspace.settings = conditions.settings.model_copy(
         update={"description": job.problem.description}
     )
     profile = write_files(folder / "profile", conditions.profile) if conditions.profile else None
-    options = Options(max_steps=conditions.max_steps, profile=profile)
+    options = AskOptions(max_steps=conditions.max_steps, profile=profile)
     # The project's own tests are put back for scoring, so changing them gains nothing.
-    person = Person(approve_tests=lambda names, diff: True)
+    person = Person(approve_tests=always)
     try:
         import_folder(workspace)
         conceal(workspace.executor, conditions.concealed)
         try:
-            result = pipeline.ask(workspace, job.problem.request, observer, options, person)
+            result = pipeline.ask(workspace, job.problem.request, observer, events, options, person)
         except StuartError as error:
             return _Ending("stopped", reason=str(error))
         if result.status != "committed":
-            # The rest is advice about a draft that is about to be deleted.
-            reason = result.text.partition(" Nothing was ")[0]
-            return _Ending(result.status, reason=reason, attempts=result.attempts)
+            return _Ending(result.status, reason=result.reason, attempts=result.attempts)
         return _Ending(result.status, Tree.of(workspace.committed.files()), "", result.attempts)
     finally:
         workspace.close()
@@ -144,14 +145,14 @@ def _with_ask(job: Job, start: Files, observer: Observer, folder: Path) -> _Endi
 
 def _with_whole_files(job: Job, start: Files, observer: Observer) -> _Ending:
     """Whatever was written is scored, as it would be left in a user's files."""
-    checkout, meter = Checkout(dict(start)), observer.meter(job.conditions.max_steps)
+    project, meter = PlainProject(dict(start)), observer.meter(job.conditions.max_steps)
     try:
-        status = "done" if whole_files(checkout, job.problem, meter, observer) else "gave_up"
+        status = "done" if whole_files(project, job.problem, meter, observer) else "gave_up"
     except CapReached as cap:
         status, reason = "gave_up", f"The baseline stopped at {cap}."
         observer(Notice(reason))
-        if checkout.files == start:
+        if project.files == start:
             return _Ending(status, reason=reason)
     except ModelError:
         return _Ending("failed")
-    return _Ending(status, Tree.of(blobs(checkout.files).values()), attempts=1)
+    return _Ending(status, Tree.of(blobs(project.files).values()), attempts=1)

@@ -10,10 +10,11 @@ from stuart.agent.profile import Strategy
 from stuart.agent.usage import Meter
 from stuart.errors import Refused
 from stuart.events import Emit
+from stuart.function_tool import Tool
 from stuart.lab.problem import Files, Problem
 from stuart.markup import fenced
 from stuart.records.paths import path_problem
-from stuart.tools.tool import Tool, ToolResult
+from stuart.results import ToolResult
 
 _INSTRUCTIONS = """\
 You make one change to a Python project. Every file of it is below. Use write_file for a whole \
@@ -23,32 +24,32 @@ FilePath = Annotated[str, "From the project's root, such as shop/cart.py."]
 
 
 @dataclass
-class Checkout:
+class PlainProject:
     files: Files
 
 
 def write_file(
-    checkout: Checkout, path: FilePath, text: Annotated[str, "The whole content."]
+    project: PlainProject, path: FilePath, text: Annotated[str, "The whole content."]
 ) -> ToolResult:
     """Create a file, or replace one."""
     if reason := path_problem(path):
         raise Refused(f"{path!r} cannot be written, because {reason}. Choose another path.")
-    if any(one.startswith(f"{path}/") or path.startswith(f"{one}/") for one in checkout.files):
+    if any(one.startswith(f"{path}/") or path.startswith(f"{one}/") for one in project.files):
         raise Refused(f"{path} would be both a file and a folder. Choose another path.")
-    checkout.files[path] = text
+    project.files[path] = text
     return ToolResult(True, f"Wrote {path}.")
 
 
 def patch_file(
-    checkout: Checkout,
+    project: PlainProject,
     path: FilePath,
     old: Annotated[str, "Exact text that occurs once in it."],
     new: Annotated[str, "The text to put there."],
 ) -> ToolResult:
     """Replace one piece of a file."""
-    if path not in checkout.files:
+    if path not in project.files:
         raise Refused(f"There is no file {path!r}. Create it with write_file.")
-    checkout.files[path] = patched(checkout.files[path], old, new)
+    project.files[path] = patched(project.files[path], old, new)
     return ToolResult(True, f"Changed {path}.")
 
 
@@ -61,11 +62,11 @@ def patched(text: str, old: str, new: str) -> str:
 _EDITING, _CLOSING = (Tool(write_file), Tool(patch_file)), (Tool(plan.done),)
 
 
-def whole_files(checkout: Checkout, problem: Problem, meter: Meter, emit: Emit) -> bool:
-    """Edit the checkout in one turn, with no cap on the prompt. Says whether it was closed."""
-    files = (f"## {path}\n{fenced(text)}" for path, text in sorted(checkout.files.items()))
+def whole_files(project: PlainProject, problem: Problem, meter: Meter, emit: Emit) -> bool:
+    """Edit the project in one turn, with no cap on the prompt. Says whether it was closed."""
+    files = (f"## {path}\n{fenced(text)}" for path, text in sorted(project.files.items()))
     request = f"## The request\n{fenced(problem.request)}"
     prompt = "\n\n".join(filter(None, [_INSTRUCTIONS, problem.description, *files, request]))
-    turn = Turn("coder", prompt, _EDITING, _CLOSING, checkout)
+    turn = Turn("coder", prompt, _EDITING, _CLOSING, project)
     steps = Strategy().turn_steps
     return converse(turn, meter, emit, context_tokens=sys.maxsize, steps=steps) is not None

@@ -12,6 +12,7 @@ from stuart.agent.conversation import Turn, converse
 from stuart.agent.packing import clipped, within
 from stuart.agent.usage import CapReached
 from stuart.errors import Refused
+from stuart.function_tool import Tool
 from stuart.gate.pytest.outcomes import family_of
 from stuart.lab.archive import Archive, Generation
 from stuart.lab.attempt import Observer
@@ -23,7 +24,7 @@ from stuart.lab.runs import ResultFolder
 from stuart.layout import read_text
 from stuart.llm.messages import tokens_in
 from stuart.markup import fenced
-from stuart.tools.tool import Tool, ToolResult
+from stuart.results import ToolResult
 
 _STEPS = 20
 
@@ -129,7 +130,7 @@ def propose(
         number=number,
         parent=parent.number,
         files=files,
-        summary=clipped(closed.data["summary"], 100) if closed else "",
+        summary=clipped(closed.value, 100) if closed else "",
         patch=patch_between(parent.files, files),
         rejected=rejected,
         usage=observer.usage,

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from stuart.review.summary import Review
+from stuart.review.summary import ReviewResult
 
 WIDTH, HEIGHT = 236, 40
 _STEP_X, _STEP_Y = 300, 52
@@ -28,7 +28,7 @@ class Picture:
     height: int
 
 
-def picture(review: Review) -> Picture:
+def picture(review: ReviewResult) -> Picture:
     actions = {item.name: item.action.value for item in review.changes}
     linked = dict.fromkeys(name for link in review.links for name in link)
     code = (item.name for item in review.changes if not item.is_test and "@" not in item.name)

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from stuart.records.lines import count_lines
 from stuart.records.model import File, Kind, Module, Record, digest_of
 from stuart.records.syntax import parse_record
+from stuart.results import Result
 from stuart.store.history import Commit, Origin
 from stuart.workspace.workspace import Workspace
 
@@ -17,7 +18,7 @@ _UNNAMED = (Kind.MODULE, Kind.IMPORT, Kind.STATEMENT)
 
 
 @dataclass(frozen=True)
-class Row:
+class CommitStats:
     """The project's code, tests aside, after one commit. None is for what does not apply."""
 
     commit: str
@@ -34,6 +35,13 @@ class Row:
     person: bool
 
 
+@dataclass(frozen=True, kw_only=True)
+class StatsResult(Result):
+    """`commits` are oldest first, along first parents: a merged branch is one of them."""
+
+    commits: list[CommitStats]
+
+
 @dataclass
 class _Measures:
     """Counts that add up over files."""
@@ -48,8 +56,7 @@ class _Measures:
             (counts.update if sign > 0 else counts.subtract)(getattr(other, name))
 
 
-def stats(workspace: Workspace) -> list[Row]:
-    """Oldest first, along first parents: a merged branch is one row."""
+def stats(workspace: Workspace) -> StatsResult:
     store, revisions = workspace.store, workspace.store.revisions()
     total, by_path, rows = _Measures(), dict[str, _Measures](), []
     for commit in _main_line(store.commits()):
@@ -61,7 +68,7 @@ def stats(workspace: Workspace) -> list[Row]:
                 by_path[file.path] = _measured(file)
                 total.add(by_path[file.path], 1)
         rows.append(_row(commit, total))
-    return rows
+    return StatsResult(commits=rows)
 
 
 def _main_line(newest_first: list[Commit]) -> list[Commit]:
@@ -112,14 +119,14 @@ def _leaves(node: ast.AST) -> list[object]:
     return [len(value) if isinstance(value, list) else value for value in values]
 
 
-def _row(commit: Commit, total: _Measures) -> Row:
+def _row(commit: Commit, total: _Measures) -> CommitStats:
     ask, lengths = commit.details.get("ask", {}), +total.lengths
     unused = (
         count
         for name, count in total.defined.items()
         if total.mentioned[name] <= 0 and not name.startswith("__") and name != "main"
     )
-    return Row(
+    return CommitStats(
         commit.id,
         commit.kind.value,
         commit.message.partition("\n")[0],

@@ -1,8 +1,7 @@
 """A branch's changes by record. Runs no project code: gate results come from history."""
 
 import difflib
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
 
 from stuart.gate.verdict import Candidate
 from stuart.records.changes import Action, Change, record_changes, unified_diff
@@ -10,13 +9,15 @@ from stuart.records.lines import split_lines, with_line_ends
 from stuart.records.model import Kind
 from stuart.records.signature import signature
 from stuart.records.tree import Tree
+from stuart.results import Result
 from stuart.review.baseline import baseline
 from stuart.store.history import Commit
+from stuart.workspace.log import LoggedCommit
 from stuart.workspace.workspace import Workspace
 
 
 @dataclass(frozen=True)
-class Item:
+class ReviewedChange:
     """One changed record or file."""
 
     name: str
@@ -37,29 +38,30 @@ class SignatureChange:
     callers: dict[str, bool]
 
 
-@dataclass(frozen=True)
-class Review:
+@dataclass(frozen=True, kw_only=True)
+class ReviewResult(Result):
     """`untested` were entered by no test when they were committed. `links` are (user, used)."""
 
     base: str
-    commits: list[dict[str, Any]]
-    changes: list[Item]
+    commits: list[LoggedCommit]
+    changes: list[ReviewedChange]
     test_changes: list[str]
     signatures: list[SignatureChange]
     untested: list[str]
     links: list[tuple[str, str]]
+    markdown: str = field(default="", repr=False)
 
 
 _LINKED_RECORDS = 14
 _LINKS_EACH = 4
 
 
-def summarise(workspace: Workspace, base: str | None = None) -> Review:
+def summarise(workspace: Workspace, base: str | None = None) -> ReviewResult:
     old, new = baseline(workspace, base), workspace.committed
     renames = _renames(old.commits)
     changes = record_changes(old.tree, new, renames)
     items = [
-        Item(
+        ReviewedChange(
             change.name,
             change.action,
             change.kind,
@@ -69,14 +71,14 @@ def summarise(workspace: Workspace, base: str | None = None) -> Review:
         )
         for change in changes
     ]
-    return Review(
-        old.label,
-        [commit.as_json() for commit in old.commits],
-        items,
-        list(workspace.gate.test_changes(Candidate(old.tree, new, renames))),
-        _signatures(workspace, changes),
-        _untested(workspace, old.commits, items),
-        _links(workspace, items),
+    return ReviewResult(
+        base=old.label,
+        commits=list(map(LoggedCommit.of, old.commits)),
+        changes=items,
+        test_changes=list(workspace.gate.test_changes(Candidate(old.tree, new, renames))),
+        signatures=_signatures(workspace, changes),
+        untested=_untested(workspace, old.commits, items),
+        links=_links(workspace, items),
     )
 
 
@@ -115,7 +117,9 @@ def _signatures(workspace: Workspace, changes: list[Change]) -> list[SignatureCh
     return found
 
 
-def _untested(workspace: Workspace, commits: list[Commit], items: list[Item]) -> list[str]:
+def _untested(
+    workspace: Workspace, commits: list[Commit], items: list[ReviewedChange]
+) -> list[str]:
     """By the last commit to change each function, unless a test added since uses it."""
     untested: set[str] = set()
     for commit in commits:
@@ -130,7 +134,7 @@ def _untested(workspace: Workspace, commits: list[Commit], items: list[Item]) ->
     return [item.name for item in items if item.name in untested and item.action != Action.REMOVED]
 
 
-def _links(workspace: Workspace, items: list[Item]) -> list[tuple[str, str]]:
+def _links(workspace: Workspace, items: list[ReviewedChange]) -> list[tuple[str, str]]:
     """Changed code with its nearest users, those that also changed first."""
     changed = {item.name for item in items}
     code = [

@@ -10,13 +10,13 @@ from stuart.records.changes import Action, Change, record_changes
 from stuart.records.lineage import with_lineage
 from stuart.records.model import File, Kind
 from stuart.records.tree import Tree
+from stuart.sync.checkout import Checkout
 from stuart.sync.line_ends import converted_paths, restore_line_ends
 from stuart.sync.publish import unfinished_merge
 from stuart.sync.scan import is_oversized, scan
 from stuart.sync.splitting import split_all
 from stuart.sync.write import overwritten_by
 from stuart.wording import listed
-from stuart.workspace.workspace import Workspace
 
 WAYS_FORWARD = "Take it in with `stuart import`, or undo it with `stuart render --force`."
 
@@ -49,26 +49,26 @@ def _listed_by_git(repository: Repository) -> list[str]:
     return [path for path in repository.visible_files() if path not in large]
 
 
-def drift(workspace: Workspace) -> list[Change]:
+def drift(checkout: Checkout) -> list[Change]:
     """What was changed, added and removed on disk without Stuart."""
-    base = workspace.committed
-    disk = folder_as_tree(workspace.layout.tree, base)
+    base = checkout.committed
+    disk = folder_as_tree(checkout.layout.tree, base)
     if base.differences(disk):
-        disk = disk.changed({file.path: file for file in base.files(converted_paths(workspace))})
+        disk = disk.changed({file.path: file for file in base.files(converted_paths(checkout))})
     return with_lineage(base, disk, record_changes(base, disk))
 
 
-def ways_forward(workspace: Workspace, drifted: Collection[Change]) -> str:
-    if advice := unfinished_merge(workspace):
+def ways_forward(checkout: Checkout, drifted: Collection[Change]) -> str:
+    if advice := unfinished_merge(checkout):
         return advice
     files = (one for one in drifted if one.kind in (Kind.FILE, Kind.MODULE))
     added = any(one.action in (Action.ADDED, Action.RENAMED) for one in files)
-    return _ways_forward(workspace, {one.path for one in drifted}, added=added)
+    return _ways_forward(checkout, {one.path for one in drifted}, added=added)
 
 
-def _ways_forward(workspace: Workspace, paths: set[str], *, added: bool = False) -> str:
+def _ways_forward(checkout: Checkout, paths: set[str], *, added: bool = False) -> str:
     limits = ["deletes a new file"] if added else []
-    repository = Repository.holding(workspace.layout.tree)
+    repository = Repository.holding(checkout.layout.tree)
     if repository and repository.resolve("HEAD"):
         untracked = repository.paths("ls-files", "--others", "--exclude-standard")
         if paths.difference(repository.differing("HEAD"), untracked):
@@ -76,33 +76,33 @@ def _ways_forward(workspace: Workspace, paths: set[str], *, added: bool = False)
     return f"{WAYS_FORWARD} That never {' or '.join(limits)}." if limits else WAYS_FORWARD
 
 
-def mention_untested_drift(workspace: Workspace) -> None:
+def mention_untested_drift(checkout: Checkout) -> None:
     """Tests run on the database's files, so their verdict says nothing of work done on disk."""
     try:
-        drifted = drift(workspace)
+        drifted = drift(checkout)
     except StuartError:
         # A folder that is past import's limits is no reason to withhold a verdict.
         return
-    known = workspace.committed
+    known = checkout.committed
     if unseen := [one for one in drifted if one.path in known or one.path.endswith(".py")]:
         paths = listed(sorted({one.path for one in unseen}))
         differ = f"{paths} was changed on disk, and the tests did not see that."
-        workspace.emit(Notice(f"{differ} {ways_forward(workspace, unseen)}"))
+        checkout.emit(Notice(f"{differ} {ways_forward(checkout, unseen)}"))
 
 
-def require_writable(workspace: Workspace, tree: Tree) -> None:
+def require_writable(checkout: Checkout, tree: Tree) -> None:
     """Refuse to go from the committed state to `tree` over anybody's hand edit."""
-    _refuse_hand_edits(workspace, tree, workspace.committed.differences(tree))
+    _refuse_hand_edits(checkout, tree, checkout.committed.differences(tree))
 
 
-def require_unedited(workspace: Workspace, paths: Iterable[str]) -> None:
+def require_unedited(checkout: Checkout, paths: Iterable[str]) -> None:
     """Refuse to start work on committed files that are otherwise on disk."""
-    restore_line_ends(workspace)
-    committed = workspace.committed
-    _refuse_hand_edits(workspace, committed, [path for path in paths if path in committed])
+    restore_line_ends(checkout)
+    committed = checkout.committed
+    _refuse_hand_edits(checkout, committed, [path for path in paths if path in committed])
 
 
-def _refuse_hand_edits(workspace: Workspace, tree: Tree, paths: list[str]) -> None:
-    if edited := overwritten_by(workspace.layout, workspace.committed, tree, paths):
-        advice = _ways_forward(workspace, set(edited))
+def _refuse_hand_edits(checkout: Checkout, tree: Tree, paths: list[str]) -> None:
+    if edited := overwritten_by(checkout.layout, checkout.committed, tree, paths):
+        advice = _ways_forward(checkout, set(edited))
         raise Refused(f"{listed(edited)} was changed on disk, outside Stuart. {advice}")

@@ -1,48 +1,68 @@
 """Take in existing code. This is the one way past the gate, and history says so."""
 
 from collections import defaultdict
+from dataclasses import dataclass
 from pathlib import Path
 
 from stuart.errors import StuartError
 from stuart.records.tree import Tree
-from stuart.store.history import Commit, Origin, Revision
+from stuart.results import Result
+from stuart.store.details import Details
+from stuart.store.history import Commit, Entry, Origin, Revision
+from stuart.sync.checkout import Checkout
 from stuart.sync.drift import folder_as_tree, require_writable
 from stuart.sync.messages import git_message, new_commit
 from stuart.sync.publish import Steps, publish, require_no_merge
 from stuart.sync.refresh import caught_up
-from stuart.workspace.draft import Draft
-from stuart.workspace.workspace import Workspace
+from stuart.wording import LISTED_LINES, counted, listing
 
 
-def import_folder(workspace: Workspace, source: Path | None = None) -> Commit | None:
+@dataclass(frozen=True, kw_only=True)
+class ImportResult(Result):
+    """`commit` is None if no file differed."""
+
+    commit: str | None
+    changes: list[Entry]
+
+    @classmethod
+    def of(cls, made: Commit | None) -> "ImportResult":
+        if made is None:
+            return cls(commit=None, changes=[], text="Nothing to import: no file differs.")
+        text = f"Imported {counted(len(made.changes), 'record')} as commit {made.id}, untested."
+        if len(made.changes) <= LISTED_LINES:
+            text += f"\n{listing(made.changes)}"
+        return cls(commit=made.id, changes=list(made.changes), text=text)
+
+
+def import_folder(checkout: Checkout, source: Path | None = None) -> Commit | None:
     """Import a folder, or the tree as it is on disk. None means that nothing differed."""
-    layout = workspace.layout
+    layout = checkout.layout
     source = layout.tree if source is None else source.resolve()
-    with caught_up(workspace):
-        require_no_merge(workspace)
-        base, is_own = workspace.committed, source == layout.tree
+    with caught_up(checkout):
+        require_no_merge(checkout)
+        base, is_own = checkout.committed, source == layout.tree
         if not is_own:
-            _require_importable(workspace, source)
+            _require_importable(checkout, source)
         elif base.stamps and not source.is_dir():
             raise StuartError(f"{source} is missing. `stuart render` writes it again.")
-        tree = folder_as_tree(source, base, workspace.emit, owned=is_own)
+        tree = folder_as_tree(source, base, checkout.emit, owned=is_own)
         if not is_own:
-            tree = _with_own_files(workspace, tree, source.name)
-            require_writable(workspace, tree)
+            tree = _with_own_files(checkout, tree, source.name)
+            require_writable(checkout, tree)
             layout.remember_origin(source)
         if not base.differences(tree):
             return None
         message = "Import the files on disk" if is_own else f"Import {source.name}"
-        details = {} if is_own else {"folder": source.name}
-        made = new_commit(workspace, Origin.IMPORT, message, Draft(base, tree), details)
+        details = Details() if is_own else Details(folder=source.name)
+        made = new_commit(checkout, Origin.IMPORT, message, tree, details)
         # In place, the files are the team's own, and so is the choice of when to commit them.
         in_git = None if layout.in_place else git_message(made)
-        publish(workspace, made, tree, Steps(in_git, write_files=not is_own))
+        publish(checkout, made, tree, Steps(in_git, write_files=not is_own))
         return made
 
 
-def _require_importable(workspace: Workspace, source: Path) -> None:
-    layout = workspace.layout
+def _require_importable(checkout: Checkout, source: Path) -> None:
+    layout = checkout.layout
     if not source.is_dir():
         raise StuartError(f"{source} is not a folder. Give the folder that holds the code.")
     if layout.root.is_relative_to(source):
@@ -54,15 +74,15 @@ def _require_importable(workspace: Workspace, source: Path) -> None:
         raise StuartError(f"{source} is already in the tree. Run `stuart import` with no path.")
 
 
-def _with_own_files(workspace: Workspace, imported: Tree, name: str) -> Tree:
+def _with_own_files(checkout: Checkout, imported: Tree, name: str) -> Tree:
     """Keep the files that the folder lacks, unless an older copy of that folder brought them."""
-    base = workspace.committed
+    base = checkout.committed
     missing = [path for path in base.stamps if path not in imported]
     if not missing:
         return imported
-    revisions, outdated = workspace.store.revisions(), set()
+    revisions, outdated = checkout.store.revisions(), set()
     by_folder: dict[str, list[Revision]] = defaultdict(list)
-    for commit in workspace.store.commits():
+    for commit in checkout.store.commits():
         if "folder" in commit.details:
             by_folder[str(commit.details["folder"])] += revisions.get(commit.id, [])
     for folder, brought in by_folder.items():

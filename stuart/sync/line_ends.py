@@ -11,53 +11,53 @@ from stuart.git import Repository
 from stuart.layout import RENDERED
 from stuart.records.model import Blob
 from stuart.records.tree import Tree
+from stuart.sync.checkout import Checkout
 from stuart.sync.git_setup import keep_line_ends, keeps_line_ends
 from stuart.sync.scan import read_entry
 from stuart.sync.write import write_paths
-from stuart.workspace.workspace import Workspace
 
 _CONVERTED = re.compile(r"i/lf +w/crlf +attr/text")
 
 
-def converted_paths(workspace: Workspace) -> list[str]:
+def converted_paths(checkout: Checkout) -> list[str]:
     """The files that differ from the database by git's conversion, and by nothing else."""
-    repository = _converting(workspace)
-    files = _converted(workspace, repository) if repository else ()
-    return [file.path for file in files if file.stamp == workspace.committed.stamp(file.path)]
+    repository = _converting(checkout)
+    files = _converted(checkout, repository) if repository else ()
+    return [file.path for file in files if file.stamp == checkout.committed.stamp(file.path)]
 
 
-def restore_line_ends(workspace: Workspace) -> None:
+def restore_line_ends(checkout: Checkout) -> None:
     """Undo the conversion, except in a hand edit, and stop this clone from making it again."""
-    repository = _converting(workspace)
+    repository = _converting(checkout)
     if repository is None:
         return
-    with workspace.writing():
-        rendered = Repository(workspace.layout.tree)
+    with checkout.writing():
+        rendered = Repository(checkout.layout.tree)
         unmerged = set(rendered.unmerged())
         edited = set(rendered.differing()) - unmerged
-        files = _converted(workspace, repository)
+        files = _converted(checkout, repository)
         restored = Tree.of(file for file in files if file.path not in edited)
-        write_paths(workspace.layout, restored, restored.stamps)
+        write_paths(checkout.layout, restored, restored.stamps)
         keep_line_ends(repository)
         # Git takes a file of another size for edited until it has read it again.
         rendered.stage(restored.stamps.keys() - unmerged)
 
 
-def _converted(workspace: Workspace, repository: Repository) -> Iterator[Blob]:
+def _converted(checkout: Checkout, repository: Repository) -> Iterator[Blob]:
     """The files on disk that git holds with LF and wrote with CRLF, with LF again."""
     for row in repository.paths("ls-files", "--eol", "--", RENDERED):
         about, _, place = row.partition("\t")
         path = place.removeprefix(f"{RENDERED}/")
-        found = read_entry(workspace.layout.tree, path) if _CONVERTED.match(about) else None
+        found = read_entry(checkout.layout.tree, path) if _CONVERTED.match(about) else None
         # Where the database has CRLF too, git converted the file on its way in, not out.
-        if found and found.stamp != workspace.committed.stamp(path):
+        if found and found.stamp != checkout.committed.stamp(path):
             yield replace(found, data=found.data.replace(b"\r\n", b"\n"))
 
 
-def _converting(workspace: Workspace) -> Repository | None:
+def _converting(checkout: Checkout) -> Repository | None:
     """The repository, if it may have converted files of a database that it holds."""
-    repository = workspace.repository
-    if repository is None or workspace.layout.local_db or not workspace.layout.tree.is_dir():
+    repository = checkout.repository
+    if repository is None or checkout.layout.local_db or not checkout.layout.tree.is_dir():
         return None
     has_rules = repository.ask("ls-files", "--", f"{RENDERED}/*.gitattributes")
     return repository if has_rules and not keeps_line_ends(repository) else None

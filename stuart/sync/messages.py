@@ -2,22 +2,30 @@
 
 import textwrap
 from collections.abc import Mapping
-from typing import Any
 
+from stuart.records.changes import record_changes
 from stuart.records.lineage import with_lineage
+from stuart.records.tree import Tree
+from stuart.store.details import Details
 from stuart.store.history import Commit, Entry, Origin
+from stuart.sync.checkout import Checkout
 from stuart.wording import listed
-from stuart.workspace.draft import Draft
-from stuart.workspace.workspace import Workspace
 
 _LISTED_CHANGES = 40
 
 
 def new_commit(
-    workspace: Workspace, origin: Origin, message: str, draft: Draft, details: Mapping[str, Any]
+    checkout: Checkout,
+    origin: Origin,
+    message: str,
+    tree: Tree,
+    details: Details,
+    renames: Mapping[str, str] | None = None,
 ) -> Commit:
-    head = workspace.store.head()
-    entries = tuple(map(Entry.of, with_lineage(draft.base, draft.tree, draft.changes())))
+    """The commit that would take the committed state to `tree`."""
+    base, head = checkout.committed, checkout.store.head()
+    changes = with_lineage(base, tree, record_changes(base, tree, renames or {}))
+    entries = tuple(map(Entry.of, changes))
     return Commit(origin, message.strip(), entries, details, (head,) if head else ())
 
 

@@ -4,45 +4,45 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from stuart.layout import write_atomically
-from stuart.workspace.workspace import PENDING, Busy, Workspace
+from stuart.sync.checkout import PENDING, Busy, Checkout
 
 _SEEN = "git-position"
 
 
-def refresh(workspace: Workspace, *, follow_git: bool = True) -> None:
+def refresh(checkout: Checkout, *, follow_git: bool = True) -> None:
     """Cheap when there is nothing to do. While another process writes, that one does it."""
-    workspace.require_own_state()
+    checkout.require_own_state()
     with suppress(Busy):
-        if (workspace.layout.state / PENDING).exists():
+        if (checkout.layout.state / PENDING).exists():
             from stuart.sync.publish import recover
 
-            with workspace.writing(patience=1):
-                recover(workspace)
-        if follow_git and workspace.layout.local_db:
-            _follow_git(workspace)
+            with checkout.writing(patience=1):
+                recover(checkout)
+        if follow_git and checkout.layout.local_db:
+            _follow_git(checkout)
 
 
 @contextmanager
-def caught_up(workspace: Workspace) -> Iterator[None]:
+def caught_up(checkout: Checkout) -> Iterator[None]:
     """Be the one writer, and up to date: much can happen while a command waits for its turn."""
     from stuart.sync.line_ends import restore_line_ends
 
-    with workspace.writing():
-        refresh(workspace)
-        restore_line_ends(workspace)
+    with checkout.writing():
+        refresh(checkout)
+        restore_line_ends(checkout)
         yield
 
 
-def _follow_git(workspace: Workspace) -> None:
-    position = workspace.repository.position() if workspace.repository else None
-    note = workspace.layout.state / _SEEN
+def _follow_git(checkout: Checkout) -> None:
+    position = checkout.repository.position() if checkout.repository else None
+    note = checkout.layout.state / _SEEN
     seen = note.read_text(errors="replace") if note.exists() else ""
     if position and position != seen:
         from stuart.sync.following import take_in_git_commits
 
-        with workspace.writing(patience=1):
+        with checkout.writing(patience=1):
             # Until the first import, nothing says which files are Stuart's.
-            if workspace.store.head():
+            if checkout.store.head():
                 earlier, head = seen.partition(" ")[0], position.partition(" ")[0]
-                take_in_git_commits(workspace, earlier if earlier.isalnum() else "", head)
+                take_in_git_commits(checkout, earlier if earlier.isalnum() else "", head)
             write_atomically(note, position.encode())

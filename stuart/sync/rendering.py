@@ -7,14 +7,16 @@ from stuart.git import is_blob
 from stuart.layout import DATABASE, write_atomically
 from stuart.records.changes import unified_diff
 from stuart.records.model import Blob, File
-from stuart.sync.drift import folder_as_tree
+from stuart.results import Result
+from stuart.sync.checkout import Checkout
+from stuart.sync.drift import WAYS_FORWARD, folder_as_tree
 from stuart.sync.refresh import caught_up
 from stuart.sync.write import make_read_only, write_paths
-from stuart.workspace.workspace import Workspace
+from stuart.wording import counted, listed
 
 
-@dataclass(frozen=True)
-class Rendered:
+@dataclass(frozen=True, kw_only=True)
+class RenderResult(Result):
     """`edited` and `added` were left as a person wrote them; `committed` as git has them."""
 
     written: list[str]
@@ -23,13 +25,13 @@ class Rendered:
     added: list[str]
 
 
-def render(workspace: Workspace, *, force: bool = False) -> Rendered:
+def render(checkout: Checkout, *, force: bool = False) -> RenderResult:
     """Restore missing files and, if forced, edited ones. New files are never removed."""
-    with caught_up(workspace):
-        layout, tree = workspace.layout, workspace.committed
+    with caught_up(checkout):
+        layout, tree = checkout.layout, checkout.committed
         disk = folder_as_tree(layout.tree, tree)
         differing = [path for path in tree.differences(disk) if path in tree]
-        committed = _committed_outside(workspace, differing)
+        committed = _committed_outside(checkout, differing)
         open_paths = [path for path in differing if path not in committed]
         # Asked of the disk: a file that now holds a secret is not in `disk`, but is not missing.
         present = [path for path in open_paths if os.path.lexists(layout.tree / path)]
@@ -41,12 +43,34 @@ def render(workspace: Workspace, *, force: bool = False) -> Rendered:
         write_paths(layout, tree, written)
         make_read_only(layout, tree.stamps.keys() - {*edited, *committed})
         added = [path for path in tree.differences(disk) if path not in tree]
-        return Rendered(written, edited, sorted(committed), added)
+    return _result(written, edited, sorted(committed), added)
 
 
-def _committed_outside(workspace: Workspace, paths: list[str]) -> set[str]:
+def _result(
+    written: list[str], edited: list[str], committed: list[str], added: list[str]
+) -> RenderResult:
+    text, problems = f"Wrote {counted(len(written), 'file')}.", []
+    if added:
+        text += f" Not in the database: {listed(added)}. Run `stuart import`, or delete them."
+    if edited:
+        problems.append(f"{listed(edited)} was edited by hand. {WAYS_FORWARD}")
+    if committed:
+        advice = "Take it in with `stuart import`."
+        problems.append(f"{listed(committed)} changed in a git commit. {advice}")
+    return RenderResult(
+        ok=not problems,
+        text=text,
+        error=" ".join(problems),
+        written=written,
+        edited=edited,
+        committed=committed,
+        added=added,
+    )
+
+
+def _committed_outside(checkout: Checkout, paths: list[str]) -> set[str]:
     """The paths whose latest git commit the database has not taken in."""
-    layout, repository = workspace.layout, workspace.repository
+    layout, repository = checkout.layout, checkout.repository
     # With a local database, every command has already taken in what git committed.
     if layout.local_db or not paths or not repository or not repository.resolve("HEAD"):
         return set()
@@ -64,6 +88,6 @@ def _committed_outside(workspace: Workspace, paths: list[str]) -> set[str]:
         found = None if is_blob(file.data, tracked[path]) else repository.file_at("HEAD", path)
         if found is None or found[0] == file.data:
             return False
-        return not (database_is_ahead and workspace.store.holds(Blob(file.path, *found)))
+        return not (database_is_ahead and checkout.store.holds(Blob(file.path, *found)))
 
-    return {file.path for file in workspace.committed.files(paths) if is_outside(file)}
+    return {file.path for file in checkout.committed.files(paths) if is_outside(file)}

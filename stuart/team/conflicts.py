@@ -23,7 +23,7 @@ _MARKER = re.compile(rb"^(?:<{7,}|>{7,}|\|{7,})(?: [^\r\n]*)?(?=\r?$)", re.MULTI
 
 
 @dataclass(frozen=True)
-class Unsettled:
+class MergeConflict:
     """A conflict left to a person. One that markers cannot show is settled by `git add`."""
 
     path: str
@@ -58,7 +58,7 @@ class _Contest:
 
 def settle_files(
     layout: Layout, stop: Stop, trees: Sequence[Tree], *, is_first_run: bool
-) -> list[Unsettled]:
+) -> list[MergeConflict]:
     """Write and stage all that can be settled. `trees` are the databases' base, ours and theirs."""
     repository = Repository(layout.root)
     labels = ("HEAD", stop.incoming)
@@ -73,7 +73,7 @@ def settle_files(
         has_markers = contest.has_markers(disk)
         needs_person = has_markers or (is_unmarkable and _same(disk, *contest.versions[1:]))
         if needs_person:
-            unsettled.append(Unsettled(path, names or (path,), has_markers))
+            unsettled.append(MergeConflict(path, names or (path,), has_markers))
         # `git merge --abort` refuses a settled file that differs from the index.
         if not (contest.is_open and needs_person):
             staged.append(f"{layout.tree.name}/{path}")

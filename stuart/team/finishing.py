@@ -2,27 +2,27 @@
 
 import json
 from collections.abc import Iterable
-from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from stuart.errors import Refused, StuartError
 from stuart.events import Notice
-from stuart.gate.verdict import Verdict
 from stuart.git import GitError, Repository
 from stuart.layout import DATABASE, Layout, write_atomically
+from stuart.person import always
 from stuart.records.model import File
 from stuart.records.split import read_file
 from stuart.records.tree import Tree
-from stuart.store.history import Commit, Origin
+from stuart.store.history import Origin
 from stuart.sync.drift import folder_as_tree
 from stuart.sync.publish import from_root
 from stuart.sync.refresh import caught_up
 from stuart.sync.scan import blocking_parent, read_entry
 from stuart.sync.write import make_read_only
-from stuart.team.conflicts import Unsettled, settle_files
+from stuart.team.conflicts import MergeConflict, settle_files
 from stuart.team.histories import Histories
 from stuart.team.operation import Stop, staged_in, unstaged_in
+from stuart.team.result import MergeResult, MergeState
 from stuart.wording import listed
 from stuart.workspace import committing
 from stuart.workspace.draft import Draft
@@ -31,22 +31,7 @@ from stuart.workspace.workspace import Workspace
 _NOTE = "merge.json"
 
 
-@dataclass
-class Result:
-    """`status` is "merged", "staged" or "paused", or else says what needs a person.
-
-    `command` is git's, or empty. `others` are the conflicts outside Stuart's files.
-    """
-
-    command: str
-    status: str = "merged"
-    commits: list[Commit] = field(default_factory=list)
-    verdict: Verdict | None = None
-    conflicts: list[Unsettled] = field(default_factory=list)
-    others: list[str] = field(default_factory=list)
-
-
-def finish(workspace: Workspace) -> Result:
+def finish(workspace: Workspace) -> MergeResult:
     """Run to git's last commit, or to what needs a person. Running again carries on from there."""
     repository = _repository(workspace)
     with caught_up(workspace):
@@ -56,20 +41,20 @@ def finish(workspace: Workspace) -> Result:
                 "No merge is in progress. Run `git merge`, `git rebase` or `git cherry-pick` "
                 f"first, and `stuart merge` when it stops on {DATABASE}."
             )
-        result = Result(stop.command)
-        while _settle(workspace, repository, stop, result):
+        state = MergeState(stop.command)
+        while _settle(workspace, repository, stop, state):
             if not stop.command:
-                result.status = "staged"
+                state.status = "staged"
                 break
             stop = _go_on(repository, stop)
             if not stop.top.unmerged():
                 (workspace.layout.state / _NOTE).unlink()
-                result.status = "paused" if stop.command else "merged"
+                state.status = "paused" if stop.command else "merged"
                 break
-        if result.status == "merged":
-            _take_in_hand_commits(workspace, repository, result)
+        if state.status == "merged":
+            _take_in_hand_commits(workspace, repository, state)
             make_read_only(workspace.layout, workspace.committed.stamps)
-        return result
+        return state.result(workspace.layout)
 
 
 def _repository(workspace: Workspace) -> Repository:
@@ -83,20 +68,20 @@ def _repository(workspace: Workspace) -> Repository:
     return workspace.repository
 
 
-def _settle(workspace: Workspace, repository: Repository, stop: Stop, result: Result) -> bool:
-    """Get one halt ready to commit. If that needs a person, say why in `result`."""
+def _settle(workspace: Workspace, repository: Repository, stop: Stop, state: MergeState) -> bool:
+    """Get one halt ready to commit. If that needs a person, say why in `state`."""
     layout = workspace.layout
     noted = _noted_edits(layout, stop)
     own_edits = _uncommitted(layout, repository, stop) if noted is None else noted
     with TemporaryDirectory(dir=layout.state) as scratch:
         histories = Histories.load(workspace, repository, Path(scratch))
-        result.conflicts = settle_files(layout, stop, histories.trees, is_first_run=noted is None)
+        state.conflicts = settle_files(layout, stop, histories.trees, is_first_run=noted is None)
         note = {"stop": stop.key, "edits": own_edits}
         write_atomically(layout.scratch(_NOTE), json.dumps(note).encode())
-        if result.conflicts:
-            result.status = "conflicts"
-            _open_for_editing(layout, repository, [one.path for one in result.conflicts])
-            result.others = _other_conflicts(layout, stop, result.conflicts)
+        if state.conflicts:
+            state.status = "conflicts"
+            _open_for_editing(layout, repository, [one.path for one in state.conflicts])
+            state.others = _other_conflicts(layout, stop, state.conflicts)
             return False
 
         touched = _in_tree(layout, staged_in(repository))
@@ -110,9 +95,9 @@ def _settle(workspace: Workspace, repository: Repository, stop: Stop, result: Re
             advice = "`git add` makes a file part of the merge."
             workspace.emit(Notice(f"Left uncommitted, as it was: {listed(left_out)}. {advice}"))
         repository.stage(from_root(layout, touched))
-        result.verdict = workspace.gate.judge(histories.candidate(tree), whole=True)
-        if not result.verdict.ok:
-            result.status = "red"
+        state.verdict = workspace.gate.judge(histories.candidate(tree), whole=True)
+        if not state.verdict.ok:
+            state.status = "red"
             _open_for_editing(layout, repository, tree.stamps)
             return False
         # Tests take time, and neither git nor an editor honours Stuart's lock.
@@ -121,12 +106,12 @@ def _settle(workspace: Workspace, repository: Repository, stop: Stop, result: Re
             raise Refused(f"{listed(moved) or 'Git'} changed while the tests ran. Run this again.")
         edited = _in_tree(layout, set().union(*unstaged_in(repository))) - {*left_out}
         paths = {path for path in edited if path in tree or path in workspace.committed}
-        made = histories.unite(stop, tree, result.verdict)
+        made = histories.unite(stop, tree, state.verdict)
         repository.stage([DATABASE, *from_root(layout, paths | touched)])
     if made:
-        result.commits.append(made)
+        state.commits.append(made.id)
     if others := _other_conflicts(layout, stop, []):
-        result.status, result.others = "other_conflicts", others
+        state.status, state.others = "other_conflicts", others
     return not others
 
 
@@ -142,7 +127,7 @@ def _go_on(repository: Repository, stop: Stop) -> Stop:
     return Stop.at(repository)
 
 
-def _take_in_hand_commits(workspace: Workspace, repository: Repository, result: Result) -> None:
+def _take_in_hand_commits(workspace: Workspace, repository: Repository, state: MergeState) -> None:
     """A rebase does not stop on hand commits after Stuart's last, and a hook can add changes."""
     uncommitted = _in_tree(
         workspace.layout, {*staged_in(repository)}.union(*unstaged_in(repository))
@@ -156,14 +141,14 @@ def _take_in_hand_commits(workspace: Workspace, repository: Repository, result: 
         workspace.emit(Notice(f"{advice}. `stuart import` takes them in."))
         return
     message = "Take in the commits made without Stuart"
-    outcome = committing.commit(
-        workspace, message, approve=committing.always, origin=Origin.MERGE, draft=draft
+    attempt = committing.commit(
+        workspace, message, approve=always, origin=Origin.MERGE, draft=draft
     )
-    result.verdict = outcome.verdict
-    if outcome.commit:
-        result.commits.append(outcome.commit)
+    state.verdict = attempt.verdict
+    if attempt.commit:
+        state.commits.append(attempt.commit.id)
     else:
-        result.status = "red_hand_commits"
+        state.status = "red_hand_commits"
 
 
 def _noted_edits(layout: Layout, stop: Stop) -> dict[str, str] | None:
@@ -207,7 +192,7 @@ def _open_for_editing(layout: Layout, repository: Repository, paths: Iterable[st
     repository.ask("update-index", "-q", "--unmerged", "--refresh")
 
 
-def _other_conflicts(layout: Layout, stop: Stop, own: list[Unsettled]) -> list[str]:
+def _other_conflicts(layout: Layout, stop: Stop, own: list[MergeConflict]) -> list[str]:
     """From the top of the repository."""
     places = {layout.database, *(layout.tree / one.path for one in own)}
     return [path for path in stop.top.unmerged() if stop.top.folder / path not in places]

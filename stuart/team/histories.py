@@ -8,13 +8,13 @@ from stuart.gate.verdict import Candidate, Verdict
 from stuart.git import Repository
 from stuart.layout import DATABASE, write_atomically
 from stuart.records.tree import Tree
+from stuart.store.details import Details
 from stuart.store.history import Commit, Origin
 from stuart.store.store import Store
 from stuart.sync.messages import new_commit
 from stuart.sync.publish import Steps, publish
 from stuart.team.operation import Stages, Stop, conflicts_in, read_stages, reopen
 from stuart.workspace.committing import gate_details
-from stuart.workspace.draft import Draft
 from stuart.workspace.workspace import Workspace
 
 
@@ -67,14 +67,16 @@ class Histories:
     def unite(self, stop: Stop, tree: Tree, verdict: Verdict) -> Commit | None:
         """Make `tree` the committed state. None if that adds neither a change nor any history."""
         workspace, incoming = self.workspace, self._incoming()
-        draft = Draft(workspace.committed, tree, self._renames())
-        if not draft.paths and not incoming:
+        if not workspace.committed.differences(tree) and not incoming:
             return None
-        made = new_commit(workspace, Origin.MERGE, stop.message, draft, gate_details(verdict))
+        renames = self._renames()
+        made = new_commit(
+            workspace, Origin.MERGE, stop.message, tree, gate_details(verdict), renames
+        )
         if stop.is_replay and len(incoming) == 1 and _is_replay_of(made, incoming[0]):
             # It keeps its id, so that merging its branch later does not bring it a second time.
             original = incoming.pop()
-            details = {**original.details, **made.details}
+            details = Details(original.details, **made.details)
             made = replace(original, changes=made.changes, details=details, parents=made.parents)
         adopted = []
         if incoming and self.theirs:

@@ -6,6 +6,7 @@ from enum import Enum, auto
 
 from stuart.edit.edit import Edit
 from stuart.index.lookup import locate
+from stuart.person import never
 from stuart.records.tree import Target
 from stuart.workspace.workspace import Workspace
 
@@ -26,7 +27,7 @@ class ToolContext:
 
     workspace: Workspace
     allow_test_changes: bool = False
-    allow_install: Callable[[str], bool] = lambda requirement: False
+    allow_install: Callable[[str], bool] = never
     sight: Callable[[str], Sight] = lambda path: Sight.ALL
     vet: Callable[[Edit], None] = lambda edit: None
     page_chars: int = 24_000

@@ -1,20 +1,32 @@
 """Tools with which an outside agent sees, tests, commits or drops its draft."""
 
-from typing import TYPE_CHECKING, Annotated, Any
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Annotated
 
+from stuart.person import always, never
 from stuart.records.changes import unified_diff
+from stuart.results import Result
 from stuart.store.history import Entry
 from stuart.tools.context import ToolContext
 from stuart.tools.reading import Part, paged
-from stuart.tools.tool import ToolResult
 from stuart.workspace.workspace import StrandedDraft
 
 if TYPE_CHECKING:
-    from stuart.gate.verdict import Verdict
-    from stuart.workspace.committing import Outcome
+    from stuart.workspace.results import CommitResult, GateResult
 
 
-def diff(context: ToolContext, part: Part = 1) -> ToolResult:
+@dataclass(frozen=True, kw_only=True)
+class DiffResult(Result):
+    diff: str
+    changes: list[Entry]
+
+
+@dataclass(frozen=True, kw_only=True)
+class DiscardResult(Result):
+    paths: list[str]
+
+
+def diff(context: ToolContext, part: Part = 1) -> DiffResult:
     """Show the draft: all edits since the last commit."""
     try:
         draft = context.workspace.draft
@@ -23,71 +35,36 @@ def diff(context: ToolContext, part: Part = 1) -> ToolResult:
             raise
         draft = saved.draft
     text = paged(unified_diff(draft.base, draft.tree), context.page_chars, part)
-    changes = [Entry.of(change)._asdict() for change in draft.changes()]
-    return ToolResult(True, text or "The draft has no changes.", {"diff": text, "changes": changes})
+    changes = list(map(Entry.of, draft.changes()))
+    return DiffResult(diff=text, changes=changes, text=text or "The draft has no changes.")
 
 
 def test(
     context: ToolContext,
     all: Annotated[bool, "Run the whole suite too. Default false."] = False,
-) -> ToolResult:
+) -> "GateResult":
     """Run the checks, and the tests that the draft can affect."""
+    from stuart.gate.digest import digest
     from stuart.workspace.committing import candidate_of
+    from stuart.workspace.results import GateResult
 
     workspace = context.workspace
     verdict = workspace.gate.judge(candidate_of(workspace.draft), whole=all)
-    return ToolResult(verdict.ok, verdict_text(verdict), verdict_data(verdict))
+    return GateResult.of(verdict, ok=verdict.ok, text=digest(verdict))
 
 
-def commit(context: ToolContext, message: Annotated[str, "What changed, and why."]) -> ToolResult:
+def commit(
+    context: ToolContext, message: Annotated[str, "What changed, and why."]
+) -> "CommitResult":
     """Run the whole suite and, only if it is green, commit the draft. If red, the draft is kept."""
     from stuart.workspace import committing
 
-    approve = committing.always if context.allow_test_changes else committing.never
-    return outcome_result(committing.commit(context.workspace, message, approve=approve))
+    approve = always if context.allow_test_changes else never
+    return committing.commit(context.workspace, message, approve=approve).result()
 
 
-def discard(context: ToolContext) -> ToolResult:
+def discard(context: ToolContext) -> DiscardResult:
     """Drop every edit since the last commit."""
     paths = context.workspace.discard()
     text = f"Dropped the changes to {', '.join(paths)}." if paths else "The draft has no changes."
-    return ToolResult(True, text, {"paths": paths})
-
-
-def outcome_result(outcome: "Outcome") -> ToolResult:
-    verdict, made = outcome.verdict, outcome.commit
-    data = verdict_data(verdict) | {
-        "ok": made is not None,
-        "commit": made.id if made else None,
-        "needs_approval": outcome.needs_approval,
-        "changes": [entry._asdict() for entry in made.changes] if made else [],
-    }
-    if made:
-        return ToolResult(True, f"Committed {made.id}: {verdict_text(verdict)}", data)
-    if outcome.needs_approval:
-        text = (
-            f"Not committed: the draft changes existing tests ({', '.join(verdict.test_changes)}). "
-            "Undo that, or have a person read `stuart diff` and run "
-            "`stuart commit -m MESSAGE --allow-test-changes`."
-        )
-        return ToolResult(False, text, data)
-    return ToolResult(False, f"Not committed: {verdict_text(verdict)}", data)
-
-
-def verdict_text(verdict: "Verdict") -> str:
-    from stuart.gate.digest import digest
-
-    return digest(verdict)
-
-
-def verdict_data(verdict: "Verdict") -> dict[str, Any]:
-    return {
-        "ok": verdict.ok,
-        "ran": verdict.ran,
-        "passed": verdict.passed,
-        "failed": verdict.failed,
-        "findings": [vars(finding) for finding in verdict.findings],
-        "known_failures": list(verdict.known_failures),
-        "flaky": list(verdict.flaky),
-        "test_changes": list(verdict.test_changes),
-    }
+    return DiscardResult(paths=paths, text=text)

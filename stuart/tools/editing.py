@@ -1,21 +1,33 @@
 """Tools that change the draft. The rewriting is imported only when one is called."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
 from typing import Annotated
 
 from stuart.edit.edit import Edit
 from stuart.errors import Refused
 from stuart.records.tree import Tree
+from stuart.results import Result
 from stuart.tools.context import Sight, ToolContext
 from stuart.tools.reading import Name
-from stuart.tools.tool import ToolResult
+
+
+@dataclass(frozen=True, kw_only=True)
+class EditResult(Result):
+    """`warnings` are what the edit could not prove, and `advice` is what it leaves to be done."""
+
+    names: list[str]
+    paths: list[str]
+    warnings: list[str]
+    advice: list[str]
 
 
 def put(
     context: ToolContext,
     target: Annotated[str, "A module (shop.cart; created if missing) or class (shop.cart:Cart)."],
     source: Annotated[str, "Whole Python definitions, with any imports that they need."],
-) -> ToolResult:
+) -> EditResult:
     """Add definitions, or replace those of the same name. Everything else stays as it is."""
     from stuart.edit.put import put
 
@@ -30,7 +42,7 @@ def patch(
     name: Name,
     old: Annotated[str, "Exact text that occurs once in it."],
     new: Annotated[str, "The text to put there."],
-) -> ToolResult:
+) -> EditResult:
     """Replace one piece of a record or text file. Best for small changes."""
     from stuart.edit.patch import patch
 
@@ -39,7 +51,7 @@ def patch(
     return _edit(context, lambda tree: patch(tree, context.workspace.index, name, old, new))
 
 
-def remove(context: ToolContext, name: Name) -> ToolResult:
+def remove(context: ToolContext, name: Name) -> EditResult:
     """Delete a record, module or file that nothing uses."""
     from stuart.edit.remove import remove
 
@@ -48,7 +60,7 @@ def remove(context: ToolContext, name: Name) -> ToolResult:
 
 def rename(
     context: ToolContext, name: Name, new_name: Annotated[str, "The new identifier alone."]
-) -> ToolResult:
+) -> EditResult:
     """Rename a definition and update every use and import, tests included."""
     from stuart.edit.rename import rename
 
@@ -57,7 +69,7 @@ def rename(
 
 def move(
     context: ToolContext, name: Name, module: Annotated[str, "The module to move it to."]
-) -> ToolResult:
+) -> EditResult:
     """Move a definition to another module and update every use and import, tests included."""
     from stuart.edit.move import move
 
@@ -68,7 +80,7 @@ def put_file(
     context: ToolContext,
     path: Annotated[str, "From the project's root, such as data/rates.csv."],
     text: Annotated[str, "The whole content."],
-) -> ToolResult:
+) -> EditResult:
     """Write a file that is not Python."""
     from stuart.edit.put_file import put_file
 
@@ -77,22 +89,13 @@ def put_file(
 
 def add_dependency(
     context: ToolContext, requirement: Annotated[str, "Such as requests>=2.31."]
-) -> ToolResult:
+) -> EditResult:
     """Add a third-party package to pyproject.toml and install it, if a person allows that."""
     from stuart.workspace.dependencies import add_dependency
 
     workspace = context.workspace
-    return _edit(
-        context,
-        lambda tree: add_dependency(
-            workspace.layout,
-            workspace.settings,
-            tree,
-            requirement,
-            allowed=context.allow_install,
-            emit=workspace.emit,
-        ),
-    )
+    add = partial(add_dependency, allowed=context.allow_install, emit=workspace.emit)
+    return _edit(context, lambda tree: add(workspace.layout, workspace.settings, tree, requirement))
 
 
 def _require_sight(context: ToolContext, path: str) -> None:
@@ -100,7 +103,7 @@ def _require_sight(context: ToolContext, path: str) -> None:
         raise Refused(f"Your role may not read or change {path}. Edit another module.")
 
 
-def _edit(context: ToolContext, make: Callable[[Tree], Edit]) -> ToolResult:
+def _edit(context: ToolContext, make: Callable[[Tree], Edit]) -> EditResult:
     from stuart.edit.advice import advise
 
     workspace = context.workspace
@@ -110,10 +113,10 @@ def _edit(context: ToolContext, make: Callable[[Tree], Edit]) -> ToolResult:
         context.vet(edit)
         advice = advise(before, before.changed(edit.changes), workspace.index, edit)
         workspace.apply(edit)
-    data = {
-        "names": list(edit.names),
-        "paths": sorted(edit.changes),
-        "warnings": list(edit.warnings),
-        "advice": advice,
-    }
-    return ToolResult(True, "\n".join([edit.summary, *edit.warnings, *advice]), data)
+    return EditResult(
+        text="\n".join([edit.summary, *edit.warnings, *advice]),
+        names=list(edit.names),
+        paths=sorted(edit.changes),
+        warnings=list(edit.warnings),
+        advice=advice,
+    )

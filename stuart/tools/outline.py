@@ -72,6 +72,17 @@ def record_names(tree: Tree, target: Target) -> Iterator[tuple[str, str]]:
             yield tree.name_of(module.path, record.name), f"{record.kind}{closed}"
 
 
+def completions(tree: Tree, typed: str) -> list[str]:
+    """The modules and files that start with `typed` or, after a colon, that module's records."""
+    place, colon, _ = typed.partition(":")
+    target = tree.find(place) if colon else None
+    if target and (module := tree.module(target.path)):
+        names = [f"{place}:{record.name}" for record in module.records[1:]]
+    else:
+        names = [tree.name_of(path) for path in tree.stamps]
+    return [name for name in names if name.startswith(typed) and "@" not in name]
+
+
 def stubs(target: Target) -> str:
     """Signatures and docstrings, with no bodies."""
     module = target.file

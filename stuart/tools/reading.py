@@ -1,16 +1,18 @@
 """Tools that look at the project, draft included."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 from typing import Annotated, Literal
 
 from stuart.errors import Refused
+from stuart.index.hits import Hit
 from stuart.records.lines import split_lines
-from stuart.records.model import Mode, Module
+from stuart.records.model import Kind, Mode, Module
 from stuart.records.signature import shorten
 from stuart.records.tree import Target, Tree
+from stuart.results import NOT_IN_JSON, Result
 from stuart.tools.context import Sight, ToolContext
 from stuart.tools.outline import folder_names, parts, record_names, stubs
-from stuart.tools.tool import ToolResult
 from stuart.wording import counted
 
 Name = Annotated[str, "A record (shop.cart:Cart.total), a module (shop.cart) or a file's path."]
@@ -19,11 +21,43 @@ Part = Annotated[int, "Which part of a long result. Default 1."]
 MAX_RESULTS = 1000
 
 
+@dataclass(frozen=True, kw_only=True)
+class TreeResult(Result):
+    names: list[str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class SearchResult(Result):
+    results: list[Hit]
+
+
+@dataclass(frozen=True, kw_only=True)
+class ShowResult(Result):
+    """`source` is None for a file that is not text. `exact_bytes` is None for signatures."""
+
+    name: str
+    kind: Kind
+    path: str
+    line: int
+    source: str | None
+    exact_bytes: bytes | None = field(metadata=NOT_IN_JSON, repr=False)
+
+
+@dataclass(frozen=True, kw_only=True)
+class RefsResult(Result):
+    """`likely` are those of the others that could not be proved."""
+
+    name: str
+    uses: list[str]
+    used_by: list[str]
+    likely: list[str]
+
+
 def tree(
     context: ToolContext,
     name: Annotated[str, "A folder, package, module or class. Default: the whole project."] = "",
     part: Part = 1,
-) -> ToolResult:
+) -> TreeResult:
     """List the names of what is inside something."""
     files = context.workspace.tree
     folder = _folder_named(files, name)
@@ -39,7 +73,7 @@ def tree(
     text = "".join(f"{entry}  ({note})\n" if note else f"{entry}\n" for entry, note in rows)
     empty = f"{name} has no definitions." if name else "The project is empty."
     page = paged(text or empty, context.page_chars, part)
-    return ToolResult(True, page, {"names": [entry for entry, _ in rows]})
+    return TreeResult(names=[entry for entry, _ in rows], text=page)
 
 
 def search(
@@ -47,7 +81,7 @@ def search(
     query: Annotated[str, "Plain words, an identifier or a string literal."],
     limit: Annotated[int, "Default 10."] = 10,
     regex: Annotated[bool, "Take the query as a regular expression. Default false."] = False,
-) -> ToolResult:
+) -> SearchResult:
     """Find the records that best match, with their signatures."""
     if not 1 <= limit <= MAX_RESULTS:
         raise Refused(f"The limit must be from 1 to {MAX_RESULTS}.")
@@ -58,11 +92,11 @@ def search(
         # Whether a pattern matches would tell a role what it may not read.
         if not regex or context.sight(hit.path) is Sight.ALL
     ]
-    lines = [f"{hit.name}  {hit.signature}".rstrip() for hit in hits]
+    lines = list(map(hit_line, hits))
     if regex:
         lines = [f"{hit.name}  {_line_at(workspace.tree, hit.path, hit.line)}" for hit in hits]
     text = _first_lines(context, lines) or "Nothing matches. Try other words, or `tree`."
-    return ToolResult(True, text, {"results": [hit._asdict() for hit in hits]})
+    return SearchResult(results=hits, text=text)
 
 
 def show(
@@ -70,20 +104,27 @@ def show(
     name: Name,
     detail: Annotated[Literal["source", "signature"], "Default: source."] = "source",
     part: Part = 1,
-) -> ToolResult:
+) -> ShowResult:
     """Read a record, a class with its methods, a module or a file."""
     target = context.locate(name)
     if (sight := context.sight(target.path)) is Sight.NAMES:
         raise Refused(f"Your role may not read {target.path}. Go by the task and the failures.")
     is_hidden = detail == "source" and sight is Sight.SIGNATURES
-    source = stubs(target) if is_hidden or detail == "signature" else target.source
+    is_stub = is_hidden or detail == "signature"
+    source = stubs(target) if is_stub else target.source
     text = paged(_described(target) if source is None else source, context.page_chars, part)
-    data = {"name": target.name, "kind": target.kind, "path": target.path, "line": target.line}
-    note = "# Your role sees only the signatures here.\n" if is_hidden else ""
-    return ToolResult(True, note + text, {**data, "source": source and text})
+    return ShowResult(
+        text=f"# Your role sees only the signatures here.\n{text}" if is_hidden else text,
+        name=target.name,
+        kind=target.kind,
+        path=target.path,
+        line=target.line,
+        source=source and text,
+        exact_bytes=None if is_stub else target.data,
+    )
 
 
-def refs(context: ToolContext, name: Name) -> ToolResult:
+def refs(context: ToolContext, name: Name) -> RefsResult:
     """List what a record uses, and what uses it."""
     workspace, target = context.workspace, context.locate(name)
     uses = workspace.index.uses(workspace.tree, target.name)
@@ -93,13 +134,17 @@ def refs(context: ToolContext, name: Name) -> ToolResult:
         lines = [f"  {use.name} (likely)" if use.likely else f"  {use.name}" for use in found]
         listing = _first_lines(context, lines, share=2) or "  nothing in this project\n"
         sections.append(f"{target.name} {title}:\n{listing}")
-    data = {
-        "name": target.name,
-        "uses": [use.name for use in uses],
-        "used_by": [use.name for use in used_by],
-        "likely": sorted({use.name for use in (*uses, *used_by) if use.likely}),
-    }
-    return ToolResult(True, "".join(sections), data)
+    return RefsResult(
+        text="".join(sections),
+        name=target.name,
+        uses=[use.name for use in uses],
+        used_by=[use.name for use in used_by],
+        likely=sorted({use.name for use in (*uses, *used_by) if use.likely}),
+    )
+
+
+def hit_line(hit: Hit) -> str:
+    return f"{hit.name}  {hit.signature}".rstrip()
 
 
 def paged(text: str, size: int, part: int) -> str:

@@ -1,10 +1,12 @@
 """Every tool, by name."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 
+from stuart.function_tool import Tool, ToolInfo
+from stuart.results import Result, ToolResult
 from stuart.tools import drafting, editing, reading
 from stuart.tools.context import ToolContext
-from stuart.tools.tool import Tool, ToolResult
 
 READING = tuple(
     Tool(function, read_only=True)
@@ -26,6 +28,19 @@ DRAFTING = (
     Tool(drafting.discard, destructive=True),
 )
 TOOLS = {tool.name: tool for tool in (*READING, *EDITING, *DRAFTING)}
+
+
+@dataclass(frozen=True, kw_only=True)
+class ToolsResult(Result):
+    tools: list[ToolInfo]
+
+
+def described() -> ToolsResult:
+    lines = (
+        f"{name}({', '.join(tool.schema['properties'])})\n    {tool.description}"
+        for name, tool in TOOLS.items()
+    )
+    return ToolsResult(tools=[tool.info for tool in TOOLS.values()], text="\n".join(lines))
 
 
 def call(context: ToolContext, name: str, arguments: Mapping[str, object]) -> ToolResult:

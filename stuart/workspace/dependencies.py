@@ -3,7 +3,8 @@
 import re
 import sys
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass
+from typing import Any
 
 import tomlkit
 from packaging.requirements import Requirement
@@ -15,7 +16,13 @@ from stuart.errors import Refused
 from stuart.events import Emit
 from stuart.execution.environment import installer
 from stuart.execution.environment.declared import declared, named_requirement, without_marker
-from stuart.execution.environment.install import applies, install, is_satisfied, target_version
+from stuart.execution.environment.install import (
+    applies,
+    install,
+    install_declared,
+    is_satisfied,
+    target_version,
+)
 from stuart.execution.environment.installation import text_of
 from stuart.execution.environment.installer import InstallFailed
 from stuart.execution.environment.interpreter import Interpreter, InterpreterKind, canonical, choose
@@ -24,16 +31,31 @@ from stuart.layout import Layout
 from stuart.records.lines import usual_line_end
 from stuart.records.model import BOM, Blob
 from stuart.records.tree import Tree
-
-if TYPE_CHECKING:
-    from stuart.settings import Settings
+from stuart.results import Result
+from stuart.settings import Settings
+from stuart.wording import counted
+from stuart.workspace.workspace import Workspace
 
 PYPROJECT = "pyproject.toml"
 
 
+@dataclass(frozen=True, kw_only=True)
+class InstallResult(Result):
+    """`installed` are the packages in the environment that Stuart manages, as `name==version`."""
+
+    installed: list[str]
+
+
+def install_dependencies(workspace: Workspace) -> InstallResult:
+    installed = install_declared(workspace.layout, workspace.tree, workspace.emit)
+    packages = counted(len(installed), "package")
+    text = f"The tests' environment is ready, with {packages} from Stuart."
+    return InstallResult(installed=installed, text=text)
+
+
 def add_dependency(
     layout: Layout,
-    settings: "Settings",
+    settings: Settings,
     tree: Tree,
     requirement: str,
     *,

@@ -1,11 +1,52 @@
 """The history of a project, or of one thing in it."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from stuart.errors import Refused
 from stuart.index.lookup import locate
-from stuart.store.history import Commit, touching
+from stuart.results import Result
+from stuart.store.details import Details
+from stuart.store.history import Commit, Entry, Origin, touching
+from stuart.wording import listing
 from stuart.workspace.workspace import Workspace
+
+
+class LoggedCommit(Details):
+    """A commit with its details. It was not `tested` if it came in past the gate."""
+
+    id: str
+    message: str
+    kind: Origin
+    created: str
+    parents: list[str]
+    tested: bool
+    changes: list[Entry]
+
+    @classmethod
+    def of(cls, commit: Commit) -> "LoggedCommit":
+        return cls(
+            commit.details,
+            id=commit.id,
+            message=commit.message,
+            kind=commit.kind,
+            created=commit.created,
+            parents=list(commit.parents),
+            tested="tests" in commit.details,
+            changes=list(commit.changes),
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class LogResult(Result):
+    """`commits` are newest first."""
+
+    commits: list[LoggedCommit]
+
+
+def log(workspace: Workspace, name: str, limit: int | None) -> LogResult:
+    commits = list(map(LoggedCommit.of, history_of(workspace, name)[:limit]))
+    text = "\n\n".join(map(_described, commits)) or "Nothing has been committed yet."
+    return LogResult(commits=commits, text=text)
 
 
 def history_of(workspace: Workspace, name: str = "") -> list[Commit]:
@@ -22,3 +63,11 @@ def history_of(workspace: Workspace, name: str = "") -> list[Commit]:
                 f"{drafted} is only in the draft. Commit it to start its history."
             ) from None
     return [replace(commit, changes=tuple(entries)) for commit, entries in touching(commits, name)]
+
+
+def _described(commit: LoggedCommit) -> str:
+    tests = (commit.tests and commit.tests.summary) or "untested"
+    lines = [f"{commit.id}  {commit.created}  {commit.kind}, {tests}", commit.message]
+    if changed := commit.test_changes:
+        lines.append(f"  ! a person allowed changes to existing tests: {', '.join(changed)}")
+    return "\n".join([*lines, listing(commit.changes)]).rstrip()

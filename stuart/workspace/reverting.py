@@ -2,15 +2,17 @@
 
 from stuart.errors import Refused
 from stuart.merge.trees import merge_trees
+from stuart.person import always
+from stuart.store.details import Details
 from stuart.store.history import Origin
 from stuart.sync.refresh import caught_up
 from stuart.wording import listed
-from stuart.workspace.committing import Outcome, always, commit
+from stuart.workspace.committing import CommitAttempt, commit
 from stuart.workspace.draft import Draft
 from stuart.workspace.workspace import Workspace
 
 
-def revert(workspace: Workspace, commit_id: str) -> Outcome:
+def revert(workspace: Workspace, commit_id: str) -> CommitAttempt:
     """A person who names a commit has allowed its changes to tests to be undone too."""
     with caught_up(workspace):
         store, base = workspace.store, workspace.committed
@@ -32,6 +34,6 @@ def revert(workspace: Workspace, commit_id: str) -> Outcome:
             f'Revert "{subject}"',
             approve=always,
             origin=Origin.REVERT,
-            details={"reverts": undone.id},
+            details=Details(reverts=undone.id),
             draft=draft,
         )

@@ -6,7 +6,8 @@ from stuart.agent.conversation import Turn, converse
 from stuart.agent.plan import done
 from stuart.agent.usage import Meter
 from stuart.events import ignore
-from stuart.tools.tool import Tool, ToolResult
+from stuart.function_tool import Tool
+from stuart.results import ToolResult
 from tests.support.wire import DONE, completion, response, served, tool_call
 
 THOUGHT = "Let me think. " * 600

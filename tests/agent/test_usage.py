@@ -18,7 +18,7 @@ def requests_until_stopped(meter, cap):
     with pytest.raises(CapReached, match=cap):
         while True:
             meter.complete(REQUEST)
-    return meter.usage.as_json()
+    return meter.usage.report()
 
 
 def test_the_token_cap_holds_when_the_server_reports_no_usage():

@@ -6,7 +6,7 @@ import typer
 
 from stuart.cli.app import app
 from stuart.cli.completion import record_names
-from stuart.sync import drift
+from stuart.workspace import status
 from tests.support.projects import SHOP, call, make_project, stuart
 
 LATIN = b"# coding: latin-1\r\nNAME = 'caf\xe9'"
@@ -99,7 +99,7 @@ def test_ctrl_c_exits_130_with_valid_json(root, monkeypatch):
     def interrupt(workspace):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(drift, "drift", interrupt)
+    monkeypatch.setattr(status, "drift", interrupt)
     ran = stuart(root, "status", "--json")
     assert ran.code == 130 and "Interrupted" in ran.json["error"]
 

@@ -11,6 +11,7 @@ from stuart.cli.run import run
 from stuart.edit.edit import Edit
 from stuart.layout import Layout
 from stuart.records.split import read_file
+from stuart.store.details import Details
 from stuart.store.history import Origin
 from stuart.sync.importing import import_folder
 from stuart.sync.messages import git_message, new_commit
@@ -117,7 +118,7 @@ def publish_ungated(workspace, message="Change"):
     """Commit the draft as a green gate would, for tests of what follows the gate."""
     with caught_up(workspace):
         draft = workspace.draft
-        made = new_commit(workspace, Origin.COMMIT, message, draft, {})
+        made = new_commit(workspace, Origin.COMMIT, message, draft.tree, Details(), draft.renames)
         steps = Steps(git_message(made), clear_draft=True, undo_if_rejected=True)
         publish(workspace, made, draft.tree, steps)
     return made

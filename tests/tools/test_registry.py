@@ -4,8 +4,8 @@ import pytest
 
 from stuart import Project
 from stuart.agent.plan import select, submit_plan
+from stuart.function_tool import Tool
 from stuart.tools.registry import TOOLS
-from stuart.tools.tool import Tool
 from tests.support.projects import SHOP, make_project
 
 

@@ -1,1 +1,1 @@
-"""One module for each group of commands. Each imports the library only when it runs."""
+"""One module for each group of commands. A command parses, calls `Project` and prints."""

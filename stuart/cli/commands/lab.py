@@ -1,22 +1,15 @@
 """`stuart eval` and `stuart evolve`."""
 
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 
-from stuart.cli.app import AGENTS, Invocation, command
-from stuart.cli.asking import for_all_roles, option
-from stuart.cli.commands.setup import optional_layout
+from stuart.cli.app import AGENTS, Invocation, command, option
 from stuart.cli.output import ProgressView, Report, say
-from stuart.errors import ModelError, StuartError
 from stuart.events import Event, Progress
-
-if TYPE_CHECKING:
-    from stuart.settings import Settings
+from stuart.results import Result
 
 _MAX_PAD = 100_000
 _MAX_WORKERS = 256
@@ -72,28 +65,9 @@ def eval_(
     max_cost: MaxCost = None,
 ) -> Report:
     """Measure a model and its prompts on problems with hidden tests."""
-    from stuart.lab.commands import run_eval
-
-    settings = _settings(invocation, backend, model, temperature, max_tokens, max_cost)
-    with _showing_progress(invocation):
-        result = run_eval(
-            settings,
-            invocation.path(Path()),
-            invocation.view,
-            problem_set and invocation.path(problem_set),
-            baseline=baseline,
-            limit=limit,
-            seed=seed,
-            workers=workers,
-            scheduler=scheduler,
-            out=out and invocation.path(out),
-            resume=resume,
-            pad=pad,
-            profile=profile and invocation.path(profile),
-            max_steps=max_steps,
-        )
-    exit_code = 0 if result.ok else ModelError.exit_code
-    return Report(result.as_json(), result.table, error=result.error, exit_code=exit_code)
+    invocation.view = _LabView()
+    result = invocation.project().eval(**invocation.arguments)
+    return Report(result.as_json(), result.table, "", result.error, 0 if result.ok else 3)
 
 
 @command(AGENTS, "evolve --generations 8 --limit 18")
@@ -122,36 +96,15 @@ def evolve(
     max_steps: MaxSteps = 200,
     max_tokens: MaxTokens = None,
     max_cost: MaxCost = None,
-) -> Report:
+) -> Result:
     """Let a model improve the prompts and strategy, and confirm the gain on unseen problems."""
-    from stuart.lab.commands import run_evolve
-
-    settings = _settings(invocation, backend, model, temperature, max_tokens, max_cost)
-    with _showing_progress(invocation):
-        result = run_evolve(
-            settings,
-            invocation.path(Path()),
-            invocation.view,
-            problem_set and invocation.path(problem_set),
-            generations=generations,
-            selection=selection,
-            held_out=held_out,
-            limit=limit,
-            seed=seed,
-            workers=workers,
-            scheduler=scheduler,
-            out=out and invocation.path(out),
-            resume=resume,
-            pad=pad,
-            profile=profile and invocation.path(profile),
-            max_steps=max_steps,
-        )
-    return Report(result.as_json(), result.text)
+    invocation.view = _LabView()
+    return invocation.project().evolve(**invocation.arguments)
 
 
 class _LabView(ProgressView):
     def __call__(self, event: Event) -> None:
-        from stuart.lab.events import GenerationJudged, ProblemAttempted
+        from stuart import GenerationJudged, ProblemAttempted
 
         match event:
             case Progress() if sys.stderr.isatty():
@@ -169,33 +122,3 @@ class _LabView(ProgressView):
                 say(f"Generation {judged.number}{lineage}: {ending} {judged.summary}", colour="1")
             case _:
                 super().__call__(event)
-
-
-def _settings(
-    invocation: Invocation,
-    backend: str | None,
-    model: str | None,
-    temperature: float | None,
-    max_tokens: int | None,
-    max_cost: float | None,
-) -> "Settings":
-    from stuart import settings
-
-    flags = {"backend": backend, "max_tokens": max_tokens, "max_cost": max_cost}
-    return settings.load(optional_layout(invocation), for_all_roles(model, temperature) | flags)
-
-
-class _Interrupted(StuartError):
-    exit_code = 130
-
-
-@contextmanager
-def _showing_progress(invocation: Invocation) -> Iterator[None]:
-    """Draw the lab's events, and on Ctrl-C print its advice on how to resume."""
-    invocation.view = _LabView()
-    try:
-        yield
-    except KeyboardInterrupt as interrupt:
-        if interrupt.args:
-            raise _Interrupted(*interrupt.args) from None
-        raise

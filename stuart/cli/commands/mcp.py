@@ -4,7 +4,6 @@ import signal
 
 from stuart.cli.app import AGENTS, AllowInstall, AllowTestChanges, Invocation, command
 from stuart.cli.output import Report, say
-from stuart.layout import Layout
 
 
 @command(AGENTS, "mcp -C path/to/project")
@@ -14,19 +13,13 @@ def mcp(
     allow_install: AllowInstall = False,
 ) -> Report:
     """Serve the tools to another agent, over MCP on stdin and stdout."""
-    from stuart.extras import require
-
-    # The module is new in mcp 2, so an older release counts as missing.
-    require("`stuart mcp`", "mcp.server.mcpserver", "mcp>=2.4")
-    from stuart.mcp import serve
-
-    root = Layout.find(invocation.directory).root
+    project = invocation.project(allow_test_changes, allow_install)
     if invocation.is_interactive:
         say("Waiting for an MCP client on stdin. Ctrl-C stops the server.")
     # A KeyboardInterrupt would wait for the thread that reads stdin. A kill loses nothing.
     previous = signal.signal(signal.SIGINT, signal.SIG_DFL)
     try:
-        serve(root, allow_test_changes=allow_test_changes, allow_install=allow_install)
+        project.mcp()
     finally:
         signal.signal(signal.SIGINT, previous)
     return Report(None)

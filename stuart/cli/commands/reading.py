@@ -8,16 +8,15 @@ import typer
 from stuart.cli.app import READ, Invocation, command
 from stuart.cli.completion import record_names
 from stuart.cli.output import Report
+from stuart.results import Result
 
 NAME = typer.Argument(help="A record, module or file.", autocompletion=record_names)
 
 
 @command(READ, "tree shop.cart")
-def tree(invocation: Invocation, name: Annotated[str, NAME] = "") -> Report:
+def tree(invocation: Invocation, name: Annotated[str, NAME] = "") -> Result:
     """List the names in the project, or in a folder, module or class."""
-    from stuart.tools import reading
-
-    return Report.of(reading.tree(invocation.tools(), name))
+    return invocation.project().tree(name)
 
 
 @command(READ, "show shop.cart:Cart.total")
@@ -27,11 +26,8 @@ def show(
     signature: Annotated[bool, typer.Option("--signature", help="Leave out bodies.")] = False,
 ) -> Report:
     """Print a record, module or file. Piped, it is the exact source and nothing else."""
-    from stuart.tools import reading
-
-    context = invocation.tools()
-    report = Report.of(reading.show(context, name, "signature" if signature else "source"))
-    return report if signature else replace(report, exact=context.locate(name).data)
+    result = invocation.project().show(name, signature=signature)
+    return replace(Report.of(result), exact=result.exact_bytes)
 
 
 @command(READ, 'search "apply a discount"')
@@ -40,16 +36,12 @@ def search(
     query: Annotated[str, typer.Argument(help="Plain words, an identifier or a literal.")],
     limit: Annotated[int, typer.Option(min=1, max=1000, help="How many results.")] = 10,
     regex: Annotated[bool, typer.Option("--regex", help="QUERY is a regular expression.")] = False,
-) -> Report:
+) -> Result:
     """Find the records that best match."""
-    from stuart.tools import reading
-
-    return Report.of(reading.search(invocation.tools(), query, limit, regex))
+    return invocation.project().search(query, limit=limit, regex=regex)
 
 
 @command(READ, "refs shop.cart:Cart.total")
-def refs(invocation: Invocation, name: Annotated[str, NAME]) -> Report:
+def refs(invocation: Invocation, name: Annotated[str, NAME]) -> Result:
     """List what a record uses, and what uses it."""
-    from stuart.tools import reading
-
-    return Report.of(reading.refs(invocation.tools(), name))
+    return invocation.project().refs(name)

@@ -5,28 +5,34 @@ import json
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Annotated, Any, get_args, get_origin
+from typing import TYPE_CHECKING, Annotated, Any, Generic, TypeVar, get_args, get_origin
 
 from stuart.errors import Refused
+from stuart.results import NOT_IN_JSON, Result, ToolResult
 
 if TYPE_CHECKING:
     from pydantic import BaseModel
 
 
-@dataclass(frozen=True)
-class ToolResult:
-    """`text` is for a model or a person, and `data` for a program."""
-
-    ok: bool
-    text: str
-    data: dict[str, Any] = field(default_factory=dict)
+R = TypeVar("R", bound=Result | ToolResult, covariant=True)
 
 
 @dataclass(frozen=True)
-class Tool:
+class ToolInfo:
+    """What a caller is told about a tool. `parameters` is a JSON Schema."""
+
+    name: str
+    description: str
+    parameters: dict[str, Any]
+    read_only: bool = field(metadata=NOT_IN_JSON)
+    destructive: bool = field(metadata=NOT_IN_JSON)
+
+
+@dataclass(frozen=True)
+class Tool(Generic[R]):
     """`function` takes a context, then the arguments, each `Annotated` with its description."""
 
-    function: Callable[..., ToolResult]
+    function: Callable[..., R]
     read_only: bool = False
     destructive: bool = False
 
@@ -57,12 +63,23 @@ class Tool:
         schema = self.arguments_model.model_json_schema()
         return dict(_inlined(schema, schema.pop("$defs", {})))
 
-    def call(self, context: object, arguments: Mapping[str, object]) -> ToolResult:
+    @property
+    def info(self) -> ToolInfo:
+        return ToolInfo(self.name, self.description, self.schema, self.read_only, self.destructive)
+
+    def run(self, context: object, arguments: Mapping[str, object]) -> R | ToolResult:
         """Apply the call whole or not at all. A mistake in it is a result, not an exception."""
         try:
             return self.function(context, **self._validated(arguments))
         except Refused as refusal:
             return ToolResult(False, str(refusal))
+
+    def call(self, context: object, arguments: Mapping[str, object]) -> ToolResult:
+        """As `run`, with the result's own fields as JSON."""
+        result: Result | ToolResult = self.run(context, arguments)
+        if isinstance(result, ToolResult):
+            return result
+        return ToolResult(result.ok, result.text, result.as_json())
 
     def _validated(self, arguments: Mapping[str, object]) -> dict[str, Any]:
         from pydantic import ValidationError
@@ -76,7 +93,8 @@ class Tool:
             problems = "a text holds half of a surrogate pair"
         except ValidationError as error:
             problems = "; ".join(
-                f"{'.'.join(map(str, one['loc']))}: {one['msg']}" for one in error.errors()[:5]
+                f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}"
+                for problem in error.errors()[:5]
             )
         expected = ", ".join(self.arguments_model.model_fields)
         raise Refused(f"Wrong arguments ({problems}). Call it as {self.name}({expected}).")

@@ -1,0 +1,116 @@
+"""The two commands that change code: `ask` and `editable`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import stuart
+from stuart.cli.app import (
+    CHANGE,
+    INTERRUPTED,
+    AllowInstall,
+    AllowTestChanges,
+    Invocation,
+    command,
+    interrupted,
+    option,
+)
+from stuart.cli.completion import record_names
+from stuart.cli.output import ProgressView, Report, print_diff, say
+from stuart.errors import StuartError
+from stuart.events import Event
+
+_NAMES = typer.Argument(
+    metavar="NAME...", help="Records, modules or files; or a new one.", autocompletion=record_names
+)
+
+
+def _model_option(help_: str, **more: Any) -> Any:
+    return option(help_, rich_help_panel="Model and caps", **more)
+
+
+@command(CHANGE, 'ask "add a percentage discount to the cart"')
+def ask(
+    invocation: Invocation,
+    text: Annotated[str, typer.Argument(help="What you want.", show_default=False)] = "",
+    file: Annotated[Path | None, option("Read the ask from this file.")] = None,
+    with_names: Annotated[
+        list[str] | None,
+        option("Start from this record.", "--with", metavar="NAME", autocompletion=record_names),
+    ] = None,
+    checks: Annotated[
+        list[str] | None, option("Repair until this exits 0 too.", "--check", metavar="CMD")
+    ] = None,
+    iterations: Annotated[int | None, option("Attempts before the supervisor.", min=1)] = None,
+    samples: Annotated[int | None, option("Candidates for each attempt.", min=1)] = None,
+    refactor: Annotated[bool, option("Add a pass that tidies the code.", "--refactor")] = False,
+    plan_only: Annotated[bool, option("Stop after the plan.", "--plan-only")] = False,
+    no_commit: Annotated[bool, option("Leave the result in the draft.", "--no-commit")] = False,
+    resume: Annotated[bool, option("Go on with the ask that stopped.", "--resume")] = False,
+    interactive: Annotated[bool, option("Approve the plan and the diff.", "--interactive")] = False,
+    allow_test_changes: AllowTestChanges = False,
+    allow_install: AllowInstall = False,
+    backend: Annotated[str | None, _model_option("Overrides the setting.")] = None,
+    model: Annotated[str | None, _model_option("Overrides the setting, for all roles.")] = None,
+    temperature: Annotated[float | None, _model_option("The same.")] = None,
+    max_steps: Annotated[int, _model_option("Cap on requests. Default 200.", min=1)] = 200,
+    max_tokens: Annotated[int | None, _model_option("Cap on tokens.", min=1)] = None,
+    max_cost: Annotated[float | None, _model_option("Cap on dollars.")] = None,
+    profile: Annotated[Path | None, _model_option("A folder of prompts and strategy.")] = None,
+    record: Annotated[Path | None, _model_option("Save the model's replies here.")] = None,
+    replay: Annotated[Path | None, _model_option("Take the replies from this file.")] = None,
+) -> Report:
+    """Turn a request into tested, committed, rendered code."""
+    from stuart.cli.ask_view import AskView, report_of
+
+    invocation.view = view = AskView()
+    arguments = {name: value for name, value in invocation.arguments.items() if value is not None}
+    arguments["commit"] = not arguments.pop("no_commit")
+    try:
+        if interactive and not invocation.is_interactive:
+            raise StuartError(
+                "--interactive needs a terminal. Use --plan-only or --no-commit instead."
+            )
+        return report_of(invocation.project().ask(**arguments))
+    except StuartError as error:
+        text, exit_code = str(error), error.exit_code
+    except KeyboardInterrupt as interruption:
+        text, exit_code = interrupted(interruption).error, INTERRUPTED
+    data = {"status": "failed", "text": text, "commit": None, "diff": "", "usage": view.usage}
+    return Report(data, error=text, exit_code=exit_code)
+
+
+@command(CHANGE, "editable shop.cart:Cart.total")
+def editable(
+    invocation: Invocation,
+    names: Annotated[list[str] | None, _NAMES] = None,
+    message: Annotated[str, typer.Option("--message", "-m", help="The commit's message.")] = "",
+    watch: Annotated[bool, typer.Option("--watch", help="Take in every save.")] = False,
+    resume: Annotated[bool, typer.Option("--resume", help="Reopen a kept buffer.")] = False,
+    no_commit: Annotated[
+        bool, typer.Option("--no-commit", help="Leave the edit in the draft.")
+    ] = False,
+    allow_test_changes: AllowTestChanges = False,
+) -> Report:
+    """Open code in `$VISUAL` or `$EDITOR`. On close, parse it back, gate it and commit it."""
+    invocation.view = _WatchView()
+    result = invocation.project(allow_test_changes).editable(
+        names or (),
+        message=message,
+        watch=watch,
+        resume=resume,
+        commit=not no_commit,
+        quiet=invocation.as_json,
+    )
+    return Report.of(result, "" if watch else result.diff)
+
+
+class _WatchView(ProgressView):
+    def __call__(self, event: Event) -> None:
+        if isinstance(event, stuart.SaveHandled):
+            print_diff(event.result.diff, sys.stderr)
+            say(event.result.text)
+        else:
+            super().__call__(event)

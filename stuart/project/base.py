@@ -1,0 +1,137 @@
+"""Finding, opening and closing a project, and keeping it current."""
+
+from __future__ import annotations
+
+import sys
+import threading
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
+
+from stuart.events import Emit, EventBus, ignore
+from stuart.layout import Layout, NoProject
+from stuart.person import Person
+
+if TYPE_CHECKING:
+    from stuart.tools.context import ToolContext
+    from stuart.workspace.workspace import Workspace
+
+AnyPath = str | PathLike[str]
+NOBODY = Person()
+
+
+class ProjectBase:
+    """The state that the groups of commands share."""
+
+    def __init__(
+        self,
+        path: AnyPath = ".",
+        *,
+        on_event: Emit = ignore,
+        person: Person = NOBODY,
+        allow_test_changes: bool = False,
+        allow_install: bool = False,
+    ) -> None:
+        self._path, self._events = Path(path), EventBus(on_event)
+        self._person = person.allowing(allow_test_changes, allow_install)
+        self._allow_test_changes, self._allow_install = allow_test_changes, allow_install
+        self._turn = threading.RLock()
+        self._workspace: Workspace | None = None
+
+    @classmethod
+    def open(
+        cls,
+        path: AnyPath = ".",
+        *,
+        on_event: Emit = ignore,
+        person: Person = NOBODY,
+        allow_test_changes: bool = False,
+        allow_install: bool = False,
+    ) -> Self:
+        """As `Project(path)`, but raises StuartError at once if there is no sound project there."""
+        project = cls(
+            path,
+            on_event=on_event,
+            person=person,
+            allow_test_changes=allow_test_changes,
+            allow_install=allow_install,
+        )
+        project._current().store.tree()
+        return project
+
+    def close(self) -> None:
+        """Stop the test worker. The project can still be used, and then starts another."""
+        with self._turn:
+            if self._workspace:
+                self._workspace.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    @property
+    def root(self) -> Path:
+        return self._layout().root
+
+    @property
+    def tree_folder(self) -> Path:
+        """Where the files that people read are: `rendered/`, or in place the root."""
+        return self._layout().tree
+
+    @property
+    def in_place(self) -> bool:
+        return self._layout().in_place
+
+    @property
+    def local_db(self) -> bool:
+        return self._layout().local_db
+
+    def _layout(self) -> Layout:
+        # Once found, the project stays the same one, whatever becomes of the working folder.
+        found = self._workspace
+        return Layout.at(found.layout.root) if found else Layout.find(self._path)
+
+    def _layout_if_any(self) -> Layout | None:
+        try:
+            return self._layout()
+        except NoProject:
+            return None
+
+    def _current(self, flags: Mapping[str, object] | None = None) -> Workspace:
+        """A project can stay open for days, across edits to its settings and changes of branch."""
+        from stuart.workspace.workspace import Workspace
+
+        workspace = self._workspace
+        if workspace is None or workspace.has_stale_settings or workspace.flags != (flags or {}):
+            workspace = Workspace(self._layout(), self._events, flags)
+            self.close()
+            self._workspace = workspace
+        return workspace
+
+    @contextmanager
+    def _using(
+        self, flags: Mapping[str, object] | None = None, *, follow_git: bool = True
+    ) -> Iterator[Workspace]:
+        """The workspace, for this thread alone, caught up with any crash and with git."""
+        from stuart.sync.refresh import refresh
+
+        with self._turn:
+            workspace = self._current(flags)
+            refresh(workspace, follow_git=follow_git)
+            yield workspace
+
+    @contextmanager
+    def _tool_context(self) -> Iterator[ToolContext]:
+        """For tools that are called as commands, whose long results come whole."""
+        from stuart.tools.context import ToolContext
+
+        with self._using() as workspace:
+            yield ToolContext(workspace, page_chars=sys.maxsize)
+
+
+def path_or_none(given: AnyPath | None) -> Path | None:
+    return Path(given) if given else None

@@ -1,0 +1,109 @@
+"""`ask`, `editable` and `demo`."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import stuart
+from stuart.errors import StuartError
+from stuart.events import Emit, ignore
+from stuart.layout import read_text
+from stuart.project.base import NOBODY, AnyPath, ProjectBase, path_or_none
+
+
+class ChangingCommands(ProjectBase):
+    def ask(
+        self,
+        text: str = "",
+        *,
+        file: AnyPath | None = None,
+        with_names: Sequence[str] = (),
+        checks: Sequence[str] = (),
+        iterations: int | None = None,
+        samples: int | None = None,
+        refactor: bool = False,
+        plan_only: bool = False,
+        commit: bool = True,
+        resume: bool = False,
+        interactive: bool = False,
+        allow_test_changes: bool = False,
+        allow_install: bool = False,
+        backend: str | None = None,
+        model: stuart.Model | str | None = None,
+        temperature: float | None = None,
+        max_steps: int = 200,
+        max_tokens: int | None = None,
+        max_cost: float | None = None,
+        profile: AnyPath | None = None,
+        record: AnyPath | None = None,
+        replay: AnyPath | None = None,
+    ) -> stuart.AskResult:
+        """Turn a request into tested code. `model` is a model's name, or an object of your own."""
+        from stuart.agent import pipeline
+        from stuart.agent.models import choose_model
+        from stuart.agent.options import AskOptions
+        from stuart.settings import model_flags
+
+        if isinstance(with_names, str) or isinstance(checks, str):
+            raise StuartError('Give with_names and checks as lists, such as ["python app.py"].')
+        options = AskOptions(
+            with_names,
+            checks,
+            iterations,
+            samples,
+            max_steps,
+            refactor=refactor,
+            plan_only=plan_only,
+            commit=commit,
+            resume=resume,
+            interactive=interactive,
+            profile=path_or_none(profile),
+        )
+        name, own = (model, None) if isinstance(model, str) else (None, model)
+        person, events = self._person.allowing(allow_test_changes, allow_install), self._events
+        with self._using(
+            model_flags(backend, name, temperature, max_tokens, max_cost)
+        ) as workspace:
+            model = choose_model(
+                workspace, events, own, path_or_none(record), path_or_none(replay), resume
+            )
+            if file:
+                text = f"{text}\n\n{read_text(Path(file))}".strip()
+            elif not (text or resume):
+                text = person.enter_request()
+            return pipeline.ask(workspace, text, model, events, options, person)
+
+    def editable(
+        self,
+        names: str | Sequence[str] = (),
+        *,
+        message: str = "",
+        watch: bool = False,
+        resume: bool = False,
+        commit: bool = True,
+        allow_test_changes: bool = False,
+        quiet: bool = False,
+    ) -> stuart.EditableResult:
+        """Open code in the person's editor, and commit the edit. `quiet` keeps it off stdout."""
+        from stuart.editable.round_trip import round_trip
+        from stuart.editable.taking import EditOptions
+
+        # While watching, the terminal may be the editor's, so nothing is asked.
+        asked = NOBODY.allowing(self._allow_test_changes) if watch else self._person
+        options = EditOptions(message, commit, asked.allowing(allow_test_changes).approve_tests)
+        names = [names] if isinstance(names, str) else names
+        with self._using() as workspace:
+            return round_trip(
+                workspace, names, options, self._person, watch=watch, resume=resume, quiet=quiet
+            )
+
+    @classmethod
+    def demo(cls, folder: AnyPath = "stuart-demo", *, on_event: Emit = ignore) -> stuart.DemoResult:
+        """Make a small project in a new folder, and run an ask on it from recorded replies."""
+        from stuart import demo
+
+        with cls(demo.set_up(Path(folder)), on_event=on_event) as project:
+            on_event(demo.DemoStarted(demo.ASK))
+            result = project.ask(demo.ASK, replay=demo.RECORDING)
+            return demo.DemoResult(**vars(result), root=project.root)

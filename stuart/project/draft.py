@@ -1,0 +1,127 @@
+"""Commands that read, edit, test and commit the draft."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import stuart
+from stuart.errors import StuartError
+from stuart.project.base import ProjectBase
+
+
+class DraftCommands(ProjectBase):
+    def tree(self, name: str = "") -> stuart.TreeResult:
+        """List the names in the project, or in a folder, module or class."""
+        from stuart.tools import reading
+
+        with self._tool_context() as context:
+            return reading.tree(context, name)
+
+    def show(self, name: str, *, signature: bool = False) -> stuart.ShowResult:
+        """Read a record, module or file."""
+        from stuart.tools import reading
+
+        with self._tool_context() as context:
+            return reading.show(context, name, "signature" if signature else "source")
+
+    def search(self, query: str, *, limit: int = 10, regex: bool = False) -> stuart.SearchResult:
+        """Find the records that best match."""
+        from stuart.tools import reading
+
+        with self._tool_context() as context:
+            return reading.search(context, query, limit, regex)
+
+    def refs(self, name: str) -> stuart.RefsResult:
+        """List what a record uses, and what uses it."""
+        from stuart.tools import reading
+
+        with self._tool_context() as context:
+            return reading.refs(context, name)
+
+    def complete(self, typed: str) -> list[str]:
+        """The names that start with `typed`, for a shell or an editor to offer."""
+        from stuart.tools.outline import completions
+
+        with self._turn:
+            return completions(self._current().tree, typed)
+
+    def status(self) -> stuart.StatusResult:
+        """What is in the draft, and what was changed on disk outside Stuart."""
+        from stuart.workspace.status import status
+
+        with self._using() as workspace:
+            return status(workspace)
+
+    def diff(self) -> stuart.DiffResult:
+        """The draft as a unified diff."""
+        from stuart.tools import drafting
+
+        with self._tool_context() as context:
+            return drafting.diff(context)
+
+    def test(self, all: bool = False) -> stuart.GateResult:
+        """Run the checks and the tests that the draft can affect, or with `all` the whole suite."""
+        from stuart.sync.drift import mention_untested_drift
+        from stuart.tools import drafting
+
+        with self._tool_context() as context:
+            result = drafting.test(context, all)
+            mention_untested_drift(context.workspace)
+            return result
+
+    def commit(self, message: str, *, allow_test_changes: bool = False) -> stuart.CommitResult:
+        """Gate the draft. If it is green, commit, render and git-commit it; if red, keep it."""
+        from stuart.workspace.committing import commit
+
+        approve = self._person.allowing(allow_test_changes).approve_tests
+        with self._using() as workspace:
+            return commit(workspace, message, approve=approve).result()
+
+    def discard(self) -> stuart.DiscardResult:
+        """Drop the draft."""
+        from stuart.tools import drafting
+
+        with self._tool_context() as context:
+            return drafting.discard(context)
+
+    def run(
+        self,
+        command: Sequence[str],
+        *,
+        timeout: float | None = None,
+        output_limit: int | None = None,
+        capture: bool = True,
+    ) -> stuart.CommandResult:
+        """Run a command on the draft, in the sandbox. The limits are in seconds and bytes."""
+        from stuart.execution.sandbox.output import MAX_OUTPUT_BYTES
+
+        if isinstance(command, str):
+            raise StuartError('Give the command as a list of words, such as ["python", "app.py"].')
+        limit = MAX_OUTPUT_BYTES if output_limit is None else output_limit
+        with self._using() as workspace:
+            return workspace.executor.run(
+                workspace.tree, command, timeout=timeout, output_limit=limit, capture=capture
+            )
+
+    @staticmethod
+    def tools() -> stuart.ToolsResult:
+        """Describe the tools that `call` takes."""
+        from stuart.tools import registry
+
+        return registry.described()
+
+    @staticmethod
+    def tool_names() -> list[str]:
+        """Quicker than `tools`, which builds every schema."""
+        from stuart.tools import registry
+
+        return list(registry.TOOLS)
+
+    def call(self, tool: str, /, **arguments: object) -> stuart.ToolResult:
+        """Call a tool as a model would: any refusal is a result, and long text comes in parts."""
+        from stuart.tools import registry
+        from stuart.tools.context import ToolContext
+
+        with self._using() as workspace:
+            context = ToolContext(workspace, self._allow_test_changes, self._person.approve_install)
+            return registry.call(context, tool, arguments)

@@ -1,0 +1,98 @@
+"""`eval` and `evolve`. They need no project, but use its settings if there is one."""
+
+from __future__ import annotations
+
+from typing import Literal
+
+import stuart
+from stuart.project.base import AnyPath, ProjectBase, path_or_none
+
+
+class LabCommands(ProjectBase):
+    def eval(
+        self,
+        problem_set: AnyPath | None = None,
+        *,
+        baseline: Literal["whole-files"] | None = None,
+        limit: int | None = None,
+        seed: int = 0,
+        workers: int | None = None,
+        scheduler: str | None = None,
+        out: AnyPath | None = None,
+        resume: bool = False,
+        pad: int = 0,
+        profile: AnyPath | None = None,
+        backend: str | None = None,
+        model: str | None = None,
+        temperature: float | None = None,
+        max_steps: int = 200,
+        max_tokens: int | None = None,
+        max_cost: float | None = None,
+    ) -> stuart.EvalResult:
+        """Measure a model and its prompts on problems with hidden tests."""
+        from stuart.lab.commands import run_eval
+        from stuart.settings import load, model_flags
+
+        flags = model_flags(backend, model, temperature, max_tokens, max_cost)
+        return run_eval(
+            load(self._layout_if_any(), flags),
+            self._path,
+            self._events,
+            path_or_none(problem_set),
+            baseline=baseline,
+            limit=limit,
+            seed=seed,
+            workers=workers,
+            scheduler=scheduler,
+            out=path_or_none(out),
+            resume=resume,
+            pad=pad,
+            profile=path_or_none(profile),
+            max_steps=max_steps,
+        )
+
+    def evolve(
+        self,
+        problem_set: AnyPath | None = None,
+        *,
+        generations: int = 5,
+        selection: Literal["best", "score_prop", "random", "latest"] = "score_prop",
+        held_out: int | None = None,
+        limit: int | None = None,
+        seed: int = 0,
+        workers: int | None = None,
+        scheduler: str | None = None,
+        out: AnyPath | None = None,
+        resume: bool = False,
+        pad: int = 0,
+        profile: AnyPath | None = None,
+        backend: str | None = None,
+        model: str | None = None,
+        temperature: float | None = None,
+        max_steps: int = 200,
+        max_tokens: int | None = None,
+        max_cost: float | None = None,
+    ) -> stuart.EvolveResult:
+        """Let a model improve the prompts, and confirm the gain on unseen problems."""
+        from stuart.lab.commands import run_evolve
+        from stuart.settings import load, model_flags
+
+        flags = model_flags(backend, model, temperature, max_tokens, max_cost)
+        return run_evolve(
+            load(self._layout_if_any(), flags),
+            self._path,
+            self._events,
+            path_or_none(problem_set),
+            generations=generations,
+            selection=selection,
+            held_out=held_out,
+            limit=limit,
+            seed=seed,
+            workers=workers,
+            scheduler=scheduler,
+            out=path_or_none(out),
+            resume=resume,
+            pad=pad,
+            profile=path_or_none(profile),
+            max_steps=max_steps,
+        )

@@ -1,0 +1,65 @@
+"""What history keeps about a commit besides its changes. It is stored as JSON."""
+
+from stuart.results import JsonObject
+
+
+class GateSummary(JsonObject):
+    """A green verdict. `untested` are the changed functions that no test entered."""
+
+    ran: int
+    passed: int
+    summary: str
+    known_failures: list[str]
+    flaky: list[str]
+    untested: list[str]
+
+
+class RoleUsage(JsonObject):
+    """`cost` is in dollars, and None if the price of any request is unknown."""
+
+    requests: int
+    prompt_tokens: int
+    completion_tokens: int
+    cost: float | None
+
+
+class AskUsage(RoleUsage):
+    """`estimated` says that the server left out some counts, which Stuart then estimated."""
+
+    total_tokens: int
+    estimated: bool
+    roles: dict[str, RoleUsage]
+
+    @classmethod
+    def nothing(cls) -> "AskUsage":
+        counts = dict.fromkeys(("requests", "prompt_tokens", "completion_tokens"), 0)
+        return cls(counts, cost=0.0, total_tokens=0, estimated=False, roles={})
+
+
+class PlannedTask(JsonObject):
+    title: str
+    detail: str
+    kind: str
+
+
+class AskSummary(JsonObject):
+    plan: list[PlannedTask]
+    usage: AskUsage
+    attempts: int
+    rejected_calls: int
+    resumed: bool
+
+
+class Details(JsonObject):
+    """A field that does not apply to the commit is absent.
+
+    `test_changes` are those that a person allowed. `reverts` is the id of the commit undone, `git`
+    that of the git commit taken in, and `folder` the name of the folder imported.
+    """
+
+    tests: GateSummary | None
+    test_changes: list[str] | None
+    ask: AskSummary | None
+    reverts: str | None
+    git: str | None
+    folder: str | None

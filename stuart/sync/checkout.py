@@ -1,0 +1,104 @@
+"""The three things that are kept in step: a project's database, its files and its repository."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from stuart.errors import Refused, StuartError
+from stuart.events import Emit, Notice, ignore
+from stuart.layout import STATE, Layout, read_text
+from stuart.records.tree import Tree
+from stuart.store.store import Store
+
+if TYPE_CHECKING:
+    from filelock import BaseFileLock
+
+    from stuart.git import Repository
+    from stuart.settings import Settings
+
+PENDING = "pending.json"
+_LOCK_PATIENCE_S = 5
+
+
+class Busy(Refused):
+    """Another process is writing to the project."""
+
+
+class Checkout:
+    """One copy of a project on disk. `flags` override its settings.
+
+    It holds no lock and no connection while idle, and notices what other processes change.
+    """
+
+    def __init__(
+        self, layout: Layout, emit: Emit = ignore, flags: Mapping[str, object] | None = None
+    ) -> None:
+        self.layout, self.emit, self.flags = layout, emit, flags or {}
+        self.store = Store(layout.database)
+        self._settings_files = {layout.settings: _text_of(layout.settings)}
+
+    @cached_property
+    def settings(self) -> "Settings":
+        from stuart import settings
+
+        self._settings_files[settings.user_file()] = _text_of(settings.user_file())
+        if notice := settings.ignored_in_project(self.layout):
+            self.emit(Notice(notice))
+        return settings.load(self.layout, self.flags)
+
+    @property
+    def has_stale_settings(self) -> bool:
+        """Whether a settings file has changed since it was read, by an edit or by git."""
+        return any(_text_of(path) != text for path, text in self._settings_files.items())
+
+    @cached_property
+    def repository(self) -> "Repository | None":
+        from stuart.git import Repository
+
+        return Repository.holding(self.layout.root)
+
+    def require_own_state(self) -> None:
+        """Refuse a state folder that came with a clone: its notes and caches are believed."""
+        if self._state_came_from_git:
+            raise StuartError(
+                f"Git tracks files in {STATE}/, which only Stuart on this machine may write. "
+                f"Remove them with `git rm -rf {STATE}`."
+            )
+
+    @contextmanager
+    def writing(self, patience: float = _LOCK_PATIENCE_S) -> Iterator[None]:
+        """Be the project's one writer. May be nested."""
+        from filelock import Timeout
+
+        self.layout.scratch("lock")
+        try:
+            self._lock.acquire(timeout=patience)
+        except Timeout:
+            raise Busy(
+                "Another Stuart command is changing this project. Try again when it has ended."
+            ) from None
+        try:
+            yield
+        finally:
+            self._lock.release()
+
+    @property
+    def committed(self) -> Tree:
+        return self.store.tree()
+
+    @cached_property
+    def _lock(self) -> "BaseFileLock":
+        from filelock import FileLock
+
+        return FileLock(self.layout.state / "lock", thread_local=False)
+
+    @cached_property
+    def _state_came_from_git(self) -> bool:
+        repository = self.repository if self.layout.state.exists() else None
+        return bool(repository and repository.paths("ls-files", "--", STATE))
+
+
+def _text_of(path: Path) -> str | None:
+    return read_text(path) if path.is_file() else None

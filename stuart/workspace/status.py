@@ -1,0 +1,59 @@
+"""How the draft and the files on disk stand against the database."""
+
+from dataclasses import dataclass
+
+from stuart.results import Result
+from stuart.store.history import Entry
+from stuart.sync.drift import drift, ways_forward
+from stuart.sync.publish import unfinished_merge
+from stuart.wording import counted, listing
+from stuart.workspace.workspace import StrandedDraft, Workspace
+
+
+@dataclass(frozen=True, kw_only=True)
+class StatusResult(Result):
+    """`drift` was changed on disk, outside Stuart. A `stranded` draft no longer fits."""
+
+    draft: list[Entry]
+    drift: list[Entry]
+    stranded: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class CheckResult(Result):
+    ok: bool
+    files: int
+    drift: list[Entry]
+
+
+def status(workspace: Workspace) -> StatusResult:
+    lines, stranded = [], ""
+    try:
+        changes = workspace.draft.changes()
+    except StrandedDraft as error:
+        saved, stranded = workspace.saved_draft(), str(error)
+        changes = saved.draft.changes() if saved else []
+    outside = drift(workspace)
+    drafted, drifted = list(map(Entry.of, changes)), list(map(Entry.of, outside))
+    if drafted:
+        advice = stranded or "`stuart commit -m MESSAGE` commits it; `stuart discard` drops it."
+        lines += ["In the draft:", *(f"  {entry}" for entry in drafted), advice]
+    if how_to_finish := unfinished_merge(workspace):
+        # Conflict markers would read as a list of removed records.
+        lines.append(how_to_finish)
+    elif drifted:
+        lines += ["Changed on disk:", listing(drifted), ways_forward(workspace, outside)]
+    text = "\n".join(lines) or "No draft, and the files equal the database."
+    return StatusResult(draft=drafted, drift=drifted, stranded=bool(stranded), text=text)
+
+
+def check(workspace: Workspace) -> CheckResult:
+    """Raises StuartError if the database is damaged."""
+    workspace.store.verify()
+    changes, files = drift(workspace), len(workspace.committed.stamps)
+    if not changes:
+        text = f"The database is sound and equals the tree: {counted(files, 'file')}."
+        return CheckResult(ok=True, files=files, drift=[], text=text)
+    drifted = list(map(Entry.of, changes))
+    error = f"The files differ from the database. {ways_forward(workspace, changes)}"
+    return CheckResult(ok=False, files=files, drift=drifted, text=listing(drifted), error=error)
