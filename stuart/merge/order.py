@@ -5,13 +5,13 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
-from stuart.merge.renames import DEFINES, renames
+from stuart.merge.renames import DEFINES, find_renames
 from stuart.records.changes import pair_records
 from stuart.records.lines import split_lines, usual_line_end
 from stuart.records.model import Kind, Module, Record
 
 Key = tuple[str, int]
-"""One record across versions: its name in the base and 0, or what and which addition it is."""
+"""Identifies a record in all versions: (base name, 0), or (identity, count from 1) if added."""
 
 _IMPORTED = re.compile(r"^[ \t]*(from[ \t]+[\w.]+|import[ \t]+[^#\r\n]*[^#\s])", re.MULTILINE)
 _DECORATOR = re.compile(r"^[ \t]*@.*\S", re.MULTILINE)
@@ -19,7 +19,7 @@ _DECORATOR = re.compile(r"^[ \t]*@.*\S", re.MULTILINE)
 
 @dataclass
 class Side:
-    """One version's records by key, with each one's neighbours and class.
+    """One version of a module: its records by key, with their neighbours and enclosing classes.
 
     `tail` is the blank lines that end the file, which stay there whatever is appended.
     """
@@ -34,7 +34,7 @@ class Side:
     def of(cls, base: Module, module: Module) -> "Side":
         *records, last = module.records
         lines = split_lines(last.source)
-        end = max((at for at, line in enumerate(lines, 1) if line.strip()), default=0)
+        end = max((row for row, line in enumerate(lines, 1) if line.strip()), default=0)
         side = cls("".join(lines[end:]))
         records.append(replace(last, source="".join(lines[:end])))
         above = None
@@ -47,7 +47,7 @@ class Side:
 
 
 def _keys(base: Module, module: Module) -> Iterator[Key]:
-    olds, news = _identified(base, {}), _identified(module, renames(base, module))
+    olds, news = _with_base_names(base, {}), _with_base_names(module, find_renames(base, module))
     origins = {now.name: was for was, now in pair_records(olds, news) if now}
     known = {record.qualname for record in olds} | {"_"}
     added: Counter[str] = Counter()
@@ -65,8 +65,8 @@ def _keys(base: Module, module: Module) -> Iterator[Key]:
         yield identity, added[identity]
 
 
-def _identified(module: Module, old_names: Mapping[str, str]) -> tuple[Record, ...]:
-    """The records under the names that the base knows them by. An import goes by its source."""
+def _with_base_names(module: Module, old_names: Mapping[str, str]) -> tuple[Record, ...]:
+    """The records, with renames undone and each import named after what it imports from."""
     records = []
     owners = [""]
     for position, record in enumerate(module.records):
@@ -80,16 +80,16 @@ def _identified(module: Module, old_names: Mapping[str, str]) -> tuple[Record, .
 
 
 def merged_order(base: Side, ours: Side, theirs: Side) -> list[Key] | None:
-    """Every key that either side has. None if both reordered the records, differently."""
+    """Both sides' keys in merged order. None if the sides reordered records in different ways."""
+    shared = ours.records.keys() & theirs.records.keys()
 
     def kept(side: Side) -> list[Key]:
-        return [key for key in side.records if all(key in s.records for s in (base, ours, theirs))]
+        return [key for key in side.records if key in shared and key in base.records]
 
     if kept(theirs) not in (kept(base), kept(ours)):
         if kept(ours) != kept(base):
             return None
         ours, theirs = theirs, ours
-    shared = ours.records.keys() & theirs.records.keys()
     # What both added in different places goes where we put it, and anchors nothing.
     anchors = {key for key in shared if key in base.records or ours.above[key] == theirs.above[key]}
     waiting: dict[Key | None, list[Key]] = defaultdict(list)
@@ -102,10 +102,8 @@ def merged_order(base: Side, ours: Side, theirs: Side) -> list[Key] | None:
 
     order: list[Key] = []
     pending: list[Key] = []
-    for key, record in ours.records.items():
-        while pending and (
-            key in anchors or _goes_first(pending[-1], theirs, record, key in base.records, base)
-        ):
+    for key in ours.records:
+        while pending and (key in anchors or _theirs_first(pending[-1], key, base, ours, theirs)):
             order.append(pending.pop())
         order.append(key)
         if key in anchors:
@@ -113,16 +111,16 @@ def merged_order(base: Side, ours: Side, theirs: Side) -> list[Key] | None:
     return order + pending[::-1]
 
 
-def _goes_first(key: Key, theirs: Side, ours: Record, is_removed: bool, base: Side) -> bool:
-    """Of two records at one place ours goes first, unless that breaks a class or the imports."""
-    record = theirs.records[key]
-    if record.depth != ours.depth:
-        return record.depth > ours.depth
-    if is_removed or key in base.records:
-        return not is_removed
-    if Kind.IMPORT in (record.kind, ours.kind):
-        return _import_rank(record) < _import_rank(ours)
-    return ours.kind is Kind.STATEMENT and record.kind is not Kind.STATEMENT
+def _theirs_first(their_key: Key, our_key: Key, base: Side, ours: Side, theirs: Side) -> bool:
+    """Whether their record precedes ours at the same place, as a class or the imports may need."""
+    their_record, our_record = theirs.records[their_key], ours.records[our_key]
+    if their_record.depth != our_record.depth:
+        return their_record.depth > our_record.depth
+    if our_key in base.records or their_key in base.records:
+        return our_key not in base.records
+    if Kind.IMPORT in (their_record.kind, our_record.kind):
+        return _import_rank(their_record) < _import_rank(our_record)
+    return our_record.kind is Kind.STATEMENT and their_record.kind is not Kind.STATEMENT
 
 
 def _import_rank(record: Record) -> tuple[bool, bool, bool, str]:
@@ -156,7 +154,7 @@ def gap_above(key: Key, above: Key | None, base: Side, ours: Side, theirs: Side)
     return max(gaps, key=len) if has_example else as_in_pep_8
 
 
-def is_nested_well(merged: Mapping[Key, Record], ours: Side, theirs: Side) -> bool:
+def members_keep_their_classes(merged: Mapping[Key, Record], ours: Side, theirs: Side) -> bool:
     """Whether each member is still in its own class, which the other side may have removed."""
     owners: list[Key | None] = [None]
     for key, record in merged.items():

@@ -2,15 +2,16 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from posixpath import dirname
 from typing import TypeVar
 
 from stuart.errors import Refused
 from stuart.git import merge_text
-from stuart.merge.lists import united
-from stuart.merge.order import Key, Side, gap_above, is_nested_well, merged_order
-from stuart.merge.renames import rename_replayed
+from stuart.merge.name_lists import merge_name_list
+from stuart.merge.order import Key, Side, gap_above, members_keep_their_classes, merged_order
+from stuart.merge.renames import merge_rename_and_edit
 from stuart.records.changes import pair_records
 from stuart.records.model import Blob, File, Mode, Module, Record
 from stuart.records.split import empty_module, read_file, with_text
@@ -24,7 +25,7 @@ _Result = tuple[File, list[str]]
 
 @dataclass(frozen=True)
 class Conflict:
-    """`names` are the records at odds. `marked` keeps both sides, between markers if it is text."""
+    """A file that did not merge: the records in conflict, and its bytes with conflict markers."""
 
     path: str
     names: tuple[str, ...]
@@ -33,7 +34,7 @@ class Conflict:
 
 @dataclass
 class Merged:
-    """`changes` turn our tree into the merged one, the conflicting files aside."""
+    """A merge's result. `changes` turn our tree into the merged one, but for the conflicts."""
 
     changes: dict[str, File | None] = field(default_factory=dict)
     conflicts: list[Conflict] = field(default_factory=list)
@@ -52,30 +53,29 @@ def merge_trees(
         if ours.stamp(path) == base.stamp(path):
             merged.changes[path] = theirs.get(path)
         elif ours.stamp(path) != theirs.stamp(path):
-            file, at_odds = _merge_file(
-                path, base.get(path), ours.get(path), theirs.get(path), labels
-            )
-            if not at_odds:
+            versions = base.get(path), ours.get(path), theirs.get(path)
+            file, conflicting = _merge_file(path, *versions, labels)
+            if not conflicting:
                 merged.changes[path] = file
                 continue
             named = ours if path in ours else theirs
-            names = tuple(named.name_of(path, name) for name in at_odds)
+            names = tuple(named.name_of(path, name) for name in conflicting)
             merged.conflicts.append(Conflict(path, names, Blob(path, file.data, file.mode)))
-    for file in _file_and_folder(ours, merged):
+    for file in _file_folder_clashes(ours, merged):
         del merged.changes[file.path]
         marked = Blob(file.path, file.data, file.mode)
         merged.conflicts.append(Conflict(file.path, (file.path,), marked))
     return merged
 
 
-def _file_and_folder(ours: Tree, merged: Merged) -> list[File]:
-    """The added files that stand where we have a folder, or inside what we have as a file."""
+def _file_folder_clashes(ours: Tree, merged: Merged) -> list[File]:
+    """The added files whose path we have as a folder, or whose folder we have as a file."""
     added = [file for path, file in merged.changes.items() if file and path not in ours]
     if not added:
         return []
     kept = {path for path in ours.stamps if merged.changes.get(path, True)}
     folders = {above for folder in set(map(dirname, kept)) for above in _upward(folder)}
-    return [one for one in added if one.path in folders or not kept.isdisjoint(_upward(one.path))]
+    return [file for file in added if file.path in folders or kept & {*_upward(file.path)}]
 
 
 def _upward(path: str) -> Iterator[str]:
@@ -88,16 +88,16 @@ def _merge_file(
     path: str, base: File | None, ours: File | None, theirs: File | None, labels: Labels
 ) -> _Result:
     present = [file for file in (ours, theirs, base) if file]
-    was, mine, yours = (file.data if file else b"" for file in (base, ours, theirs))
+    base_data, our_data, their_data = (file.data if file else b"" for file in (base, ours, theirs))
     mode = _pick(base.mode if base else Mode.PLAIN, present[0].mode, (theirs or present[0]).mode)
     if any(file.mode is Mode.LINK for file in present):
         return present[0], [""]
-    if base and ours and theirs and (was in (mine, yours) or mine == yours):
-        return replace(theirs if mine == was else ours, mode=mode), []
+    if base and ours and theirs and len({base_data, our_data, their_data}) < 3:
+        return replace(theirs if our_data == base_data else ours, mode=mode), []
     if any(b"\0" in file.data for file in present):
         return present[0], [""]
     if not (ours and theirs):
-        marked = _merge_lines(b"", mine, yours, labels, must_conflict=True)[0]
+        marked = _as_conflict(b"", our_data, their_data, labels)
         return Blob(path, marked, mode), _changed_names(base, present[0]) or [""]
 
     by_record = None
@@ -105,14 +105,14 @@ def _merge_file(
         by_record = _merge_modules(base or empty_module(path), ours, theirs, labels)
         if by_record and not by_record[1]:
             return replace(by_record[0], mode=mode), []
-    data, clean = merge_text(was, mine, yours, labels)
+    data, clean = merge_text(base_data, our_data, their_data, labels)
     file = read_file(path, data, mode) if clean else Blob(path, data, mode)
     if clean and _is_sound(file, ours, theirs):
         return file, []
     if by_record:
         return replace(by_record[0], mode=mode), by_record[1]
     if clean:
-        file = Blob(path, _merge_lines(b"", mine, yours, labels, must_conflict=True)[0], mode)
+        file = Blob(path, _as_conflict(b"", our_data, their_data, labels), mode)
     changed = [_changed_names(base, side) for side in (ours, theirs)]
     shared = [name for name in changed[0] if name in changed[1]]
     return file, shared or [*changed[0], *changed[1]] or [""]
@@ -122,14 +122,11 @@ def _pick(base: T, ours: T, theirs: T) -> T:
     return theirs if ours == base else ours
 
 
-def _merge_lines(
-    base: bytes, ours: bytes, theirs: bytes, labels: Labels, *, must_conflict: bool
-) -> tuple[bytes, bool]:
+def _as_conflict(base: bytes, ours: bytes, theirs: bytes, labels: Labels) -> bytes:
+    """Both sides between conflict markers, even if their lines would merge."""
     data, clean = merge_text(base, ours, theirs, labels)
-    if clean and must_conflict:
-        # Against a base that shares no line with either side, every difference is a conflict.
-        return merge_text(b"\x01\n", ours, theirs, labels)[0], False
-    return data, clean
+    # Against a base that shares no line with either side, every difference is a conflict.
+    return merge_text(b"\x01\n", ours, theirs, labels)[0] if clean else data
 
 
 def _changed_names(base: File | None, side: File) -> list[str]:
@@ -143,66 +140,66 @@ def _changed_names(base: File | None, side: File) -> list[str]:
 
 
 def _is_sound(merged: File, ours: File, theirs: File) -> bool:
-    """Whether a merge by lines still parses, doubles nothing, and put no edit in a wrong record."""
+    """Whether a merge by lines parses, repeats no name, and changed only the records it should."""
     if not (isinstance(ours, Module) and isinstance(theirs, Module)):
         return True
     if not isinstance(merged, Module):
         return False
-    found, mine, yours = (
+    found, our_names, their_names = (
         Counter(record.qualname for record in module.records if not record.is_nameless)
         for module in (merged, ours, theirs)
     )
     disputed = set(_changed_names(ours, theirs))
     strayed = {name for name in _changed_names(ours, merged) if "@" not in name} - disputed
-    return found <= mine | yours and not strayed
+    return found <= our_names | their_names and not strayed
 
 
 def _merge_modules(base: Module, ours: Module, theirs: Module, labels: Labels) -> _Result | None:
-    """None where records cannot settle the order or the nesting, and lines must."""
-    sides = was, mine, yours = tuple(Side.of(base, side) for side in (base, ours, theirs))
-    order = merged_order(was, mine, yours)
+    """Merge record by record. None if order or nesting is unclear, so that lines are tried."""
+    sides = Side.of(base, base), Side.of(base, ours), Side.of(base, theirs)
+    order = merged_order(*sides)
     if order is None or ours.encoding != theirs.encoding:
         return None
     records: dict[Key, Record] = {}
-    at_odds = []
+    conflicting = []
     for key in order:
         record, clean = _merge_record(*(side.records.get(key) for side in sides), labels=labels)
         if record:
             above = next(reversed(records), None)
-            records[key] = replace(record, gap=gap_above(key, above, was, mine, yours))
+            records[key] = replace(record, gap=gap_above(key, above, *sides))
             if not clean:
-                at_odds.append(record.name)
+                conflicting.append(record.name)
     shell = replace(
         ours,
         bom=_pick(base.bom, ours.bom, theirs.bom),
         final_newline=_pick(base.final_newline, ours.final_newline, theirs.final_newline),
     )
     text = "".join(record.gap + record.source for record in records.values())
-    text += _pick(was.tail, mine.tail, yours.tail)
-    if at_odds:
+    text += _pick(*(side.tail for side in sides))
+    if conflicting:
         marked = replace(shell, records=(replace(ours.records[0], source=text),))
-        return Blob(ours.path, marked.data), at_odds
-    try:
-        return (with_text(shell, text), []) if is_nested_well(records, mine, yours) else None
-    except Refused:
-        return None
+        return Blob(ours.path, marked.data), conflicting
+    if members_keep_their_classes(records, *sides[1:]):
+        with suppress(Refused):
+            return with_text(shell, text), []
+    return None
 
 
 def _merge_record(*versions: Record | None, labels: Labels) -> tuple[Record | None, bool]:
-    """The record that base, ours and theirs come to, and whether that is free of conflict."""
+    """Merge the base, our and their version of a record. Also says if it is free of conflict."""
     base, ours, theirs = versions
-    was, mine, yours = (record.source if record else "" for record in versions)
+    base_text, our_text, their_text = (record.source if record else "" for record in versions)
     if (record := ours or theirs) is None:
         return None, True
-    source: str | None = _pick(was, mine, yours)
-    if was not in (mine, yours) and mine != yours:
-        source = united(record, was, mine, yours)
+    source: str | None = _pick(base_text, our_text, their_text)
+    if len({base_text, our_text, their_text}) == 3:
+        source = merge_name_list(record, base_text, our_text, their_text)
     if source is None and base and ours and theirs:
-        source = rename_replayed(base, ours, theirs)
+        source = merge_rename_and_edit(base, ours, theirs)
     if source is not None:
         return (replace(record, source=source) if source or not record.name else None), True
-    is_contested = not (base and ours and theirs)
-    data, clean = _merge_lines(
-        was.encode(), mine.encode(), yours.encode(), labels, must_conflict=is_contested
-    )
+    texts = base_text.encode(), our_text.encode(), their_text.encode()
+    if not (base and ours and theirs):
+        return replace(record, source=_as_conflict(*texts, labels).decode()), False
+    data, clean = merge_text(*texts, labels)
     return replace(record, source=data.decode()), clean

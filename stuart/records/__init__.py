@@ -1,1 +1,1 @@
-"""Pure values: split source into records, join them, rewrite one. No I/O."""
+"""Records, files and trees as plain values: splitting, joining and comparing them. No I/O."""

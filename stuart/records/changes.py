@@ -3,9 +3,10 @@
 import difflib
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from enum import StrEnum
+from itertools import zip_longest
 
 from stuart.records.lines import split_lines
 from stuart.records.model import File, Kind, Module, Record, digest_of
@@ -23,7 +24,7 @@ class Action(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class Change:
-    """One record, module or file. `old_name` is set when it was renamed or moved."""
+    """What happened to one record, module or file. A rename or a move has an `old_name`."""
 
     name: str
     action: Action
@@ -41,8 +42,7 @@ def record_changes(old: Tree, new: Tree, renames: Mapping[str, str] | None = Non
     renamed or moved when it is the only one that reappears with the same text.
     """
     paths = old.differences(new)
-    before = {file.path: file for file in old.files(paths)}
-    after = {file.path: file for file in new.files(paths)}
+    before, after = ({file.path: file for file in tree.files(paths)} for tree in (old, new))
     changes = [
         change
         for path in paths
@@ -54,7 +54,7 @@ def record_changes(old: Tree, new: Tree, renames: Mapping[str, str] | None = Non
 def pair_records(
     old: tuple[Record, ...], new: tuple[Record, ...]
 ) -> Iterator[tuple[Record | None, Record | None]]:
-    """Each record beside its other version. Numbers shift, so equal text pairs before order."""
+    """Pair each old record with its new version, or None. Repeated names pair by text first."""
     if not old:
         yield from ((None, record) for record in new)
         return
@@ -67,12 +67,9 @@ def pair_records(
             yield (olds[0] if olds else None), (news[0] if news else None)
             continue
         was, now = ([record.source.rstrip() for record in side] for side in (olds, news))
-        for _, i, j, k, m in difflib.SequenceMatcher(None, was, now).get_opcodes():
-            for step in range(max(j - i, m - k)):
-                yield (
-                    olds[i + step] if i + step < j else None,
-                    news[k + step] if k + step < m else None,
-                )
+        matcher = difflib.SequenceMatcher(None, was, now)
+        for _, old_start, old_end, new_start, new_end in matcher.get_opcodes():
+            yield from zip_longest(olds[old_start:old_end], news[new_start:new_end])
 
 
 def fingerprint(path: str, record: Record) -> str:
@@ -117,23 +114,35 @@ def _action(existed: bool, exists: bool) -> Action:
 
 
 def _with_renames(changes: list[Change], known: Mapping[str, str]) -> list[Change]:
-    removed = {change.name: change for change in changes if change.action is Action.REMOVED}
-    added = {change.name: change for change in changes if change.action is Action.ADDED}
+    removed, added = by_name(changes, Action.REMOVED), by_name(changes, Action.ADDED)
     if not removed or not added:
         return changes
     origins = {new: old for old, new in known.items() if old in removed and new in added}
-    for key in (_same_name_and_text, _same_text):
+    for key in (_name_and_text, _text_without_name):
         taken = set(origins.values())
-        olds = _unique({n: key(c.before) for n, c in removed.items() if n not in taken})
-        news = _unique({n: key(c.after) for n, c in added.items() if n not in origins})
-        origins.update({name: olds[text] for text, name in news.items() if text in olds})
+        olds = [(key(change.before), name) for name, change in removed.items() if name not in taken]
+        news = [(key(change.after), name) for name, change in added.items() if name not in origins]
+        origins.update(unique_matches(news, olds))
     return with_origins(changes, origins)
 
 
+def by_name(changes: list[Change], action: Action) -> dict[str, Change]:
+    return {change.name: change for change in changes if change.action is action}
+
+
+def unique_matches(*sides: Iterable[tuple[Hashable, str]]) -> list[tuple[str, str]]:
+    """From two lists of (key, name), the pairs of names whose key is in each list exactly once."""
+    names: dict[Hashable, tuple[list[str], list[str]]] = defaultdict(lambda: ([], []))
+    for side, keyed in enumerate(sides):
+        for key, name in keyed:
+            if key:
+                names[key][side].append(name)
+    return [(left[0], right[0]) for left, right in names.values() if len(left) == len(right) == 1]
+
+
 def with_origins(changes: list[Change], origins: Mapping[str, str]) -> list[Change]:
-    """Each addition that `origins` traces to a removal, joined with it as one rename."""
-    removed = {change.name: change for change in changes if change.action is Action.REMOVED}
-    gone = set(origins.values())
+    """Turn an addition and a removal into one rename. `origins` maps new names to old ones."""
+    removed, gone = by_name(changes, Action.REMOVED), set(origins.values())
     return [
         replace(change, action=Action.RENAMED, old_name=origin, before=removed[origin].before)
         if change.action is Action.ADDED and (origin := origins.get(change.name))
@@ -143,26 +152,18 @@ def with_origins(changes: list[Change], origins: Mapping[str, str]) -> list[Chan
     ]
 
 
-def _same_name_and_text(record: Record | None) -> str | None:
+def _name_and_text(record: Record | None) -> str | None:
     if record is None or record.is_nameless or not record.name:
         return None
     return f"{record.name}\0{record.source.strip()}"
 
 
-def _same_text(record: Record | None) -> str | None:
+def _text_without_name(record: Record | None) -> str | None:
     """A definition's text without its own name. Constants are too often equal by chance."""
     if record is None or record.is_nameless or record.kind in (Kind.MODULE, Kind.CONSTANT):
         return None
     own = record.short_name
     return "".join(["\0" if part == own else part for part in _WORD.split(record.source)]).strip()
-
-
-def _unique(keys: Mapping[str, str | None]) -> dict[str, str]:
-    names = defaultdict(list)
-    for name, key in keys.items():
-        if key:
-            names[key].append(name)
-    return {key: found[0] for key, found in names.items() if len(found) == 1}
 
 
 def _file_diff(path: str, before: File | None, after: File | None) -> str:

@@ -1,4 +1,4 @@
-"""What `.gitignore` files say, where git cannot be asked."""
+"""Apply `.gitignore` rules without git, for folders outside a repository."""
 
 import re
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class IgnoreRules:
-    """The files met on the way down to a folder, innermost first, each with its own folder."""
+    """The `.gitignore` files that apply to a folder, innermost first, each with its prefix."""
 
     files: tuple[tuple[str, "GitIgnoreSpec"], ...] = ()
 
@@ -18,7 +18,7 @@ class IgnoreRules:
         from pathspec import GitIgnoreSpec
 
         def is_valid(line: str) -> bool:
-            # Git passes over a malformed pattern; pathspec raises.
+            # Git skips a malformed pattern; pathspec raises.
             try:
                 GitIgnoreSpec.from_lines([line])
             except (ValueError, re.error):
@@ -29,7 +29,7 @@ class IgnoreRules:
         return IgnoreRules(((prefix, spec), *self.files))
 
     def ignores(self, path: str) -> bool:
-        """A folder's path ends in a slash."""
+        """Whether the rules ignore a path. End a folder's path with a slash."""
         for prefix, spec in self.files:
             if (verdict := spec.check_file(path.removeprefix(prefix)).include) is not None:
                 return verdict

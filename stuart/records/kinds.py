@@ -19,7 +19,7 @@ _PLAIN_TYPES = {"int", "str", "float", "bool", "bytes", "complex"}
 
 
 def classify(node: ast.stmt) -> tuple[Kind, str]:
-    """The kind and the unnumbered name."""
+    """A statement's kind of record, and its name without any `#2` suffix."""
     match node:
         case ast.FunctionDef() | ast.AsyncFunctionDef():
             return Kind.FUNCTION, node.name

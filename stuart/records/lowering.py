@@ -1,11 +1,11 @@
 """Rewrite syntax that this interpreter lacks as syntax it has, keeping every line's number.
 
-The result is only ever parsed, never stored: libcst does not stand between a file and its bytes.
+The result is only parsed, never stored, because libcst does not keep every file's bytes.
 """
 
 import io
 import tokenize
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import libcst as cst
 
@@ -13,6 +13,9 @@ import libcst as cst
 MAX_CHAIN = 500
 MAX_BRACKETS = 60
 _LAYOUT = (tokenize.NL, tokenize.COMMENT, tokenize.INDENT, tokenize.DEDENT)
+_Def = TypeVar("_Def", cst.FunctionDef, cst.ClassDef)
+_String = cst.FormattedString | cst.TemplatedString
+_Field = cst.FormattedStringExpression | cst.TemplatedStringExpression
 
 
 class Lowered(NamedTuple):
@@ -21,7 +24,7 @@ class Lowered(NamedTuple):
 
 
 def lower(text: str) -> Lowered | None:
-    """The older spelling, or None if the text is not Python of any version."""
+    """The text in older syntax, or None if it is not valid in any version of Python."""
     if not is_safe_for_libcst(text):
         return None
     try:
@@ -76,17 +79,13 @@ class _Lowering(cst.CSTTransformer):
         lines = self._code(parameters).count("\n") if parameters else 0
         return cst.SimpleWhitespace(" \\\n" * lines + " ")
 
-    def leave_FunctionDef(self, old: cst.FunctionDef, new: cst.FunctionDef) -> cst.FunctionDef:
-        if not old.type_parameters:
-            return new
-        space = self._continuations(old.type_parameters)
-        return new.with_changes(type_parameters=None, whitespace_after_name=space)
+    def _drop_type_parameters(self, original_node: _Def, updated_node: _Def) -> _Def:
+        if not original_node.type_parameters:
+            return updated_node
+        space = self._continuations(original_node.type_parameters)
+        return updated_node.with_changes(type_parameters=None, whitespace_after_name=space)
 
-    def leave_ClassDef(self, old: cst.ClassDef, new: cst.ClassDef) -> cst.ClassDef:
-        if not old.type_parameters:
-            return new
-        space = self._continuations(old.type_parameters)
-        return new.with_changes(type_parameters=None, whitespace_after_name=space)
+    leave_FunctionDef = leave_ClassDef = _drop_type_parameters
 
     def leave_TypeAlias(self, old: cst.TypeAlias, new: cst.TypeAlias) -> cst.AnnAssign:
         self.type_parameter_names.update(("TypeAlias", old.name.value))
@@ -102,17 +101,11 @@ class _Lowering(cst.CSTTransformer):
         padding = "\n" * (self._code(old).count("\n") - elements.count("\n"))
         return cst.parse_expression(f"({elements}{padding})")
 
-    def leave_FormattedString(
-        self, old: cst.FormattedString, new: cst.FormattedString
-    ) -> cst.BaseExpression:
-        fields = [part for part in new.parts if isinstance(part, cst.FormattedStringExpression)]
-        return self._as_tuple(old, [field.expression for field in fields])
+    def _fields_as_tuple(self, original_node: _String, updated_node: _String) -> cst.BaseExpression:
+        fields = [part.expression for part in updated_node.parts if isinstance(part, _Field)]
+        return self._as_tuple(original_node, fields)
 
-    def leave_TemplatedString(
-        self, old: cst.TemplatedString, new: cst.TemplatedString
-    ) -> cst.BaseExpression:
-        fields = [part for part in new.parts if isinstance(part, cst.TemplatedStringExpression)]
-        return self._as_tuple(old, [field.expression for field in fields])
+    leave_FormattedString = leave_TemplatedString = _fields_as_tuple
 
     def visit_ConcatenatedString(self, node: cst.ConcatenatedString) -> bool:
         # Its parts must stay strings while it is rebuilt, so they are lowered on leaving.

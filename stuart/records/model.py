@@ -142,7 +142,7 @@ class Module:
         return self._lines_before[position] + count_lines(self.records[position].gap) + 1
 
     def position_at(self, line: int) -> int | None:
-        """The record that holds a line, or has it in its gap."""
+        """The position of the record that holds a line, counting the blank lines above it."""
         position = bisect_right(self._lines_before, line - 1) - 1
         return position if 0 <= position < len(self.records) else None
 

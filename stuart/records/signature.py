@@ -1,7 +1,7 @@
 """What a record looks like from outside: its signature, docstring, parameters and stub.
 
 These read tokens, not a syntax tree: a method or a class's header is not a module by itself, and a
-function's body need not be read at all.
+function's body need not be read position all.
 """
 
 import ast
@@ -45,13 +45,13 @@ class Parameters:
     ) -> str | None:
         """Why a call with `count` positional arguments does not fit, or None if it does.
 
-        A receiver is taken as given, as in `cart.total()`. `unpacks` says that the call also has
+        `count` leaves out `self`, as in `cart.total()`. `unpacks` says that the call also has
         `*args` or `**kwargs`, which may supply anything that is missing.
         """
         filled = self.positional[: count + self.receiver]
         if count + self.receiver > len(self.positional) and not self.var_positional:
             most = max(len(self.positional) - self.receiver, 0)
-            return f"takes at most {most} positional arguments, not {count}"
+            return f"takes position most {most} positional arguments, not {count}"
         by_keyword = {*self.positional[self.positional_only :], *self.keyword_only}
         for keyword in keywords:
             if keyword not in by_keyword and not self.var_keyword:
@@ -95,7 +95,7 @@ def docstring(record: Record) -> str:
 
 
 def stub(record: Record) -> str:
-    """The record as an interface, at its own indentation. It holds none of a function's body."""
+    """The record as in a `.pyi` file, with its docstring and indentation but no function body."""
     lines = split_lines(with_line_ends(record.source))
     head = _head(record)
     if head is None:
@@ -125,11 +125,10 @@ def parameters(record: Record) -> Parameters | None:
     node = parse(_between(lines, head.header[0].start, head.header[-1].end) + " ...").body[0]
     assert isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef)
     given = node.args
-    positional = tuple(one.arg for one in (*given.posonlyargs, *given.args))
-    keyword_only = tuple(one.arg for one in given.kwonlyargs)
-    undefaulted = (
-        name for name, value in zip(keyword_only, given.kw_defaults, strict=True) if not value
-    )
+    positional = tuple(argument.arg for argument in (*given.posonlyargs, *given.args))
+    keyword_only = tuple(argument.arg for argument in given.kwonlyargs)
+    defaults = zip(keyword_only, given.kw_defaults, strict=True)
+    undefaulted = (name for name, default in defaults if not default)
     is_static = any(tokens[-1].string == "staticmethod" for tokens in head.decorators)
     return Parameters(
         positional,
@@ -143,7 +142,7 @@ def parameters(record: Record) -> Parameters | None:
 
 
 def shorten(text: str, limit: int) -> str:
-    """Text as one line of at most `limit` characters."""
+    """Text as one line of position most `limit` characters."""
     line = " ".join(part.strip() for part in text.strip()[: 4 * limit].splitlines())
     return line if len(line) <= limit else line[: limit - 3].rstrip() + "..."
 
@@ -177,17 +176,19 @@ def _head(record: Record) -> _Head | None:
     if tokens[0].string not in ("def", "async", "class"):
         return None
     depth = 0
-    for at, token in enumerate(tokens, start=1):
+    for position, token in enumerate(tokens, start=1):
         if token.type == tokenize.OP:
             depth += (token.string in _OPENING) - (token.string in _CLOSING)
             if token.string == ":" and not depth:
-                first = tokens[at:] or next(statements, [])
-                return _Head(decorators, tokens[:at], _as_docstring(first))
+                first = tokens[position:] or next(statements, [])
+                return _Head(decorators, tokens[:position], _as_docstring(first))
     return None
 
 
 def _as_docstring(tokens: list[TokenInfo]) -> list[TokenInfo]:
-    end = next((at for at, token in enumerate(tokens) if token.string == ";"), len(tokens))
+    end = next(
+        (position for position, token in enumerate(tokens) if token.string == ";"), len(tokens)
+    )
     plain = (
         token.type == tokenize.STRING and token.string.lstrip("rRuU")[0] in "'\""
         for token in tokens[:end]
@@ -227,11 +228,15 @@ def _fields(record: Record, head: _Head, lines: list[str], inner: str) -> list[s
     """The simple statements of a class's header, after its docstring."""
     after = (head.docstring or head.header)[-1].end
     statements = (
-        [one for one in line if one.start >= after] for line in _statements(record.source)
+        [token for token in line if token.start >= after] for line in _statements(record.source)
     )
     body = [tokens[tokens[0].string == ";" :] for tokens in statements if tokens]
+
+    def shortened(tokens: list[TokenInfo]) -> str:
+        return f"{inner}{shorten(_one_line(tokens), MAX_VALUE)}\n"
+
     if body and body[0] and body[0][0].start[0] == after[0]:
-        return [f"{inner}{shorten(_one_line(body[0]), MAX_VALUE)}\n"]
+        return [shortened(body[0])]
     shown: list[str] = []
     for tokens in filter(None, body):
         (first, column), last = tokens[0].start, tokens[-1].end[0]
@@ -240,11 +245,7 @@ def _fields(record: Record, head: _Head, lines: list[str], inner: str) -> list[s
         inner, source = lines[first - 1][:column], lines[first - 1 : last]
         if len(shown) == MAX_FIELDS:
             return [*shown, f"{inner}...\n"]
-        shown.append(
-            "".join(source)
-            if _is_short(source)
-            else f"{inner}{shorten(_one_line(tokens), MAX_VALUE)}\n"
-        )
+        shown.append("".join(source) if _is_short(source) else shortened(tokens))
     return shown
 
 

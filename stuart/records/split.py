@@ -1,4 +1,4 @@
-"""Cut a file into records whose join is the same bytes."""
+"""Split a Python file into records that, joined, give the same bytes."""
 
 import ast
 import io
@@ -60,7 +60,7 @@ def with_text(module: Module, text: str) -> Module:
 
 
 def declares_its_encoding(module: Module) -> bool:
-    """Whether Python would read the module's bytes as its records."""
+    """Whether the module's encoding is the one that Python would detect in its bytes."""
     try:
         return _encoding_of(module.data) == module.encoding
     except SyntaxError:
@@ -91,8 +91,8 @@ def _split_bytes(path: str, data: bytes, mode: Mode) -> Module:
     encoding = _encoding_of(data)
     decoded = data.decode(encoding)
     text = decoded.removeprefix(BOM)
-    ends_well = not text or text[-1] in "\r\n"
-    module = Module(path, split_text(text), mode, encoding, text != decoded, ends_well)
+    final_newline = not text or text[-1] in "\r\n"
+    module = Module(path, split_text(text), mode, encoding, text != decoded, final_newline)
     if module.data != data:
         raise UnicodeError(f"its bytes do not survive decoding as {encoding}")
     return module
@@ -100,7 +100,7 @@ def _split_bytes(path: str, data: bytes, mode: Mode) -> Module:
 
 @dataclass(slots=True)
 class _Cut:
-    """A record's name, and the lines up to which its code reaches."""
+    """Where to cut one record: `end` is the number of the last line of its code."""
 
     name: str
     kind: Kind
@@ -110,19 +110,16 @@ class _Cut:
 
 def _module_cuts(tree: ast.Module, lines: list[str]) -> list[_Cut]:
     cuts = list(_body_cuts(tree.body, lines, prefix=""))
-    if ast.get_docstring(tree, clean=False) is not None and cuts[0].end < _second_line(tree):
+    second_line = tree.body[1].lineno if len(tree.body) > 1 else float("inf")
+    if ast.get_docstring(tree, clean=False) is not None and cuts[0].end < second_line:
         cuts[0] = _Cut("", Kind.MODULE, cuts[0].end)
     else:
         cuts.insert(0, _Cut("", Kind.MODULE, _preamble_end(tree, lines)))
     return cuts
 
 
-def _second_line(tree: ast.Module) -> float:
-    return tree.body[1].lineno if len(tree.body) > 1 else float("inf")
-
-
 def _preamble_end(tree: ast.Module, lines: list[str]) -> int:
-    """Opening comments are the module's, except those right above its first definition."""
+    """The last line of the opening comments, less those right above a first definition."""
     end = _first_line(tree.body[0], lines) if tree.body else len(lines)
     if tree.body and not isinstance(tree.body[0], ast.Import | ast.ImportFrom):
         while end and lines[end - 1].strip():
@@ -143,10 +140,11 @@ def _body_cuts(body: list[ast.stmt], lines: list[str], prefix: str) -> Iterator[
         kind, name = classify(node)
         last = _Cut(prefix + name, kind, _last_line(node, lines), node.col_offset)
         members = node.body if isinstance(node, ast.ClassDef) else []
-        first = next((at for at, one in enumerate(members) if isinstance(one, _DEFINITIONS)), None)
-        if first is None:
+        is_definition = [isinstance(member, _DEFINITIONS) for member in members]
+        if not any(is_definition):
             yield last
             continue
+        first = is_definition.index(True)
         header_end = (
             _last_line(members[first - 1], lines) if first else _colon_line(members[0], lines)
         )
@@ -184,13 +182,13 @@ def _last_line(node: ast.stmt, lines: list[str]) -> int:
 
 
 def _with_closing_comments(end: int, lines: list[str], next_indent: int) -> int:
-    """Comments indented deeper than the next record close the body above them."""
-    for at in range(end, len(lines)):
-        content = lines[at].lstrip()
+    """`end`, moved past any comments that are indented deeper than the next record."""
+    for row in range(end, len(lines)):
+        content = lines[row].lstrip()
         if content:
-            if content[0] != "#" or len(indentation(lines[at])) <= next_indent:
+            if content[0] != "#" or len(indentation(lines[row])) <= next_indent:
                 break
-            end = at + 1
+            end = row + 1
     return end
 
 

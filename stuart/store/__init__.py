@@ -1,1 +1,1 @@
-"""`stuart.db`: tables and history."""
+"""Read and write `stuart.db`: its tables, formats, file versions and commits."""

@@ -1,4 +1,4 @@
-"""Opening the database file, which git may replace at any time and a stranger may have written."""
+"""Open the database file, which git may replace at any time and which is not trusted."""
 
 import os
 import shutil
@@ -15,23 +15,18 @@ from stuart.store.migrate import FORMAT, SCRIPTS, upgrade
 
 # A database is only ever replaced whole, so a journal or log beside it is not Stuart's.
 _READ_ONLY = "?mode=ro&immutable=1"
-_REBUILD = (
-    "Restore it from git, or move it away and run `stuart init`, then `stuart import`, "
-    "to rebuild it from the tree."
-)
+REPLACED = "stuart.db was replaced while this command ran. Run it again."
 
 
 class DamagedDatabase(StuartError):
     def __init__(self, path: Path, cause: str) -> None:
-        super().__init__(f"{path.name} cannot be used: {cause}. {_REBUILD}")
+        super().__init__(
+            f"{path.name} cannot be used: {cause}. Restore it from git, or move it away and run "
+            "`stuart init`, then `stuart import`, to rebuild it from the tree."
+        )
 
 
-class DatabaseReplaced(StuartError):
-    def __init__(self) -> None:
-        super().__init__("stuart.db was replaced while this command ran. Run it again.")
-
-
-class Database:
+class DatabaseFile:
     """Gives connections in the current format, whichever known format the file has."""
 
     def __init__(self, path: Path) -> None:
@@ -105,7 +100,7 @@ class Database:
             with self._writing_copy(copy):
                 # The copy would be kept under the hash of a file that it was not made from.
                 if self.signature() != signature:
-                    raise DatabaseReplaced
+                    raise StuartError(REPLACED)
 
         if not (self._upgraded and self._upgraded[0] == signature and self._upgraded[1].exists()):
             copy = upgraded_copy(self.path, build)

@@ -8,12 +8,12 @@ from pathlib import Path
 
 from sqlalchemy import Connection, delete, select
 
-from stuart.errors import Refused
+from stuart.errors import Refused, StuartError
 from stuart.records.model import File, Mode, Module, Stamp
 from stuart.records.paths import path_problem
 from stuart.records.tree import Tree
 from stuart.store import history, tables, versions
-from stuart.store.database import DamagedDatabase, Database, DatabaseReplaced
+from stuart.store.database import REPLACED, DamagedDatabase, DatabaseFile
 from stuart.store.history import Commit, Origin, Revision
 from stuart.store.versions import Version, text
 
@@ -26,14 +26,14 @@ class Store:
     """Reads and appends to one `stuart.db`, in any format that this Stuart knows."""
 
     def __init__(self, path: Path) -> None:
-        self._database = Database(path)
+        self._database = DatabaseFile(path)
         self._cached: OrderedDict[Version, File] = OrderedDict()
         self._current: tuple[tuple[int, ...], Tree, list[str]] | None = None
 
     @classmethod
     def create(cls, path: Path, scratch: Path) -> "Store":
         """Make an empty database at `path`, by way of the file `scratch`."""
-        with Database(path).rewriting(scratch):
+        with DatabaseFile(path).rewriting(scratch):
             return cls(path)
 
     def tree(self) -> Tree:
@@ -41,7 +41,7 @@ class Store:
         return self._read_current()[0]
 
     def commit_ids(self) -> list[str]:
-        """Oldest first."""
+        """The id of every commit, oldest first."""
         return self._read_current()[1]
 
     def head(self) -> str | None:
@@ -93,9 +93,9 @@ class Store:
         scratch: Path,
         adopted: Sequence[tuple[Commit, Tree, Tree]] = (),
     ) -> None:
-        """Make `tree` the committed state, all at once.
+        """Add a commit that makes `tree` the committed state, in one atomic step.
 
-        `adopted` are another branch's commits, oldest first, each with its files before and after.
+        `adopted` has another branch's commits, oldest first, each with its files before and after.
         """
         with self._database.rewriting(scratch) as connection:
             for other, before, after in adopted:
@@ -107,7 +107,7 @@ class Store:
             versions.insert_rows(connection, tables.tree, "file_id", current)
 
     def verify(self) -> None:
-        """Raise DamagedDatabase unless SQLite finds the file sound and every version is whole."""
+        """Raise DamagedDatabase unless SQLite finds the file sound and every checksum matches."""
         from stuart.records.split import declares_its_encoding
 
         with self._reading() as connection:
@@ -162,7 +162,7 @@ class Store:
         with self._reading() as connection:
             ids = versions.version_ids(connection, (path for path, _ in wanted))
             if not ids.keys() >= set(wanted):
-                raise DatabaseReplaced
+                raise StuartError(REPLACED)
             files = list(versions.load(connection, (ids[version] for version in wanted)))
             if altered := set(wanted) - {(file.path, file.stamp) for file in files}:
                 path, _ = min(altered)

@@ -11,7 +11,7 @@ from stuart.records.paths import MAX_FILE_BYTES
 from stuart.store import tables
 
 Version = tuple[str, Stamp]
-"""A path, and which version of it."""
+"""A path, with the stamp of one version of that file."""
 
 _Row = tuple[object, ...]
 _KINDS = {kind.value: kind for kind in Kind}
@@ -52,10 +52,8 @@ def save(connection: Connection, files: Sequence[File]) -> dict[Version, int]:
     ids = version_ids(connection, (file.path for file in files))
     newest = {path: id_ for (path, _), id_ in sorted(ids.items(), key=lambda item: item[1])}
     shared = _records_of(connection, newest.values())
-    next_record, next_file = (
-        (connection.scalar(select(func.max(table.c.id))) or 0) + 1
-        for table in (tables.records, tables.files)
-    )
+    next_record = (connection.scalar(select(func.max(tables.records.c.id))) or 0) + 1
+    next_file = (connection.scalar(select(func.max(tables.files.c.id))) or 0) + 1
     record_rows: list[_Row] = []
     file_rows: list[_Row] = []
     for file in files:
@@ -113,7 +111,7 @@ def _module(
     for id_, gap in layout:
         name, kind, source = rows[id_]
         records.append(Record(text(name), _KINDS[kind], source, gap))
-    # Checked before joining: a few rows, repeated, could stand for gigabytes.
+    # Checked before joining: a few rows, repeated, could expand to gigabytes.
     if records[0].name or sum([len(record.source) for record in records]) > MAX_FILE_BYTES:
         raise ValueError(f"{row.path} is not a module")
     mode = Mode(row.mode)

@@ -283,7 +283,7 @@ def test_what_merges_beside_a_conflict_is_merged_in_the_marked_file():
 def test_binary_files_conflict_unless_one_side_changed_only_the_mode():
     assert merge(b"\0a", b"\0b", b"\0c", "x.bin").conflicting_names == ["x.bin"]
     versions = (Blob("x", b"\0a"), Blob("x", b"\0a", Mode.EXECUTABLE), Blob("x", b"\0b"))
-    merged = merge_trees(*(Tree.of([one]) for one in versions))
+    merged = merge_trees(*(Tree.of([file]) for file in versions))
     assert merged.changes == {"x": Blob("x", b"\0b", Mode.EXECUTABLE)}
 
 
@@ -308,7 +308,9 @@ def text_of(units):
         parts.setdefault(owner or name, []).append(
             method(member, value) if owner else function(name, value)
         )
-    return module(*(class_(n, *p) if n[0] == "K" else p[0] for n, p in parts.items()))
+    return module(
+        *(class_(name, *texts) if name[0] == "K" else texts[0] for name, texts in parts.items())
+    )
 
 
 def edit(random_, units, own, tag):
@@ -337,7 +339,7 @@ def test_edits_to_different_records_all_arrive_in_order_and_well_spaced(seed):
     ours, theirs = edit(random_, base, mine, "o"), edit(random_, base, base.keys() - mine, "t")
     expected = {
         name: value
-        for name, value in (ours | theirs | {n: ours[n] for n in mine & ours.keys()}).items()
+        for name, value in (ours | theirs | {own: ours[own] for own in mine & ours.keys()}).items()
         if name not in base or (name in ours and name in theirs)
     }
     text = settled(*map(text_of, (base, ours, theirs)))

@@ -43,7 +43,7 @@ def test_a_function_that_moves_is_followed(arrived):
 
 def test_members_follow_their_class_even_where_their_text_is_ambiguous():
     other = "\n\nclass {}(Base):\n    def __init__(s): ...\n"
-    old, new = (CLASS.format(a) + other.format(b) for a, b in ("AB", "XY"))
+    old, new = (CLASS.format(first) + other.format(second) for first, second in ("AB", "XY"))
     assert changes({"m.py": old}, {"m.py": new}) == [
         "renamed m:A -> m:X",
         "renamed m:A.__init__ -> m:X.__init__",

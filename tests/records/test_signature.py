@@ -50,7 +50,7 @@ class Cart(Base, metaclass=Meta):
 
 
 def record(text, name):
-    return next(one for one in split_text(text) if one.name == name)
+    return next(found for found in split_text(text) if found.name == name)
 
 
 @pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
@@ -75,7 +75,7 @@ def test_a_signature_is_one_line_without_comments(name, expected, line_end):
     [
         "x = [\n" + "    1,\n" * 20_000 + "]\n",
         'x = """\n' + "line\n" * 20_000 + '"""\n',
-        "def x(" + ", ".join(f"a{n}" for n in range(500)) + "): pass\n",
+        "def x(" + ", ".join(f"a{number}" for number in range(500)) + "): pass\n",
     ],
     ids=["list", "string", "function"],
 )
@@ -118,14 +118,14 @@ def test_the_stub_of_a_class_has_its_fields_and_no_conditional_method():
     ],
 )
 def test_a_stub_is_valid_and_shows_nothing_of_a_body(source):
-    for one in split_text(source)[1:]:
-        assert "secret" not in stub(one)
-        assert len(split_text(textwrap.dedent(stub(one)))) == 2
+    for member in split_text(source)[1:]:
+        assert "secret" not in stub(member)
+        assert len(split_text(textwrap.dedent(stub(member)))) == 2
 
 
 def test_stubs_of_large_constants_and_classes_are_bounded():
     assert len(stub(record("X = [\n" + "    1,\n" * 500 + "]\n", "X"))) < 200
-    fields = "".join(f"    f{n} = {n}\n" for n in range(500))
+    fields = "".join(f"    f{number} = {number}\n" for number in range(500))
     assert stub(record(f"class A:\n{fields}", "A")).count("\n") == MAX_FIELDS + 2
 
 
@@ -157,7 +157,8 @@ def test_a_call_fits_exactly_when_python_accepts_it(seed):
     chance = random.Random(seed)
     for _ in range(60):
         pieces = ["a", "b=1", "/", "c", "d=1", chance.choice(["*", "*rest"]), "e", "g=1", "**more"]
-        source = f"def f({', '.join(one for one in pieces if chance.random() < 0.6)}): pass\n"
+        chosen = [piece for piece in pieces if chance.random() < 0.6]
+        source = f"def f({', '.join(chosen)}): pass\n"
         try:
             exec(source, names := {})
         except SyntaxError:

@@ -9,7 +9,7 @@ from stuart.records.model import Blob, Kind, Mode, Module
 from stuart.records.split import MAX_MODULE_BYTES, read_file, read_with_cause, with_text
 
 TWO = "def f():\n    return 1\n\n\nclass C:\n    def m(self):\n        return 2\n"
-ELIFS = "".join(f"    elif x == {n}:\n        return {n}\n" for n in range(1000))
+ELIFS = "".join(f"    elif x == {case}:\n        return {case}\n" for case in range(1000))
 SPLIT = {
     "crlf": (TWO.replace("\n", "\r\n").encode(), "f C C.m"),
     "lone cr": (TWO.replace("\n", "\r").encode(), "f C C.m"),

@@ -1,4 +1,4 @@
-"""Unite two edits of a list of names: a `from` import, or `__all__`."""
+"""Merge two edits of a list of names: a `from` import, or `__all__`."""
 
 import ast
 import re
@@ -12,7 +12,7 @@ from stuart.records.syntax import parse
 _COMMENT = re.compile(r"#.*")
 
 
-def united(record: Record, base: str, ours: str, theirs: str) -> str | None:
+def merge_name_list(record: Record, base: str, ours: str, theirs: str) -> str | None:
     """The statement with both sides' additions and removals, or None if it is no such list."""
     if record.kind is not Kind.IMPORT and record.name != "__all__":
         return None
@@ -22,14 +22,14 @@ def united(record: Record, base: str, ours: str, theirs: str) -> str | None:
     if theirs and _COMMENT.findall(theirs) != _COMMENT.findall(base):
         return None
     try:
-        was, mine, yours = (_spellings(text) for text in (base, ours, theirs))
-        for name in yours:
-            if name not in was and name not in mine:
-                ours = _with_name(ours, name, list(yours), yours[name])
+        in_base, in_ours, in_theirs = (_spellings(text) for text in (base, ours, theirs))
+        for name in in_theirs:
+            if name not in in_base and name not in in_ours:
+                ours = _with_name(ours, name, list(in_theirs), in_theirs[name])
         items = _items(ours)
     except (SyntaxError, ValueError):
         return None
-    removed = was.keys() - yours.keys()
+    removed = in_base.keys() - in_theirs.keys()
     dropped = [item for item in items if ast.unparse(item) in removed]
     if len(dropped) == len(items):
         return "" if record.kind is Kind.IMPORT else None
