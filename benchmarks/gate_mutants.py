@@ -9,7 +9,7 @@ from collections import Counter
 from contextlib import closing
 from pathlib import Path
 
-from gate_samples import TEST_TIMEOUT, Mutant, Sample, sample
+from gate_samples import TEST_TIMEOUT, Mutant, Sample, open_sample
 
 from stuart.layout import Layout
 from stuart.workspace.committing import candidate_of
@@ -27,39 +27,41 @@ def pytest_unconfigure():
 """
 
 
-def reachable(one: Sample, seed: int) -> tuple[list[Mutant], float]:
+def reachable(sample: Sample, seed: int) -> tuple[list[Mutant], float]:
     """The mutants to try, and how long to wait for plain pytest."""
-    report = one.plain.with_name("coverage.json")
-    (one.plain.with_name("site") / "cover.py").write_text(_COVER.format(file=str(report)))
-    ran = one.pytest("-p", "cover")
+    report = sample.plain.with_name("coverage.json")
+    (sample.plain.with_name("site") / "cover.py").write_text(_COVER.format(file=str(report)))
+    ran = sample.pytest("-p", "cover")
     assert ran.code == 0, ran.output
     files = json.loads(report.read_text())["files"]
-    seen = [mutant for mutant in one.mutants(seed) if mutant.path in files]
-    mutants = [m for m in seen if m.line not in files[m.path]["missing_lines"]]
+    seen = [mutant for mutant in sample.mutants(seed) if mutant.path in files]
+    mutants = [mutant for mutant in seen if mutant.line not in files[mutant.path]["missing_lines"]]
     return mutants, ran.seconds + TEST_TIMEOUT
 
 
-def fails_plainly(one: Sample, mutant: Mutant, suspects: list[str], patience: float) -> bool:
+def fails_plainly(sample: Sample, mutant: Mutant, suspects: list[str], timeout: float) -> bool:
     """Where Stuart says that a test fails, plain pytest looks first."""
     files = sorted({node.partition("::")[0] for node in suspects} - {"pytest"})
-    with one.plainly_edited(mutant):
+    with sample.plainly_edited(mutant):
         attempts = [files, []] if files else [[]]
-        return any(one.pytest("-x", "--tb=no", *some, timeout=patience).code for some in attempts)
+        return any(
+            sample.pytest("-x", "--tb=no", *paths, timeout=timeout).code for paths in attempts
+        )
 
 
-def measure(one: Sample, workspace: Workspace, wanted: int, seed: int) -> None:
-    mutants, patience = reachable(one, seed)
+def measure(sample: Sample, workspace: Workspace, wanted: int, seed: int) -> None:
+    mutants, timeout = reachable(sample, seed)
     gate = workspace.gate
     count: Counter[str] = Counter()
     for mutant in mutants:
         if count["caught by plain pytest"] == wanted:
             break
-        if not one.patch(mutant):
+        if not sample.patch(mutant):
             continue
         candidate = candidate_of(workspace.draft)
         scoped = gate.judge(candidate, whole=False, stop_early=True)
         found = ["tried"]
-        if fails_plainly(one, mutant, scoped.failed, patience):
+        if fails_plainly(sample, mutant, scoped.failed, timeout):
             found += ["caught by plain pytest", "MISSED" if scoped.ok else "caught when scoped"]
             found += ["WOULD COMMIT"] * gate.judge(candidate, whole=True, stop_early=True).ok
         elif not scoped.ok:
@@ -69,8 +71,8 @@ def measure(one: Sample, workspace: Workspace, wanted: int, seed: int) -> None:
             print(f"  {', '.join(alarms)}: {mutant}", flush=True)
         if count["tried"] % 10 == 0:
             print(f"  so far: {dict(count)}", flush=True)
-        one.project.call("discard")
-    print(f"{one.name}: {dict(count)}", flush=True)
+        sample.project.call("discard")
+    print(f"{sample.name}: {dict(count)}", flush=True)
 
 
 def main() -> None:
@@ -82,10 +84,10 @@ def main() -> None:
     arguments = parser.parse_args()
     for sdist in arguments.sdists:
         with (
-            sample(sdist, arguments.python) as one,
-            closing(Workspace(Layout.find(one.project.root))) as workspace,
+            open_sample(sdist, arguments.python) as sample,
+            closing(Workspace(Layout.find(sample.project.root))) as workspace,
         ):
-            measure(one, workspace, arguments.caught, arguments.seed)
+            measure(sample, workspace, arguments.caught, arguments.seed)
 
 
 if __name__ == "__main__":

@@ -5,7 +5,7 @@ import json
 from collections import Counter
 from pathlib import Path
 
-from gate_samples import Sample, sample
+from gate_samples import Sample, open_sample
 
 from stuart.layout import Layout
 from stuart.workspace.workspace import Workspace
@@ -22,12 +22,12 @@ def pytest_terminal_summary(terminalreporter):
 """
 
 
-def measure(one: Sample) -> bool:
-    tally = one.plain.with_name("tally.json")
-    (one.plain.with_name("site") / "tally.py").write_text(_TALLY.format(file=str(tally)))
-    one.pytest("-p", "tally", "--continue-on-collection-errors")
+def measure(sample: Sample) -> bool:
+    tally = sample.plain.with_name("tally.json")
+    (sample.plain.with_name("site") / "tally.py").write_text(_TALLY.format(file=str(tally)))
+    sample.pytest("-p", "tally", "--continue-on-collection-errors")
     plain = json.loads(tally.read_text())
-    workspace = Workspace(Layout.find(one.project.root))
+    workspace = Workspace(Layout.find(sample.project.root))
     try:
         gated = workspace.gate.outcomes(workspace.tree)
     finally:
@@ -35,7 +35,9 @@ def measure(one: Sample) -> bool:
     different = sorted({node for node, _ in plain.items() ^ gated.items()})
     for node in different[:20]:
         print(f"  {node}: {plain.get(node)} under pytest, {gated.get(node)} in the gate")
-    print(f"{one.name}: {len(different)} of {len(plain)} differ; {dict(Counter(gated.values()))}")
+    print(
+        f"{sample.name}: {len(different)} of {len(plain)} differ; {dict(Counter(gated.values()))}"
+    )
     return not different
 
 
@@ -46,8 +48,8 @@ def main() -> None:
     arguments = parser.parse_args()
     same = []
     for sdist in arguments.sdists:
-        with sample(sdist, arguments.python) as one:
-            same.append(measure(one))
+        with open_sample(sdist, arguments.python) as sample:
+            same.append(measure(sample))
     raise SystemExit(not all(same))
 
 

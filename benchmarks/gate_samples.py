@@ -49,7 +49,7 @@ class Mutant:
         return f"{self.path}:{self.line}: {self.text.strip()}"
 
 
-class Ran(NamedTuple):
+class PytestRun(NamedTuple):
     code: int
     seconds: float
     output: str
@@ -64,7 +64,7 @@ class Sample:
     plain: Path
     python: str
 
-    def pytest(self, *arguments: str, timeout: float = 600) -> Ran:
+    def pytest(self, *arguments: str, timeout: float = 600) -> PytestRun:
         """A hang counts as a failure."""
         folders = [self.plain / "src", self.plain, self.plain.with_name("site")]
         variables = {
@@ -89,7 +89,7 @@ class Sample:
         seconds = time.perf_counter() - started
         with suppress(ProcessLookupError):
             os.killpg(process.pid, signal.SIGKILL)
-        return Ran(process.wait(), seconds, output.decode(errors="replace"))
+        return PytestRun(process.wait(), seconds, output.decode(errors="replace"))
 
     def patch(self, mutant: Mutant) -> bool:
         """Makes the edit in Stuart's draft, with the tool that a model would call."""
@@ -130,7 +130,7 @@ class Sample:
 
 
 @contextmanager
-def sample(sdist: Path, python: str) -> Iterator[Sample]:
+def open_sample(sdist: Path, python: str) -> Iterator[Sample]:
     with tempfile.TemporaryDirectory() as temporary:
         root, plain = Path(temporary, "project"), Path(temporary, "peer", "plain")
         shutil.copytree(sdist, plain)

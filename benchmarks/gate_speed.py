@@ -11,51 +11,51 @@ import time
 from pathlib import Path
 from statistics import median
 
-from gate_samples import Mutant, Sample, sample
+from gate_samples import Mutant, Sample, open_sample
 
 Pair = tuple[float, float]
 
 
-def timed_verdict(one: Sample, mutant: Mutant, *, whole: bool) -> tuple[bool, float] | None:
+def timed_verdict(sample: Sample, mutant: Mutant, *, whole: bool) -> tuple[bool, float] | None:
     started = time.perf_counter()
-    if not one.patch(mutant):
+    if not sample.patch(mutant):
         return None
-    result = one.project.call("test", all=whole)
+    result = sample.project.call("test", all=whole)
     seconds = time.perf_counter() - started
-    one.project.call("discard")
+    sample.project.call("discard")
     hung = "test_timeout" in result.text
     return (result.ok, seconds) if result.data["ran"] and not hung else None
 
 
-def measure(one: Sample, edits: int, rounds: int, seed: int) -> None:
-    data, clean = one.plain / ".testmondata", one.plain.with_name("testmondata")
-    assert one.pytest("--testmon").code == 0 and one.project.call("test", all=True).ok
+def measure(sample: Sample, edits: int, rounds: int, seed: int) -> None:
+    data, clean = sample.plain / ".testmondata", sample.plain.with_name("testmondata")
+    assert sample.pytest("--testmon").code == 0 and sample.project.call("test", all=True).ok
     shutil.copy(data, clean)
     pairs: dict[bool, list[Pair]] = {True: [], False: []}
     harmless = []
-    for mutant in one.mutants(seed):
+    for mutant in sample.mutants(seed):
         if min(map(len, pairs.values())) >= edits:
             break
-        if not (ours := timed_verdict(one, mutant, whole=False)) or len(pairs[ours[0]]) >= edits:
+        if not (ours := timed_verdict(sample, mutant, whole=False)) or len(pairs[ours[0]]) >= edits:
             continue
         shutil.copy(clean, data)
-        with one.plainly_edited(mutant):
+        with sample.plainly_edited(mutant):
             # Otherwise a `-m` in the project's settings turns testmon's selection off.
-            code, theirs, output = one.pytest("--testmon-forceselect", timeout=120)
+            code, theirs, output = sample.pytest("--testmon-forceselect", timeout=120)
         if ours[0] == (code == 0) and re.search(r"\d+ (passed|failed|error)", output):
             pairs[ours[0]].append((ours[1], theirs))
             harmless += [mutant] * ours[0]
-    show(f"{one.name}, passing edits", pairs[True], "testmon")
-    show(f"{one.name}, breaking edits", pairs[False], "testmon")
+    show(f"{sample.name}, passing edits", pairs[True], "testmon")
+    show(f"{sample.name}, breaking edits", pairs[False], "testmon")
     wholes = []
     for mutant in harmless[:rounds]:
         # A tree that has not been judged before, so that nothing is remembered of it.
         fresh = Mutant(mutant.path, mutant.line, mutant.text + "  # again")
-        ours = timed_verdict(one, fresh, whole=True)
-        with one.plainly_edited(fresh):
-            theirs = one.pytest().seconds
+        ours = timed_verdict(sample, fresh, whole=True)
+        with sample.plainly_edited(fresh):
+            theirs = sample.pytest().seconds
         wholes += [(ours[1], theirs)] if ours else []
-    show(f"{one.name}, whole-suite gate", wholes, "plain pytest")
+    show(f"{sample.name}, whole-suite gate", wholes, "plain pytest")
 
 
 def show(label: str, pairs: list[Pair], peer: str) -> None:
@@ -77,8 +77,8 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=1)
     arguments = parser.parse_args()
     for sdist in arguments.sdists:
-        with sample(sdist, arguments.python) as one:
-            measure(one, arguments.edits, arguments.rounds, arguments.seed)
+        with open_sample(sdist, arguments.python) as sample:
+            measure(sample, arguments.edits, arguments.rounds, arguments.seed)
 
 
 if __name__ == "__main__":

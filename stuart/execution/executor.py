@@ -1,26 +1,22 @@
-"""Where a tree is laid out and commands run on it, isolated."""
+"""Writes a tree to a work folder and runs commands on it, in the sandbox."""
 
 import os
 import site
 import subprocess
 import tempfile
+import time
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from stuart.events import Emit, ignore
-from stuart.execution.environment.interpreter import (
-    Interpreter,
-    InterpreterKind,
-    choose,
-    is_trusted,
-    own,
-)
-from stuart.execution.sandbox.launcher import Process, Sandbox, Stream
+from stuart.execution.environment.interpreter import Interpreter, InterpreterKind, choose
+from stuart.execution.processes import Argv, Process, log_command
+from stuart.execution.sandbox.launcher import Sandbox, Stream
 from stuart.execution.sandbox.mounts import Bind, Cover, Mount, followed
 from stuart.execution.sandbox.output import MAX_OUTPUT_BYTES, CommandResult, finish
 from stuart.execution.slot import Slot
-from stuart.execution.staging import Stage
+from stuart.execution.staging import StagedEnvironment
 from stuart.execution.worktree import WorkTree, empty, remove, stamp_of
 from stuart.layout import Layout
 from stuart.records.model import digest_of
@@ -41,15 +37,15 @@ _SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin:/usr/local/sbin:/usr/sbin:/sbin"
 
 
 class Executor:
-    """Does nothing until used, and follows the environment as it changes. One caller at a time."""
+    """Starts nothing until used, and notices when packages change. Not thread-safe."""
 
     def __init__(self, layout: Layout, settings: "Settings", emit: Emit = ignore):
         self._layout, self._settings = layout, settings
         self._sandbox = Sandbox(settings, emit)
         # Paths that commands must not see, even where they lie in a mounted folder.
         self.hidden: list[Path] = []
-        self._claimed: Slot | None = None
-        self._staged: Stage | None = None
+        self._held_slot: Slot | None = None
+        self._staged: StagedEnvironment | None = None
         self._work_tree: WorkTree | None = None
         self._shared_temp: Path | None = None
         self._tree = Tree.of()
@@ -79,9 +75,6 @@ class Executor:
         outputs = sorted((path, stamp_of(source)) for path, source in stage.outputs.items())
         return digest_of(repr((stage.fingerprint, outputs, self._settings.network)).encode())
 
-    def has_package(self, name: str) -> bool:
-        return self.interpreter.has_package(name)
-
     @property
     def root(self) -> Path:
         """The tree's root as a command sees it."""
@@ -89,23 +82,20 @@ class Executor:
 
     @property
     def host_root(self) -> Path:
-        """The same folder from outside."""
+        """The tree's root as Stuart sees it, outside the sandbox."""
         return self._slot.folder("tree")
 
     @property
     def cache(self) -> Path:
-        """A folder that tools can write and that outlasts them, as they see it."""
+        """A folder where tools keep files between runs, as a command sees it."""
         return _INSIDE / "cache" if self.isolated else self.host_cache
 
     @property
     def host_cache(self) -> Path:
         return self._slot.folder("cache")
 
-    def lay(self, tree: Tree) -> list[str]:
-        """Make the work tree equal to `tree`, and clear the temporary folders.
-
-        Returns the paths that were written or removed.
-        """
+    def write_tree(self, tree: Tree) -> list[str]:
+        """Write `tree` and empty the temporary folders. Returns the paths that changed."""
         stage, slot, points = self._stage(), self._slot, self._sandbox.mount_points
         label = str(self._root(stage))
         if self._work_tree is None or self._work_tree.label != label:
@@ -113,11 +103,11 @@ class Executor:
         for folder in self._private_folders().values():
             empty(folder, points)
         self._tree = tree
-        return self._work_tree.lay(tree, stage.outputs, points)
+        return self._work_tree.write_tree(tree, stage.outputs, points)
 
     def start(
         self,
-        argv: Sequence[str | Path],
+        argv: Argv,
         *,
         pass_fds: Sequence[int] = (),
         stdin: Stream = subprocess.DEVNULL,
@@ -127,10 +117,10 @@ class Executor:
         variables: Mapping[str, str] | None = None,
         as_tool: bool = False,
     ) -> Process:
-        """Start a command at `root`. Lay a tree first: its names decide what it shadows.
+        """Start a command at `root`. Call `write_tree` first: the tree decides the import path.
 
-        `read_only` paths are seen at their own place. A command started `as_tool` reads the draft
-        but does not import it, and can use Stuart's own interpreter.
+        `read_only` paths are visible under their own names. With `as_tool`, the command can use
+        Stuart's own interpreter and the cache, and the tree is not on its import path.
         """
         stage = self._stage()
         root, private = self._root(stage), self._private_folders()
@@ -140,23 +130,15 @@ class Executor:
             mounts += stage.mounts()
             if as_tool:
                 # Only a tool may write to the cache, so that a test cannot spoil a later check.
-                mounts += [Bind(self.cache, self.host_cache, True), *own().mounts]
+                mounts += [Bind(self.cache, self.host_cache, True), *Interpreter.own().mounts]
             else:
                 mounts += stage.forwarders(helpers, self._tree)
             mounts += [mount for path in read_only for mount in followed(Path(path))]
             mounts += [Bind(_PRIVATE[name], folder, True) for name, folder in private.items()]
             mounts += [Bind(_INSIDE / "helpers", helpers), Bind(root, self.host_root, True)]
             helpers, private = _INSIDE / "helpers", _PRIVATE
-        return self._sandbox.start(
-            argv,
-            root,
-            mounts,
-            {**self._variables(stage, helpers, private, as_tool=as_tool), **(variables or {})},
-            pass_fds=pass_fds,
-            stdin=stdin,
-            stdout=stdout,
-            stderr=stderr,
-        )
+        variables = {**self._variables(stage, helpers, private, as_tool), **(variables or {})}
+        return self._sandbox.start(argv, root, mounts, variables, (stdin, stdout, stderr), pass_fds)
 
     def stop(self, process: Process) -> None:
         """Kill a command and all its descendants."""
@@ -165,7 +147,7 @@ class Executor:
     def run(
         self,
         tree: Tree,
-        argv: Sequence[str | Path],
+        argv: Argv,
         *,
         timeout: float | None = None,
         capture: bool = True,
@@ -173,8 +155,9 @@ class Executor:
         as_tool: bool = False,
         output_limit: int = MAX_OUTPUT_BYTES,
     ) -> CommandResult:
-        """Lay `tree` and run a command to its end. Uncaptured, it uses Stuart's own streams."""
-        self.lay(tree)
+        """Write `tree` and run a command to its end. Without `capture`, it uses the terminal."""
+        self.write_tree(tree)
+        started = time.monotonic()
         process = self.start(
             argv,
             stdin=subprocess.DEVNULL if capture else None,
@@ -183,42 +166,44 @@ class Executor:
             variables=variables,
             as_tool=as_tool,
         )
-        return finish(process, self.stop, timeout, output_limit)
+        try:
+            return finish(process, self.stop, timeout, output_limit)
+        finally:
+            log_command(argv, process.returncode, started)
 
     def close(self) -> None:
         """Stop every command and give up the work tree. The executor can be used again."""
         self._sandbox.close()
         if self._shared_temp and self._shared_temp.exists():
             remove(self._shared_temp)
-        if self._claimed:
-            if self._work_tree and self._claimed.is_held:
+        if self._held_slot:
+            if self._work_tree and self._held_slot.is_held:
                 self._work_tree.save()
-            self._claimed.release()
-        self._claimed = self._work_tree = self._shared_temp = None
+            self._held_slot.release()
+        self._held_slot = self._work_tree = self._shared_temp = None
 
     @property
     def _slot(self) -> Slot:
-        if self._claimed and not self._claimed.is_held:
+        if self._held_slot and not self._held_slot.is_held:
             self.close()
-        if self._claimed is None:
-            self._claimed = Slot(self._layout)
-            empty(self._claimed.folder("helpers"))
-        return self._claimed
+        if self._held_slot is None:
+            self._held_slot = Slot(self._layout)
+            empty(self._held_slot.folder("helpers"))
+        return self._held_slot
 
-    def _stage(self) -> Stage:
+    def _stage(self) -> StagedEnvironment:
         setting, stage = self._settings.python, self._staged
         chosen = choose(self._layout, setting)
         is_same = stage is not None and stage.interpreter == chosen
         if not (stage and is_same and stage.fingerprint == stage.interpreter.fingerprint()):
-            trusted = is_trusted(self._layout, chosen, setting)
-            stage = self._staged = Stage(self._layout, chosen, trusted=trusted)
+            stage = self._staged = StagedEnvironment(self._layout, chosen, setting)
         return stage
 
-    def _root(self, stage: Stage) -> Path:
+    def _root(self, stage: StagedEnvironment) -> Path:
         return stage.installation.place if self.isolated else self.host_root
 
     def _variables(
-        self, stage: Stage, helpers: Path, private: Mapping[str, Path], *, as_tool: bool
+        self, stage: StagedEnvironment, helpers: Path, private: Mapping[str, Path], as_tool: bool
     ) -> dict[str, str]:
         interpreter, root = stage.interpreter, self._root(stage)
         scripts = [folder / "bin" for folder in interpreter.sites if (folder / "bin").is_dir()]
@@ -234,7 +219,7 @@ class Executor:
         }
         if interpreter.venv:
             variables["VIRTUAL_ENV"] = str(interpreter.venv)
-        if interpreter.source is InterpreterKind.OWN:
+        if interpreter.kind is InterpreterKind.OWN:
             # It comes with Stuart's LangChain extra, and adds seconds to every start of pytest.
             variables["PYTEST_ADDOPTS"] = "-p no:langsmith_plugin"
         if interpreter.user_site or as_tool:

@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 
 from stuart.execution.environment.installation import locate
-from stuart.execution.environment.interpreter import Interpreter, InterpreterKind
+from stuart.execution.environment.interpreter import Interpreter, is_trusted
 from stuart.execution.environment.metadata import identity, reader_of
 from stuart.execution.environment.outputs import build_outputs
 from stuart.execution.sandbox.mounts import Bind, Cover, Mount
@@ -15,7 +15,7 @@ from stuart.layout import Layout, write_atomically
 from stuart.records.model import digest_of
 from stuart.records.tree import Tree
 
-# Stands over an installed copy, so that even `python -I` in a subprocess imports the draft.
+# Mounted over an installed copy, so that even `python -I` in a subprocess imports the draft.
 _FORWARDER = """\
 import sys
 from importlib.machinery import PathFinder
@@ -29,15 +29,16 @@ sys.modules[__name__] = module_from_spec(spec)
 if spec.loader:
     spec.loader.exec_module(sys.modules[__name__])
 """
-_INHERITED = ("conftest.py", "pyproject.toml", "pytest.ini", "tox.ini", "setup.cfg", ".env")
+_PARENT_FILES = ("conftest.py", "pyproject.toml", "pytest.ini", "tox.ini", "setup.cfg", ".env")
 
 
-class Stage:
-    """What is known of one state of one environment."""
+class StagedEnvironment:
+    """The mounts, import paths and helper files for an interpreter with its present packages."""
 
-    def __init__(self, layout: Layout, interpreter: Interpreter, *, trusted: bool):
+    def __init__(self, layout: Layout, interpreter: Interpreter, python_setting: str | None):
         self._layout, self.interpreter = layout, interpreter
         self.fingerprint = interpreter.fingerprint()
+        trusted = is_trusted(layout, interpreter, python_setting)
         self.installation = locate(layout, interpreter, trusted=trusted)
 
     @cached_property
@@ -55,19 +56,18 @@ class Stage:
         return [root / folder for folder in dict.fromkeys(folders)]
 
     def write_helpers(self, folder: Path, root: Path, tree: Tree) -> Path:
-        """A folder with `bin/`, the project's metadata in `site/`, and the forwarder.
+        """Write a folder with commands in `bin/`, metadata in `site/`, and the forwarder.
 
         It is named by its content, so that it never changes under a running command.
         """
         python = shlex.quote(str(self.interpreter.python))
-        roots = [str(one) for one in self.import_roots(root, tree)]
+        roots = list(map(str, self.import_roots(root, tree)))
         files = {"forward/__init__.py": _FORWARDER.format(roots=roots)}
         commands = {}
-        stated = identity(reader_of(tree))
-        is_stuarts = self.interpreter.source in (InterpreterKind.OWN, InterpreterKind.MANAGED)
-        if stated and (is_stuarts or not self.installation.is_installed):
-            files |= {f"site/{path}": text for path, text in stated.dist_info().items()}
-            commands = {name: f"-c {shlex.quote(line)}" for name, line in stated.scripts().items()}
+        project = identity(reader_of(tree))
+        if project and (self.interpreter.is_stuarts or not self.installation.is_installed):
+            files |= {f"site/{path}": text for path, text in project.dist_info().items()}
+            commands = {name: f"-c {shlex.quote(code)}" for name, code in project.scripts().items()}
         if additions := self.interpreter.additions:
             files["site/sitecustomize.py"] = f"import site\nsite.addsitedir({str(additions)!r})\n"
         if not self.interpreter.venv:
@@ -82,14 +82,14 @@ class Stage:
         return helpers
 
     def mounts(self) -> list[Mount]:
-        """The environment, with nothing around the draft's place showing through."""
+        """Show the environment; hide the real project and the settings in folders above it."""
         place = self.installation.place
         around = [self._layout.root.resolve(), *self.installation.folders]
-        around += [parent / name for parent in place.parents for name in _INHERITED]
+        around += [parent / name for parent in place.parents for name in _PARENT_FILES]
         return [*map(Cover, around), *self.interpreter.mounts, *self.installation.neighbours]
 
     def forwarders(self, helpers: Path, tree: Tree) -> Iterator[Bind]:
-        """One over each installed copy of the project, or of a module that it would shadow."""
+        """Mounts that redirect imports from installed copies of the tree's modules to the tree."""
         installed = [Path(entry.path) for entry in self.interpreter.entries()]
         shadowed = [
             path

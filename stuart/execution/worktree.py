@@ -4,12 +4,12 @@ import json
 import os
 import shutil
 import stat
-import subprocess
 from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
 from stuart.errors import StuartError
+from stuart.execution.processes import run_unsandboxed
 from stuart.layout import write_atomically
 from stuart.records.model import File, Mode, Stamp, digest_of
 from stuart.records.paths import path_problem
@@ -18,15 +18,15 @@ from stuart.records.tree import Tree
 _BYTECODE = "__pycache__"
 _SAVE_AFTER_WRITES = 50
 
-_Version = tuple[int, int, int, int]
+_FileState = tuple[int, int, int, int]
 
 
 class WorkTree:
-    """`label` names how commands see the folder: cached bytecode holds those paths."""
+    """`label` is the folder's path as commands see it. Cached bytecode is only valid for that."""
 
     def __init__(self, folder: Path, manifest: Path, label: str):
         self.folder, self._manifest, self.label = folder, manifest, label
-        self._written: dict[str, tuple[Stamp, _Version]] = {}
+        self._written: dict[str, tuple[Stamp, _FileState]] = {}
         self._unsaved = 0
         with suppress(OSError, ValueError, TypeError):
             saved_label, rows = json.loads(manifest.read_bytes())
@@ -36,20 +36,20 @@ class WorkTree:
                 if saved_label == label
             }
 
-    def lay(
+    def write_tree(
         self,
         tree: Tree,
         outputs: Mapping[str, Path] | None = None,
         mount_points: Collection[Path] = (),
     ) -> list[str]:
-        """Make the folder hold `tree` and copies of `outputs`. Returns what was touched."""
+        """Make the folder hold `tree` and copies of `outputs`. Returns the paths that changed."""
         kept = _relative(mount_points, self.folder)
         wanted = dict(tree.stamps)
         folders = _parents(wanted)
         copies = {
             path: source
             for path, source in (outputs or {}).items()
-            if path not in wanted and path not in folders and _has_a_home(path, folders)
+            if path not in wanted and path not in folders and _package_exists(path, folders)
         }
         wanted |= {path: stamp for path, source in copies.items() if (stamp := stamp_of(source))}
         folders |= _parents([*copies, *kept])
@@ -57,7 +57,7 @@ class WorkTree:
         for path in (folders | kept) & wanted.keys():
             del wanted[path]
         intact, removed, present = self._sweep(wanted, folders, kept)
-        stale = [path for path in wanted if path not in intact and not _is_under(path, kept)]
+        stale = [path for path in wanted if path not in intact and not kept & _parents([path])]
         self._written = intact
         for path in stale:
             if problem := path_problem(path):
@@ -76,7 +76,7 @@ class WorkTree:
         return touched
 
     def save(self) -> None:
-        """Let the next process reuse the files. An outdated manifest only costs rewrites."""
+        """Save the manifest, so that the next process need not write the files again."""
         if self._unsaved:
             rows = [(path, *stamp, *version) for path, (stamp, version) in self._written.items()]
             write_atomically(self._manifest, json.dumps([self.label, rows]).encode())
@@ -84,14 +84,14 @@ class WorkTree:
 
     def _sweep(
         self, wanted: Mapping[str, Stamp], folders: set[str], kept: set[str]
-    ) -> tuple[dict[str, tuple[Stamp, _Version]], list[str], set[str]]:
-        """Remove what does not belong. Returns the intact files, the removed, and the folders."""
+    ) -> tuple[dict[str, tuple[Stamp, _FileState]], list[str], set[str]]:
+        """Remove what is not wanted. Returns intact files, removed paths and remaining folders."""
         intact, present = {}, set()
         removed: list[str] = []
         pending = [""]
         while pending:
             prefix = pending.pop()
-            for entry in _opened(f"{self.folder}/{prefix}"):
+            for entry in _unlocked_entries(f"{self.folder}/{prefix}"):
                 path, is_folder = prefix + entry.name, entry.is_dir(follow_symlinks=False)
                 if path in kept:
                     continue
@@ -99,21 +99,18 @@ class WorkTree:
                     present.add(path)
                     pending.append(f"{path}/")
                 elif is_folder and entry.name == _BYTECODE and self._written:
-                    for cached in _opened(entry.path):
+                    for cached in _unlocked_entries(entry.path):
                         if not (cached.name.endswith(".pyc") and cached.is_file()):
                             remove(cached.path)
                 elif is_folder or path not in wanted:
-                    removed += self._written_under(path) if is_folder else [path]
+                    known = self._written if is_folder else {}
+                    removed += [file for file in known if file.startswith(f"{path}/")] or [path]
                     remove(entry.path)
                 else:
-                    now = wanted[path], _version(entry.stat(follow_symlinks=False))
+                    now = wanted[path], _state_of(entry.stat(follow_symlinks=False))
                     if self._written.get(path) == now:
                         intact[path] = now
         return intact, removed, present
-
-    def _written_under(self, folder: str) -> list[str]:
-        """The files that were laid in a folder, or else the folder itself."""
-        return [path for path in self._written if path.startswith(f"{folder}/")] or [folder]
 
     def _write(self, path: str, stamp: Stamp, content: File | Path) -> None:
         partial, target = self._manifest.with_name("partial"), self.folder / path
@@ -129,7 +126,7 @@ class WorkTree:
             moment = 1_000_000_000 + int(stamp.digest[:7], 16)
             os.utime(partial, (moment, moment))
         partial.replace(target)
-        self._written[path] = (stamp, _version(target.lstat()))
+        self._written[path] = (stamp, _state_of(target.lstat()))
 
     def _drop_bytecode(self, paths: Iterable[str]) -> None:
         stems: dict[str, set[str]] = {}
@@ -140,7 +137,7 @@ class WorkTree:
         for folder, names in stems.items():
             cache = self.folder / folder / _BYTECODE
             if cache.is_dir() and cache.resolve() == cache:
-                for entry in _opened(cache):
+                for entry in _unlocked_entries(cache):
                     is_tracked = f"{folder}/{_BYTECODE}/{entry.name}".lstrip("/") in self._written
                     if entry.name.partition(".")[0] in names and not is_tracked:
                         remove(entry.path)
@@ -149,18 +146,18 @@ class WorkTree:
 def stamp_of(source: Path) -> Stamp | None:
     """Identifies a build output without reading it."""
     try:
-        return Stamp(digest_of(repr(_version(source.lstat())).encode()), Mode.PLAIN)
+        return Stamp(digest_of(repr(_state_of(source.lstat())).encode()), Mode.PLAIN)
     except OSError:
         return None
 
 
 def empty(folder: Path, mount_points: Collection[Path] = ()) -> None:
-    """Remove everything in a folder but the mount points and the way to them."""
+    """Remove everything in a folder but the mount points and their parent folders."""
     kept = _relative(mount_points, folder)
     folders, pending = _parents(kept), [""]
     while pending:
         prefix = pending.pop()
-        for entry in _opened(f"{folder}/{prefix}"):
+        for entry in _unlocked_entries(f"{folder}/{prefix}"):
             path = prefix + entry.name
             if path in folders and entry.is_dir(follow_symlinks=False):
                 pending.append(f"{path}/")
@@ -177,13 +174,14 @@ def remove(path: str | Path) -> None:
         shutil.rmtree(path)
     except (OSError, RecursionError):
         # Locked, or nested deeper than Python recurses.
-        subprocess.run(["chmod", "-R", "u+rwx", path], capture_output=True)
-        if subprocess.run(["rm", "-rf", path], capture_output=True).returncode:
+        run_unsandboxed(["chmod", "-R", "u+rwx", path])
+        code, _ = run_unsandboxed(["rm", "-rf", path])
+        if code:
             raise StuartError(f"Cannot remove {path}, which a test left. Remove it.") from None
 
 
-def _opened(folder: str | Path) -> list[os.DirEntry[str]]:
-    """A folder's entries, after undoing any lock that a test put on it."""
+def _unlocked_entries(folder: str | Path) -> list[os.DirEntry[str]]:
+    """A folder's entries, after restoring any permissions that a test took from it."""
     try:
         if os.stat(folder).st_mode & stat.S_IRWXU != stat.S_IRWXU:
             os.chmod(folder, 0o755)
@@ -192,7 +190,7 @@ def _opened(folder: str | Path) -> list[os.DirEntry[str]]:
     return list(os.scandir(folder))
 
 
-def _version(status: os.stat_result) -> _Version:
+def _state_of(status: os.stat_result) -> _FileState:
     return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
@@ -209,11 +207,7 @@ def _parents(paths: Iterable[str]) -> set[str]:
     return found
 
 
-def _is_under(path: str, folders: set[str]) -> bool:
-    return bool(folders) and not folders.isdisjoint(_parents([path]))
-
-
-def _has_a_home(path: str, folders: set[str]) -> bool:
-    """An output goes when its package does, or it would keep the package importable."""
-    homes = _parents([path]) - {"src"}
-    return not homes or ".egg-info/" in path or not homes.isdisjoint(folders)
+def _package_exists(path: str, folders: set[str]) -> bool:
+    """A build output must go when its package does, or the package would stay importable."""
+    packages = _parents([path]) - {"src"}
+    return not packages or ".egg-info/" in path or not packages.isdisjoint(folders)

@@ -1,4 +1,4 @@
-"""A verdict in few words, for a person or a prompt."""
+"""A short summary of a verdict, for a person or a prompt."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -19,7 +19,7 @@ def headline(verdict: Verdict) -> str:
         return " ".join(f"{counted(len(verdict.findings), 'problem')} found by {checks}".split())
     if failed := len(verdict.failures):
         ran = counted(max(verdict.ran, failed), "test")
-        return f"{failed:,} of {ran} failed: {_some(verdict.failed)}"
+        return f"{failed:,} of {ran} failed: {_few_names(verdict.failed)}"
     if not verdict.ran:
         return "no tests ran"
     notes = [f"{counted(verdict.passed, 'test')} passed"]
@@ -29,7 +29,7 @@ def headline(verdict: Verdict) -> str:
 
 
 def digest(verdict: Verdict, *, test_source: bool = True, limit: int = 2500) -> str:
-    """At most `limit` characters. Failures that are alike are told once."""
+    """The verdict in at most `limit` characters. Similar failures are shown once."""
     problems = [*_findings(verdict.findings, test_source), *_failures(verdict, test_source)]
     head, notes = headline(verdict), list(_notes(verdict))
     room = limit - sum(len(line) + 1 for line in (head, *notes)) - len("\n... and 99999 more")
@@ -52,7 +52,7 @@ def _findings(findings: Sequence[Finding], test_source: bool) -> Iterator[str]:
         message = _QUOTED_SOURCE.sub("", finding.message) if hidden else finding.message
         alike.setdefault((finding.check, message), {})[finding.name] = None
     for (check, message), names in alike.items():
-        place = _some([name for name in names if name])
+        place = _few_names([name for name in names if name])
         yield f"{check}{place and ' in '}{place}: {message}"
 
 
@@ -68,8 +68,8 @@ def _failures(verdict: Verdict, test_source: bool) -> Iterator[str]:
             lines += first.detail.splitlines()
         elif first.names:
             lines.append(f"in {' > '.join(first.names)}")
-        likewise = f" (likewise {_some(others)})" if others else ""
-        yield "\n  ".join([f"{_some([first.test])}{likewise}", *lines])
+        likewise = f" (likewise {_few_names(others)})" if others else ""
+        yield "\n  ".join([f"{_few_names([first.test])}{likewise}", *lines])
 
 
 def _notes(verdict: Verdict) -> Iterator[str]:
@@ -82,10 +82,10 @@ def _notes(verdict: Verdict) -> Iterator[str]:
         ("Changed, but entered by no test", verdict.untested),
     ):
         if names:
-            yield f"{label}: {_some(names)}"
+            yield f"{label}: {_few_names(names)}"
 
 
-def _some(names: Sequence[str]) -> str:
+def _few_names(names: Sequence[str]) -> str:
     return listed((_clipped(" ".join(name.split()), _NAME_WIDTH) for name in names), _NAMES_SHOWN)
 
 

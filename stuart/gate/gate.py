@@ -1,20 +1,21 @@
 """Judges a tree: checks, then the tests that a change can affect, then the whole suite."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from stuart.events import Emit, ignore
 from stuart.execution.executor import Executor
 from stuart.gate.checks.findings import findings
-from stuart.gate.comparison import Comparison, compare
-from stuart.gate.failures import Explainer
-from stuart.gate.health import require_a_pass
-from stuart.gate.impact import TestImpact
+from stuart.gate.judging.comparison import Comparison, compare
+from stuart.gate.judging.failures import FailureExplainer
+from stuart.gate.judging.health import require_a_pass
+from stuart.gate.judging.session import GateState, TestSession
 from stuart.gate.protection.files import TestFiles
-from stuart.gate.pytest.outcomes import Outcomes, family_of, path_of
-from stuart.gate.pytest.runner import Plan, Run
+from stuart.gate.protection.impact import TestImpact
+from stuart.gate.pytest.outcomes import Outcomes, any_passed, family_of, path_of
+from stuart.gate.pytest.runner import RunResult
 from stuart.gate.pytest.suite import Suite
+from stuart.gate.pytest.worker.protocol import RunPlan
 from stuart.gate.selection.selector import EVERYTHING
-from stuart.gate.session import Memory, TestSession
 from stuart.gate.verdict import Candidate, Verdict
 from stuart.index.index import Index
 from stuart.layout import Layout
@@ -31,7 +32,7 @@ _MAY_MAKE_TESTS = {
 
 
 class Gate:
-    """Starts nothing until it is asked. One caller at a time."""
+    """Starts no process until it is first used. Not thread-safe."""
 
     def __init__(
         self,
@@ -43,11 +44,10 @@ class Gate:
         *,
         mypy: bool = False,
     ) -> None:
-        self._settings, self._index, self.mypy = settings, index, mypy
-        self.executor = executor
-        self._suite = Suite(layout, settings, self.executor, emit)
+        self._settings, self._index, self.executor, self.mypy = settings, index, executor, mypy
+        self._suite = Suite(layout, settings, executor, emit)
         self._test_files: TestFiles | None = None
-        self._memory = Memory()
+        self._state = GateState()
 
     def close(self) -> None:
         self._suite.runner.close()
@@ -60,16 +60,11 @@ class Gate:
         stop_early: bool = False,
         commands: Sequence[str] = (),
     ) -> Verdict:
-        """Raises StuartError if the environment is broken."""
+        """`whole` runs the whole suite, and `commands` must pass. Raises if no test can run."""
         impact = self._impact(candidate)
+        trees = candidate.base, candidate.tree
         found = findings(
-            self.executor,
-            self._index,
-            self._settings,
-            candidate.base,
-            candidate.tree,
-            mypy=self.mypy,
-            commands=tuple(commands),
+            self.executor, self._index, self._settings, *trees, mypy=self.mypy, commands=commands
         )
         if found:
             return Verdict(False, findings=tuple(found), test_changes=impact.test_changes)
@@ -79,10 +74,10 @@ class Gate:
         scope = "whole" if is_committed else "baseline"
         expected = impact.expected(lambda tree: self._suite.baseline(tree, scope))
         if is_committed:
-            compared = compare(impact, expected, Run(expected), EVERYTHING)
+            compared = compare(impact, expected, RunResult(expected), EVERYTHING)
         else:
-            session = TestSession(self._suite, self._index, self._memory, impact, expected)
-            compared = session.hold(whole=whole, stop_early=stop_early)
+            session = TestSession(self._suite, self._index, self._state, impact, expected)
+            compared = session.run(whole=whole, stop_early=stop_early)
         return self._verdict(impact, expected, compared, whole and compared.whole)
 
     def try_new_tests(self, candidate: Candidate) -> Verdict:
@@ -97,26 +92,21 @@ class Gate:
             if not any(path_of(node) == change.path for node in impact.written)
         ]
         old = impact.expected(self._suite.baseline) if files else {}
-        run = self._suite.run(candidate.tree, Plan([*impact.written, *files]), "scoped")
+        run = self._suite.run(candidate.tree, RunPlan([*impact.written, *files]), "scoped")
         new = {
             node: outcome
             for node, outcome in run.outcomes.items()
             if node not in old or family_of(node) in impact.written
         }
-        return self._verdict(impact, {}, compare(impact, {}, Run(new), EVERYTHING), False)
+        return self._verdict(impact, {}, compare(impact, {}, RunResult(new), EVERYTHING), False)
 
-    def outcomes(self, tree: Tree, paths: Iterable[str] = ()) -> dict[str, str]:
-        """pytest's word for each test of a tree, or of some files or folders in it."""
-        places = [path.removeprefix("./").rstrip("/") for path in paths]
-        files = [one for one in tree.stamps if one.startswith(tuple(f"{p}/" for p in places))]
-        if places:
-            outcomes = self._suite.run(tree, Plan([*places, *files]), "scoped").outcomes
-        else:
-            outcomes = self._suite.baseline(tree, "whole")
+    def outcomes(self, tree: Tree) -> dict[str, str]:
+        """Each test's status on a tree, such as "passed" or "skipped"."""
+        outcomes = self._suite.baseline(tree, "whole")
         return {node: outcome.status for node, outcome in outcomes.items()}
 
     def is_test(self, tree: Tree, path: str) -> bool:
-        """Whether a file, which need not exist yet, is on the tests' side."""
+        """Whether a file, which need not exist yet, is a test or a test's helper or data."""
         if self._test_files is None or self._test_files.tree is not tree:
             self._test_files = TestFiles(tree, self._index, self._settings.pytest_args)
         return self._test_files.is_test(path)
@@ -134,14 +124,15 @@ class Gate:
         outcomes, blockers = found.run.outcomes, found.blockers
         if found.run.complete:
             require_a_pass(impact.candidate.tree, expected, outcomes, final=whole)
-        if expected and not any(one.passed for one in (*expected.values(), *outcomes.values())):
-            blockers, found.known = {n: o for n, o in outcomes.items() if o.failed} | blockers, []
-        explainer = Explainer(impact.test_files)
+        if expected and not any_passed(expected, outcomes):
+            failed = {node: outcome for node, outcome in outcomes.items() if outcome.failed}
+            blockers, found.known = failed | blockers, []
+        explainer = FailureExplainer(impact.test_files)
         return Verdict(
             whole=whole,
-            ran=sum(one.passed or one.failed for one in (outcomes | blockers).values()),
+            ran=sum(outcome.passed or outcome.failed for outcome in (outcomes | blockers).values()),
             passed=sum(outcome.passed for outcome in outcomes.values()),
-            failures=tuple(explainer.failure(node, one) for node, one in blockers.items()),
+            failures=tuple(explainer.failure(node, blockers[node]) for node in blockers),
             known_failures=tuple(found.known),
             flaky=tuple(node for node, outcome in outcomes.items() if outcome.flaky),
             test_changes=tuple(dict.fromkeys([*impact.test_changes, *found.given_up])),
@@ -151,16 +142,11 @@ class Gate:
         )
 
     def _untested(self, impact: TestImpact) -> tuple[str, ...]:
-        test_map = self._suite.results.map
-        masks = {
-            change.name: test_map.mask([(change.path, change.after.qualname)])
-            for change in impact.steps[0].changes
-            if change.after
-            and change.kind is Kind.FUNCTION
-            and not impact.test_files.is_test(change.path)
-        }
-        return tuple(
-            name
-            for name, mask in masks.items()
-            if not mask & test_map.at_import and not test_map.entering(mask)
-        )
+        test_map, untested = self._suite.cache.map, []
+        for change in impact.diffs[0].changes:
+            is_code = change.kind is Kind.FUNCTION and not impact.test_files.is_test(change.path)
+            if is_code and change.after:
+                mask = test_map.mask([(change.path, change.after.qualname)])
+                if not mask & test_map.at_import and not test_map.entering(mask):
+                    untested.append(change.name)
+        return tuple(dict.fromkeys(untested))

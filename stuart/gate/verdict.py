@@ -1,4 +1,4 @@
-"""What the gate is asked, and what it answers."""
+"""The gate's input and output: a candidate, and the verdict on it."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -10,8 +10,8 @@ from stuart.records.tree import Tree
 class Candidate:
     """A tree to judge against the committed `base`.
 
-    `renames` and `mechanical` are the draft's. A merge also gives its `other` parent and the
-    parents' common `ancestor`.
+    `renames` maps old names to new, and `mechanical` has the fingerprints of records that only a
+    refactoring changed. A merge also gives its `other` parent and the parents' common `ancestor`.
     """
 
     base: Tree

@@ -13,7 +13,7 @@ from tests.support.environments import (
     install_editable,
     make_venv,
     needs_bubblewrap,
-    said,
+    printed_by,
 )
 from tests.support.trees import edited, tree_of, write_files
 
@@ -63,7 +63,7 @@ def test_the_draft_takes_the_place_of_the_installed_project(layout, tmp_path, pr
         )
     with Executor(layout, Settings()) as executor:
         for who in ("draft", "again"):
-            assert said(executor, tree_of(shop(prefix, who)), PROBE) == f"{who} {who}"
+            assert printed_by(executor, tree_of(shop(prefix, who)), PROBE) == f"{who} {who}"
 
 
 @needs_bubblewrap
@@ -73,7 +73,7 @@ def test_a_removed_module_does_not_come_back_from_the_installed_copy(layout):
     install_copy(make_venv(layout.root / ".venv"), "shop", copy)
     with Executor(layout, Settings()) as executor:
         for name in ("shop.gone", "single"):
-            assert "ModuleNotFound" in said(
+            assert "ModuleNotFound" in printed_by(
                 executor, tree_of(shop("src/", "draft")), f"import {name}"
             )
 
@@ -83,7 +83,7 @@ def test_stuarts_own_packages_do_not_shadow_the_draft(layout, mode):
     tree = tree_of({"src/pluggy/__init__.py": "WHO = 'draft'\n"})
     with Executor(layout, Settings(sandbox=mode)) as executor:
         flags = ["-I"] * executor.isolated
-        assert said(executor, tree, "import pluggy; print(pluggy.WHO)", *flags) == "draft"
+        assert printed_by(executor, tree, "import pluggy; print(pluggy.WHO)", *flags) == "draft"
 
 
 @pytest.mark.parametrize("mode", MODES)
@@ -92,7 +92,7 @@ def test_same_size_edits_in_one_second_are_all_seen(layout, mode):
     with Executor(layout, Settings(sandbox=mode)) as executor:
         for number in "12312":
             assert (
-                said(executor, tree_of({"a.py": f"X = {number}\n"}), "import a; print(a.X)")
+                printed_by(executor, tree_of({"a.py": f"X = {number}\n"}), "import a; print(a.X)")
                 == number
             )
 
@@ -102,7 +102,7 @@ def test_a_project_that_is_not_installed_has_metadata_and_commands(layout, mode)
     tree = tree_of({"pyproject.toml": PYPROJECT, "shop.py": "def main():\n    return 7\n"})
     with Executor(layout, Settings(sandbox=mode)) as executor:
         assert (
-            said(executor, tree, "import importlib.metadata as m; print(m.version('shop'))")
+            printed_by(executor, tree, "import importlib.metadata as m; print(m.version('shop'))")
             == "2.5"
         )
         assert executor.run(tree, ["shop"]).exit_code == 7
@@ -113,12 +113,12 @@ def test_what_a_command_wrote_is_gone_for_the_next_even_beside_a_live_one(layout
     tree = tree_of({"a.txt": "tree\n"})
     look = 'cat a.txt; ls -A "$TMPDIR"; ls -A "$HOME"; ls -A; python -c "print(1)"'
     with Executor(layout, Settings(sandbox=mode)) as executor:
-        executor.lay(tree)
+        executor.write_tree(tree)
         live = executor.start(["sh"], stdin=subprocess.PIPE, stdout=subprocess.PIPE)
         assert (
             executor.run(tree, ["sh", "-c", 'echo x | tee a.txt b "$TMPDIR/c" ~/d']).exit_code == 0
         )
-        assert executor.lay(tree) == ["a.txt", "b"]
+        assert executor.write_tree(tree) == ["a.txt", "b"]
         assert live.communicate(look.encode())[0] == b"tree\na.txt\n1\n"
 
 
@@ -148,17 +148,20 @@ def test_an_uncaptured_command_uses_stuarts_streams(layout, capfd):
     assert (result.exit_code, result.output, *capfd.readouterr()) == (3, "", "a\n", "b\n")
 
 
-def test_two_benches_never_share_a_work_tree_and_a_freed_one_is_reused(layout):
+def test_two_executors_never_share_a_work_tree_and_a_freed_one_is_reused(layout):
     one, two = tree_of({"a": "1"}), tree_of({"a": "2"})
     with Executor(layout, Settings()) as first, Executor(layout, Settings()) as second:
-        first.lay(one)
-        second.lay(two)
-        assert [(b.host_root / "a").read_text() for b in (first, second)] == ["1", "2"]
+        first.write_tree(one)
+        second.write_tree(two)
+        assert [(executor.host_root / "a").read_text() for executor in (first, second)] == [
+            "1",
+            "2",
+        ]
     with Executor(layout, Settings()) as third:
-        assert third.lay(one) == []
+        assert third.write_tree(one) == []
 
 
-def test_the_state_folder_can_be_deleted_under_a_live_bench(layout):
+def test_the_state_folder_can_be_deleted_under_a_live_executor(layout):
     tree = tree_of({"a": "1"})
     with Executor(layout, Settings()) as executor:
         executor.run(tree, ["true"])
@@ -172,7 +175,7 @@ def test_a_link_in_a_cloned_state_folder_is_not_followed(layout, tmp_path, link)
     (layout.state / link).parent.mkdir(parents=True)
     (layout.state / link).symlink_to(precious)
     with Executor(layout, Settings()) as executor:
-        executor.lay(tree_of({"a": ""}))
+        executor.write_tree(tree_of({"a": ""}))
     assert os.listdir(precious) == ["file"]
 
 
@@ -181,11 +184,13 @@ def test_the_fingerprint_follows_packages_and_build_outputs(layout):
     write_files(layout.tree, {"fast.so": "1"})
     with Executor(layout, Settings()) as executor:
         first = executor.fingerprint
-        said(executor, tree_of({"a.py": ""}), "import a")
-        assert executor.fingerprint == first and not executor.has_package("My-Lib")
+        printed_by(executor, tree_of({"a.py": ""}), "import a")
+        assert executor.fingerprint == first and not executor.interpreter.has_package("My-Lib")
         install_copy(site, "my_lib", {"thing.py": ""})
         second = executor.fingerprint
-        assert executor.has_package("My-Lib") and executor.has_package("thing")
+        assert executor.interpreter.has_package("My-Lib") and executor.interpreter.has_package(
+            "thing"
+        )
         write_files(layout.tree, {"fast.so": "22"})
         assert len({first, second, executor.fingerprint}) == 3
 
@@ -206,8 +211,8 @@ def test_ignored_build_outputs_are_there_and_secrets_and_removed_files_are_not(
     import_from(layout, folder)
     tree = edited(tree_of(tracked), {"src/shop/old.py": None})
     with Executor(layout, Settings()) as executor:
-        assert executor.lay(tree) == sorted([*tree.stamps, *outputs])
-        executor.lay(edited(tree, {"src/shop/__init__.py": None}))
+        assert executor.write_tree(tree) == sorted([*tree.stamps, *outputs])
+        executor.write_tree(edited(tree, {"src/shop/__init__.py": None}))
         assert not (executor.host_root / "src/shop").exists()
 
 
@@ -217,7 +222,7 @@ def test_outputs_that_only_the_installed_copy_has_are_there(layout):
     install_copy(make_venv(layout.root / ".venv"), "shop", copy)
     with Executor(layout, Settings()) as executor:
         code = "from shop._version import V; print(V)"
-        assert said(executor, tree_of(shop("src/", "draft")), code) == "3"
+        assert printed_by(executor, tree_of(shop("src/", "draft")), code) == "3"
         assert (executor.host_root / "src/shop/_c.so").exists()
 
 
@@ -229,7 +234,9 @@ def test_other_editable_packages_are_shown_only_for_the_users_choice(layout, tmp
     if chosen_by == "project":
         layout.settings.write_text(f'python = "{tmp_path}/env"\n')
     with Executor(layout, Settings(python=f"{tmp_path}/env")) as executor:
-        seen = said(executor, tree_of({}), f"import lib, os; print(os.listdir({str(library)!r}))")
+        seen = printed_by(
+            executor, tree_of({}), f"import lib, os; print(os.listdir({str(library)!r}))"
+        )
     assert seen == "['lib']" if chosen_by == "user" else "No module named 'lib'" in seen
 
 
@@ -257,5 +264,6 @@ def test_a_copied_interpreter_finds_its_base(layout):
     make_venv(layout.root / ".venv", symlinks=False)
     with Executor(layout, Settings()) as executor:
         assert (
-            said(executor, tree_of({}), "import sys; print(sys.prefix)") == f"{layout.root}/.venv"
+            printed_by(executor, tree_of({}), "import sys; print(sys.prefix)")
+            == f"{layout.root}/.venv"
         )

@@ -21,7 +21,7 @@ def opened(tmp_path, label="root"):
 @pytest.fixture
 def work(tmp_path):
     work = opened(tmp_path)
-    assert work.lay(TREE) == sorted(TREE.stamps)
+    assert work.write_tree(TREE) == sorted(TREE.stamps)
     return work
 
 
@@ -40,8 +40,8 @@ def on_disk(folder):
 
 
 def test_only_changed_files_are_written(work):
-    assert work.lay(TREE) == []
-    assert work.lay(edited(TREE, {"pkg/a.py": "X = 2\n", "data/t.txt": None})) == [
+    assert work.write_tree(TREE) == []
+    assert work.write_tree(edited(TREE, {"pkg/a.py": "X = 2\n", "data/t.txt": None})) == [
         "data/t.txt",
         "pkg/a.py",
     ]
@@ -52,19 +52,19 @@ def test_a_write_drops_only_that_files_bytecode(work):
     write_files(
         cache, {"a.cpython-311.pyc": "", "a.pytest-8.pyc": "", "__init__.x.pyc": "", "j": ""}
     )
-    work.lay(edited(TREE, {"pkg/a.py": "X = 2\n"}))
+    work.write_tree(edited(TREE, {"pkg/a.py": "X = 2\n"}))
     assert os.listdir(cache) == ["__init__.x.pyc"]
 
 
 def test_an_emptied_package_goes_with_its_bytecode(work):
     write_files(work.folder, {"pkg/__pycache__/a.cpython-311.pyc": ""})
-    work.lay(edited(TREE, {"pkg/a.py": None, "pkg/__init__.py": None}))
+    work.write_tree(edited(TREE, {"pkg/a.py": None, "pkg/__init__.py": None}))
     assert os.listdir(work.folder) == ["data"]
 
 
 def test_a_file_rewritten_with_the_same_size_is_restored(work):
     (work.folder / "pkg/a.py").write_text("X = 9\n")
-    assert work.lay(TREE) == ["pkg/a.py"]
+    assert work.write_tree(TREE) == ["pkg/a.py"]
     assert on_disk(work.folder) == TREE.stamps
 
 
@@ -73,15 +73,15 @@ def test_a_link_left_in_place_of_a_folder_is_not_written_through(work, tmp_path)
     before = on_disk(outside)
     shutil.rmtree(work.folder / "pkg")
     (work.folder / "pkg").symlink_to(outside)
-    work.lay(TREE)
+    work.write_tree(TREE)
     assert (on_disk(work.folder), on_disk(outside)) == (TREE.stamps, before)
 
 
 def test_a_tree_cannot_write_outside_the_folder(work, tmp_path):
     (tmp_path / "outside").mkdir()
-    work.lay(Tree.of([Blob("out", b"../outside", Mode.LINK), Blob("out/x", b"")]))
+    work.write_tree(Tree.of([Blob("out", b"../outside", Mode.LINK), Blob("out/x", b"")]))
     with pytest.raises(StuartError, match="cannot hold"):
-        work.lay(Tree.of([Blob("../outside/y", b"")]))
+        work.write_tree(Tree.of([Blob("../outside/y", b"")]))
     assert not os.listdir(tmp_path / "outside")
 
 
@@ -92,34 +92,34 @@ def test_locked_and_deeply_nested_leftovers_are_removed(work):
         (deep := deep / "d").mkdir()
     for path in ("junk/locked", "pkg/a.py", "pkg"):
         (work.folder / path).chmod(0)
-    work.lay(TREE)
+    work.write_tree(TREE)
     assert on_disk(work.folder) == TREE.stamps
 
 
 def test_the_next_process_reuses_intact_files(work, tmp_path):
     work.save()
     (work.folder / "data/t.txt").write_text("else")
-    assert opened(tmp_path).lay(TREE) == ["data/t.txt"]
-    assert opened(tmp_path, "another root").lay(TREE) == sorted(TREE.stamps)
+    assert opened(tmp_path).write_tree(TREE) == ["data/t.txt"]
+    assert opened(tmp_path, "another root").write_tree(TREE) == sorted(TREE.stamps)
 
 
 @pytest.mark.parametrize("text", ["", "{", "[1, 2]", '["root", [[1]]]', "null"])
 def test_a_damaged_manifest_only_costs_rewrites(work, tmp_path, text):
     (tmp_path / "manifest.json").write_text(text)
-    assert opened(tmp_path).lay(TREE) == sorted(TREE.stamps)
+    assert opened(tmp_path).write_tree(TREE) == sorted(TREE.stamps)
 
 
 def test_mount_points_and_the_way_to_them_stay(work):
     write_files(work.folder, {".venv/lib/keep": "", ".venv/junk": ""})
     points = [work.folder / ".venv/lib"]
-    work.lay(TREE, mount_points=points)
+    work.write_tree(TREE, mount_points=points)
     assert os.listdir(work.folder / ".venv") == ["lib"]
     empty(work.folder, points)
     assert list(on_disk(work.folder)) == [".venv/lib/keep"]
 
 
 @pytest.mark.parametrize("seed", range(5))
-def test_any_tree_after_any_damage_is_laid_exactly(tmp_path, seed):
+def test_any_tree_after_any_damage_is_written_exactly(tmp_path, seed):
     chance, work = random.Random(seed), opened(tmp_path)
 
     def any_path():
@@ -132,12 +132,12 @@ def test_any_tree_after_any_damage_is_laid_exactly(tmp_path, seed):
             for path in sorted(paths)
             if not any(other.startswith(f"{path}/") for other in paths)
         )
-        work.lay(tree)
+        work.write_tree(tree)
         assert on_disk(work.folder) == tree.stamps
         victim = work.folder / any_path()
         if victim.is_file():
-            chance.choice([victim.unlink, lambda v=victim: v.write_bytes(b"six")])()
+            chance.choice([victim.unlink, lambda path=victim: path.write_bytes(b"six")])()
         elif victim.parent.is_dir() and not os.path.lexists(victim):
-            chance.choice([victim.mkdir, lambda v=victim: os.mkfifo(v)])()
-        work.lay(tree)
+            chance.choice([victim.mkdir, lambda path=victim: os.mkfifo(path)])()
+        work.write_tree(tree)
         assert on_disk(work.folder) == tree.stamps

@@ -8,8 +8,13 @@ from stuart.gate.verdict import Failure, Finding, Verdict
 
 def failures(count, error="assert {} == 0"):
     return tuple(
-        Failure(f"t.py::test_{n}", error.format(n), (f"t:test_{n}", "m:f"), "t: assert f() == 0")
-        for n in range(count)
+        Failure(
+            f"t.py::test_{index}",
+            error.format(index),
+            (f"t:test_{index}", "m:f"),
+            "t: assert f() == 0",
+        )
+        for index in range(count)
     )
 
 
@@ -56,7 +61,9 @@ def test_it_keeps_to_its_limit_and_always_has_room_for_the_first_error():
     chance = random.Random(0)
     for _ in range(200):
         words = ("".join(chance.choices("abc \n", k=chance.randrange(1, 900))) for _ in range(20))
-        many = tuple(Failure(f"t.py::test_{n}", f"Oops{word}") for n, word in enumerate(words))
+        many = tuple(
+            Failure(f"t.py::test_{index}", f"Oops{word}") for index, word in enumerate(words)
+        )
         verdict = Verdict(True, 20, 0, many, known_failures=("k" * 500,) * 9)
         limit = chance.randrange(3000)
         text = digest(verdict, limit=limit)

@@ -52,9 +52,9 @@ def test_a_new_package_in_the_environment_means_a_new_worker_and_a_new_baseline(
 @pytest.mark.parametrize("damage", ["", "[]", '{"a": 1}', json.dumps([1, 2, 3, 4, 5])])
 def test_damaged_results_are_made_again(gate, damage):
     gate.judge(candidate(PROJECT), whole=True)
-    for file in gate._suite.results.folder.iterdir():
+    for file in gate._suite.cache.folder.iterdir():
         file.write_text(damage)
-    gate._suite._results = None
+    gate._suite._cache = None
     body = {"calc.py": ("return a + b", "import pytest; pytest.skip()")}
     assert gate.judge(candidate(PROJECT, body), whole=False).failed == [ADD]
 
@@ -146,8 +146,10 @@ def test_a_rename_carries_tests_and_doctests_to_their_new_ids(gate):
     draft = candidate(files, {"calc.py": ("add", "plus"), "test_calc.py": ("add", "plus")})
     old = ("calc:add", "test_calc:test_add", "test_calc:test_add_badly")
     modules = draft.tree.files(["calc.py", "test_calc.py"])
-    marks = frozenset(fingerprint(one.path, record) for one in modules for record in one.records)
-    renamed = Candidate(draft.base, draft.tree, {n: n.replace("add", "plus") for n in old}, marks)
+    marks = frozenset(fingerprint(file.path, record) for file in modules for record in file.records)
+    renamed = Candidate(
+        draft.base, draft.tree, {name: name.replace("add", "plus") for name in old}, marks
+    )
     verdict = gate.judge(renamed, whole=True)
     assert (verdict.ok, verdict.test_changes) == (True, ())
     assert verdict.known_failures == ("test_calc.py::test_plus_badly",)
@@ -159,7 +161,7 @@ def test_a_failure_names_records_and_keeps_test_source_out_of_its_error(gate):
         "tests/test_new.py": "def test_a():\n    assert 1 == 2\ndef test_b(nothing): pass\n",
     }
     verdict = gate.judge(candidate(PROJECT, changes), whole=False)
-    failure = next(one for one in verdict.failures if one.test == DOUBLE)
+    failure = next(failure for failure in verdict.failures if failure.test == DOUBLE)
     assert failure.names == ("tests.test_calc:test_double", "calc:double", "calc:add")
     assert failure.error.startswith("TypeError") and "assert double(4) == 8" in failure.detail
     for_the_coder = digest(verdict, test_source=False)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import venv
 import zipfile
 from pathlib import Path
@@ -45,7 +46,7 @@ def make_wheel(folder, name, version="1.0", *, requires=(), files=None, scripts=
     content = {
         f"{name}.py": f"VERSION = {version!r}\ndef main():\n    print(VERSION)\n",
         **(files or {}),
-        f"{info}/METADATA": header + "".join(f"Requires-Dist: {one}\n" for one in requires),
+        f"{info}/METADATA": header + "".join(f"Requires-Dist: {spec}\n" for spec in requires),
         f"{info}/WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
         f"{info}/entry_points.txt": f"[console_scripts]\n{scripts}\n",
     }
@@ -68,9 +69,14 @@ def use_only_wheels_in(folder, monkeypatch):
     return folder
 
 
-def said(executor, tree, code, *flags):
+def printed_by(executor, tree, code, *flags):
     """What some Python prints on the executor."""
     return executor.run(tree, ["python", *flags, "-c", code], timeout=60).output.strip()
+
+
+def debug_lines(caplog):
+    """The captured log lines, each without the time that it must end in."""
+    return [re.fullmatch(r"(.*) \(\d+\.\d+ s\)", line, re.DOTALL)[1] for line in caplog.messages]
 
 
 def processes_with(word):

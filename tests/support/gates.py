@@ -10,7 +10,8 @@ from textwrap import dedent
 from stuart.events import SuiteRan
 from stuart.execution.executor import Executor
 from stuart.gate.gate import Gate
-from stuart.gate.session import Memory
+from stuart.gate.judging.session import GateState
+from stuart.gate.pytest.worker.protocol import RunPlan
 from stuart.gate.verdict import Candidate
 from stuart.index.index import Index
 from stuart.layout import Layout
@@ -43,7 +44,7 @@ ADD, DOUBLE = "tests/test_calc.py::test_add", "tests/test_calc.py::test_double"
 
 @contextmanager
 def gate_in(folder, **settings):
-    """Its `events` are what it has emitted."""
+    """A real gate in a folder. Its `events` attribute lists what it has emitted."""
     layout, events = Layout(folder), []
     index, settings = Index(layout), Settings(**settings)
     executor = Executor(layout, settings, events.append)
@@ -77,20 +78,28 @@ def changed(tree, changes):
 
 def forget(gate):
     """As if the gate had judged nothing, but with its worker still warm."""
-    shutil.rmtree(gate._suite.results.folder, ignore_errors=True)
-    gate._suite._results, gate._memory = None, Memory()
+    shutil.rmtree(gate._suite.cache.folder, ignore_errors=True)
+    gate._suite._cache, gate._state = None, GateState()
     gate.events.clear()
     return gate
 
 
 def skip_reruns(gate):
     """Saves the runs that tell a real failure from a flaky one, where a test is not about them."""
-    gate._memory.doubts.arise = lambda *_, final: False
+    gate._state.rerun_policy.should_rerun = lambda *_, final: False
     return gate
 
 
+def outcomes_in(gate, tree, places):
+    """Each test's status in some files or folders of a tree."""
+    folders = tuple(f"{place}/" for place in places)
+    files = [path for path in tree.stamps if path.startswith(folders)]
+    run = gate._suite.run(tree, RunPlan([*places, *files]), "scoped")
+    return {node: outcome.status for node, outcome in run.outcomes.items()}
+
+
 def scopes(gate):
-    """The kinds of run since this was last asked."""
+    """The scope of each test run since the last call."""
     ran = [event.scope for event in gate.events if isinstance(event, SuiteRan)]
     gate.events.clear()
     return ran

@@ -37,7 +37,7 @@ _PLAIN = re.compile(r"[\w.\[\],<>=!~*+ -]+", re.ASCII)
 
 @dataclass(frozen=True)
 class Declared:
-    """`for_tests` are the test and development groups. `skipped` are URLs, paths and options."""
+    """`for_tests` is from the test and dev groups. `skipped` has URLs, paths and options."""
 
     main: tuple[Requirement, ...]
     for_tests: tuple[Requirement, ...]
@@ -79,12 +79,10 @@ def declared(read: Reader) -> Declared:
     ]
     for_tests = [*_groups(table(document, "dependency-groups")), *_files(read, _TEST_FILES)]
     for group in _TEST_GROUPS:
-        for_tests += [
-            *extras.get(group, ()),
-            *_poetry(table(poetry, "group", group, "dependencies")),
-        ]
-    stated = identity(read)
-    own_name = canonical(stated.name) if stated else "this-project"
+        for_tests += extras.get(group, ())
+        for_tests += _poetry(table(poetry, "group", group, "dependencies"))
+    metadata = identity(read)
+    own_name = canonical(metadata.name) if metadata else "this-project"
     skipped: list[str] = []
     found = [tuple(_parsed(lines, own_name, extras, skipped)) for lines in (main, for_tests)]
     return Declared(found[0], found[1], tuple(dict.fromkeys(skipped)))
@@ -104,18 +102,16 @@ def _parsed(
         if requirement is None:
             skipped.append(line)
         elif canonical(requirement.name) == own_name:
-            pending += [
-                one for name in requirement.extras for one in extras.get(canonical(name), [])
-            ]
+            for extra in requirement.extras:
+                pending += extras.get(canonical(extra), [])
         else:
             yield requirement
 
 
 def _items(value: object) -> list[str]:
     lines = value.splitlines() if isinstance(value, str) else value
-    texts = (
-        [one for one in lines if isinstance(one, str)] if isinstance(lines, list | tuple) else []
-    )
+    items = lines if isinstance(lines, list | tuple) else []
+    texts = [item for item in items if isinstance(item, str)]
     return [line for text in texts if (line := _TRAILER.sub("", text).strip())]
 
 
@@ -138,12 +134,12 @@ def _groups(groups: dict[str, Any]) -> Iterator[str]:
     while pending:
         items = left.pop(canonical(pending.pop(0)), [])
         yield from _items(items)
-        pending += [str(one.get("include-group")) for one in items if isinstance(one, dict)]
+        pending += [str(item.get("include-group")) for item in items if isinstance(item, dict)]
 
 
 def _poetry(dependencies: dict[str, Any]) -> Iterator[str]:
-    for name, stated in dependencies.items():
-        details = stated if isinstance(stated, dict) else {"version": stated}
+    for name, constraint in dependencies.items():
+        details = constraint if isinstance(constraint, dict) else {"version": constraint}
         version = details.get("version")
         if name == "python" or details.get("optional"):
             continue
@@ -160,7 +156,7 @@ def _specifier(version: str) -> str:
     if not loose:
         return f"=={version}" if version[:1].isdigit() else version
     parts = loose[2].split(".")
-    leading = next((n for n, part in enumerate(parts, 1) if part != "0"), len(parts))
+    leading = next((count for count, part in enumerate(parts, 1) if part != "0"), len(parts))
     fixed = parts[:leading] if loose[1] == "^" else parts[:2]
     return f">={version[1:].strip()},=={'.'.join(fixed)}.*"
 
@@ -173,6 +169,7 @@ def _setup(text: str) -> dict[str, object]:
             if isinstance(node, ast.keyword) and node.arg in ("install_requires", "extras_require"):
                 with suppress(ValueError, TypeError):
                     value = ast.literal_eval(node.value)
-                    is_table = isinstance(value, dict)
-                    found[node.arg] = {str(k): v for k, v in value.items()} if is_table else value
+                    if isinstance(value, dict):
+                        value = {str(extra): lines for extra, lines in value.items()}
+                    found[node.arg] = value
     return found

@@ -9,7 +9,7 @@ import re
 import shutil
 import sys
 import venv
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -59,18 +59,15 @@ def install(
     emit: Emit,
 ) -> list[str]:
     """Build Stuart's packages for the project anew. On failure the old ones stay as they were."""
-    is_whole = interpreter.source in (InterpreterKind.OWN, InterpreterKind.MANAGED)
-    folder = managed_folder(layout) if is_whole else additions_folder(layout, interpreter.python)
-    version = target_version(interpreter)
-    theirs = {} if is_whole else replace(interpreter, additions=None).versions()
-    needed, wanted = (
-        [one for one in group if applies(one, version) and not is_satisfied(one, theirs)]
-        for group in ([*required, PYTEST], optional)
-    )
-    ours = {} if interpreter.source is InterpreterKind.OWN else interpreter.versions()
+    is_stuarts, version = interpreter.is_stuarts, target_version(interpreter)
+    folder = managed_folder(layout) if is_stuarts else additions_folder(layout, interpreter.python)
+    theirs = {} if is_stuarts else replace(interpreter, additions=None).versions()
+    needed = _unmet([*required, PYTEST], version, theirs)
+    wanted = _unmet(optional, version, theirs)
+    ours = {} if interpreter.kind is InterpreterKind.OWN else interpreter.versions()
     # Keep the versions in use, so that adding one package does not upgrade the others.
-    movable = {canonical(one.name) for one in [*needed, *wanted] if not is_satisfied(one, ours)}
-    steady = {name: pinned for name, pinned in ours.items() if name not in movable}
+    changing = {canonical(package.name) for package in _unmet([*needed, *wanted], version, ours)}
+    kept = {name: pinned for name, pinned in ours.items() if name not in changing}
     staging = folder.with_name(f"{folder.name}.new")
     try:
         folder.parent.mkdir(parents=True, exist_ok=True)
@@ -78,9 +75,9 @@ def install(
             shutil.rmtree(staging, ignore_errors=True)
             try:
                 emit(Progress("Installing packages", 0, 1))
-                site = _empty_environment(staging, version) if is_whole else staging
+                site = _empty_environment(staging, version) if is_stuarts else staging
                 site.mkdir(exist_ok=True)
-                _fill(site, needed, wanted, version, [steady | theirs, theirs], emit)
+                _fill(site, needed, wanted, version, (kept | theirs, theirs), emit)
                 installed = _pins(versions_in([site]))
                 _swap(staging, folder)
                 emit(Progress("Installing packages", 1, 1))
@@ -92,19 +89,16 @@ def install(
 
 
 def target_version(interpreter: Interpreter) -> tuple[int, int]:
-    """A managed environment is always rebuilt on Stuart's own Python."""
-    return (
-        sys.version_info[:2]
-        if interpreter.source is InterpreterKind.MANAGED
-        else interpreter.version
-    )
+    """The Python version to install for. A managed environment is rebuilt on Stuart's own."""
+    is_managed = interpreter.kind is InterpreterKind.MANAGED
+    return sys.version_info[:2] if is_managed else interpreter.version
 
 
 def applies(requirement: Requirement, version: tuple[int, int]) -> bool:
     short = "{}.{}".format(*version)
-    stated = {"python_version": short, "python_full_version": f"{short}.99"}
+    markers = {"python_version": short, "python_full_version": f"{short}.99"}
     with suppress(ValueError, KeyError):
-        context = {} if version == sys.version_info[:2] else stated
+        context = {} if version == sys.version_info[:2] else markers
         return not requirement.marker or requirement.marker.evaluate(context)
     return True
 
@@ -117,6 +111,13 @@ def is_satisfied(requirement: Requirement, versions: dict[str, str]) -> bool:
     return False
 
 
+def _unmet(
+    packages: Iterable[Requirement], version: tuple[int, int], installed: dict[str, str]
+) -> list[Requirement]:
+    applicable = (package for package in packages if applies(package, version))
+    return [package for package in applicable if not is_satisfied(package, installed)]
+
+
 def _empty_environment(folder: Path, version: tuple[int, int]) -> Path:
     venv.EnvBuilder(symlinks=True).create(folder)
     return next(folder.glob("lib/python{}.{}*/site-packages".format(*version)))
@@ -127,10 +128,10 @@ def _fill(
     needed: list[Requirement],
     wanted: list[Requirement],
     version: tuple[int, int],
-    pin_choices: list[dict[str, str]],
+    pin_choices: tuple[dict[str, str], dict[str, str]],
     emit: Emit,
 ) -> None:
-    """Install `needed`, and as much of `wanted` as can be had."""
+    """Install `needed`, and all of `wanted` that is available. On failure, try the looser pins."""
     pins, loosest = pin_choices
     left_out: list[Notice] = []
     while requirements := list(dict.fromkeys(map(without_marker, [*needed, *wanted]))):
@@ -139,13 +140,15 @@ def _fill(
             break
         except InstallFailed as failure:
             named = set(map(canonical, re.findall(r"[\w.-]*\w", failure.cause)))
-            blamed = [one for one in wanted if canonical(one.name) in named]
+            blamed = [package for package in wanted if canonical(package.name) in named]
+            blames_needed = any(canonical(package.name) in named for package in needed)
             if pins != loosest:
                 pins = loosest
-            elif blamed or (wanted and named.isdisjoint(canonical(one.name) for one in needed)):
+            elif blamed or (wanted and not blames_needed):
                 dropped = blamed or wanted
-                wanted = [one for one in wanted if one not in dropped]
-                left_out.append(Notice(f"Left out {_names(dropped)}: {failure.cause}."))
+                wanted = [package for package in wanted if package not in dropped]
+                names = ", ".join(dict.fromkeys(package.name for package in dropped))
+                left_out.append(Notice(f"Left out {names}: {failure.cause}."))
             else:
                 raise
     for notice in left_out:
@@ -154,10 +157,6 @@ def _fill(
         # The installer wrote its own interpreter there.
         if script.is_file() and _SHEBANG.match(data := script.read_bytes()):
             script.write_bytes(_SHEBANG.sub(b"#!/usr/bin/env python\n", data))
-
-
-def _names(requirements: Sequence[Requirement]) -> str:
-    return ", ".join(dict.fromkeys(one.name for one in requirements))
 
 
 def _pins(versions: dict[str, str]) -> list[str]:

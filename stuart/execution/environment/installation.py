@@ -11,7 +11,7 @@ from urllib.parse import unquote, urlsplit
 
 from stuart.execution.environment.interpreter import Interpreter, canonical
 from stuart.execution.environment.metadata import identity, table
-from stuart.execution.sandbox.mounts import Mount, as_it_is, links_along, real_home
+from stuart.execution.sandbox.mounts import Mount, links_along, read_only, real_home
 from stuart.layout import Layout
 from stuart.records.paths import MAX_FILE_BYTES
 
@@ -21,10 +21,11 @@ _FINDER_MAPPING = re.compile(r"^MAPPING\b.*", re.MULTILINE)
 
 @dataclass(frozen=True)
 class Installation:
-    """`place` is the folder of an editable install, or else the rendered tree.
+    """`place` is where the draft is mounted: the editable install, or else the rendered tree.
 
     `copies` are the project's top-level packages and modules in site-packages. `folders` are where
-    its build outputs may be. `neighbours` shows the other packages that are installed editable.
+    its build outputs may be. `neighbours` are mounts for other packages that are installed
+    editable.
     """
 
     place: Path
@@ -35,13 +36,13 @@ class Installation:
 
 
 def locate(layout: Layout, interpreter: Interpreter, *, trusted: bool) -> Installation:
-    """Nothing that an untrusted environment names is read or shown, only covered by the draft."""
-    folders = [one.resolve() for one in (layout.tree, layout.origin) if one]
+    """A folder that an untrusted environment names is never read or shown, only mounted over."""
+    folders = [folder.resolve() for folder in (layout.tree, layout.origin) if folder]
     folders = [folders[0], *filter(_can_hold_a_project, folders[1:])]
-    stated = identity(lambda path: text_of(layout.tree / path))
-    names = {canonical(stated.name)} if stated else _top_level_names(layout.tree)
+    project = identity(lambda path: text_of(layout.tree / path))
+    names = {canonical(project.name)} if project else _top_level_names(layout.tree)
     editable = list(_editable_paths(interpreter))
-    places = [one for one in folders if any(path.is_relative_to(one) for path in editable)]
+    places = [root for root in folders if any(path.is_relative_to(root) for path in editable)]
     is_installed = bool(places)
     copies: list[Path] = []
     for name, metadata in interpreter.distributions().items():
@@ -59,9 +60,8 @@ def locate(layout: Layout, interpreter: Interpreter, *, trusted: bool) -> Instal
     ours = [place, *folders, _STUARTS_CHECKOUT]
     others = [path for path in editable if trusted and not any(map(path.is_relative_to, ours))]
     neighbours = tuple(mount for path in others for mount in _importable(path))
-    return Installation(
-        place, is_installed, tuple(copies), tuple(dict.fromkeys(folders)), neighbours
-    )
+    folders = list(dict.fromkeys(folders))
+    return Installation(place, is_installed, tuple(copies), tuple(folders), neighbours)
 
 
 def text_of(path: Path) -> str:
@@ -92,11 +92,11 @@ def _editable_paths(interpreter: Interpreter) -> Iterator[Path]:
             named = [line for line in lines if line and not line.startswith(("#", "import"))]
         elif entry.name.startswith("__editable__") and entry.name.endswith("_finder.py"):
             named = re.findall(r": '(/[^']+)'", "".join(_FINDER_MAPPING.findall(text_of(path))))
-            named = [one if os.path.isdir(one) else f"{one}.py" for one in named]
+            named = [name if os.path.isdir(name) else f"{name}.py" for name in named]
         else:
             continue
-        found = (Path(os.path.realpath(path.parent / one)) for one in named if "\0" not in one)
-        yield from (one for one in found if not one.is_relative_to(path.parent))
+        found = (Path(os.path.realpath(path.parent / name)) for name in named if "\0" not in name)
+        yield from (target for target in found if not target.is_relative_to(path.parent))
 
 
 def _source_of(metadata: Path) -> tuple[Path | None, bool]:
@@ -105,33 +105,33 @@ def _source_of(metadata: Path) -> tuple[Path | None, bool]:
         lines = text_of(metadata).replace("\0", "").splitlines()[:2]
         return Path(os.path.realpath(metadata.parent.joinpath(*lines))), True
     with suppress(ValueError):
-        stated = table(json.loads(text_of(metadata / "direct_url.json")))
-        if "dir_info" in stated:
-            folder = os.path.realpath(unquote(urlsplit(str(stated.get("url"))).path))
-            return Path(folder), table(stated, "dir_info").get("editable") is True
+        direct_url = table(json.loads(text_of(metadata / "direct_url.json")))
+        if "dir_info" in direct_url:
+            folder = os.path.realpath(unquote(urlsplit(str(direct_url.get("url"))).path))
+            return Path(folder), table(direct_url, "dir_info").get("editable") is True
     return None, False
 
 
 def _copies(metadata: Path) -> set[Path]:
-    """A distribution's outermost packages and modules. Namespaces are shared, so not those."""
+    """A distribution's outermost packages and modules, but no namespace, which others share."""
     paths = {line.partition(",")[0] for line in text_of(metadata / "RECORD").splitlines()}
     copies = set()
     for path in paths:
         parts = path.removesuffix(".py").split("/")
         if path.endswith(".py") and all(map(str.isidentifier, parts)):
             folders = ("/".join(parts[:depth]) for depth in range(1, len(parts)))
-            copy = next((one for one in folders if f"{one}/__init__.py" in paths), path)
+            copy = next((folder for folder in folders if f"{folder}/__init__.py" in paths), path)
             copies.add(metadata.parent / copy)
     return {copy for copy in copies if copy.exists() and copy.resolve() == copy}
 
 
 def _importable(path: Path) -> Iterator[Mount]:
-    """The code at an import path, without the rest of the checkout that holds it."""
+    """Mounts for the code at an import path, without the rest of the checkout that holds it."""
     yield from links_along(path)
     if path.suffix == ".py" or path.name == "src" or os.path.exists(path / "__init__.py"):
-        yield from as_it_is(path)
+        yield from read_only(path)
     elif _can_hold_a_project(path):
         packages = [marker.parent for marker in path.glob("*/__init__.py")]
         for child in [*packages, *path.glob("*.py")]:
             if child.stem not in ("tests", "test", "conftest", "setup"):
-                yield from as_it_is(child)
+                yield from read_only(child)

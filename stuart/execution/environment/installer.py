@@ -16,6 +16,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from stuart.errors import StuartError
+from stuart.execution.processes import run_unsandboxed
 
 MAX_SECONDS = 1800
 _UV_INDEX_VARIABLES = ("UV_INDEX", "UV_DEFAULT_INDEX", "UV_EXTRA_INDEX", "UV_FIND_LINKS")
@@ -31,12 +32,9 @@ class InstallFailed(StuartError):
 
 
 def unpack(
-    requirements: Sequence[str],
-    target: Path,
-    version: tuple[int, int],
-    pins: Sequence[str] = (),
+    requirements: Sequence[str], target: Path, version: tuple[int, int], pins: Sequence[str]
 ) -> None:
-    """Install into `target` for a Python version. `pins` hold whatever is installed to them."""
+    """Install into `target` for a Python version. `pins` are constraints, as `name==version`."""
     _run(["--target", str(target)], requirements, version, pins)
 
 
@@ -53,34 +51,26 @@ def _run(
         command += ["--python-version", "{}.{}".format(*version)]
     if pins:
         command += ["--constraint", "pins.txt"]
+    command += ["--", *requirements]
+    env = {**os.environ, "PIP_REQUIRE_VIRTUALENV": "0", "NO_COLOR": "1"}
     with tempfile.TemporaryDirectory(prefix="stuart-install-") as folder:
         # Uv looks upward for settings until it finds some. These leave the user's in force.
         Path(folder, "uv.toml").touch()
         Path(folder, "pins.txt").write_text("\n".join(pins))
         try:
-            done = subprocess.run(
-                [*command, "--", *requirements],
-                cwd=folder,
-                env={**os.environ, "PIP_REQUIRE_VIRTUALENV": "0", "NO_COLOR": "1"},
-                stdin=subprocess.DEVNULL,
-                capture_output=True,
-                text=True,
-                errors="replace",
-                timeout=MAX_SECONDS,
-            )
+            code, errors = run_unsandboxed(command, cwd=folder, env=env, timeout=MAX_SECONDS)
         except subprocess.TimeoutExpired:
             raise InstallFailed(f"it took more than {MAX_SECONDS // 60} minutes") from None
-    if done.returncode:
-        raise InstallFailed(_cause(done.stderr))
+    if code:
+        raise InstallFailed(_cause(errors))
 
 
 def _installer() -> list[str]:
     """Pip, unless the user's index settings are uv's or there is no pip."""
     uv = shutil.which("uv")
     bundled = sorted(Path(sysconfig.get_path("stdlib"), "ensurepip", "_bundled").glob("pip-*.whl"))
-    pip = (
-        ["-m", "pip"] if importlib.util.find_spec("pip") else [f"{one}/pip" for one in bundled[-1:]]
-    )
+    is_installed = importlib.util.find_spec("pip")
+    pip = ["-m", "pip"] if is_installed else [f"{wheel}/pip" for wheel in bundled[-1:]]
     if uv and (not pip or _uv_is_configured()):
         return [uv, "pip", "install", "--python", sys.executable, "--compile-bytecode"]
     if not pip:
@@ -91,15 +81,15 @@ def _installer() -> list[str]:
 
 def _uv_is_configured() -> bool:
     config = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "uv", "uv.toml")
-    stated = any(name.startswith((*_UV_INDEX_VARIABLES, "UV_CONFIG_FILE")) for name in os.environ)
-    return stated or config.is_file()
+    is_set = any(name.startswith((*_UV_INDEX_VARIABLES, "UV_CONFIG_FILE")) for name in os.environ)
+    return is_set or config.is_file()
 
 
-def _cause(said: str) -> str:
-    """One line, without addresses, which can hold a password."""
-    if _UNREACHABLE.search(said):
+def _cause(errors: str) -> str:
+    """The installer's error in one line, without URLs, which can hold a password."""
+    if _UNREACHABLE.search(errors):
         return "the package index could not be reached"
-    lines = [line.strip().removeprefix("ERROR: ") for line in said.splitlines()]
+    lines = [line.strip().removeprefix("ERROR: ") for line in errors.splitlines()]
     text = " ".join(line for line in lines if line and not _NOISE.match(line))
     text = re.sub(r"\(from versions: [^)]*?([^,)]+)\)", r"(newest: \1)", text)
     return " ".join(_URL.sub("the index", text).split())[-600:].rstrip(".") or "no reason given"

@@ -14,7 +14,7 @@ from pathlib import Path
 import platformdirs
 
 from stuart.errors import StuartError
-from stuart.execution.sandbox.mounts import Mount, as_it_is, links_along, real_home
+from stuart.execution.sandbox.mounts import Mount, links_along, read_only, real_home
 from stuart.layout import Layout, read_toml
 from stuart.records.model import digest_of
 
@@ -35,13 +35,13 @@ def canonical(name: str) -> str:
 
 
 def managed_folder(layout: Layout) -> Path:
-    """Outside the project, so that a clone cannot supply it."""
+    """Where Stuart keeps the project's environment: outside it, so a clone cannot supply one."""
     key = digest_of(os.fsencode(layout.root.resolve()))[:16]
     return platformdirs.user_cache_path("stuart") / "environments" / key
 
 
 def additions_folder(layout: Layout, python: Path) -> Path:
-    """Stuart's packages for a project that has its own interpreter."""
+    """Where Stuart installs the packages that a project's own interpreter lacks."""
     key = digest_of(os.fsencode(os.path.realpath(python)))[:8]
     return Path(f"{managed_folder(layout)}-{key}")
 
@@ -61,7 +61,7 @@ def choose(layout: Layout, setting: str | None) -> "Interpreter":
     managed = managed_folder(layout)
     if (managed / "bin" / "python").exists():
         return Interpreter.at(managed / "bin" / "python", InterpreterKind.MANAGED)
-    return own()
+    return Interpreter.own()
 
 
 def _with_additions(layout: Layout, interpreter: "Interpreter") -> "Interpreter":
@@ -69,14 +69,10 @@ def _with_additions(layout: Layout, interpreter: "Interpreter") -> "Interpreter"
     return replace(interpreter, additions=folder.resolve()) if folder.is_dir() else interpreter
 
 
-def own() -> "Interpreter":
-    return Interpreter.at(Path(sys.executable), InterpreterKind.OWN)
-
-
 def is_trusted(layout: Layout, interpreter: "Interpreter", setting: str | None) -> bool:
-    """Whether the user chose it, and not a project that may be a stranger's."""
-    if interpreter.source is not InterpreterKind.SETTING:
-        return interpreter.source is not InterpreterKind.PROJECT
+    """Whether the user chose the interpreter, rather than a project that may be a stranger's."""
+    if interpreter.kind is not InterpreterKind.SETTING:
+        return interpreter.kind is not InterpreterKind.PROJECT
     is_the_projects = read_toml(layout.settings).get("python") == setting
     return not is_the_projects or os.environ.get("STUART_PYTHON") == setting
 
@@ -84,13 +80,25 @@ def is_trusted(layout: Layout, interpreter: "Interpreter", setting: str | None) 
 @dataclass(frozen=True)
 class Interpreter:
     python: Path
-    source: InterpreterKind
+    kind: InterpreterKind
     additions: Path | None = None
 
     @classmethod
-    def at(cls, python: Path, source: InterpreterKind) -> "Interpreter":
+    def at(cls, python: Path, kind: InterpreterKind) -> "Interpreter":
         # Only the folder is resolved: the last link is what makes it a virtual environment.
-        return cls(Path(os.path.realpath(python.parent)) / python.name, source)
+        return cls(Path(os.path.realpath(python.parent)) / python.name, kind)
+
+    @classmethod
+    def own(cls) -> "Interpreter":
+        return cls.at(Path(sys.executable), InterpreterKind.OWN)
+
+    @property
+    def is_stuarts(self) -> bool:
+        return self.kind in (InterpreterKind.OWN, InterpreterKind.MANAGED)
+
+    @property
+    def source(self) -> InterpreterKind:
+        return self.kind
 
     @cached_property
     def venv(self) -> Path | None:
@@ -105,13 +113,13 @@ class Interpreter:
 
     @cached_property
     def library(self) -> Path:
-        """The standard library. Finding it is the proof that a folder is a Python installation."""
+        """The standard library's folder. Raises if this is not a Python installation."""
         real = Path(os.path.realpath(self.python))
         homes = [real.parent]
         if "home" in self._config:
             homes.append(Path(os.path.realpath(self._config["home"])))
-        stated = f"{real.name} {self._config.get('version', self._config.get('version_info'))}"
-        version = found[0] if (found := re.search(r"\d\.\d+", stated)) else "3."
+        hints = f"{real.name} {self._config.get('version', self._config.get('version_info'))}"
+        version = found[0] if (found := re.search(r"\d\.\d+", hints)) else "3."
         for home in homes:
             for landmark in sorted(home.parent.glob(f"lib*/py*{version}*/os.py"), reverse=True):
                 if landmark.resolve().is_relative_to(home.parent):
@@ -145,26 +153,26 @@ class Interpreter:
             folders = [f"{lib}/{name}/site-packages" for lib in ("lib", "lib64")]
             folders += [f"local/lib/{name}/dist-packages", "lib/python3/dist-packages"]
             real = (Path(os.path.realpath(prefix / folder)) for folder in folders)
-            found += [one for one in real if one.is_relative_to(prefix) and os.path.isdir(one)]
+            found += [path for path in real if path.is_relative_to(prefix) and os.path.isdir(path)]
         return tuple(dict.fromkeys([*found, *filter(None, [self.user_site, self.additions])]))
 
     @cached_property
     def mounts(self) -> list[Mount]:
-        """Only the parts that an installation has, whatever else its folder holds."""
+        """Mounts for the installation's usual folders only, and not for what lies beside them."""
         mounts: list[Mount] = [*links_along(self.python)]
         if "home" in self._config:
             mounts += links_along(Path(self._config["home"]))
         for prefix in filter(None, [self.library.parent.parent, self.venv]):
             is_personal = prefix in (real_home(), real_home() / ".local")
             for part in _PARTS if is_personal else (*_PARTS, "share"):
-                mounts += as_it_is(prefix / part)
+                mounts += read_only(prefix / part)
         for folder in filter(None, [self.user_site, self.additions]):
-            mounts += as_it_is(folder)
+            mounts += read_only(folder)
         return mounts
 
     def entries(self) -> list[os.DirEntry[str]]:
-        """What is installed now."""
-        found = [one for folder in self.sites if folder.is_dir() for one in os.scandir(folder)]
+        """The files and folders that are in the package folders now."""
+        found = [entry for folder in self.sites if folder.is_dir() for entry in os.scandir(folder)]
         return [entry for entry in found if entry.name != "__pycache__"]
 
     def distributions(self) -> dict[str, Path]:
@@ -187,9 +195,8 @@ class Interpreter:
         for entry in self.entries():
             # A package's folder also changes when bytecode is cached in it.
             is_dated = entry.name.endswith((*_METADATA, ".pth", ".py"))
-            rows.append(
-                f"{entry.name} {is_dated and entry.stat(follow_symlinks=False).st_mtime_ns}"
-            )
+            modified = is_dated and entry.stat(follow_symlinks=False).st_mtime_ns
+            rows.append(f"{entry.name} {modified}")
         return digest_of(os.fsencode("\n".join(sorted(rows))))
 
 

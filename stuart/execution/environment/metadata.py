@@ -1,4 +1,4 @@
-"""What a project says about itself, read from its files without running its build."""
+"""A project's name, version and entry points, read from its files without running its build."""
 
 import configparser
 import re
@@ -49,13 +49,13 @@ def ini(text: str) -> dict[str, dict[str, str]]:
 
 
 @dataclass(frozen=True)
-class Identity:
+class ProjectMetadata:
     name: str
     version: str
     entry_points: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
 
     def dist_info(self) -> dict[str, str]:
-        """The files from which `importlib.metadata` answers for the project."""
+        """The `.dist-info` files that let `importlib.metadata` find the project, by path."""
         folder = f"{canonical(self.name).replace('-', '_')}-{self.version}.dist-info"
         groups = (
             f"[{group}]\n" + "".join(f"{name} = {target}\n" for name, target in points.items())
@@ -69,29 +69,28 @@ class Identity:
         lines = {}
         for name, target in self.entry_points.get("console_scripts", {}).items():
             module, _, function = target.partition(":")
-            lines[name] = (
-                f"import sys, {module} as m; sys.argv[0] = {name!r}; sys.exit(m.{function}())"
-            )
+            call = f"sys.argv[0] = {name!r}; sys.exit(m.{function}())"
+            lines[name] = f"import sys, {module} as m; {call}"
         return lines
 
 
-def identity(read: Reader) -> Identity | None:
+def identity(read: Reader) -> ProjectMetadata | None:
     """The name, version and entry points, if the project has a name."""
     document, config = pyproject(read), ini(read("setup.cfg"))
     project = table(document, "project")
-    statements = [
+    sources = [
         project,
         table(document, "tool", "poetry"),
-        {key.lower(): value for key, value in _found(r"^(Name|Version): (\S+)", read("PKG-INFO"))},
+        {key.lower(): value for key, value in _pairs(r"^(Name|Version): (\S+)", read("PKG-INFO"))},
         table(config, "metadata"),
-        dict(_found(r"""\b(name|version)\s*=\s*["']([^"']+)["']\s*[,)]""", read("setup.py"))),
+        dict(_pairs(r"""\b(name|version)\s*=\s*["']([^"']+)["']\s*[,)]""", read("setup.py"))),
     ]
     name, version = (
-        next((one[key] for one in statements if _fits(pattern, one.get(key))), None)
+        next((source[key] for source in sources if _fits(pattern, source.get(key))), None)
         for key, pattern in (("name", _NAME), ("version", _VERSION))
     )
     groups = {
-        group: dict(_found(r"^\s*(\S+)\s*=\s*(\S+)", lines))
+        group: dict(_pairs(r"^\s*(\S+)\s*=\s*(\S+)", lines))
         for group, lines in table(config, "options.entry_points").items()
     }
     groups |= table(project, "entry-points")
@@ -106,11 +105,11 @@ def identity(read: Reader) -> Identity | None:
         for group in groups
         if _fits(_NAME, group)
     }
-    return Identity(name, version or "0.0.0", entry_points) if name else None
+    return ProjectMetadata(name, version or "0.0.0", entry_points) if name else None
 
 
-def _found(pattern: str, text: str) -> list[tuple[str, str]]:
-    """Last first, so that in a dict the first wins."""
+def _pairs(pattern: str, text: str) -> list[tuple[str, str]]:
+    """The matches in reverse order, so that the first wins when they are put in a dict."""
     return re.findall(pattern, text, re.MULTILINE)[::-1]
 
 

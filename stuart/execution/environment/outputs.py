@@ -11,7 +11,7 @@ from stuart.records.paths import MAX_DEPTH, MAX_FILE_BYTES, is_secret, path_prob
 
 _COMPILED = re.compile(r".+\.(so(\.\d+)*|pyd|dylib)")
 _VERSION_FILES = ("_version.py", "__version__.py", "version.py")
-_NEVER = re.compile(
+_NEVER_COPIED = re.compile(
     r"\..*|__pycache__|node_modules|.*\.(py[co]|log|pem|key|env|sqlite3?|db|bak|orig|swp)|.*~"
     r"|.*(secret|credential|password|api_?key|local_settings|settings_local).*"
     r"|.*token\.(json|txt|pickle)",
@@ -26,17 +26,15 @@ def build_outputs(installation: Installation) -> dict[str, Path]:
     come back.
     """
     rendered = installation.folders[0]
-    found: dict[str, Path] = {}
-    for folder in installation.folders:
-        for path, file in _walk(folder, "", IgnoreRules(), rendered, in_package=False):
-            found.setdefault(path, file)
+    starts = [(folder, "") for folder in installation.folders]
     for copy in installation.copies:
-        prefix = next((one for one in ("src/", "") if (rendered / one / copy.name).is_dir()), None)
-        if prefix is not None and copy.is_dir():
-            for path, file in _walk(
-                copy, f"{prefix}{copy.name}/", IgnoreRules(), rendered, in_package=True
-            ):
-                found.setdefault(path, file)
+        prefixes = [prefix for prefix in ("src/", "") if (rendered / prefix / copy.name).is_dir()]
+        if prefixes and copy.is_dir():
+            starts.append((copy, f"{prefixes[0]}{copy.name}/"))
+    found: dict[str, Path] = {}
+    for folder, prefix in starts:
+        for path, file in _walk(folder, prefix, IgnoreRules(), rendered, in_package=bool(prefix)):
+            found.setdefault(path, file)
     return {path: file for path, file in found.items() if _is_harmless(path, file)}
 
 
@@ -54,7 +52,7 @@ def _walk(
     in_package = in_package or "__init__.py" in entries or prefix.endswith(".egg-info/")
     for name, entry in entries.items():
         path = prefix + name
-        if _NEVER.fullmatch(name):
+        if _NEVER_COPIED.fullmatch(name):
             continue
         if entry.is_dir(follow_symlinks=False):
             if in_package or name.endswith(".egg-info") or not rules.ignores(f"{path}/"):

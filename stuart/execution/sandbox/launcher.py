@@ -1,4 +1,4 @@
-"""Starts and stops commands, under bubblewrap or in the weaker mode."""
+"""Starts and stops commands: under bubblewrap, or without isolation where that is missing."""
 
 import json
 import os
@@ -17,16 +17,20 @@ from typing import IO, TYPE_CHECKING, Any
 
 from stuart.errors import StuartError
 from stuart.events import Emit, Notice
+from stuart.execution.processes import Argv, Process
 from stuart.execution.sandbox import bubblewrap, reaper
 from stuart.execution.sandbox.mounts import Bind, Link, Mount, arranged, followed, system_mounts
 
 if TYPE_CHECKING:
     from stuart.settings import Settings
 
-Process = subprocess.Popen[bytes]
 Stream = int | IO[Any] | None
 
 _HARMLESS_VARIABLES = ("LANG", "LANGUAGE", "TZ", "TERM", "USER", "LOGNAME")
+_NOT_ISOLATED = (
+    "The project's code is not isolated, because {}: it can read and write your files and use "
+    "the network. {}"
+)
 # The data limit, in kB: a limit on address space would starve threads.
 _LIMITED = 'ulimit -c 0; ulimit -d "$1" 2>/dev/null; shift; exec "$@"'
 
@@ -34,7 +38,7 @@ _LIMITED = 'ulimit -c 0; ulimit -d "$1" 2>/dev/null; shift; exec "$@"'
 class Sandbox:
     def __init__(self, settings: "Settings", emit: Emit):
         self._settings, self._emit = settings, emit
-        self._endings: dict[Process, Callable[[], None]] = {}
+        self._killers: dict[Process, Callable[[], None]] = {}
         # Removing one from outside would detach what a running command has mounted on it.
         self.mount_points: set[Path] = set()
 
@@ -46,25 +50,17 @@ class Sandbox:
         if problem and self._settings.sandbox == "require":
             raise StuartError(f"A sandbox is required, but {problem}. {bubblewrap.REMEDY}")
         if problem:
-            self._emit(
-                Notice(
-                    f"The project's code is not isolated, because {problem}: it can read and "
-                    f"write your files and use the network. {bubblewrap.REMEDY}"
-                )
-            )
+            self._emit(Notice(_NOT_ISOLATED.format(problem, bubblewrap.REMEDY)))
         return problem is None
 
     def start(
         self,
-        argv: Sequence[str | Path],
+        argv: Argv,
         folder: Path,
         mounts: Iterable[Mount],
         variables: Mapping[str, str],
-        *,
-        pass_fds: Sequence[int] = (),
-        stdin: Stream = subprocess.DEVNULL,
-        stdout: Stream = subprocess.DEVNULL,
-        stderr: Stream = subprocess.DEVNULL,
+        streams: tuple[Stream, Stream, Stream],
+        pass_fds: Sequence[int],
     ) -> Process:
         """Start `argv` in `folder`, seeing the system and `mounts`. It dies when Stuart does."""
         words = [str(word) for word in argv]
@@ -77,16 +73,11 @@ class Sandbox:
             if name in _HARMLESS_VARIABLES or name.startswith("LC_")
         }
         mark = os.urandom(8).hex()
-        spawn = partial(
-            _spawn,
-            env={**inherited, **variables, reaper.MARK: mark},
-            stdin=stdin,
-            stdout=stdout,
-            stderr=stderr,
-        )
+        env = {**inherited, **variables, reaper.MARK: mark}
+        spawn = partial(_spawn, env=env, stdin=streams[0], stdout=streams[1], stderr=streams[2])
         if not self.isolated:
             process = spawn(command, cwd=folder, pass_fds=pass_fds)
-            self._endings[process] = _watchdog(process, mark)
+            self._killers[process] = _watchdog(process, mark)
             return process
         options = self._options(folder, mounts)
         reading, writing = os.pipe()
@@ -94,17 +85,17 @@ class Sandbox:
             with open(writing, "wb"):
                 wrapper = [shutil.which("bwrap") or "bwrap", "--info-fd", str(writing), *options]
                 process = spawn([*wrapper, *command], cwd="/", pass_fds=[*pass_fds, writing])
-            self._endings[process] = partial(_end_namespace, process, _init_of(info.read()))
+            self._killers[process] = partial(_kill_namespace, process, _open_init(info.read()))
         return process
 
     def stop(self, process: Process) -> None:
         """Kill a command and all its descendants, and wait until they are gone."""
-        if ending := self._endings.pop(process, None):
-            ending()
+        if kill := self._killers.pop(process, None):
+            kill()
         process.wait()
 
     def close(self) -> None:
-        for process in list(self._endings):
+        for process in list(self._killers):
             self.stop(process)
         self.mount_points.clear()
 
@@ -112,19 +103,19 @@ class Sandbox:
         network = self._settings.network
         resolver = followed(Path("/etc/resolv.conf")) if network else []
         wanted = [*system_mounts(), *resolver, *mounts]
-        writable = {one.source for one in wanted if isinstance(one, Bind) and one.writable}
+        writable = {bind.source for bind in wanted if isinstance(bind, Bind) and bind.writable}
         passed: list[Mount] = []
         for mount, point in arranged(wanted):
             if point:
                 self.mount_points.add(point)
-                _clear_the_way(point, writable, mount)
+                _prepare_mount_point(point, writable, mount)
             if not (point and isinstance(mount, Link)):
                 passed.append(mount)
         return bubblewrap.arguments(passed, folder, network=network)
 
 
-def _clear_the_way(point: Path, writable: set[Path], mount: Mount) -> None:
-    """A link that an earlier command left must not send a mount point elsewhere."""
+def _prepare_mount_point(point: Path, writable: set[Path], mount: Mount) -> None:
+    """Remove links that an earlier command left, which would send the mount elsewhere."""
     top = next(parent for parent in point.parents if parent in writable)
     for step in reversed(point.relative_to(top).parents[:-1]):
         if (top / step).is_symlink() or (top / step).is_file():
@@ -139,7 +130,7 @@ def _clear_the_way(point: Path, writable: set[Path], mount: Mount) -> None:
 
 
 def _spawn(command: list[str], **options: Any) -> Process:
-    """Start a process from a thread that outlasts it: its death signal follows the thread."""
+    """Start a process from a thread that outlives it, since it is killed when that thread ends."""
     started: Future[Process] = Future()
 
     def parent() -> None:
@@ -160,15 +151,15 @@ def _spawn(command: list[str], **options: Any) -> Process:
         raise StuartError(f"Cannot start the command: {error.strerror}. Check it.") from error
 
 
-def _init_of(info: bytes) -> int | None:
-    """A handle on the namespace's first process, which is the last of it to go."""
+def _open_init(info: bytes) -> int | None:
+    """A pidfd for the namespace's first process, which ends only after all the others."""
     try:
         return os.pidfd_open(json.loads(info)["child-pid"])
     except (OSError, ValueError, AttributeError):
         return None
 
 
-def _end_namespace(process: Process, init: int | None) -> None:
+def _kill_namespace(process: Process, init: int | None) -> None:
     if process.returncode is None:
         with suppress(ProcessLookupError):
             os.killpg(process.pid, signal.SIGKILL)
@@ -182,6 +173,7 @@ def _end_namespace(process: Process, init: int | None) -> None:
 
 
 def _watchdog(process: Process, mark: str) -> Callable[[], None]:
+    """Start a process that kills the command if Stuart dies. Returns a function to kill both."""
     watchdog = subprocess.Popen(
         [sys.executable, "-I", "-S", reaper.__file__, str(process.pid), mark],
         stdin=subprocess.PIPE,

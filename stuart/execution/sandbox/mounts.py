@@ -43,7 +43,7 @@ Mount = Bind | Link | Cover
 
 
 def system_mounts() -> list[Mount]:
-    mounts = [mount for name in _SYSTEM for mount in as_it_is(Path(name))]
+    mounts = [mount for name in _SYSTEM for mount in read_only(Path(name))]
     return [*mounts, *(Cover(Path("/etc", name)) for name in _SYSTEM_SECRETS), Cover(real_home())]
 
 
@@ -51,20 +51,20 @@ def real_home() -> Path:
     return Path(os.path.realpath(os.path.expanduser("~")))
 
 
-def as_it_is(path: Path) -> list[Mount]:
-    """`path`, read-only, if it exists. A link stays a link, so it cannot bring its target in."""
+def read_only(path: Path) -> list[Mount]:
+    """Show `path` if it exists. A link stays a link, so that it cannot expose its target."""
     if os.path.islink(path):
         return [Link(path, os.readlink(path))]
     return [Bind(path, path)] if os.path.exists(path) else []
 
 
 def followed(path: Path) -> list[Mount]:
-    """What a trusted `path` leads to, read-only, and reachable by that path."""
-    return [*links_along(path), *as_it_is(Path(os.path.realpath(path)))]
+    """Show a trusted `path` read-only, with every link that it passes and its final target."""
+    return [*links_along(path), *read_only(Path(os.path.realpath(path)))]
 
 
 def links_along(path: Path) -> Iterator[Link]:
-    """The links that are passed on the way to `path`."""
+    """The symbolic links that resolving `path` passes through."""
     here, ahead, passed = Path("/"), list(path.absolute().parts[1:]), 0
     while ahead and passed < _MAX_LINKS:
         step = ahead.pop(0)
@@ -81,11 +81,11 @@ def links_along(path: Path) -> Iterator[Link]:
 def arranged(mounts: Iterable[Mount]) -> Iterator[tuple[Mount, Path | None]]:
     """The mounts that have an effect, outermost first. Of two at one place the later wins.
 
-    One that lies in a writable folder comes with its mount point as seen from outside.
+    A mount inside a writable folder is paired with its mount point's path outside the sandbox.
     """
     made: dict[Path, Mount] = {}
     by_place = {mount.place: mount for mount in mounts}
-    for place in sorted(by_place, key=lambda one: len(one.parts)):
+    for place in sorted(by_place, key=lambda path: len(path.parts)):
         mount = by_place[place]
         outer = next((made[parent] for parent in place.parents if parent in made), None)
         shown = isinstance(outer, Bind) and outer.source == outer.place

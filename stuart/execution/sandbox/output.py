@@ -2,10 +2,11 @@
 
 import os
 import selectors
-import subprocess
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+
+from stuart.execution.processes import Process
 
 MAX_OUTPUT_BYTES = 1 << 20
 _POLL_SECONDS = 0.05
@@ -21,8 +22,8 @@ class CommandResult:
     truncated: bool = False
 
 
-class _Ends:
-    """The start and the end of a stream."""
+class _HeadAndTail:
+    """Keeps the start and the end of a stream, up to `limit` bytes in all."""
 
     def __init__(self, limit: int):
         self.half, self.data, self.dropped = limit // 2, bytearray(), 0
@@ -41,14 +42,11 @@ class _Ends:
 
 
 def finish(
-    process: subprocess.Popen[bytes],
-    stop: Callable[[subprocess.Popen[bytes]], None],
-    timeout: float | None,
-    limit: int = MAX_OUTPUT_BYTES,
+    process: Process, stop: Callable[[Process], None], timeout: float | None, limit: int
 ) -> CommandResult:
-    """Wait on the process, not on its pipe, which a child that it left behind may hold open."""
+    """Wait for the process and not for its pipe, which a leftover child may hold open."""
     deadline = time.monotonic() + (float("inf") if timeout is None else timeout)
-    ends, timed_out = _Ends(limit), False
+    output, timed_out = _HeadAndTail(limit), False
     with selectors.DefaultSelector() as selector:
         if process.stdout:
             selector.register(process.stdout, selectors.EVENT_READ)
@@ -58,15 +56,15 @@ def finish(
                     time.sleep(0.002)
                     continue
                 for key, _ in selector.select(_POLL_SECONDS):
-                    if not ends.read(key.fd):
+                    if not output.read(key.fd):
                         selector.unregister(key.fileobj)
         finally:
             stop(process)
         drained_by = time.monotonic() + 1
         while (ready := selector.select(0)) and time.monotonic() < drained_by:
-            if not ends.read(ready[0][0].fd):
+            if not output.read(ready[0][0].fd):
                 break
     if process.stdout:
         process.stdout.close()
-    code = process.returncode
-    return CommandResult(128 - code if code < 0 else code, ends.text(), timed_out, ends.dropped > 0)
+    code = 128 - process.returncode if process.returncode < 0 else process.returncode
+    return CommandResult(code, output.text(), timed_out, output.dropped > 0)

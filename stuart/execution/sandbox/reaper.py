@@ -1,4 +1,4 @@
-"""Ends a command's descendants where no namespace does.
+"""Kills a command's descendants when there is no bubblewrap to do it.
 
 Run as a script, it does so when its input closes, which also happens when Stuart is killed. It
 imports only the standard library.
@@ -12,25 +12,25 @@ import time
 from contextlib import suppress
 
 MARK = "STUART_SANDBOX_ID"
-_PATIENCE_SECONDS = 5
+_MAX_SECONDS = 5
 
 
 def reap(leader: int, mark: str) -> None:
     """Kill the session of `leader`, whatever inherited `mark`, and all their children."""
-    deadline = time.monotonic() + _PATIENCE_SECONDS
-    while time.monotonic() < deadline and (family := _family(leader, mark)):
-        for pid in family:
+    deadline = time.monotonic() + _MAX_SECONDS
+    while time.monotonic() < deadline and (found := _descendants(leader, mark)):
+        for pid in found:
             with suppress(ProcessLookupError, PermissionError):
                 os.kill(pid, signal.SIGKILL)
         time.sleep(0.001)
 
 
-def _family(leader: int, mark: str) -> set[int]:
-    parents = _living()
-    family = {pid for pid in parents if _belongs(pid, leader, mark)}
-    while children := {pid for pid, parent in parents.items() if parent in family} - family:
-        family |= children
-    return family
+def _descendants(leader: int, mark: str) -> set[int]:
+    parents = _parent_by_pid()
+    found = {pid for pid in parents if _belongs(pid, leader, mark)}
+    while children := {pid for pid, parent in parents.items() if parent in found} - found:
+        found |= children
+    return found
 
 
 def _belongs(pid: int, leader: int, mark: str) -> bool:
@@ -42,8 +42,8 @@ def _belongs(pid: int, leader: int, mark: str) -> bool:
     return False
 
 
-def _living() -> dict[int, int]:
-    """Each running process's parent."""
+def _parent_by_pid() -> dict[int, int]:
+    """The parent of each process that is still running."""
     rows = []
     if sys.platform == "linux":
         for pid in filter(str.isdigit, os.listdir("/proc")):

@@ -1,18 +1,16 @@
 """The project's own check commands."""
 
 import re
-from typing import TYPE_CHECKING
+from functools import partial
 
 from stuart.errors import StuartError
 from stuart.execution.executor import Executor
 from stuart.execution.sandbox.output import CommandResult
 from stuart.gate.checks.novelty import beyond, record_at
-from stuart.gate.checks.running import ending, excerpt, remembered, run_shell
+from stuart.gate.checks.running import cached_run, describe_failure, excerpt, run_shell
 from stuart.gate.verdict import Finding
 from stuart.records.tree import Tree
-
-if TYPE_CHECKING:
-    from stuart.settings import Settings
+from stuart.settings import Settings
 
 _CANNOT_RUN = (126, 127)
 _SIGNALLED = 128
@@ -28,33 +26,28 @@ _PLACE_BELOW = re.compile(r"\n *--> ")
 _PLACE = re.compile(r"(?<![\w./-])(?:\./)?([\w./-]{1,500})(?::|\", line )(\d{1,9})")
 
 
-def required(executor: Executor, settings: "Settings", tree: Tree, command: str) -> list[Finding]:
-    """A command that must pass, whatever it did before."""
+def required(executor: Executor, settings: Settings, tree: Tree, command: str) -> list[Finding]:
+    """Run a command that must pass, even if it fails on the committed state."""
     result = _run(executor, settings, tree, command)
     return [] if _passed(result) else [_finding(settings, tree, command, result, result.output)]
 
 
-def no_worse(
-    executor: Executor, settings: "Settings", base: Tree, tree: Tree, command: str
+def new_failures(
+    executor: Executor, settings: Settings, base: Tree, tree: Tree, command: str
 ) -> list[Finding]:
-    """A command that may go on failing as it did on `base`, but say nothing new."""
+    """Run a command that may fail as it does on `base`, as long as it reports nothing new."""
     now = _run(executor, settings, tree, command)
     if _passed(now):
         return []
-    before = remembered(
-        executor,
-        f"base {command}",
-        base,
-        lambda: run_shell(executor, settings, base, command),
-        keep=lambda result: not result.timed_out,
-    )
+    run = partial(run_shell, executor, settings, base, command)
+    before = cached_run(executor, f"base {command}", base, run, lambda done: not done.timed_out)
     if now.exit_code in _CANNOT_RUN and before.exit_code in _CANNOT_RUN:
-        said = now.output.strip().rpartition("\n")[2][:200]
+        cause = now.output.strip().rpartition("\n")[2][:200]
         raise StuartError(
-            f"The check `{command}` cannot run ({said}). Install its tool in the project's "
+            f"The check `{command}` cannot run ({cause}). Install its tool in the project's "
             "environment, or correct the checks setting."
         )
-    # A tool that was cut short has not said all that it found.
+    # A tool that was cut short has not reported all that it found.
     was_killed = now.exit_code > _SIGNALLED and now.exit_code != before.exit_code
     if _passed(before) or now.timed_out or now.truncated or was_killed:
         return [_finding(settings, tree, command, now, now.output)]
@@ -64,10 +57,9 @@ def no_worse(
     return []
 
 
-def _run(executor: Executor, settings: "Settings", tree: Tree, command: str) -> CommandResult:
-    return remembered(
-        executor, command, tree, lambda: run_shell(executor, settings, tree, command), keep=_passed
-    )
+def _run(executor: Executor, settings: Settings, tree: Tree, command: str) -> CommandResult:
+    run = partial(run_shell, executor, settings, tree, command)
+    return cached_run(executor, command, tree, run, keep=_passed)
 
 
 def _passed(result: CommandResult) -> bool:
@@ -80,15 +72,15 @@ def _lines(result: CommandResult) -> list[str]:
 
 
 def _total(result: CommandResult) -> int:
-    """For a tool that only counts its findings."""
+    """The number of problems that a tool's summary states, for tools that list none."""
     return sum(map(int, _TOTAL.findall(result.output[-2000:])))
 
 
 def _finding(
-    settings: "Settings", tree: Tree, command: str, result: CommandResult, output: str
+    settings: Settings, tree: Tree, command: str, result: CommandResult, output: str
 ) -> Finding:
     shown = excerpt(output)
     named = ((tree.get(path), int(line)) for path, line in _PLACE.findall(shown))
     places = (record_at(tree, file, line) for file, line in named if file)
-    message = f"{ending(result, settings)}\n{shown}".strip()
+    message = f"{describe_failure(result, settings)}\n{shown}".strip()
     return Finding(command, message, next(places, ""))

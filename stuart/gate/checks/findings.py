@@ -1,34 +1,31 @@
 """All the checks that come before the tests. Only new findings count."""
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
 
 from stuart.execution.executor import Executor
-from stuart.gate.checks.commands import no_worse, required
+from stuart.gate.checks.commands import new_failures, required
 from stuart.gate.checks.imports import broken_imports
 from stuart.gate.checks.source import SYNTAX, source_findings
 from stuart.gate.checks.types import type_findings
 from stuart.gate.verdict import Finding
+from stuart.index.index import Index
 from stuart.records.tree import Tree
-
-if TYPE_CHECKING:
-    from stuart.index.index import Index
-    from stuart.settings import Settings
+from stuart.settings import Settings
 
 
 def findings(
     executor: Executor,
-    index: "Index",
-    settings: "Settings",
+    index: Index,
+    settings: Settings,
     base: Tree,
     tree: Tree,
     *,
     mypy: bool,
     commands: Iterable[str] = (),
 ) -> list[Finding]:
-    """What `tree` has wrong that `base` has not. `commands` must pass whatever `base` did.
+    """The problems that `tree` has and `base` has not. `commands` must pass regardless of `base`.
 
-    Mypy and commands lay trees on the executor, so lay again before running anything else there.
+    This may leave either tree in the executor's work tree.
     """
     found = source_findings(base, tree)
     if any(finding.check == SYNTAX for finding in found):
@@ -40,7 +37,7 @@ def findings(
     commands = dict.fromkeys(commands)
     for command in settings.checks:
         if command not in commands:
-            found += no_worse(executor, settings, base, tree, command)
+            found += new_failures(executor, settings, base, tree, command)
     for command in commands:
         found += required(executor, settings, tree, command)
     return list(dict.fromkeys(found))

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from stuart.errors import Refused
 from stuart.execution.executor import Executor
-from stuart.gate.checks.running import ending, excerpt, run_shell
+from stuart.gate.checks.running import describe_failure, excerpt, run_shell
 from stuart.records.model import File, Module
 from stuart.records.paths import MAX_FILE_BYTES
 from stuart.records.split import read_with_cause
@@ -21,20 +21,20 @@ _FILES_PER_RUN = 500
 
 
 def formatted(executor: Executor, settings: "Settings", base: Tree, tree: Tree) -> Changes:
-    """The changed files that the format command rewrites. What else it writes is dropped."""
+    """The changed files that the format command rewrites. Its other writes are dropped."""
     command = (settings.format or "").strip()
     if not command:
         return {}
-    files = [file for file in tree.files(base.differences(tree)) if _suits(command, file)]
+    files = [file for file in tree.files(base.differences(tree)) if _can_format(command, file)]
     changes: dict[str, File] = {}
     for start in range(0, len(files), _FILES_PER_RUN):
         batch = files[start : start + _FILES_PER_RUN]
         paths = [f"./{file.path}" if file.path[0] in "-@" else file.path for file in batch]
-        result = run_shell(executor, settings, tree, f'{command} "$@"', paths)
+        result = run_shell(executor, settings, tree, f'{command} "$@"', *paths)
         if result.exit_code or result.timed_out:
             raise Refused(
-                f"The format command `{command}` {ending(result, settings)}. Correct the code or "
-                f"the format setting.\n{excerpt(result.output)}".strip()
+                f"The format command `{command}` {describe_failure(result, settings)}. Correct "
+                f"the code or the format setting.\n{excerpt(result.output)}".strip()
             )
         for file in batch:
             if (rewritten := _read_back(executor.host_root, file)).stamp != file.stamp:
@@ -42,12 +42,11 @@ def formatted(executor: Executor, settings: "Settings", base: Tree, tree: Tree) 
     return changes
 
 
-def _suits(command: str, file: File) -> bool:
+def _can_format(command: str, file: File) -> bool:
     if file.path.endswith(".py"):
         return isinstance(file, Module)
-    return file.text is not None and (
-        file.path.endswith(".pyi") or not _PYTHON_ONLY.search(command)
-    )
+    is_accepted = file.path.endswith(".pyi") or not _PYTHON_ONLY.search(command)
+    return file.text is not None and is_accepted
 
 
 def _read_back(root: Path, file: File) -> File:

@@ -1,4 +1,4 @@
-"""Telling new findings from those that the committed state already has."""
+"""Tells new findings from those that the committed state already has."""
 
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable
@@ -12,7 +12,7 @@ T = TypeVar("T")
 
 
 def beyond(now: Iterable[T], before: Iterable[T], *keys: Callable[[T], Hashable]) -> list[T]:
-    """What is left of `now` when each of `before` has cancelled one match, by each key in turn."""
+    """The items of `now` that have no partner in `before`. Items pair up by each key in turn."""
     new, old = list(now), list(before)
     for key in keys:
         new, old = _unmatched(new, old, key), _unmatched(old, new, key)
@@ -20,8 +20,8 @@ def beyond(now: Iterable[T], before: Iterable[T], *keys: Callable[[T], Hashable]
 
 
 def new_findings(now: Iterable[Finding], before: Iterable[Finding]) -> list[Finding]:
-    """A finding stays old when its record is renamed or moved."""
-    return beyond(now, before, lambda one: one, lambda one: one.message)
+    """The findings that `before` lacks. One stays old when its record is renamed or moved."""
+    return beyond(now, before, lambda finding: finding, lambda finding: finding.message)
 
 
 def record_at(tree: Tree, file: File, line: int) -> str:

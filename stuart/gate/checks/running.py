@@ -1,9 +1,9 @@
-"""Running a project's tool on a tree, and quoting what it said."""
+"""Runs a project's tool on a tree, caches the result and shortens its output."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, TypeVar, cast
+from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
 from stuart.execution.executor import Executor
@@ -13,15 +13,13 @@ from stuart.records.tree import Tree
 if TYPE_CHECKING:
     from stuart.settings import Settings
 
-T = TypeVar("T")
-
 MAX_REPORT_BYTES = 16 << 20
 MAX_MESSAGE_CHARACTERS = 3000
 # A tool looks at the whole project, so it gets the time of several tests.
 _TESTS_PER_TOOL = 10
-_REMEMBERED_RUNS = 16
+_CACHED_RUNS = 16
 _COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
-_memories: WeakKeyDictionary[Executor, dict[tuple[str, str, str], Any]] = WeakKeyDictionary()
+_caches = WeakKeyDictionary[Executor, dict[tuple[str, str, str], CommandResult]]()
 
 
 def time_limit(settings: "Settings") -> float:
@@ -29,11 +27,7 @@ def time_limit(settings: "Settings") -> float:
 
 
 def run_shell(
-    executor: Executor,
-    settings: "Settings",
-    tree: Tree,
-    command: str,
-    arguments: Sequence[str] = (),
+    executor: Executor, settings: "Settings", tree: Tree, command: str, *arguments: str
 ) -> CommandResult:
     """Run a command line. Paths in its output are made relative to the tree."""
     argv = ["/bin/sh", "-c", command, "sh", *arguments]
@@ -41,30 +35,30 @@ def run_shell(
     return replace(result, output=_COLOUR.sub("", result.output).replace(f"{executor.root}/", ""))
 
 
-def remembered(
+def cached_run(
     executor: Executor,
     tool: str,
     tree: Tree,
-    run: Callable[[], T],
-    keep: Callable[[T], bool] = lambda _: True,
-) -> T:
-    """The result of `run`, which is called once for a tree in an environment."""
-    memory, key = _memories.setdefault(executor, {}), (tool, tree.digest, executor.fingerprint)
-    result = cast(T, memory.pop(key)) if key in memory else run()
+    run: Callable[[], CommandResult],
+    keep: Callable[[CommandResult], bool],
+) -> CommandResult:
+    """Call `run`, unless `keep` accepted its result for this tool, tree and environment before."""
+    cache, key = _caches.setdefault(executor, {}), (tool, tree.digest, executor.fingerprint)
+    result = cache.pop(key, None) or run()
     if keep(result):
-        memory[key] = result
-    if len(memory) > _REMEMBERED_RUNS:
-        del memory[next(iter(memory))]
+        cache[key] = result
+    if len(cache) > _CACHED_RUNS:
+        del cache[next(iter(cache))]
     return result
 
 
 def excerpt(output: str) -> str:
-    """The start and the end: tools put the first error in one or the other."""
+    """The start and the end of long output, since the first error is in one or the other."""
     text, half = output.strip(), MAX_MESSAGE_CHARACTERS // 2
     return text if len(text) <= 2 * half else f"{text[:half]}\n[...]\n{text[-half:]}"
 
 
-def ending(result: CommandResult, settings: "Settings") -> str:
+def describe_failure(result: CommandResult, settings: "Settings") -> str:
     if result.timed_out:
         return f"was stopped after {time_limit(settings):g} s"
     return f"exited with code {result.exit_code}"

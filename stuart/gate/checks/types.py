@@ -6,20 +6,19 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from fnmatch import fnmatch
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from stuart.errors import StuartError
-from stuart.execution.environment.interpreter import own
+from stuart.execution.environment.interpreter import Interpreter
 from stuart.execution.environment.metadata import ini, pyproject, reader_of, table
 from stuart.execution.executor import Executor
+from stuart.execution.sandbox.output import CommandResult
 from stuart.gate.checks.novelty import beyond, record_at
-from stuart.gate.checks.running import MAX_REPORT_BYTES, excerpt, remembered, time_limit
+from stuart.gate.checks.running import MAX_REPORT_BYTES, cached_run, excerpt, time_limit
 from stuart.gate.verdict import Finding
 from stuart.layout import write_atomically
 from stuart.records.tree import Tree, dotted_name
-
-if TYPE_CHECKING:
-    from stuart.settings import Settings
+from stuart.settings import Settings
 
 MYPY = "mypy"
 _CONFIG_FILES = ("mypy.ini", ".mypy.ini", "pyproject.toml", "setup.cfg")
@@ -34,11 +33,11 @@ _MISSING_MODULE = re.compile(r'module named "([\w.]+)"')
 _MISSING_ANNOTATION = re.compile(r"\[(no-untyped-def|no-untyped-call|untyped-decorator)\]")
 _MAX_ROUNDS = 8
 _MIN_SECONDS = 600
-_STOPPED = 2
+_FATAL = 2
 
 
-@dataclass(frozen=True)
-class _Error:
+@dataclass
+class _MypyError:
     path: str
     line: int
     message: str
@@ -46,30 +45,30 @@ class _Error:
 
 
 @dataclass(frozen=True)
-class _Config:
+class _MypyConfig:
     path: str
     options: dict[str, Any]
 
     def covers(self, path: str) -> bool:
         """Whether the project asks for this file to be checked."""
-        places = [os.path.normpath(one) for one in self._listed("files")]
+        places = [os.path.normpath(place) for place in self._listed("files")]
         names = [*self._listed("packages"), *self._listed("modules")]
         return (
             not (places or names)
-            or any(one == "." or fnmatch(f"{path}/", f"{one}/*") for one in places)
+            or any(place == "." or fnmatch(f"{path}/", f"{place}/*") for place in places)
             or any(f"{dotted_name(path)}.".startswith(f"{name}.") for name in names)
         )
 
     def excludes(self, path: str) -> bool:
-        stated = self.options.get("exclude") or []
+        value = self.options.get("exclude") or []
         with suppress(re.error, TypeError):
-            patterns = [stated.strip()] if isinstance(stated, str) else stated
+            patterns = [value.strip()] if isinstance(value, str) else value
             return any(re.search(pattern, path) for pattern in patterns)
         return False
 
     def _listed(self, key: str) -> list[str]:
-        stated = self.options.get(key, [])
-        items = stated if isinstance(stated, list) else str(stated).split(",")
+        value = self.options.get(key, [])
+        items = value if isinstance(value, list) else str(value).split(",")
         words = (str(item).strip().removeprefix("$MYPY_CONFIG_FILE_DIR/") for item in items)
         return [word for word in words if word]
 
@@ -78,79 +77,71 @@ def configures_mypy(tree: Tree) -> bool:
     return bool(_config(tree).path)
 
 
-def type_findings(
-    executor: Executor, settings: "Settings", base: Tree, tree: Tree
-) -> list[Finding]:
+def type_findings(executor: Executor, settings: Settings, base: Tree, tree: Tree) -> list[Finding]:
     changed = base.differences(tree)
     if not any(path.endswith((".py", ".pyi")) or path in _CONFIG_FILES for path in changed):
         return []
     now = _errors(executor, settings, tree, changed, blame=changed)
     before = _errors(executor, settings, base, changed, blame=()) if now else []
-    new = beyond(
-        _named(tree, now),
-        _named(base, before),
-        lambda one: (one.name, _gist(one)),
-        _gist,
-    )
+    keys = (lambda finding: (finding.name, _first_line(finding)), _first_line)
+    new = beyond(_named(tree, now), _named(base, before), *keys)
     return [replace(finding, message=excerpt(finding.message)) for finding in new]
 
 
-def _gist(finding: Finding) -> str:
+def _first_line(finding: Finding) -> str:
     return _LINE_NUMBER.sub("line", finding.message.partition("\n")[0])
 
 
-def _named(tree: Tree, errors: list[_Error]) -> list[Finding]:
+def _named(tree: Tree, errors: list[_MypyError]) -> Iterator[Finding]:
     files = {file.path: file for file in tree.files({error.path for error in errors})}
-    return [
-        Finding(MYPY, one.message + one.notes, record_at(tree, files[one.path], one.line))
-        if one.path in files
-        else Finding(MYPY, one.message + one.notes, one.path)
-        for one in errors
-    ]
+    for error in errors:
+        name = record_at(tree, files[error.path], error.line) if error.path in files else error.path
+        yield Finding(MYPY, error.message + error.notes, name)
 
 
-def _config(tree: Tree) -> _Config:
+def _config(tree: Tree) -> _MypyConfig:
     read = reader_of(tree)
     for path in _CONFIG_FILES:
         sections = table(pyproject(read), "tool") if path.endswith(".toml") else ini(read(path))
         if MYPY in sections or (path.endswith(".ini") and path in tree):
-            return _Config(path, table(sections, MYPY))
-    return _Config("", {})
+            return _MypyConfig(path, table(sections, MYPY))
+    return _MypyConfig("", {})
 
 
 def _errors(
-    executor: Executor, settings: "Settings", tree: Tree, changed: list[str], blame: Iterable[str]
-) -> list[_Error]:
-    """Mypy's errors. A file that stops it is set aside, unless it is one to `blame`."""
+    executor: Executor, settings: Settings, tree: Tree, changed: list[str], blame: Iterable[str]
+) -> list[_MypyError]:
+    """Mypy's errors. It runs again without a file that stops it, unless that is in `blame`."""
     config = _config(tree)
-    targets, said = _targets(tree, config, set(changed)), ""
-    set_aside: list[_Error] = []
+    targets, output = _targets(tree, config, set(changed)), ""
+    set_aside: list[_MypyError] = []
     for _ in range(_MAX_ROUNDS):
         if not targets:
             return set_aside
-        code, said = _run(executor, settings, tree, config, targets)
-        errors = list(_parsed(said))
+        result = _run(executor, settings, tree, config, targets)
+        code, output = result.exit_code, result.output.replace(f"{executor.root}/", "")
+        errors = _parsed(output)
         if code == 0 or (code == 1 and errors):
-            return [*set_aside, *(one for one in errors if _counts(tree, config, one))]
-        stoppers = {error.path for error in errors}
-        if code != _STOPPED or stoppers.isdisjoint(targets):
+            return [*set_aside, *(error for error in errors if _is_relevant(tree, config, error))]
+        fatal_paths = {error.path for error in errors}
+        if code != _FATAL or fatal_paths.isdisjoint(targets):
             break
-        if not stoppers.isdisjoint(blame):
+        if not fatal_paths.isdisjoint(blame):
             return [*set_aside, *errors]
         set_aside += errors
-        targets = [path for path in targets if path not in stoppers]
-    cause = said.strip().rpartition("\n")[2][:300] or "it was stopped"
+        targets = [path for path in targets if path not in fatal_paths]
+    cause = output.strip().rpartition("\n")[2][:300] or "it was stopped"
     raise StuartError(
         f"mypy cannot check this project ({cause}). Correct that, or turn it off with "
         "`stuart config mypy false --project`."
     )
 
 
-def _targets(tree: Tree, config: _Config, changed: set[str]) -> list[str]:
-    """One file for each module name, since two stop mypy. Stubs win, then changed files."""
+def _targets(tree: Tree, config: _MypyConfig, changed: set[str]) -> list[str]:
+    """The files to check. Two with one module name stop mypy, so stubs win, then changed files."""
     by_name: dict[str, str] = {}
     sources = [path for path in tree.stamps if path.endswith((".py", ".pyi"))]
-    for path in sorted(sources, key=lambda one: (one.endswith(".pyi"), one in changed)):
+    for path in sorted(sources, key=lambda file: (file.endswith(".pyi"), file in changed)):
         name = dotted_name(path.removesuffix("i"))
         if not all(map(str.isidentifier, name.split("."))):
             if path not in changed or not path.isprintable():
@@ -162,13 +153,13 @@ def _targets(tree: Tree, config: _Config, changed: set[str]) -> list[str]:
 
 
 def _run(
-    executor: Executor, settings: "Settings", tree: Tree, config: _Config, targets: list[str]
-) -> tuple[int, str]:
+    executor: Executor, settings: Settings, tree: Tree, config: _MypyConfig, targets: list[str]
+) -> CommandResult:
     listing = "".join(f"./{path}\n" for path in targets)
 
-    def run() -> tuple[int, str]:
+    def run() -> CommandResult:
         write_atomically(executor.host_cache / "mypy-files", listing.encode())
-        result = executor.run(
+        return executor.run(
             tree,
             [*_command(executor, config), f"@{executor.cache / 'mypy-files'}"],
             timeout=max(time_limit(settings), _MIN_SECONDS),
@@ -176,14 +167,13 @@ def _run(
             as_tool=True,
             output_limit=MAX_REPORT_BYTES,
         )
-        return result.exit_code, result.output.replace(f"{executor.root}/", "")
 
-    return remembered(executor, f"mypy {listing}", tree, run, keep=lambda done: done[0] <= _STOPPED)
+    return cached_run(executor, f"mypy {listing}", tree, run, lambda done: done.exit_code <= _FATAL)
 
 
-def _command(executor: Executor, config: _Config) -> list[str]:
-    is_the_projects = executor.has_package(MYPY)
-    python = executor.python if is_the_projects else own().python
+def _command(executor: Executor, config: _MypyConfig) -> list[str]:
+    is_the_projects = executor.interpreter.has_package(MYPY)
+    python = executor.python if is_the_projects else Interpreter.own().python
     # Not `-m`, which would let a module in the tree stand in for mypy or what it imports.
     entry = "import sys; del sys.path[0]; from mypy.__main__ import console_entry; console_entry()"
     words = [str(python), "-c", entry, *_FLAGS, f"--config-file={config.path}"]
@@ -193,28 +183,25 @@ def _command(executor: Executor, config: _Config) -> list[str]:
     if not is_the_projects:
         from mypy.defaults import PYTHON3_VERSION_MIN
 
-        stated = re.fullmatch(r"3\.(\d+)", str(config.options.get("python_version")))
-        version = (3, int(stated[1])) if stated else executor.interpreter.version
+        value = re.fullmatch(r"3\.(\d+)", str(config.options.get("python_version")))
+        version = (3, int(value[1])) if value else executor.interpreter.version
         major, minor = max(version, PYTHON3_VERSION_MIN)
         words += [f"--python-executable={executor.python}", f"--python-version={major}.{minor}"]
     return words
 
 
-def _parsed(output: str) -> Iterator[_Error]:
-    last = None
+def _parsed(output: str) -> list[_MypyError]:
+    errors: list[_MypyError] = []
     for found in filter(None, map(_REPORT.fullmatch, output.splitlines())):
-        path, line = os.path.normpath(found[1]), int(found[2] or 1)
+        path, line, text = os.path.normpath(found[1]), int(found[2] or 1), found[4]
         if found[3] == "error":
-            if last:
-                yield last
-            last = _Error(path, line, found[4])
-        elif last and (last.path, last.line) == (path, line) and "https://" not in found[4]:
-            last = replace(last, notes=f"{last.notes}\n{found[4]}")
-    if last:
-        yield last
+            errors.append(_MypyError(path, line, text))
+        elif errors and (errors[-1].path, errors[-1].line) == (path, line):
+            errors[-1].notes += "" if "https://" in text else f"\n{text}"
+    return errors
 
 
-def _counts(tree: Tree, config: _Config, error: _Error) -> bool:
+def _is_relevant(tree: Tree, config: _MypyConfig, error: _MypyError) -> bool:
     if _MISSING_ANNOTATION.search(error.message):
         return config.covers(error.path)
     # Pytest and scripts import the modules beside them.

@@ -1,4 +1,4 @@
-"""Which files are on the tests' side of a project."""
+"""Which of a project's files belong to its tests: test modules, helpers, data and settings."""
 
 import re
 from collections.abc import Sequence
@@ -19,13 +19,15 @@ _PLUGINS = re.compile(r"""["']([\w.]+)["']""")
 
 
 class TestFiles:
+    __test__ = False
+
     def __init__(self, tree: Tree, index: Index, arguments: Sequence[str]) -> None:
         self.tree, self._index = tree, index
         self.pytest = PytestSettings.of(tree, arguments)
         self._folders: dict[str, bool] = {"": False}
 
     def is_test(self, path: str) -> bool:
-        return self._by_place(path) or (path in self.tree and self._only_tests_use(path))
+        return self._is_test_by_path(path) or (path in self.tree and self._only_tests_use(path))
 
     def holds_tests(self, path: str) -> bool:
         """Whether pytest would look for test functions in a module."""
@@ -51,18 +53,15 @@ class TestFiles:
         named = self.pytest.names_test_class(record.short_name)
         return (named or "TestCase" in record.source) and "__test__" not in record.source
 
-    def _by_place(self, path: str) -> bool:
+    def _is_test_by_path(self, path: str) -> bool:
         name = basename(path)
+        is_text = name.startswith("test") and ".py" not in name
         return (
             name in ("conftest.py", *OWN_FILES)
             or (path in self.pytest.files and name not in SHARED_FILES)
             or self.pytest.names_test_module(path)
             or self._in_test_folder(dirname(path))
-            or (
-                name.startswith("test")
-                and self.pytest.collects_examples(path)
-                and ".py" not in name
-            )
+            or (is_text and self.pytest.collects_examples(path))
         )
 
     def _in_test_folder(self, folder: str) -> bool:
@@ -92,7 +91,7 @@ class TestFiles:
         return 2 * len(tests) > len(modules) or (bool(tests) and "test" in folder.split("/")[0])
 
     def _only_tests_use(self, path: str) -> bool:
-        """A library's modules are used only by its tests too, so the name must point that way."""
+        """The name must suggest a helper or data, since a library too is used only by its tests."""
         stem, suffix = splitext(basename(path))
         if suffix == ".py":
             if dotted_name(path) in self._plugins:
@@ -109,12 +108,13 @@ class TestFiles:
             for user in self._index.mentioning(self.tree, word)
             if user.endswith(".py") and user != path
         }
-        return bool(users) and all(map(self._by_place, users))
+        return bool(users) and all(map(self._is_test_by_path, users))
 
     @cached_property
     def _plugins(self) -> set[str]:
         conftests = filter(None, map(self.tree.module, ("conftest.py", "tests/conftest.py")))
-        lists = [r.source for m in conftests for r in m.records if r.name == "pytest_plugins"]
+        records = (record for conftest in conftests for record in conftest.records)
+        lists = [record.source for record in records if record.name == "pytest_plugins"]
         named = {*self.pytest.plugins, *_PLUGINS.findall("".join(lists))}
         # A project that is itself a plugin loads its own source this way.
         return {name for name in named if not self._ships(name)}

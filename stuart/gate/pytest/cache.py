@@ -1,4 +1,4 @@
-"""The whole suite's outcomes, kept by tree, for one environment."""
+"""The whole suite's outcomes for recent trees, and the test map, for one environment."""
 
 import json
 import shutil
@@ -15,8 +15,8 @@ _TREES_IN_MEMORY = 4
 _ENVIRONMENTS_KEPT = 4
 
 
-class Results:
-    """A cache: what is missing or damaged is run again."""
+class OutcomeCache:
+    """A missing or damaged file is a miss, so the suite runs again."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
@@ -28,15 +28,15 @@ class Results:
         if tree.digest not in self._loaded:
             with suppress(OSError, ValueError, TypeError, AttributeError):
                 rows = json.loads(file.read_bytes())
-                self._hold(tree, {node: Outcome(*row) for node, row in rows.items()})
+                self._remember(tree, {node: Outcome(*row) for node, row in rows.items()})
         if tree.digest in self._loaded and file.exists():
-            # What is in use outlasts a long series of drafts.
+            # Pruning goes by age, and a baseline must outlast a long series of drafts.
             file.touch()
         return self._loaded.get(tree.digest)
 
     def put(self, tree: Tree, outcomes: Outcomes) -> None:
         self.map.save(tree)
-        self._hold(tree, outcomes)
+        self._remember(tree, outcomes)
         write_atomically(self._file(tree), json.dumps(outcomes).encode())
         # Another process may be pruning too.
         with suppress(FileNotFoundError):
@@ -48,7 +48,7 @@ class Results:
     def _file(self, tree: Tree) -> Path:
         return self.folder / f"{tree.digest}.json"
 
-    def _hold(self, tree: Tree, outcomes: Outcomes) -> None:
+    def _remember(self, tree: Tree, outcomes: Outcomes) -> None:
         self._loaded[tree.digest] = outcomes
         if len(self._loaded) > _TREES_IN_MEMORY:
             del self._loaded[next(iter(self._loaded))]

@@ -1,4 +1,4 @@
-"""What became of each test, and the parts of a pytest node id."""
+"""Each test's outcome, and the parts of a pytest node id."""
 
 from typing import NamedTuple
 
@@ -7,7 +7,7 @@ SESSION = "pytest"
 
 
 class Outcome(NamedTuple):
-    """`status` is pytest's word. A test is `stopped` when it hung or took pytest down with it."""
+    """`status` is pytest's, such as "passed". `stopped` means that the test hung or crashed."""
 
     status: str
     seconds: float = 0
@@ -27,6 +27,10 @@ class Outcome(NamedTuple):
 
 
 Outcomes = dict[str, Outcome]
+
+
+def any_passed(*runs: Outcomes) -> bool:
+    return any(outcome.passed for outcomes in runs for outcome in outcomes.values())
 
 
 def path_of(node: str) -> str:

@@ -58,10 +58,10 @@ class PytestSettings:
         return path.endswith(".py") and _matches(path, patterns)
 
     def names_test_class(self, name: str) -> bool:
-        return any(name.startswith(p) or fnmatch(name, p) for p in self._patterns["classes"])
+        return _has_prefix_or_glob(name, self._patterns["classes"])
 
     def names_test_function(self, name: str) -> bool:
-        return any(name.startswith(p) or fnmatch(name, p) for p in self._patterns["functions"])
+        return _has_prefix_or_glob(name, self._patterns["functions"])
 
     def collects_examples(self, path: str) -> bool:
         """Whether the doctest examples in a file are tests."""
@@ -73,13 +73,13 @@ class PytestSettings:
             return "--doctest-modules" in self.options
         return _matches(path, _values_of(self.options, "--doctest-glob") or ["test*.txt"])
 
-    def _listed(self, key: str, usual: str) -> list[str]:
-        overrides = dict(o.partition("=")[::2] for o in _values_of(self.options, "-o"))
-        return _words(overrides.get(key, self.section.get(key, usual)))
+    def _listed(self, key: str, default: str) -> list[str]:
+        overrides = dict(pair.partition("=")[::2] for pair in _values_of(self.options, "-o"))
+        return _words(overrides.get(key, self.section.get(key, default)))
 
 
 def section_of(tree: Tree, path: str) -> Section | None:
-    """pytest's part of a settings file, or None if pytest would pass the file over."""
+    """pytest's part of a settings file, or None if pytest would ignore the file."""
     file = tree.get(path)
     return _section(basename(path), file.text or "") if file else None
 
@@ -99,9 +99,8 @@ def _toml_section(name: str, text: str) -> Section | None:
     table = (document if name in OWN_FILES else document.get("tool", {})).get("pytest")
     if table is None:
         return None
-    return {k: v for k, v in table.items() if k != "ini_options"} | dict(
-        table.get("ini_options", {}).items()
-    )
+    native = {key: value for key, value in table.items() if key != "ini_options"}
+    return native | dict(table.get("ini_options", {}).items())
 
 
 def _ini_section(name: str, text: str) -> Section | None:
@@ -124,6 +123,10 @@ def _values_of(words: Sequence[str], *options: str) -> list[str]:
     values = [after for word, after in zip(words, words[1:], strict=False) if word in options]
     joined = [word.partition("=") for word in words]
     return values + [value for option, _, value in joined if option in options and value]
+
+
+def _has_prefix_or_glob(name: str, patterns: Sequence[str]) -> bool:
+    return any(name.startswith(pattern) or fnmatch(name, pattern) for pattern in patterns)
 
 
 def _matches(path: str, patterns: Sequence[str]) -> bool:

@@ -1,15 +1,15 @@
-"""Runs a tree's tests, teaching the test map and keeping the whole suite's outcomes."""
+"""Runs a tree's tests, updates the test map and caches the whole suite's outcomes."""
 
 import os
 from posixpath import basename
 
 from stuart.events import Emit, SuiteRan
 from stuart.execution.executor import Executor
-from stuart.gate.health import require_pytest
-from stuart.gate.pytest.cache import Results
-from stuart.gate.pytest.outcomes import SESSION, Outcomes
-from stuart.gate.pytest.runner import Plan, Run, Runner
+from stuart.gate.pytest.cache import OutcomeCache
+from stuart.gate.pytest.outcomes import SESSION, Outcomes, any_passed
+from stuart.gate.pytest.runner import Runner, RunResult
 from stuart.gate.pytest.settings import PytestSettings
+from stuart.gate.pytest.worker.protocol import RunPlan, TraceScope
 from stuart.layout import Layout
 from stuart.records.model import digest_of
 from stuart.records.tree import Tree
@@ -24,45 +24,46 @@ class Suite:
     def __init__(self, layout: Layout, settings: Settings, executor: Executor, emit: Emit) -> None:
         self._layout, self._settings, self._executor, self._emit = layout, settings, executor, emit
         self.runner = Runner(executor, settings, emit)
-        self._results: Results | None = None
+        self._cache: OutcomeCache | None = None
 
     @property
-    def results(self) -> Results:
-        """Those of the environment as it is now."""
+    def cache(self) -> OutcomeCache:
+        """The cache for the environment and settings as they are now."""
         settings = self._settings
         limits = (settings.test_timeout, settings.memory_mb, self._executor.isolated)
         key = repr((_FORMAT, self._executor.fingerprint, settings.pytest_args, limits))
         folder = self._layout.scratch("results") / digest_of(key.encode())
-        if self._results is None or self._results.folder != folder:
-            self._results = Results(folder)
-        return self._results
+        if self._cache is None or self._cache.folder != folder:
+            self._cache = OutcomeCache(folder)
+        return self._cache
 
     def baseline(self, tree: Tree, scope: str = "baseline") -> Outcomes:
-        """The whole suite's outcomes on a committed tree."""
+        """The whole suite's outcomes on a committed tree, from the cache if they are there."""
         if not self.may_have_tests(tree):
             return {}
-        results = self.results
-        if (outcomes := results.get(tree)) is None:
-            plan = Plan(trace={"but": results.map.still_true_of(tree)})
+        cache = self.cache
+        if (outcomes := cache.get(tree)) is None:
+            plan = RunPlan(trace=TraceScope(excluded=cache.map.still_traced(tree)))
             outcomes = self.run(tree, plan, scope).outcomes
-            if SESSION not in outcomes or any(one.passed for one in outcomes.values()):
-                results.put(tree, outcomes)
+            if SESSION not in outcomes or any_passed(outcomes):
+                cache.put(tree, outcomes)
         return outcomes
 
-    def run(self, tree: Tree, plan: Plan, scope: str) -> Run:
-        run = self.runner.run(tree, plan) if self.may_have_tests(tree) else Run()
-        require_pytest(run.outcomes)
+    def run(self, tree: Tree, plan: RunPlan, scope: str) -> RunResult:
+        run = self.runner.run(tree, plan) if self.may_have_tests(tree) else RunResult()
         if run.traces:
-            self.results.map.learn(tree, run.traces)
+            self.cache.map.learn(tree, run.traces)
         passed = sum(outcome.passed for outcome in run.outcomes.values())
-        self._emit(SuiteRan(scope, passed, sum(one.failed for one in run.outcomes.values())))
+        failed = sum(outcome.failed for outcome in run.outcomes.values())
+        self._emit(SuiteRan(scope, passed, failed))
         return run
 
     def workers_for(self, outcomes: Outcomes) -> int:
-        """How many xdist workers pay for a suite that took this long; 0 to run it in one fork."""
+        """How many xdist workers are worth starting for a suite this slow; 0 for none."""
         seconds = sum(outcome.seconds for outcome in outcomes.values())
         workers = min(int(seconds // _SECONDS_PER_WORKER), os.cpu_count() or 1)
-        return workers if workers > 1 and self._executor.has_package("pytest-xdist") else 0
+        can_share = workers > 1 and self._executor.interpreter.has_package("pytest-xdist")
+        return workers if can_share else 0
 
     def may_have_tests(self, tree: Tree) -> bool:
         pytest = PytestSettings.of(tree, self._settings.pytest_args)

@@ -20,7 +20,7 @@ _PROSE = (".md", ".rst")
 
 
 @dataclass(frozen=True)
-class Selection:
+class SelectedTests:
     """`names` are files and tests, most specific first; None is every test.
 
     `direct` are the tests that enter a changed record.
@@ -33,15 +33,14 @@ class Selection:
         if self.names is None:
             return outcomes
         names = set(self.names)
-        return {
-            n: one for n, one in outcomes.items() if family_of(n) in names or path_of(n) in names
-        }
+        nodes = (node for node in outcomes if family_of(node) in names or path_of(node) in names)
+        return {node: outcomes[node] for node in nodes}
 
 
-EVERYTHING = Selection(None)
+EVERYTHING = SelectedTests(None)
 
 
-class _Everything(Exception):
+class _NeedsWholeSuite(Exception):
     """No smaller selection is safe."""
 
 
@@ -52,7 +51,7 @@ class Selector:
         self._names: dict[str, None] = {}
         self._followed: set[Place] = set()
 
-    def select(self, changes: list[Change], baseline: Outcomes) -> Selection:
+    def select(self, changes: list[Change], baseline: Outcomes) -> SelectedTests:
         changed = [place for change in changes for place in self._places_of(change)]
         direct = self._map.entering(self._map.mask(changed))
         self._add(change.path for change in changes if self._test_files.holds_tests(change.path))
@@ -60,13 +59,13 @@ class Selector:
         try:
             for change in changes:
                 self._follow_change(change)
-        except _Everything:
-            return Selection(None, frozenset(direct))
+        except _NeedsWholeSuite:
+            return SelectedTests(None, frozenset(direct))
         # A file that could not be collected, or a test never traced, may depend on anything.
         runnable = (family_of(node) for node, outcome in baseline.items() if not outcome.stopped)
         self._add(family for family in runnable if family not in self._map)
         self._add_entering([UNSEEN])
-        return Selection(tuple(self._names), frozenset(direct))
+        return SelectedTests(tuple(self._names), frozenset(direct))
 
     def _places_of(self, change: Change) -> Iterator[Place]:
         if change.after:
@@ -92,17 +91,15 @@ class Selector:
             self._follow_module(path)
         elif not path.endswith(".py"):
             if not self._is_unread_prose(path):
-                raise _Everything
+                raise _NeedsWholeSuite
         elif change.kind is Kind.MODULE and before and after:
             self._add_neighbours(path)
         elif change.kind in (Kind.FILE, Kind.MODULE, Kind.STATEMENT, Kind.IMPORT):
             only_adds = change.kind is Kind.IMPORT and change.action is Action.ADDED
             (self._add_neighbours if only_adds else self._follow_module)(path)
         elif not (before and after and self._follow_body(change, before, after)):
-            for tree, where, record in (
-                (self._base, self._old_path(change), before),
-                (self._tree, path, after),
-            ):
+            sides = (self._base, self._old_path(change), before), (self._tree, path, after)
+            for tree, where, record in sides:
                 if record:
                     self._follow_value(tree, where, record)
                     self._add_neighbours(where)
@@ -115,7 +112,7 @@ class Selector:
         return folder in ("", "doc", "docs") and not self._index.mentioning(self._tree, stem)
 
     def _follow_body(self, change: Change, before: Record, after: Record) -> bool:
-        """Follows a change inside a function. False if the map alone cannot tell its reach."""
+        """Follow a change inside a function. False if the map cannot tell all that it affects."""
         place = (change.path, after.qualname)
         if change.action is not Action.CHANGED or {before.kind, after.kind} != {Kind.FUNCTION}:
             return False
@@ -124,20 +121,20 @@ class Selector:
         return same_decorators and bool(self._map.entering(self._map.mask([place])))
 
     def _follow_result(self, place: Place) -> None:
-        """What a function returned can be kept for tests that never enter it."""
+        """Add tests that never enter a function, but use its result through an import or cache."""
         mask = self._map.mask([place])
         if self._map.at_import & self._map.mask([place, (place[0], "")]):
             self._follow_module(place[0])
-        company = self._map.entered_by(self._map.entering(mask))
-        for memoiser in self._map.places(company & self._map.memoisers):
+        also_entered = self._map.entered_by(self._map.entering(mask))
+        for memoiser in self._map.places(also_entered & self._map.memoisers):
             target = self._base.find(":".join(memoiser))
-            if target and target.record and self._may_call(memoiser, place, company):
+            if target and target.record and self._may_call(memoiser, place, also_entered):
                 self._add_entering([memoiser])
                 if _decorators(target.record) or "global " in target.record.source:
                     self._follow_value(self._base, target.path, target.record)
 
     def _may_call(self, caller: Place, callee: Place, among: int) -> bool:
-        """By names alone, through functions that ran in the same tests."""
+        """Whether `caller` may reach `callee` through the functions `among`, judged by names."""
         by_word: dict[str, list[Place]] = {}
         for place in self._map.places(among):
             *owners, name = place[1].split(".")
@@ -148,12 +145,12 @@ class Selector:
             targets = filter(None, (self._base.find(":".join(place)) for place in frontier))
             text = "".join(code_of(target.record.source) for target in targets if target.record)
             words = set(re.findall(r"\w+", text))
-            frontier = list({one for word in words for one in by_word.get(word, ())} - reached)
+            frontier = list({place for word in words for place in by_word.get(word, ())} - reached)
             reached.update(frontier)
         return callee in reached
 
     def _follow_value(self, tree: Tree, path: str, record: Record) -> None:
-        """A constant, class or type changed, or a definition came or went: follow its users."""
+        """Follow the users of a changed constant, class or type, or of a new or removed name."""
         module = tree.module(path)
         if not module or not self._first_visit((path, record.name)):
             return
@@ -180,40 +177,36 @@ class Selector:
                 self._follow_value(tree, user.path, user.record)
 
     def _users(self, tree: Tree, module: Module, record: Record) -> Iterator[Target]:
-        """The graph's users, and records that hold the name in quotes, as `getattr` takes it."""
+        """The records that refer to this one, or hold its name in quotes, as `getattr` takes it."""
         names = [use.name for use in self._index.used_by(tree, f"{module.path}:{record.name}")]
         quoted = re.compile(rf"""["']{re.escape(record.short_name)}["']""")
         mentions = [] if record.is_nameless else self._index.mentioning(tree, record.short_name)
         for file in tree.files(mentions):
             records = file.records if isinstance(file, Module) else ()
-            names += [f"{file.path}:{one.name}" for one in records if quoted.search(one.source)]
+            names += [f"{file.path}:{user.name}" for user in records if quoted.search(user.source)]
         found = filter(None, map(tree.find, dict.fromkeys(names)))
-        return (one for one in found if one.record and one.record.name != "__all__")
+        return (user for user in found if user.record and user.record.name != "__all__")
 
     def _add_neighbours(self, path: str) -> None:
-        """The tests that enter a module or name it."""
+        """Add the tests that enter a module or mention its name."""
         self._add(self._map.entering(self._map.mask_of_files([path])))
         mentions = self._index.mentioning(self._tree, dotted_name(path).rpartition(".")[2])
         self._add(filter(self._test_files.holds_tests, mentions))
 
     def _follow_module(self, path: str) -> None:
-        """What importing a module does has changed: follow everything that imports it."""
-        pending = [path]
+        """Add the tests of everything that imports a module whose import-time code changed."""
+        pending, test_files = [path], self._test_files
         while pending:
             path = pending.pop()
             if not self._first_visit((path, "")):
                 continue
             folder = f"{dirname(path)}/".lstrip("/")
             if basename(path) in ("conftest.py", "__init__.py"):
-                below = [one for one in self._test_files.test_modules if one.startswith(folder)]
-                if len(below) == len(self._test_files.test_modules):
-                    raise _Everything
-                pending += (
-                    p for p in self._tree.stamps if p.startswith(folder) and p[-3:] == ".py"
-                )
-            if self._test_files.holds_tests(path) or self._test_files.pytest.collects_examples(
-                path
-            ):
+                if all(module.startswith(folder) for module in test_files.test_modules):
+                    raise _NeedsWholeSuite
+                below = (other for other in self._tree.stamps if other.startswith(folder))
+                pending += (other for other in below if other.endswith(".py"))
+            if test_files.holds_tests(path) or test_files.pytest.collects_examples(path):
                 self._add([path])
             self._add(self._map.entering(self._map.mask_of_files([path])))
             tree = self._tree if path in self._tree else self._base
@@ -225,7 +218,7 @@ class Selector:
             return False
         self._followed.add(place)
         if len(self._followed) > _MAX_FOLLOWED:
-            raise _Everything
+            raise _NeedsWholeSuite
         return True
 
 

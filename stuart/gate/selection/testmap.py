@@ -1,13 +1,14 @@
 """Which records each test has been seen to enter.
 
-The map only grows while the environment stays the same. So it holds for every tree that it was
-taught on, and a discarded draft cannot make it forget.
+The map only grows while the environment stays the same. So it is valid for every tree that was
+traced, and a discarded draft cannot remove anything from it.
 """
 
 import json
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 from stuart.gate.pytest.outcomes import family_of
@@ -20,7 +21,7 @@ Place = tuple[str, str]
 Lines = Mapping[str, list[int]]
 
 UNSEEN: Place = ("", "")
-_REMEMBERS = re.compile(
+_MEMOISES = re.compile(
     r"^\s*(?:global\s|@[\w.]*(?:cache|memo|lazy|once|singleton)|cls\.\w+ = )"
     r"|(?:cache|memo|instance)\w*(?:\[.*\] = |\.setdefault\()",
     re.IGNORECASE | re.MULTILINE,
@@ -28,7 +29,7 @@ _REMEMBERS = re.compile(
 
 
 class TestMap:
-    """Sets of places are bit masks, which keeps a large suite's map small and quick to ask."""
+    """Sets of places are bit masks, which keeps a large suite's map small and quick to query."""
 
     __test__ = False
 
@@ -39,7 +40,7 @@ class TestMap:
         self.at_import = self.memoisers = 0
         self._digests: dict[str, str] = {}
         with suppress(OSError, ValueError, TypeError):
-            self._load(*json.loads(file.read_bytes()))
+            self._load()
 
     def __contains__(self, family: str) -> bool:
         return family in self._tests
@@ -55,7 +56,7 @@ class TestMap:
         return (place for place, bit in self._bits.items() if mask >> bit & 1)
 
     def entering(self, mask: int) -> list[str]:
-        """The tests that enter any of some places, those that enter least else first."""
+        """The tests that enter any place in `mask`, those that enter the fewest places first."""
         tests = [test for test, entered in self._tests.items() if entered & mask]
         return sorted(tests, key=lambda test: self._tests[test].bit_count())
 
@@ -65,8 +66,8 @@ class TestMap:
             mask |= self._tests.get(test, 0)
         return mask
 
-    def still_true_of(self, tree: Tree) -> list[str]:
-        """The tests that need no new trace on a tree that arrived without passing the gate."""
+    def still_traced(self, tree: Tree) -> list[str]:
+        """The tests whose trace is still valid for a tree that did not come through the gate."""
         now = {path: stamp.digest for path, stamp in tree.stamps.items()}
         changed = [path for path, digest in self._digests.items() if now.get(path) != digest]
         stale = set(self.entering(self.mask_of_files(changed)))
@@ -78,15 +79,13 @@ class TestMap:
     def learn(self, tree: Tree, traces: Mapping[str, tuple[Lines, Lines]]) -> None:
         paths = {path for trace in traces.values() for lines in trace for path in lines}
         modules = {file.path: file for file in tree.files(paths) if isinstance(file, Module)}
-        known: dict[tuple[str, int], int] = {}
+        mask_at = cache(lambda path, line: self._mask_at(path, modules.get(path), line))
 
         def mask_of(lines: Lines) -> int:
             mask = 0
             for path, numbers in lines.items():
                 for number in numbers:
-                    if (path, number) not in known:
-                        known[path, number] = self._admit(path, modules.get(path), number)
-                    mask |= known[path, number]
+                    mask |= mask_at(path, number)
             return mask
 
         for node, (entered, at_import) in traces.items():
@@ -95,7 +94,7 @@ class TestMap:
             self.at_import |= mask_of(at_import)
 
     def save(self, tree: Tree) -> None:
-        """Call this once every test's trace holds for `tree`."""
+        """Write the map to disk. Call this only when every test's trace is valid for `tree`."""
         self._digests = {path: stamp.digest for path, stamp in tree.stamps.items()}
         tests = {test: f"{mask:x}" for test, mask in self._tests.items()}
         masks = f"{self.at_import:x}", f"{self.memoisers:x}"
@@ -103,14 +102,9 @@ class TestMap:
         self._file.parent.mkdir(parents=True, exist_ok=True)
         write_atomically(self._file, saved.encode())
 
-    def _load(
-        self,
-        places: list[list[str]],
-        tests: dict[str, str],
-        at_import: str,
-        memoisers: str,
-        digests: dict[str, str],
-    ) -> None:
+    def _load(self) -> None:
+        """Changes nothing if the file is damaged."""
+        places, tests, at_import, memoisers, digests = json.loads(self._file.read_bytes())
         self._bits, self._tests, self.at_import, self.memoisers, self._digests = (
             {(path, name): bit for bit, (path, name) in enumerate(places)},
             {test: int(mask, 16) for test, mask in dict(tests).items()},
@@ -119,12 +113,12 @@ class TestMap:
             dict(digests),
         )
 
-    def _admit(self, path: str, module: Module | None, line: int) -> int:
+    def _mask_at(self, path: str, module: Module | None, line: int) -> int:
         position = module.position_at(line) if module else None
         record = module.records[position] if module and position is not None else None
         place = (path, record.qualname if record else "")
         mask = 1 << self._bits.setdefault(place, len(self._bits))
-        if record and record.kind is Kind.FUNCTION and _REMEMBERS.search(code_of(record.source)):
+        if record and record.kind is Kind.FUNCTION and _MEMOISES.search(code_of(record.source)):
             self.memoisers |= mask
         return mask
 

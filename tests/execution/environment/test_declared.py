@@ -73,6 +73,6 @@ def test_values_of_the_wrong_type_never_crash_or_become_paths():
         body = "".join(f"{key} = {chance.choice(values)}\n" for key in keys)
         header = chance.choice(["project", "tool.poetry", "dependency-groups"])
         reader = reader_of(tree_of({"pyproject.toml": f"[{header}]\n{body}"}))
-        assert all(one.name == "a" for one in declared(reader).main)
+        assert all(requirement.name == "a" for requirement in declared(reader).main)
         if stated := identity(reader):
             assert not any(".." in name for name in [*stated.dist_info(), *stated.scripts()])

@@ -14,7 +14,7 @@ from tests.support.environments import (
     install_copy,
     make_venv,
     make_wheel,
-    said,
+    printed_by,
     use_only_wheels_in,
 )
 from tests.support.trees import tree_of, write_files
@@ -31,7 +31,7 @@ def layout(tmp_path):
     return Layout(tmp_path / "project")
 
 
-def test_a_live_bench_gets_the_declared_packages_and_their_commands(layout, wheels):
+def test_a_live_executor_gets_the_declared_packages_and_their_commands(layout, wheels):
     make_wheel(wheels, "alpha", requires=["beta"], scripts="alpha = alpha:main")
     make_wheel(wheels, "beta", "2.0")
     tree = tree_of(
@@ -49,7 +49,7 @@ def test_a_live_bench_gets_the_declared_packages_and_their_commands(layout, whee
         assert installed == ["alpha==1.0", "beta==2.0", "pytest==8.0"]
         assert executor.fingerprint != before
         code = "import beta, importlib.metadata as m; print(beta.VERSION, m.version('shop'))"
-        assert said(executor, tree, code) == "2.0 4"
+        assert printed_by(executor, tree, code) == "2.0 4"
         assert executor.run(tree, ["alpha"]).output == "1.0\n"
     notices = " ".join(event.text for event in events if isinstance(event, Notice))
     assert "unobtainable" in notices and "--index-url" in notices and "dummy" not in notices
@@ -68,7 +68,7 @@ def test_nothing_that_a_project_names_runs_outside_the_sandbox(
     with pytest.raises(StuartError, match="built"):
         install_declared(layout, tree_of({"requirements.txt": "hooked\nbuilt"}), ignore)
     assert not (tmp_path / "ran").exists()
-    assert Executor(layout, Settings()).has_package("hooked")
+    assert Executor(layout, Settings()).interpreter.has_package("hooked")
 
 
 def test_a_projects_own_environment_is_added_to_and_never_changed(layout, wheels):
@@ -80,7 +80,9 @@ def test_a_projects_own_environment_is_added_to_and_never_changed(layout, wheels
     assert install_declared(layout, tree, ignore) == ["alpha==1.0", "pytest==8.0"]
     with Executor(layout, Settings()) as executor:
         code = "import alpha, beta; print(alpha.VERSION, beta.VERSION)"
-        assert said(executor, tree, code) == "1.0 theirs" and executor.has_package("pytest")
+        assert printed_by(
+            executor, tree, code
+        ) == "1.0 theirs" and executor.interpreter.has_package("pytest")
     assert sorted(os.listdir(site)) == before
 
 

@@ -11,9 +11,9 @@ from tests.support.trees import write_files
 
 def test_the_setting_wins_then_the_venv_then_the_managed_one_then_stuarts(tmp_path):
     layout = Layout(tmp_path)
-    assert choose(layout, None).source is InterpreterKind.OWN
+    assert choose(layout, None).kind is InterpreterKind.OWN
     make_venv(managed_folder(layout))
-    assert choose(layout, None).source is InterpreterKind.MANAGED
+    assert choose(layout, None).kind is InterpreterKind.MANAGED
     make_venv(tmp_path / ".venv")
     assert choose(layout, None).python == tmp_path / ".venv/bin/python"
     make_venv(tmp_path / "env")

@@ -15,7 +15,7 @@ def main() -> None:
     package = sys.modules[PACKAGE] = type(sys)(PACKAGE)
     package.__path__ = [here]
     if sys.argv[1:]:
-        importlib.import_module(f"{PACKAGE}.session").run_cold(*sys.argv[1:])
+        importlib.import_module(f"{PACKAGE}.session").run_fresh(*sys.argv[1:])
     else:
         importlib.import_module(f"{PACKAGE}.server").serve()
 

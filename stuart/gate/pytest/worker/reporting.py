@@ -11,6 +11,7 @@ from typing import Any
 
 import pytest
 
+from .protocol import RunRequest
 from .tracing import TRACE, family_of, ungrouped
 
 _TEXT_KEPT = 12_000
@@ -18,20 +19,17 @@ _PRINTED_KEPT = 600
 _encode = JSONEncoder().encode
 
 
-class Chooser:
-    """Prunes pytest's own collection. Naming files instead would bypass the project's settings.
+class CollectionFilter:
+    """Prunes and orders pytest's collection. Naming files would bypass the project's settings."""
 
-    `only` lists files and tests in the order to run them. `skip` lists what is already dealt with.
-    """
-
-    def __init__(self, root: str, request: dict[str, Any]) -> None:
-        self._workers, self._skip = request["workers"], set(request["skip"])
-        self._skipped_paths = {os.path.join(root, n) for n in self._skip if "::" not in n}
-        self._everything = request["only"] is None
-        self._ranks = {name: rank for rank, name in enumerate(request["only"] or ())}
+    def __init__(self, root: str, request: RunRequest) -> None:
+        self._workers, self._skip = request.plan.workers, set(request.skip)
+        self._skipped_paths = {os.path.join(root, node) for node in self._skip if "::" not in node}
+        self._everything = request.plan.only is None
+        self._ranks = {name: rank for rank, name in enumerate(request.plan.only or ())}
         files = {Path(root, name.partition("::")[0]) for name in self._ranks}
         nodes = [name.split("::") for name in self._ranks]
-        self._holders = {"::".join(parts[:end]) for parts in nodes for end in range(2, len(parts))}
+        self._classes = {"::".join(parts[:end]) for parts in nodes for end in range(2, len(parts))}
         self._paths = {str(path) for file in files for path in (file, *file.parents)}
 
     @pytest.hookimpl(tryfirst=True)
@@ -50,7 +48,7 @@ class Chooser:
     def pytest_pycollect_makeitem(self, collector: Any, name: str, obj: object) -> list[Any] | None:
         node = f"{collector.nodeid}::{name}"
         # A plugin can make a function hold tests, as a class does.
-        wanted = node in self._holders or self._rank(node) is not None
+        wanted = node in self._classes or self._rank(node) is not None
         return None if wanted or type(obj) is not type(family_of) else []
 
     @pytest.hookimpl(trylast=True)
@@ -72,12 +70,12 @@ class Chooser:
 class Reporter:
     """Sends an event before and after everything that can hang or crash."""
 
-    def __init__(self, events: int, request: dict[str, Any]) -> None:
+    def __init__(self, events: int, request: RunRequest) -> None:
         self._events, self._process = events, getpid()
-        self._stop_early, self._tolerated = request["stop_early"], set(request["tolerated"])
+        self._plan, self._tolerated = request.plan, set(request.plan.tolerated or ())
         self._reports: dict[str, list[Any]] = {}
         self._session: Any = None
-        self._id: Callable[[str], str] = ungrouped if request["workers"] else str
+        self._id: Callable[[str], str] = ungrouped if request.plan.workers else str
 
     def send(self, *event: object) -> None:
         if getpid() == self._process:
@@ -116,7 +114,7 @@ class Reporter:
         if report.when not in ("setup", "call"):
             reports = self._reports.pop(node)
             status, cause = _status(reports)
-            self._result(node, status, sum(one.duration for one in reports), cause)
+            self._result(node, status, sum(phase.duration for phase in reports), cause)
 
     def pytest_internalerror(self, excrepr: object) -> None:
         self.send("broken", _clipped(str(excrepr)))
@@ -126,7 +124,7 @@ class Reporter:
 
     def _result(self, node: str, status: str, seconds: float, cause: Any) -> None:
         self.send("result", node, status, round(seconds, 4), *(_explained(cause) if cause else ()))
-        if self._stop_early and status in ("failed", "error") and node not in self._tolerated:
+        if self._plan.stop_early and status in ("failed", "error") and node not in self._tolerated:
             self.send("halt")
             self._session.shouldfail = "a test failed"
 

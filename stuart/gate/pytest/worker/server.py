@@ -1,4 +1,4 @@
-"""Imports pytest once, then forks for each request and holds that run to its deadlines.
+"""Imports pytest once, then forks for each request and kills a run that passes its deadline.
 
 Requests arrive on stdin and events leave on stdout, one JSON value a line.
 """
@@ -13,9 +13,10 @@ import select
 import signal
 import sys
 import time
-from typing import IO, Any
+from typing import IO
 
 from . import session
+from .protocol import RunRequest
 
 _OUTPUT_KEPT = 16_000
 _PR_SET_CHILD_SUBREAPER = 36
@@ -28,22 +29,22 @@ def serve() -> None:
     os.dup2(nothing, 0)
     os.dup2(nothing, 1)
     _adopt_orphans()
-    warm = session.warm_up()
+    imported = session.warm_up()
     gc.collect()
     gc.freeze()
-    _send(replies, ["ready"])
+    _send(replies, "ready")
     for line in requests:
-        _send(replies, ["exit", _supervise(json.loads(line), warm, requests, replies)])
+        _supervise(RunRequest.decode(line), imported, requests, replies)
 
 
-def _send(replies: IO[bytes], event: list[Any]) -> None:
+def _send(replies: IO[bytes], *event: object) -> None:
     replies.write(json.dumps(event).encode() + b"\n")
     replies.flush()
 
 
 def _supervise(
-    request: dict[str, Any], warm: session.Warmth, requests: IO[bytes], replies: IO[bytes]
-) -> dict[str, Any]:
+    request: RunRequest, imported: frozenset[str] | None, requests: IO[bytes], replies: IO[bytes]
+) -> None:
     (events, events_end), (output, output_end) = os.pipe(), os.pipe()
     child = os.fork()
     if child == 0:
@@ -52,7 +53,7 @@ def _supervise(
         os.dup2(output_end, 2)
         for descriptor in (events, output, output_end, requests.fileno(), replies.fileno()):
             os.close(descriptor)
-        session.run_forked(request, events_end, warm)
+        session.run_forked(request, events_end, imported)
     os.close(events_end)
     os.close(output_end)
     relay = _Relay(events, output, replies, request)
@@ -60,31 +61,29 @@ def _supervise(
         status = relay.until_exit(child, requests.fileno())
         if status is None and not relay.finished:
             os.kill(child, session.DUMP_STACK)
-            relay.drain(patience=0.2)
+            relay.drain(wait=0.2)
     finally:
         _kill_descendants(child)
     relay.drain()
     os.close(events)
     os.close(output)
-    return {
-        "status": None if status is None else os.waitstatus_to_exitcode(status),
-        "output": relay.output.decode(errors="replace"),
-    }
+    code = None if status is None else os.waitstatus_to_exitcode(status)
+    _send(replies, "exit", code, relay.output.decode(errors="replace"))
 
 
 class _Relay:
-    """Passes whole events on, and keeps the end of what the run prints."""
+    """Forwards the run's events to Stuart, and keeps the end of what the run prints."""
 
-    def __init__(self, events: int, output: int, replies: IO[bytes], request: dict[str, Any]):
+    def __init__(self, events: int, output: int, replies: IO[bytes], request: RunRequest):
         self._events, self._replies, self._request = events, replies, request
         self._open = [events, output]
         self._partial = b""
-        self._deadline: float = time.monotonic() + request["import_timeout"]
+        self._deadline = time.monotonic() + request.import_timeout
         self.output = b""
         self.finished = False
 
     def until_exit(self, child: int, requests: int) -> int | None:
-        """The run's wait status, or None if it is still there.
+        """The run's wait status, or None if it is still running.
 
         A test's children may hold the pipes open, so this waits on the process.
         """
@@ -100,10 +99,10 @@ class _Relay:
                 return status
         return None
 
-    def drain(self, patience: float = 0) -> None:
+    def drain(self, wait: float = 0) -> None:
         stop = time.monotonic() + 1
         while self._open and time.monotonic() < stop:
-            ready = select.select(self._open, [], [], patience)[0]
+            ready = select.select(self._open, [], [], wait)[0]
             if not ready:
                 return
             for descriptor in ready:
@@ -118,15 +117,15 @@ class _Relay:
         else:
             whole, line_end, self._partial = (self._partial + data).rpartition(b"\n")
             if line_end:
-                self._pass_on(whole)
+                self._forward(whole)
 
-    def _pass_on(self, lines: bytes) -> None:
+    def _forward(self, lines: bytes) -> None:
         self._replies.write(lines + b"\n")
         self._replies.flush()
         last = lines.rpartition(b"\n")[2]
         self.finished = last.startswith(b'["done"')
-        limit = "timeout" if last.startswith(b'["start"') else "import_timeout"
-        self._deadline = time.monotonic() + self._request[limit]
+        request, in_test = self._request, last.startswith(b'["start"')
+        self._deadline = time.monotonic() + (request.timeout if in_test else request.import_timeout)
 
 
 def _adopt_orphans() -> None:
@@ -138,12 +137,11 @@ def _adopt_orphans() -> None:
 
 
 def _kill_descendants(child: int) -> None:
-    """Ends the run's group, then whatever left the group and was adopted."""
+    """Kills the run's process group, then any process that left it and was adopted by us."""
     with contextlib.suppress(ProcessLookupError, PermissionError):
         os.killpg(child, signal.SIGKILL)
     with contextlib.suppress(ChildProcessError):
         os.waitpid(child, 0)
-
     with contextlib.suppress(ChildProcessError):
         while True:
             if os.waitpid(-1, os.WNOHANG)[0]:

@@ -1,4 +1,4 @@
-"""One pytest session on the work tree, in a fork of the worker or in a fresh interpreter."""
+"""Runs pytest once on the work tree, in a fork of the worker or in a fresh interpreter."""
 
 from __future__ import annotations
 
@@ -13,7 +13,10 @@ import sys
 import sysconfig
 import tempfile
 import traceback
-from typing import Any, NamedTuple, NoReturn
+from collections.abc import Iterator
+from importlib.util import find_spec
+
+from .protocol import RunRequest
 
 DUMP_STACK = signal.SIGUSR2
 _HERE = os.path.dirname(os.path.abspath(__file__))
@@ -21,15 +24,11 @@ _TRACING = "_stuart_tracing"
 _OLDEST_PYTEST = 7
 
 
-class Warmth(NamedTuple):
-    """Whether a fork can be trusted at all, and the top-level modules that it already holds."""
+def warm_up() -> frozenset[str] | None:
+    """Runs one empty test, so that pytest and its plugins are imported as pytest imports them.
 
-    usable: bool
-    modules: frozenset[str]
-
-
-def warm_up() -> Warmth:
-    """Runs one empty test, so that pytest and its plugins are imported as pytest imports them."""
+    Returns the top-level modules now imported, or None if tests cannot run in a fork.
+    """
     root, variables, path = os.getcwd(), dict(os.environ), list(sys.path)
     try:
         import pytest
@@ -41,7 +40,7 @@ def warm_up() -> Warmth:
             settings = _write(folder, "pytest.ini", "")
             usable = pytest.main(["-c", settings, f"--confcutdir={folder}", test]) == 0
     except (Exception, SystemExit):
-        # A cold run will meet the same trouble, and report it.
+        # A run in a fresh interpreter will meet the same error, and report it.
         usable = False
     sys.modules.pop("test_stuart_warm_up", None)
     sys.path[:] = path
@@ -52,85 +51,94 @@ def warm_up() -> Warmth:
         file.startswith(root + os.sep) and not file.startswith((*installed, _HERE))
         for file in _loaded_files().values()
     )
-    return Warmth(usable and not holds_project, frozenset(n.split(".")[0] for n in sys.modules))
+    modules = frozenset(name.partition(".")[0] for name in sys.modules)
+    return modules if usable and not holds_project else None
 
 
-def run_forked(request: dict[str, Any], events: int, warm: Warmth) -> NoReturn:
-    try:
+def run_forked(request: RunRequest, events: int, imported: frozenset[str] | None) -> None:
+    with _then_exit():
         scratch = tempfile.mkdtemp(prefix="stuart-")
-        shadowed = warm.modules & _top_level_names(os.getcwd())
+        can_fork = imported is not None and imported.isdisjoint(_top_level_names(os.getcwd()))
         # xdist hands its workers the import path that it saw when it was itself imported.
-        if warm.usable and not request["workers"] and not shadowed:
+        if can_fork and not request.plan.workers:
             _run(request, events, scratch)
         else:
             os.set_inheritable(events, True)
             saved = _write(scratch, "request.json", json.dumps(request))
             main = os.path.join(_HERE, "__main__.py")
             os.execv(sys.executable, [sys.executable, main, saved, str(events)])
-    except BaseException:
-        traceback.print_exc()
-    _leave()
 
 
-def run_cold(saved: str, events: str) -> NoReturn:
+def run_fresh(saved: str, events: str) -> None:
     os.set_inheritable(int(events), False)
-    try:
-        with open(saved, encoding="utf-8") as file:
-            request = json.load(file)
+    with _then_exit():
+        with open(saved, "rb") as file:
+            request = RunRequest.decode(file.read())
         _run(request, int(events), os.path.dirname(saved))
+
+
+@contextlib.contextmanager
+def _then_exit() -> Iterator[None]:
+    """Ends the process after the block, without waiting for threads that tests left behind."""
+    try:
+        yield
     except BaseException:
         traceback.print_exc()
-    _leave()
-
-
-def _leave() -> NoReturn:
-    """Exits without waiting for threads that tests left behind."""
     with contextlib.suppress(Exception):
         sys.stdout.flush()
         sys.stderr.flush()
     os._exit(1)
 
 
-def _run(request: dict[str, Any], events: int, scratch: str) -> None:
+def _run(request: RunRequest, events: int, scratch: str) -> None:
     root = os.getcwd()
     faulthandler.register(DUMP_STACK, os.dup(2), all_threads=True)
     sys.path[:0] = _import_roots(root)
     importlib.invalidate_caches()
+    if not find_spec("pytest"):
+        _give_up(events, "ModuleNotFoundError: No module named 'pytest'")
     import pytest
 
     version = int(pytest.__version__.split(".")[0])
     if version < _OLDEST_PYTEST:
-        raise SystemExit(f"pytest {pytest.__version__} is too old: Stuart needs 7 or newer")
+        problem = f"SystemExit: pytest {pytest.__version__} is too old: Stuart needs 7 or newer"
+        _give_up(events, problem)
     from . import reporting, tracing
 
     reporter = reporting.Reporter(events, request)
-    plugins: list[object] = [reporter, reporting.Chooser(root, request)]
-    arguments = _arguments(request, root, scratch, version)
-    if request["trace"] and request["workers"]:
+    plugins: list[object] = [reporter, reporting.CollectionFilter(root, request)]
+    arguments, trace = _arguments(request, root, scratch, version), request.plan.trace
+    if trace and request.plan.workers:
         shutil.copy(tracing.__file__, os.path.join(scratch, f"{_TRACING}.py"))
-        _write(scratch, f"{_TRACING}.json", json.dumps([root, request["trace"]]))
+        _write(scratch, f"{_TRACING}.json", json.dumps([root, *trace]))
         sys.path.append(scratch)
         arguments += ["-p", _TRACING]
-    elif request["trace"]:
-        plugins.append(tracing.Tracer(root, request["trace"]))
-    sys.argv = [os.path.join(os.path.dirname(pytest.__file__), "__main__.py"), *request["args"]]
+    elif trace:
+        plugins.append(tracing.Tracer(root, *trace))
+    sys.argv = [os.path.join(os.path.dirname(pytest.__file__), "__main__.py"), *request.arguments]
     status = int(pytest.main(arguments, plugins))
     sys.stdout.flush()
     sys.stderr.flush()
-    reporter.send("done", status, _strays(root) if request["check_origins"] else {})
+    reporter.send("done", status, _loaded_elsewhere(root) if request.check_origins else {})
 
 
-def _arguments(request: dict[str, Any], root: str, scratch: str, version: int) -> list[str]:
+def _give_up(events: int, problem: str) -> None:
+    os.write(events, json.dumps(["unusable", problem]).encode() + b"\n")
+    raise SystemExit(problem)
+
+
+def _arguments(request: RunRequest, root: str, scratch: str, version: int) -> list[str]:
     """Without `-c` and `--confcutdir`, pytest would read files in the folders above."""
-    readable = [n for n in request["settings"] if version >= 9 or not n.endswith("pytest.toml")]
+    files = request.settings_files
+    readable = [path for path in files if version >= 9 or not path.endswith("pytest.toml")]
     settings = readable[0] if readable else _write(scratch, "pytest.ini", "")
     return [
         *("-c", settings, f"--rootdir={root}", f"--confcutdir={root}"),
-        *request["args"],
+        *request.arguments,
         *("-o", f"cache_dir={os.path.join(scratch, 'cache')}"),
         *("--continue-on-collection-errors", "--maxfail=0"),
         *("--tb=native", "--color=no", "--no-header", "--no-summary"),
-        *(["-n", str(request["workers"])] if request["workers"] else []),
+        *(["-n", str(request.plan.workers)] if request.plan.workers else []),
     ]
 
 
@@ -150,11 +158,11 @@ def _top_level_names(root: str) -> set[str]:
 
 def _loaded_files() -> dict[str, str]:
     # Asking a lazy module for an attribute would load it.
-    plain = [(n, m) for n, m in list(sys.modules.items()) if type(m) is type(sys)]
+    plain = [item for item in list(sys.modules.items()) if type(item[1]) is type(sys)]
     return {name: file for name, module in plain if (file := vars(module).get("__file__"))}
 
 
-def _strays(root: str) -> dict[str, str]:
+def _loaded_elsewhere(root: str) -> dict[str, str]:
     """The project's modules that were loaded from somewhere other than the work tree."""
     names, library = _top_level_names(root), os.path.dirname(os.__file__)
     return {

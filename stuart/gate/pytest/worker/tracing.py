@@ -54,7 +54,10 @@ def pytest_addoption(pluginmanager: Any) -> None:
 
 
 class _Watcher:
-    """Collects code objects while it is on."""
+    """Collects the code objects that are entered between a subclass's `on` and `off`.
+
+    `take` returns and forgets them, and is called while off. `blind` means that some were missed.
+    """
 
     def __init__(self, root: str) -> None:
         self._root = root + os.sep
@@ -70,30 +73,17 @@ class _Watcher:
             self._files[file] = full[len(self._root) :] if own else ""
         return self._files[file]
 
-    def take(self) -> list[CodeType]:
-        """Hands over what it has collected. Call it while off."""
-        raise NotImplementedError
-
-    def on(self) -> None:
-        raise NotImplementedError
-
-    def off(self) -> None:
-        raise NotImplementedError
-
 
 class _Monitor(_Watcher):
-    """Python 3.12 and newer. Other code is switched off once, and never costs again."""
+    """For Python 3.12 and newer. Code outside the project is disabled on its first event."""
 
     def __init__(self, root: str) -> None:
         super().__init__(root)
         self._held: dict[int, CodeType] = {}
         monitoring = vars(sys)["monitoring"]
-        entered, files, path_of, disable = (
-            self._entered,
-            self._files,
-            self.path_of,
-            monitoring.DISABLE,
-        )
+        # Locals, because the callback runs on every call.
+        entered, files, path_of = self._entered, self._files, self.path_of
+        hash_of, disable = object.__hash__, monitoring.DISABLE
 
         def started(code: CodeType, offset: int) -> object:
             if files.get(code.co_filename) or path_of(code.co_filename):
@@ -101,7 +91,6 @@ class _Monitor(_Watcher):
                 return None
             return disable
 
-        hash_of = object.__hash__
         monitoring.use_tool_id(_MONITORING_TOOL, "stuart")
         monitoring.register_callback(_MONITORING_TOOL, monitoring.events.PY_START, started)
         monitoring.set_events(_MONITORING_TOOL, monitoring.events.PY_START)
@@ -111,7 +100,7 @@ class _Monitor(_Watcher):
         self._entered.update(self._held)
 
     def off(self) -> None:
-        """Changing the events would instrument all code again, so set aside what is wanted."""
+        """Only takes a copy, since changing the events would instrument all code again."""
         self._held = self._entered.copy()
 
     def take(self) -> list[CodeType]:
@@ -120,7 +109,7 @@ class _Monitor(_Watcher):
 
 
 class _Profiler(_Watcher):
-    """Older Pythons. The C profiler is quicker than `settrace`, and leaves that to coverage."""
+    """For older Pythons. The C profiler is quicker than `settrace`, which coverage needs."""
 
     def __init__(self, root: str) -> None:
         super().__init__(root)
@@ -148,17 +137,14 @@ class _Profiler(_Watcher):
 
 
 class Tracer:
-    """Attaches what a test entered, with all its parameters, to its last report.
+    """Attaches the functions that a test entered, in any of its cases, to its last report."""
 
-    `wanted` has `only` or `but`: the files and tests to trace, or the tests to leave out.
-    """
-
-    def __init__(self, root: str, wanted: dict[str, list[str]]) -> None:
-        self._watcher = (_Monitor if hasattr(sys, "monitoring") else _Profiler)(root)
-        self._only = set(wanted["only"]) if "only" in wanted else None
+    def __init__(self, root: str, only: Iterable[str] | None, excluded: Iterable[str]) -> None:
+        self._watcher = _Monitor(root) if hasattr(sys, "monitoring") else _Profiler(root)
+        self._only = None if only is None else set(only)
         self._only_files = {name.partition("::")[0] for name in self._only or ()}
-        self._but = set(wanted.get("but", ()))
-        self._open: list[set[Place] | None] = [None]
+        self._excluded = set(excluded)
+        self._stack: list[set[Place] | None] = [None]
         self._owner: set[Place] = set()
         self._at_import: set[Place] = set()
         self._by_file: dict[str, set[Place]] = {}
@@ -170,16 +156,16 @@ class Tracer:
         sys.addaudithook(self._audit)
 
     def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
-        if event in _STARTS_PROCESS and self._open[-1] is not None:
+        if event in _STARTS_PROCESS and self._stack[-1] is not None:
             program = os.path.basename(str(arguments[0])) if arguments else ""
             self._watcher.blind |= program not in _RUNS_NO_PYTHON
 
     def _watching(self, places: set[Place] | None) -> Iterator[None]:
-        """Sends what is entered to `places`, or nowhere, until the hook ends."""
-        self._switch(self._open[-1], places)
-        self._open.append(places)
+        """Records entered functions in `places`, or nowhere, until the wrapped hook ends."""
+        self._switch(self._stack[-1], places)
+        self._stack.append(places)
         yield
-        self._switch(self._open.pop(), self._open[-1])
+        self._switch(self._stack.pop(), self._stack[-1])
 
     def _switch(self, old: set[Place] | None, new: set[Place] | None) -> None:
         if old is new:
@@ -188,16 +174,15 @@ class Tracer:
             self._watcher.off()
         if new is not None:
             if new is not self._owner:
-                self._settle()
+                self._flush()
                 self._owner = new
             self._watcher.on()
 
-    def _settle(self) -> None:
-        """Gives what the watcher holds to the set that it was last watching for."""
+    def _flush(self) -> None:
+        """Moves what the watcher has collected into the set that it was last recording for."""
         watcher, places, processes = self._watcher, self._owner, _processes_made()
-        own = [
-            (path, code) for code in watcher.take() if (path := watcher.path_of(code.co_filename))
-        ]
+        entered = watcher.take()
+        own = [(path, code) for code in entered if (path := watcher.path_of(code.co_filename))]
         found = {(path, code.co_firstlineno) for path, code in own if code.co_name != "<module>"}
         if watcher.blind or self._processes != processes:
             places.add(UNSEEN)
@@ -210,8 +195,8 @@ class Tracer:
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_load_initial_conftests(self) -> Any:
-        modules = [vars(one) for one in list(sys.modules.values()) if type(one) is type(sys)]
-        files: Iterable[str] = (module.get("__file__") or "" for module in modules)
+        modules = [module for module in list(sys.modules.values()) if type(module) is type(sys)]
+        files = (vars(module).get("__file__") for module in modules)
         early = {self._watcher.path_of(file) for file in files if file}
         self._at_import |= {(path, WHOLE_FILE) for path in early if path}
         yield from self._watching(self._at_import)
@@ -232,9 +217,9 @@ class Tracer:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_pycollect_makeitem(self) -> None:
-        """The file has been imported. The rest is pytest's own work, and there is a lot of it."""
-        self._switch(self._open[-1], None)
-        self._open[-1] = None
+        """Stops recording once the file is imported: the rest is pytest's own, slow to trace."""
+        self._switch(self._stack[-1], None)
+        self._stack[-1] = None
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_fixture_setup(self, fixturedef: Any) -> Any:
@@ -251,12 +236,10 @@ class Tracer:
         self._is_last_case = nextitem is None or family_of(nextitem.nodeid) != family
         self._fixtures.update(getattr(item, "fixturenames", ()))
         if family != self._family:
-            path = family.partition("::")[0]
-            chosen = self._only is None or not self._only.isdisjoint(
-                (family, ungrouped(family), path)
-            )
+            names = (family, ungrouped(family), family.partition("::")[0])
+            chosen = self._only is None or not self._only.isdisjoint(names)
             self._family = family
-            self._test = set() if chosen and family not in self._but else None
+            self._test = set() if chosen and family not in self._excluded else None
 
     @pytest.hookimpl(hookwrapper=True, trylast=True)
     def pytest_runtest_call(self, item: Any) -> Any:
@@ -273,7 +256,7 @@ class Tracer:
             return
         fixtures, self._fixtures = self._fixtures, set()
         if self._test is not None:
-            self._settle()
+            self._flush()
             self._test |= self._by_file.get(self._family.partition("::")[0], set())
             self._test.update(*(self._by_fixture.get(name, ()) for name in fixtures))
             setattr(report, TRACE, [_by_path(self._test), _by_path(self._at_import)])

@@ -14,7 +14,7 @@ from stuart.execution.executor import Executor
 from stuart.execution.sandbox.mounts import Bind, Cover, Link, arranged, links_along
 from stuart.layout import Layout
 from stuart.settings import Settings
-from tests.support.environments import MODES, needs_bubblewrap, processes_with, said
+from tests.support.environments import MODES, needs_bubblewrap, printed_by, processes_with
 from tests.support.trees import tree_of, write_files
 
 TREE = tree_of({"a.py": "X = 1\n"})
@@ -27,7 +27,7 @@ print("started", flush=True)
 
 
 @pytest.fixture
-def bench_with(tmp_path):
+def executor_with(tmp_path):
     benches = []
 
     def make(emit=lambda event: None, **settings):
@@ -47,36 +47,38 @@ def word():
 
 @needs_bubblewrap
 @pytest.mark.parametrize("network", [False, True])
-def test_a_listener_is_reached_only_when_the_network_is_on(bench_with, network):
+def test_a_listener_is_reached_only_when_the_network_is_on(executor_with, network):
     with socket.create_server(("127.0.0.1", 0)) as listener:
         code = f"import socket; print(socket.socket().connect_ex({listener.getsockname()}) == 0)"
-        assert said(bench_with(network=network), TREE, code) == str(network)
+        assert printed_by(executor_with(network=network), TREE, code) == str(network)
 
 
 @needs_bubblewrap
-def test_a_command_can_serve_itself_on_loopback(bench_with):
+def test_a_command_can_serve_itself_on_loopback(executor_with):
     code = (
         "import socket; s = socket.create_server(('127.0.0.1', 0));"
         "print(socket.socket().connect_ex(s.getsockname()))"
     )
-    assert said(bench_with(), TREE, code) == "0"
+    assert printed_by(executor_with(), TREE, code) == "0"
 
 
 @needs_bubblewrap
-def test_home_the_project_folder_and_other_files_are_not_there(bench_with, tmp_path, monkeypatch):
+def test_home_the_project_folder_and_other_files_are_not_there(
+    executor_with, tmp_path, monkeypatch
+):
     monkeypatch.setenv("HOME", str(tmp_path / "home"))
     names = ["home/notes", "beside", "project/.env", "project/stuart.db", "project/rendered/.env"]
     write_files(tmp_path, dict.fromkeys(names, "dummy"))
     paths = [str(tmp_path / name) for name in names]
     code = f"import os; print([*filter(os.path.exists, {paths})], os.listdir(os.getenv('HOME')))"
-    assert said(bench_with(), TREE, code) == "[] []"
+    assert printed_by(executor_with(), TREE, code) == "[] []"
 
 
 @needs_bubblewrap
-def test_writes_never_reach_the_real_folders(bench_with, tmp_path):
+def test_writes_never_reach_the_real_folders(executor_with, tmp_path):
     write_files(tmp_path, {"project/rendered/a.py": "X = 0\n", "shown/file": "kept"})
-    executor = bench_with()
-    executor.lay(TREE)
+    executor = executor_with()
+    executor.write_tree(TREE)
     script = f"echo x > a.py; echo x > {tmp_path}/new; echo x > {tmp_path}/shown/file"
     assert executor.start(["sh", "-c", script], read_only=[tmp_path / "shown"]).wait() != 0
     assert (executor.host_root / "a.py").read_text() == "x\n"
@@ -86,39 +88,41 @@ def test_writes_never_reach_the_real_folders(bench_with, tmp_path):
 
 
 @pytest.mark.parametrize("mode", MODES)
-def test_keys_are_not_inherited_and_bytecode_is_cached(bench_with, monkeypatch, mode):
+def test_keys_are_not_inherited_and_bytecode_is_cached(executor_with, monkeypatch, mode):
     monkeypatch.setenv("OPENAI_API_KEY", "dummy-key")
     monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")
-    executor = bench_with(sandbox=mode)
-    assert "dummy-key" not in said(executor, TREE, "import a, os; print(os.environ)")
+    executor = executor_with(sandbox=mode)
+    assert "dummy-key" not in printed_by(executor, TREE, "import a, os; print(os.environ)")
     assert list(executor.host_root.glob("__pycache__/a.*.pyc"))
 
 
 @pytest.mark.parametrize("mode", MODES)
-def test_memory_is_capped(bench_with, mode):
-    executor = bench_with(sandbox=mode, memory_mb=128)
-    assert said(executor, TREE, "print(len(bytes(16 << 20)))") == str(16 << 20)
-    assert "MemoryError" in said(executor, TREE, "bytes(256 << 20)")
+def test_memory_is_capped(executor_with, mode):
+    executor = executor_with(sandbox=mode, memory_mb=128)
+    assert printed_by(executor, TREE, "print(len(bytes(16 << 20)))") == str(16 << 20)
+    assert "MemoryError" in printed_by(executor, TREE, "bytes(256 << 20)")
 
 
 @pytest.mark.parametrize("mode", MODES)
-def test_a_detached_child_neither_delays_the_result_nor_survives(bench_with, mode, word):
-    result = bench_with(sandbox=mode).run(TREE, ["python", "-c", DETACH, word], timeout=60)
+def test_a_detached_child_neither_delays_the_result_nor_survives(executor_with, mode, word):
+    result = executor_with(sandbox=mode).run(TREE, ["python", "-c", DETACH, word], timeout=60)
     assert (result.exit_code, result.output, result.timed_out) == (0, "started\n", False)
     assert not processes_with(word)
 
 
 @pytest.mark.parametrize("mode", MODES)
-def test_a_command_that_runs_too_long_is_stopped(bench_with, mode, word):
-    result = bench_with(sandbox=mode).run(TREE, ["sh", "-c", f"sleep 120; : {word}"], timeout=0.1)
+def test_a_command_that_runs_too_long_is_stopped(executor_with, mode, word):
+    result = executor_with(sandbox=mode).run(
+        TREE, ["sh", "-c", f"sleep 120; : {word}"], timeout=0.1
+    )
     assert result.timed_out and result.exit_code != 0
     assert not processes_with(word)
 
 
 @pytest.mark.parametrize("mode", MODES)
-def test_a_command_outlives_the_thread_that_started_it(bench_with, mode):
-    executor, started = bench_with(sandbox=mode), []
-    executor.lay(TREE)
+def test_a_command_outlives_the_thread_that_started_it(executor_with, mode):
+    executor, started = executor_with(sandbox=mode), []
+    executor.write_tree(TREE)
 
     def start():
         started.append(executor.start(["cat"], stdin=subprocess.PIPE, stdout=subprocess.PIPE))
@@ -153,16 +157,16 @@ def test_commands_die_when_stuart_is_killed(tmp_path, mode, word):
     assert not processes_with(word)
 
 
-def test_long_output_keeps_its_start_and_end(bench_with):
+def test_long_output_keeps_its_start_and_end(executor_with):
     code = "print('first'); print('x' * 5_000_000); print('last')"
-    result = bench_with().run(TREE, ["python", "-c", code], output_limit=1000)
+    result = executor_with().run(TREE, ["python", "-c", code], output_limit=1000)
     assert result.truncated and len(result.output) < 1100
     assert result.output.startswith("first") and result.output.endswith("last\n")
 
 
 @pytest.mark.parametrize("mode", MODES)
-def test_arguments_stay_text_and_a_missing_program_is_a_result(bench_with, mode):
-    executor = bench_with(sandbox=mode)
+def test_arguments_stay_text_and_a_missing_program_is_a_result(executor_with, mode):
+    executor = executor_with(sandbox=mode)
     assert executor.run(TREE, ["echo", "$HOME; `id`", "--bind"]).output == "$HOME; `id` --bind\n"
     assert executor.run(TREE, ["no-such-program"]).exit_code == 127
     assert executor.run(TREE, ["sh", "-c", "kill -9 $$"]).exit_code == 137
@@ -181,18 +185,18 @@ def no_bubblewrap(request, tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", str(folder))
 
 
-def test_without_bubblewrap_commands_run_after_one_notice(bench_with, no_bubblewrap):
+def test_without_bubblewrap_commands_run_after_one_notice(executor_with, no_bubblewrap):
     events = []
-    executor = bench_with(events.append)
-    assert [said(executor, TREE, "import a; print(a.X)") for _ in range(2)] == ["1", "1"]
+    executor = executor_with(events.append)
+    assert [printed_by(executor, TREE, "import a; print(a.X)") for _ in range(2)] == ["1", "1"]
     assert not executor.isolated
     assert [type(event) for event in events] == [Notice]
     assert "not isolated" in events[0].text
 
 
-def test_a_required_sandbox_that_is_missing_runs_nothing(bench_with, no_bubblewrap, tmp_path):
+def test_a_required_sandbox_that_is_missing_runs_nothing(executor_with, no_bubblewrap, tmp_path):
     with pytest.raises(StuartError, match="bubblewrap"):
-        said(bench_with(sandbox="require"), TREE, f"open({str(tmp_path / 'ran')!r}, 'w')")
+        printed_by(executor_with(sandbox="require"), TREE, f"open({str(tmp_path / 'ran')!r}, 'w')")
     assert not (tmp_path / "ran").exists()
 
 

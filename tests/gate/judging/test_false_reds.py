@@ -19,6 +19,7 @@ from tests.support.gates import (
     candidate,
     forget,
     gate_in,
+    outcomes_in,
     skip_reruns,
 )
 from tests.support.trees import write_files
@@ -143,7 +144,7 @@ def test_metadata_build_outputs_doctests_and_unittest_classes_work_as_under_pyte
             "tests/test_all.py::test_expected": "xfailed",
             "tests/test_all.py::test_skipped": "skipped",
         }
-        assert gate.outcomes(tree, ["src"]) == {"src/calc/__init__.py::calc": "passed"}
+        assert outcomes_in(gate, tree, ["src"]) == {"src/calc/__init__.py::calc": "passed"}
 
 
 @contextmanager
@@ -230,7 +231,7 @@ def running(word):
         except OSError:
             return b""
 
-    return [one.name for one in Path("/proc").glob("[0-9]*") if word.encode() in command(one)]
+    return [path.name for path in Path("/proc").glob("[0-9]*") if word.encode() in command(path)]
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,6 @@
-"""Turns pytest's account of a failure into one that names records."""
+"""Turns pytest's traceback into a `Failure` that names the records on it."""
 
 import re
-from collections.abc import Iterator
 
 from stuart.gate.protection.files import TestFiles
 from stuart.gate.pytest.outcomes import Outcome, path_of
@@ -21,14 +20,14 @@ _MAX_FRAMES = 8
 _PRINTED_LINES = 5
 
 
-class Explainer:
+class FailureExplainer:
     def __init__(self, test_files: TestFiles) -> None:
         self._test_files = test_files
         self._lines: dict[str, list[str]] = {}
 
     def failure(self, node: str, outcome: Outcome) -> Failure:
         tree = self._test_files.tree
-        frames = list(dict.fromkeys(_frames(tree, outcome.traceback)))[-_MAX_FRAMES:]
+        frames = _frames(tree, outcome.traceback)[-_MAX_FRAMES:]
         targets = [(tree.find(f"{path}:{line}"), path, line) for path, line in frames]
         steps = [(target.name, self._line(path, line)) for target, path, line in targets if target]
         detail = [f"{name}: {line}" for name, line in steps]
@@ -37,7 +36,7 @@ class Explainer:
         tests = filter(self._test_files.is_test, {path_of(node), *(path for path, _ in frames)})
         source = {line for path in tests for line in self._lines_of(path)}
         names = tuple(dict.fromkeys(name for name, _ in steps))
-        return Failure(node, _without(source, error_of(outcome)), names, "\n".join(detail))
+        return Failure(node, _without_lines(source, error_of(outcome)), names, "\n".join(detail))
 
     def _line(self, path: str, number: int) -> str:
         return "".join(self._lines_of(path)[number - 1 : number])[:200]
@@ -59,24 +58,24 @@ def error_of(outcome: Outcome) -> str:
         lines = [line for line in lines if not line.endswith(": DocTestFailure")]
     else:
         lines = _MARKED.findall(text) or text.strip().splitlines()
-        starts = [at for at, line in enumerate(lines) if _RAISED.match(line)]
+        starts = [index for index, line in enumerate(lines) if _RAISED.match(line)]
         lines = lines[starts[-1] :][:3] if starts else lines[-3:]
     kept = [line.rstrip() for line in lines if line.strip() and "Use -v" not in line]
     return "\n".join(kept[:_MAX_ERROR_LINES]) or "It failed with no message."
 
 
-def _frames(tree: Tree, text: str) -> Iterator[tuple[str, int]]:
+def _frames(tree: Tree, text: str) -> list[tuple[str, int]]:
     """The places in the project that a traceback passes, innermost last."""
-    frames = [(a or c, int(b or d)) for a, b, c, d in _FRAME.findall(text)]
+    frames = [(hit[1] or hit[3], int(hit[2] or hit[4])) for hit in _FRAME.finditer(text)]
     ordered = reversed(frames) if _INNERMOST_FIRST in text else frames
-    return (frame for frame in ordered if frame[0] in tree)
+    return [(path, line) for path, line in dict.fromkeys(ordered) if path in tree]
 
 
-def _without(source: set[str], error: str) -> str:
-    """An assertion with no values to fill in, or a syntax error, quotes its own line."""
-    lines = [line for line in error.splitlines() if line.strip() not in source]
-    quoted = (line.removeprefix("AssertionError: ").strip() in source for line in lines)
+def _without_lines(source: set[str], error: str) -> str:
+    """Remove lines of test source, which a bare assertion or a syntax error quotes."""
     kept = (
-        "AssertionError" if is_quote else line for line, is_quote in zip(lines, quoted, strict=True)
+        "AssertionError" if line.removeprefix("AssertionError: ").strip() in source else line
+        for line in error.splitlines()
+        if line.strip() not in source
     )
     return "\n".join(kept) or "AssertionError"

@@ -102,8 +102,10 @@ def test_settings_and_conftests_above_the_work_tree_are_not_read(tmp_path, lean_
         "pyproject.toml": '[tool.pytest.ini_options]\naddopts = "-k double"\n',
     }
     write_files(tmp_path, above)
-    with gate_in(write_files(tmp_path / "inner", above), python=lean_python, sandbox=sandbox) as g:
-        assert skip_reruns(g).judge(candidate(PROJECT, BREAK_ADD), whole=False).failed == [ADD]
+    with gate_in(
+        write_files(tmp_path / "inner", above), python=lean_python, sandbox=sandbox
+    ) as gate:
+        assert skip_reruns(gate).judge(candidate(PROJECT, BREAK_ADD), whole=False).failed == [ADD]
 
 
 def test_a_test_that_vanishes_because_the_code_lists_fewer_cases_is_red(gate):

@@ -4,30 +4,21 @@ import re
 from collections import Counter
 
 from stuart.errors import StuartError
-from stuart.gate.failures import error_of
-from stuart.gate.pytest.outcomes import SESSION, Outcomes
+from stuart.gate.judging.failures import error_of
+from stuart.gate.pytest.outcomes import Outcomes, any_passed
 from stuart.records.tree import Tree
 
 _MISSING = re.compile(r"(?:No module named|could not import|metadata was found for) '?([\w-]+)")
 _UNFINISHED = re.compile(r"assert|AssertionError|Failed|NotImplemented|ImportError: cannot import")
 
 
-def require_pytest(outcomes: Outcomes) -> None:
-    error = outcomes[SESSION].traceback.strip().rpartition("\n")[2] if SESSION in outcomes else ""
-    if "No module named 'pytest'" in error or "Stuart needs 7 or newer" in error:
-        raise StuartError(
-            f"The tests cannot run: {error}. Install pytest 7 or newer beside "
-            "the project, or run `stuart install`."
-        )
-
-
 def require_a_pass(tree: Tree, before: Outcomes, after: Outcomes, *, final: bool) -> None:
-    """Raises if there are tests and none passes on either side.
+    """Raises if there are tests, and none passes on either the base or the draft.
 
-    Failures that plainly come from unfinished code are only red. So are others that name no missing
-    package, until the `final` word.
+    Failures that come from unfinished code never raise. A missing package always does, and any
+    other cause only on the `final` run, that of the whole suite.
     """
-    if not before or not after or any(one.passed for one in (*before.values(), *after.values())):
+    if not before or not after or any_passed(before, after):
         return
     old = [outcome for node, outcome in after.items() if node in before] or after.values()
     errors = Counter(error_of(outcome).splitlines()[0] for outcome in old)

@@ -6,7 +6,16 @@ import pytest
 
 from stuart.gate.digest import digest
 from stuart.gate.verdict import Candidate
-from tests.support.gates import ADD, PROJECT, candidate, changed, forget, scopes, skip_reruns
+from tests.support.gates import (
+    ADD,
+    PROJECT,
+    candidate,
+    changed,
+    forget,
+    outcomes_in,
+    scopes,
+    skip_reruns,
+)
 
 SHOP = {
     "shop/__init__.py": "",
@@ -180,20 +189,26 @@ def test_a_discarded_draft_does_not_make_the_map_forget(gate):
 
 def test_on_random_call_graphs_the_scoped_run_fails_exactly_as_the_whole_suite_does(gate):
     chance = random.Random(4)
-    calls = {n: chance.sample(range(n), min(n, chance.randrange(3))) for n in range(10)}
+    calls = {
+        caller: chance.sample(range(caller), min(caller, chance.randrange(3)))
+        for caller in range(10)
+    }
     values = {}
     for number, callees in calls.items():
         values[number] = 1 + sum(values[callee] for callee in callees)
     bodies = (
-        f"def f{n}():\n    return 1{''.join(f' + f{c}()' for c in calls[n])}\n" for n in calls
+        f"def f{caller}():\n    return 1{''.join(f' + f{callee}()' for callee in calls[caller])}\n"
+        for caller in calls
     )
-    tests = (f"def test_{n}(): assert graph.f{n}() == {values[n]}\n" for n in calls)
+    tests = (
+        f"def test_{caller}(): assert graph.f{caller}() == {values[caller]}\n" for caller in calls
+    )
     files = {"graph.py": "".join(bodies), "test_graph.py": "import graph\n" + "".join(tests)}
     skip_reruns(gate)
     for number in chance.sample(range(10), 4):
         head = f"def f{number}():\n    return "
         draft = candidate(files, {"graph.py": (f"{head}1", f"{head}2")})
         verdict = gate.judge(draft, whole=False)
-        whole = gate.outcomes(draft.tree, ["test_graph.py"])
+        whole = outcomes_in(gate, draft.tree, ["test_graph.py"])
         assert verdict.failed == [node for node in whole if whole[node] == "failed"]
         assert verdict.ran == len(verdict.failed) and "whole" not in scopes(gate)

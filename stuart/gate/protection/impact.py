@@ -1,6 +1,6 @@
-"""What the text of a candidate says about its tests, before any is run."""
+"""Which tests a candidate adds, edits or needs approval for, judged from its source alone."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 
 from stuart.gate.protection.changes import Protected, protected_changes
@@ -12,19 +12,19 @@ from stuart.records.changes import Action, Change, fingerprint, record_changes
 from stuart.records.tree import Tree
 
 
-class Step:
-    """The way from one tree to another."""
+class TreeDiff:
+    """The differences between two trees, as they concern the tests."""
 
     def __init__(self, old: TestFiles, new: TestFiles, candidate: Candidate) -> None:
-        self.old, self.new, self._trial = old, new, candidate
+        self.old, self.new, self._candidate = old, new, candidate
 
     @cached_property
     def changes(self) -> list[Change]:
-        return record_changes(self.old.tree, self.new.tree, self._trial.renames)
+        return record_changes(self.old.tree, self.new.tree, self._candidate.renames)
 
     @cached_property
     def protected(self) -> list[Protected]:
-        renames, mechanical = self._trial.renames, self._trial.mechanical
+        renames, mechanical = self._candidate.renames, self._candidate.mechanical
         return protected_changes(self.old, self.new, self.changes, renames, mechanical)
 
     @cached_property
@@ -36,103 +36,99 @@ class Step:
             if not record or not self.new.holds_tests(change.path):
                 continue
             module = self.new.tree.module(change.path)
-            is_edit = fingerprint(change.path, record) not in self._trial.mechanical
+            is_edit = fingerprint(change.path, record) not in self._candidate.mechanical
             if module and is_edit and self.new.is_test_function(module, record):
                 written[node_of(change.path, record.qualname)] = change.action
         return written
 
-    def carried(self, outcomes: Outcomes) -> Outcomes:
-        """The old tree's outcomes, under the ids that renames and moves give them."""
-        moves = dict(self._moves())
+    def renamed(self, outcomes: Outcomes) -> Outcomes:
+        """The old tree's outcomes, under the ids that the tests have after renames and moves."""
+        moves = {}
+        for change in self.changes:
+            origin = self.old.tree.find(change.old_name) if change.old_name else None
+            if origin and change.before and change.after:
+                old, new = change.before.qualname, change.after.qualname
+                moves[node_of(origin.path, old)] = node_of(change.path, new)
         if not moves:
             return outcomes
-        carried = {}
+        renamed = {}
         for node, outcome in outcomes.items():
             name = family_of(node)
             while name and name not in moves:
                 name = name.rpartition("::")[0]
             if name:
-                carried[moves[name] + node[len(name) :]] = outcome
+                renamed[moves[name] + node[len(name) :]] = outcome
             elif not _is_example_of(node, moves):
-                carried[node] = outcome
-        return carried
-
-    def _moves(self) -> Iterator[tuple[str, str]]:
-        for change in self.changes:
-            origin = self.old.tree.find(change.old_name) if change.old_name else None
-            if origin and change.before and change.after:
-                old, new = change.before.qualname, change.after.qualname
-                yield node_of(origin.path, old), node_of(change.path, new)
+                renamed[node] = outcome
+        return renamed
 
 
 def _is_example_of(node: str, moves: dict[str, str]) -> bool:
-    """A doctest is named after its module, as pytest imported it, and then its record."""
+    """Whether `node` is a moved record's doctest, whose id is `path::module.record`."""
     parts = node.partition("::")[2].split(".")
     tails = (".".join(parts[start:]) for start in range(1, len(parts)))
     return any(node_of(path_of(node), tail) in moves for tail in tails)
 
 
 class TestImpact:
-    """A draft is one step from its base. A merge is one from each parent."""
+    """A draft has one diff, from its base. A merge has one from each parent."""
+
+    __test__ = False
 
     def __init__(self, candidate: Candidate, index: Index, arguments: Sequence[str]) -> None:
         self.candidate = candidate
         self.test_files = TestFiles(candidate.tree, index, arguments)
         parents = [candidate.base] if candidate.other is None else [candidate.base, candidate.other]
-        self.steps = [
-            Step(TestFiles(one, index, arguments), self.test_files, candidate) for one in parents
-        ]
-        self._histories: list[Step] = []
+        olds = [TestFiles(parent, index, arguments) for parent in parents]
+        self.diffs = [TreeDiff(old, self.test_files, candidate) for old in olds]
+        self._since_ancestor: list[TreeDiff] = []
         if candidate.other is not None:
             ancestor = TestFiles(candidate.ancestor or Tree.of(), index, arguments)
-            self._histories = [Step(ancestor, step.old, candidate) for step in self.steps]
+            self._since_ancestor = [TreeDiff(ancestor, old, candidate) for old in olds]
 
     @cached_property
     def changes(self) -> list[Change]:
-        return [change for step in self.steps for change in step.changes]
+        return [change for diff in self.diffs for change in diff.changes]
 
     @cached_property
     def protected(self) -> list[Protected]:
         """What needs approval: in a merge, only what neither parent did."""
-        if not self._histories:
-            return self.steps[0].protected
+        if not self._since_ancestor:
+            return self.diffs[0].protected
         found = []
-        for step, opposite, history in zip(
-            self.steps, self.steps[::-1], self._histories[::-1], strict=True
-        ):
-            done = {one.name for one in history.protected}
-            differs = {change.name for change in opposite.changes} | {
-                one.name for one in opposite.protected
-            }
+        for side, diff in enumerate(self.diffs):
+            opposite, history = self.diffs[1 - side], self._since_ancestor[1 - side]
+            done = {change.name for change in history.protected}
+            differs = {change.name for change in opposite.changes}
+            differs |= {change.name for change in opposite.protected}
             inherited = {change.name for change in history.changes} - differs
-            found += [one for one in step.protected if one.name not in done | inherited]
+            found += [change for change in diff.protected if change.name not in done | inherited]
         return list(dict.fromkeys(found))
 
     @property
     def test_changes(self) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(one.name for one in self.protected))
+        return tuple(dict.fromkeys(change.name for change in self.protected))
 
     @cached_property
     def written(self) -> dict[str, Action]:
-        """The tests that no parent has in this form. They must be collected, and pass."""
-        first, last = self.steps[0], self.steps[-1]
+        """The new and edited tests, which no parent has in this form. They must run and pass."""
+        first, last = self.diffs[0], self.diffs[-1]
         return {node: action for node, action in first.written.items() if node in last.written}
 
     def expected(self, outcomes_of: Callable[[Tree], Outcomes]) -> Outcomes:
-        """A test must pass if it passed on either parent, unless a parent changed or removed it."""
-        parents = [step.carried(outcomes_of(step.old.tree)) for step in self.steps]
-        if not self._histories:
+        """The baseline. In a merge, a pass on one parent counts unless the other edited it."""
+        parents = [diff.renamed(outcomes_of(diff.old.tree)) for diff in self.diffs]
+        if not self._since_ancestor:
             return parents[0]
         expected = parents[1] | parents[0]
-        for own, opposite, history in zip(
-            parents, parents[::-1], self._histories[::-1], strict=True
-        ):
+        for side, own in enumerate(parents):
+            opposite, history = parents[1 - side], self._since_ancestor[1 - side]
             for node, outcome in own.items():
                 there = opposite.get(node)
                 if not outcome.passed or (there and there.passed):
                     continue
                 edited = family_of(node) in history.written
-                reached = any(one.reaches(node) for one in history.protected)
+                reached = any(change.reaches(node) for change in history.protected)
                 if there and (edited or (reached and not there.failed)):
                     expected[node] = there
                 elif not there and reached and node in outcomes_of(history.old.tree):

@@ -1,0 +1,1 @@
+"""Decide from test runs which failures block a candidate, and explain them."""
