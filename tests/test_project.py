@@ -1,17 +1,24 @@
+import ast
+import dataclasses
 import inspect
+import json
 import os
+import pickle
 import re
 import subprocess
 import sys
+import typing
 from importlib.resources import files
 from pathlib import Path
 
 import pytest
+import typer
 
 import stuart
-from stuart import Call, Project, Reply, StuartError
+from stuart import Call, Person, Project, Refused, Reply, StuartError
+from stuart.cli.run import app
 from stuart.events import SuiteRan
-from tests.support.projects import git, make_project
+from tests.support.projects import git, make_project, stuart as command_line
 
 TASK = {"title": "Add double", "detail": "shop.cart.double(n) is 2 * n.", "kind": "feature"}
 TEST = "from shop.cart import double\n\ndef test_double():\n    assert double(2) == 4\n"
@@ -86,5 +93,96 @@ def test_the_examples_for_other_agents_run(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
     for example in examples:
         exec(example, {})
-    assert len(examples) == 4
+    assert len(examples) == 3
     assert "def subtotal" in (tmp_path / "rendered/shop/cart.py").read_text()
+
+
+def test_type_checkers_are_shown_the_same_public_names():
+    tree = ast.parse((files("stuart") / "__init__.py").read_text())
+    shown = {node.asname for node in ast.walk(tree) if isinstance(node, ast.alias)}
+    assert shown - {None} == set(stuart.__all__)
+
+
+@pytest.mark.parametrize(
+    "command", typer.main.get_command(app).commands.values(), ids=lambda command: command.name
+)
+def test_every_command_is_a_typed_method_with_its_options_as_parameters(command):
+    method = getattr(Project, "import_" if command.name == "import" else command.name)
+    parameters = set(inspect.signature(method).parameters)
+    renamed = {"no_commit": "commit", "whole": "all", "words": "command", "commit_id": "id"}
+    options = {renamed.get(option.name, option.name) for option in command.params}
+    options -= {"as_json", "at", "verbose"}
+    if command.name in ("call", "mcp"):
+        options -= set(inspect.signature(Project.open).parameters)
+    assert options <= parameters
+    returned = typing.get_type_hints(method)["return"]
+    assert command.name in ("init", "mcp", "dump") or returned.__name__ in stuart.__all__
+
+
+def read_by_attribute(value, printed):
+    """The part of a result that has the shape of some JSON, read without subscripts."""
+    if isinstance(printed, list):
+        return [read_by_attribute(*pair) for pair in zip(value, printed, strict=True)]
+    if not isinstance(printed, dict):
+        return value
+    read = dict.get if type(value) is dict else getattr
+    return {key: read_by_attribute(read(value, key), item) for key, item in printed.items()}
+
+
+def test_each_json_field_is_an_attribute_of_the_result(root):
+    with Project.open(root) as project:
+        assert project.ask("Add double", model=OwnModel()).usage.roles["coder"].requests == 1
+        project.call("patch", name="shop.cart:total", old="sum(", new="max(")
+        for name, *arguments in (
+            *(["tree"], ["show", "total"], ["search", "prices"], ["refs", "total"], ["status"]),
+            *(["diff"], ["test"], ["tools"], ["check"], ["log"], ["review"], ["stats"]),
+            *(["config"], ["render"], ["doctor"]),
+        ):
+            printed = command_line(root, name, *arguments, "--json").json
+            result = getattr(project, name)(*arguments)
+            assert read_by_attribute(result, printed) == printed, name
+            assert result.ok == ("error" not in printed), name
+        assert project.log().commits[-1].tests is None
+
+
+def test_an_asks_usage_and_plan_are_still_plain_json(root):
+    with Project.open(root) as project:
+        result = project.ask("Add double", model=OwnModel(), plan_only=True)
+    assert result.plan == [TASK]
+    assert json.loads(json.dumps(dataclasses.asdict(result)))["usage"] == result.usage
+    assert pickle.loads(pickle.dumps(result)) == result
+
+
+def test_a_request_that_cannot_be_carried_out_is_refused(root):
+    with Project.open(root) as project:
+        with pytest.raises(Refused, match="nothing to commit"):
+            project.commit("Nothing")
+        with pytest.raises(Refused, match="Nothing is named"):
+            project.show("nonesuch")
+
+
+def test_a_person_is_asked_about_changes_to_tests_and_a_tool_never_asks(root):
+    asked = []
+    person = Person(approve_tests=lambda names, diff: asked.append(names) or len(asked) > 1)
+    with Project.open(root, person=person) as project:
+        project.call("patch", name="test_total", old="[1, 2]", new="[2, 1]")
+        assert project.call("commit", message="Swap").data["needs_approval"]
+        assert asked == []
+        assert project.commit("Swap").needs_approval
+        assert project.commit("Swap").ok
+
+
+def test_the_flags_of_one_ask_do_not_outlast_it(root):
+    with Project.open(root) as project:
+        assert "--max-tokens" in project.ask("Add double", model=OwnModel(), max_tokens=1).text
+        assert project.ask(resume=True, model=OwnModel()).status == "committed"
+
+
+def test_an_asks_transcript_has_the_gates_events_and_no_later_ones(root):
+    with Project.open(root) as project:
+        transcript = Path(project.ask("Add double", model=OwnModel()).transcript)
+        written = transcript.read_text()
+        project.call("patch", name="shop.cart:total", old="sum(", new="max(")
+        assert project.test().ran
+    assert "Tests (whole): 4 passed" in written
+    assert transcript.read_text() == written

@@ -1,18 +1,18 @@
 """What `eval` and `evolve` return."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from stuart.lab.archive import Generation
 from stuart.lab.figures import Figures, Spending
 from stuart.lab.job import Baseline, ProblemResult
-from stuart.results import NOT_IN_JSON, Result
+from stuart.results import Result
 
 
 @dataclass(frozen=True, kw_only=True)
 class EvalResult(Figures, Result):
-    """Not `ok` if the server failed on a problem. `table` shows the figures in either case."""
+    """Not `ok` if the server failed on a problem. `text` is the table of figures."""
 
     total: int
     not_run: int
@@ -23,7 +23,6 @@ class EvalResult(Figures, Result):
     seed: int
     max_steps: int
     folder: Path
-    table: str = field(default="", metadata=NOT_IN_JSON, repr=False)
 
     def as_json(self) -> dict[str, Any]:
         problems = [

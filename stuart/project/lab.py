@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Literal
 
 import stuart
-from stuart.project.base import AnyPath, ProjectBase, path_or_none
+from stuart.project.base import AnyPath, ProjectBase
 
 
 class LabCommands(ProjectBase):
@@ -30,26 +30,13 @@ class LabCommands(ProjectBase):
         max_cost: float | None = None,
     ) -> stuart.EvalResult:
         """Measure a model and its prompts on problems with hidden tests."""
-        from stuart.lab.commands import run_eval
+        from stuart.lab.commands import RunOptions, run_eval
         from stuart.settings import load, model_flags
 
+        options = RunOptions.among(locals())
         flags = model_flags(backend, model, temperature, max_tokens, max_cost)
-        return run_eval(
-            load(self._layout_if_any(), flags),
-            self._path,
-            self._events,
-            path_or_none(problem_set),
-            baseline=baseline,
-            limit=limit,
-            seed=seed,
-            workers=workers,
-            scheduler=scheduler,
-            out=path_or_none(out),
-            resume=resume,
-            pad=pad,
-            profile=path_or_none(profile),
-            max_steps=max_steps,
-        )
+        settings = load(self._layout_if_any(), flags)
+        return run_eval(settings, self._path, self._events, options, baseline)
 
     def evolve(
         self,
@@ -74,25 +61,10 @@ class LabCommands(ProjectBase):
         max_cost: float | None = None,
     ) -> stuart.EvolveResult:
         """Let a model improve the prompts, and confirm the gain on unseen problems."""
-        from stuart.lab.commands import run_evolve
+        from stuart.lab.commands import RunOptions, run_evolve
         from stuart.settings import load, model_flags
 
+        options = RunOptions.among(locals())
         flags = model_flags(backend, model, temperature, max_tokens, max_cost)
-        return run_evolve(
-            load(self._layout_if_any(), flags),
-            self._path,
-            self._events,
-            path_or_none(problem_set),
-            generations=generations,
-            selection=selection,
-            held_out=held_out,
-            limit=limit,
-            seed=seed,
-            workers=workers,
-            scheduler=scheduler,
-            out=path_or_none(out),
-            resume=resume,
-            pad=pad,
-            profile=path_or_none(profile),
-            max_steps=max_steps,
-        )
+        settings = load(self._layout_if_any(), flags)
+        return run_evolve(settings, self._path, self._events, options, generations, selection)

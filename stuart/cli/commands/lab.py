@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 import typer
 
 from stuart.cli.app import AGENTS, Invocation, command, option
-from stuart.cli.output import ProgressView, Report, say
+from stuart.cli.output import ProgressView, say
 from stuart.events import Event, Progress
 from stuart.results import Result
 
@@ -63,11 +63,10 @@ def eval_(
     max_steps: MaxSteps = 200,
     max_tokens: MaxTokens = None,
     max_cost: MaxCost = None,
-) -> Report:
+) -> Result:
     """Measure a model and its prompts on problems with hidden tests."""
     invocation.view = _LabView()
-    result = invocation.project().eval(**invocation.arguments)
-    return Report(result.as_json(), result.table, "", result.error, 0 if result.ok else 3)
+    return invocation.project().eval(**invocation.arguments)
 
 
 @command(AGENTS, "evolve --generations 8 --limit 18")
