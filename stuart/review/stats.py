@@ -9,6 +9,7 @@ from stuart.records.lines import count_lines
 from stuart.records.model import File, Kind, Module, Record, digest_of
 from stuart.records.syntax import parse_record
 from stuart.results import Result
+from stuart.store.details import AskSummary
 from stuart.store.history import Commit, Origin
 from stuart.workspace.workspace import Workspace
 
@@ -120,7 +121,8 @@ def _leaves(node: ast.AST) -> list[object]:
 
 
 def _row(commit: Commit, total: _Measures) -> CommitStats:
-    ask, lengths = commit.details.get("ask", {}), +total.lengths
+    details, lengths = commit.details, +total.lengths
+    ask = details.ask or AskSummary()
     unused = (
         count
         for name, count in total.defined.items()
@@ -135,9 +137,8 @@ def _row(commit: Commit, total: _Measures) -> CommitStats:
         max_lines=max(lengths, default=0),
         duplicates=sum(count - 1 for count in total.bodies.values() if count > 1),
         unused=sum(unused),
-        tests=commit.details.get("tests", {}).get("ran"),
-        attempts=ask.get("attempts"),
-        tokens=ask.get("usage", {}).get("total_tokens"),
-        person=commit.kind is not Origin.ASK
-        or bool(ask.get("resumed") or commit.details.get("test_changes")),
+        tests=details.tests.ran if details.tests else None,
+        attempts=ask.attempts,
+        tokens=ask.usage.total_tokens if ask.usage else None,
+        person=commit.kind is not Origin.ASK or bool(ask.resumed or details.test_changes),
     )

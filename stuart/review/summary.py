@@ -11,7 +11,7 @@ from stuart.records.signature import signature
 from stuart.records.tree import Tree
 from stuart.results import Result
 from stuart.review.baseline import baseline
-from stuart.store.history import Commit
+from stuart.store.history import Commit, renames_in
 from stuart.workspace.log import LoggedCommit
 from stuart.workspace.workspace import Workspace
 
@@ -58,7 +58,7 @@ _LINKS_EACH = 4
 
 def summarise(workspace: Workspace, base: str | None = None) -> ReviewResult:
     old, new = baseline(workspace, base), workspace.committed
-    renames = _renames(old.commits)
+    renames = renames_in(old.commits)
     changes = record_changes(old.tree, new, renames)
     items = [
         ReviewedChange(
@@ -80,14 +80,6 @@ def summarise(workspace: Workspace, base: str | None = None) -> ReviewResult:
         untested=_untested(workspace, old.commits, items),
         links=_links(workspace, items),
     )
-
-
-def _renames(commits: list[Commit]) -> dict[str, str]:
-    origins: dict[str, str] = {}
-    for entry in (entry for commit in commits for entry in commit.changes):
-        if entry.old_name:
-            origins[entry.name] = origins.pop(entry.old_name, entry.old_name)
-    return {old: new for new, old in origins.items() if old != new}
 
 
 def _diff(change: Change, old: Tree, new: Tree) -> str:
@@ -130,7 +122,7 @@ def _untested(
                 untested -= {
                     use.name for use in workspace.index.uses(workspace.committed, item.name)
                 }
-        untested.update(commit.details.get("tests", {}).get("untested", ()))
+        untested.update((commit.details.tests and commit.details.tests.untested) or ())
     return [item.name for item in items if item.name in untested and item.action != Action.REMOVED]
 
 

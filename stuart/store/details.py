@@ -1,10 +1,12 @@
 """What history keeps about a commit besides its changes. It is stored as JSON."""
 
+import json
+
 from stuart.results import JsonObject
 
 
 class GateSummary(JsonObject):
-    """A green verdict. `untested` are the changed functions that no test entered."""
+    """The tests that a commit passed. `untested` are the changed functions that no test entered."""
 
     ran: int
     passed: int
@@ -63,3 +65,17 @@ class Details(JsonObject):
     reverts: str | None
     git: str | None
     folder: str | None
+
+    @classmethod
+    def parse(cls, stored: str) -> "Details":
+        """Raises if a field that Stuart prints or counts has another type."""
+        details = cls(json.loads(stored))
+        tests, ask = details.tests or GateSummary(), details.ask or AskSummary()
+        texts = [tests.summary, details.folder, *(task.detail for task in ask.plan or ())]
+        names = [*(tests.untested or ()), *(details.test_changes or ())]
+        names += (task.title for task in ask.plan or ())
+        counts = [tests.ran, ask.attempts, ask.usage.total_tokens if ask.usage else None]
+        for values, expected in ((texts, str | None), (names, str), (counts, int | None)):
+            if not all(isinstance(value, expected) for value in values):
+                raise TypeError("a detail of a commit has the wrong type")
+        return details

@@ -3,17 +3,18 @@
 import json
 import os
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from enum import StrEnum
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from sqlalchemy import Connection, func, select
 
 from stuart.records.changes import Action, Change
 from stuart.records.model import Kind, Mode, Stamp
 from stuart.store import tables
+from stuart.store.details import Details
 from stuart.store.versions import among, insert_rows, text
 
 
@@ -59,28 +60,16 @@ class Revision(NamedTuple):
 
 @dataclass(frozen=True)
 class Commit:
-    """`details` is JSON: the gate's result under "tests", an ask's plan and usage under "ask"."""
+    """One step of the history. `kind` says how it came about; `parents` are commit ids."""
 
     kind: Origin
     message: str
     changes: tuple[Entry, ...]
-    details: Mapping[str, Any] = field(default_factory=dict)
+    details: Details = field(default_factory=Details)
     parents: tuple[str, ...] = ()
     # Random, so that commits made on two branches never collide.
     id: str = field(default_factory=lambda: os.urandom(6).hex())
     created: str = field(default_factory=lambda: datetime.now(UTC).isoformat(timespec="seconds"))
-
-    def as_json(self) -> dict[str, Any]:
-        return {
-            **self.details,
-            "id": self.id,
-            "message": self.message,
-            "kind": self.kind,
-            "created": self.created,
-            "parents": list(self.parents),
-            "tested": "tests" in self.details,
-            "changes": [entry._asdict() for entry in self.changes],
-        }
 
 
 def commit_ids(connection: Connection) -> list[str]:
@@ -105,7 +94,7 @@ def load_commits(connection: Connection, ids: Iterable[str]) -> list[Commit]:
             Origin(row.kind),
             text(row.message),
             tuple(entries[row.number]),
-            _details(row.details),
+            Details.parse(row.details),
             tuple(text(row.parents).split()),
             row.id,
             text(row.created),
@@ -147,7 +136,7 @@ def save_commit(
 
 
 def touching(commits: Iterable[Commit], name: str) -> Iterator[tuple[Commit, list[Entry]]]:
-    """Of commits given newest first, those that changed `name` under any name it has had.
+    """The commits that changed `name` under any name it has had. Give them newest first.
 
     A change to a record also counts as a change to its module, and to its class.
     """
@@ -168,13 +157,13 @@ def touching(commits: Iterable[Commit], name: str) -> Iterator[tuple[Commit, lis
             yield commit, entries
 
 
-def _details(packed: str) -> dict[str, Any]:
-    """Parse a commit's details. Raises if a field that gets printed is not text."""
-    details = dict(json.loads(packed))
-    text(details.get("tests", {}).get("summary", ""))
-    for name in details.get("test_changes", ()):
-        text(name)
-    return details
+def renames_in(commits: Iterable[Commit]) -> dict[str, str]:
+    """Each renamed record's last name by its first, over commits given oldest first."""
+    first_names: dict[str, str] = {}
+    for entry in (entry for commit in commits for entry in commit.changes):
+        if entry.old_name:
+            first_names[entry.name] = first_names.pop(entry.old_name, entry.old_name)
+    return {old: new for new, old in first_names.items() if old != new}
 
 
 def _stamp(digest: str | None, mode: str) -> Stamp | None:

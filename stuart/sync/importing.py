@@ -83,8 +83,8 @@ def _with_own_files(checkout: Checkout, imported: Tree, name: str) -> Tree:
     revisions, outdated = checkout.store.revisions(), set()
     by_folder: dict[str, list[Revision]] = defaultdict(list)
     for commit in checkout.store.commits():
-        if "folder" in commit.details:
-            by_folder[str(commit.details["folder"])] += revisions.get(commit.id, [])
+        if commit.details.folder is not None:
+            by_folder[commit.details.folder] += revisions.get(commit.id, [])
     for folder, brought in by_folder.items():
         # Two unrelated folders may share a name such as setup.py, but hardly most of their modules.
         modules = {one.path for one in brought if one.path.endswith(".py") and one.path in base}

@@ -37,8 +37,8 @@ def git_message(made: Commit) -> str:
     changes = [f"- {entry}" for entry in made.changes[:_LISTED_CHANGES]]
     if len(made.changes) > _LISTED_CHANGES:
         changes.append(f"- and {len(made.changes) - _LISTED_CHANGES} more")
-    footer = [f"Tests: {made.details.get('tests', {}).get('summary', 'not run')}"]
-    if test_changes := made.details.get("test_changes"):
+    footer = [f"Tests: {made.details.tests.summary if made.details.tests else 'not run'}"]
+    if test_changes := made.details.test_changes:
         footer.append(f"Existing-tests-changed: {listed(test_changes)}")
     footer.append(f"Stuart-commit: {made.id}")
     parts = (subject, body, "\n".join(changes), "\n".join(footer))

@@ -9,7 +9,7 @@ from stuart.git import Repository
 from stuart.layout import DATABASE, write_atomically
 from stuart.records.tree import Tree
 from stuart.store.details import Details
-from stuart.store.history import Commit, Origin
+from stuart.store.history import Commit, Origin, renames_in
 from stuart.store.store import Store
 from stuart.sync.messages import new_commit
 from stuart.sync.publish import Steps, publish
@@ -62,14 +62,14 @@ class Histories:
         base, ours, theirs = self.trees
         if self.theirs is None:
             return Candidate(ours, tree)
-        return Candidate(ours, tree, self._renames(), other=theirs, ancestor=base)
+        return Candidate(ours, tree, renames_in(self._incoming()), other=theirs, ancestor=base)
 
     def unite(self, stop: Stop, tree: Tree, verdict: Verdict) -> Commit | None:
         """Make `tree` the committed state. None if that adds neither a change nor any history."""
         workspace, incoming = self.workspace, self._incoming()
         if not workspace.committed.differences(tree) and not incoming:
             return None
-        renames = self._renames()
+        renames = renames_in(self._incoming())
         made = new_commit(
             workspace, Origin.MERGE, stop.message, tree, gate_details(verdict), renames
         )
@@ -94,13 +94,6 @@ class Histories:
             return []
         known = {*self.workspace.store.commit_ids(), *(self.base.commit_ids() if self.base else ())}
         return self.theirs.commits(set(self.theirs.commit_ids()) - known)[::-1]
-
-    def _renames(self) -> dict[str, str]:
-        first_names: dict[str, str] = {}
-        for entry in (entry for commit in self._incoming() for entry in commit.changes):
-            if entry.old_name:
-                first_names[entry.name] = first_names.pop(entry.old_name, entry.old_name)
-        return {old: new for new, old in first_names.items() if old != new}
 
 
 def _database_stages(repository: Repository) -> Stages | None:

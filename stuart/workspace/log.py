@@ -12,7 +12,7 @@ from stuart.workspace.workspace import Workspace
 
 
 class LoggedCommit(Details):
-    """A commit with its details. It was not `tested` if it came in past the gate."""
+    """A commit with its details. It is not `tested` if it did not go through the gate."""
 
     id: str
     message: str
@@ -31,7 +31,7 @@ class LoggedCommit(Details):
             kind=commit.kind,
             created=commit.created,
             parents=list(commit.parents),
-            tested="tests" in commit.details,
+            tested=commit.details.tests is not None,
             changes=list(commit.changes),
         )
 
@@ -44,12 +44,12 @@ class LogResult(Result):
 
 
 def log(workspace: Workspace, name: str, limit: int | None) -> LogResult:
-    commits = list(map(LoggedCommit.of, history_of(workspace, name)[:limit]))
+    commits = list(map(LoggedCommit.of, _commits_of(workspace, name)[:limit]))
     text = "\n\n".join(map(_described, commits)) or "Nothing has been committed yet."
     return LogResult(commits=commits, text=text)
 
 
-def history_of(workspace: Workspace, name: str = "") -> list[Commit]:
+def _commits_of(workspace: Workspace, name: str = "") -> list[Commit]:
     """Newest first. With a name, each commit keeps only its changes to that, even if it is gone."""
     commits = workspace.store.commits()
     if not name:

@@ -1,3 +1,5 @@
+import sqlite3
+from contextlib import closing
 from html.parser import HTMLParser
 
 import pytest
@@ -5,6 +7,7 @@ import pytest
 from tests.support.asking import ask, script
 from tests.support.projects import call, git, make_project, stuart
 
+EMPTY_TREE = "4b825dc642cb6eb9a060e54bf8d69288fbee4904"
 HOSTILE = "- <script>alert(1)</script> [x](http://a) `b` {{ 7 * 7 }}\n# heading"
 
 
@@ -73,3 +76,25 @@ def test_work_that_reached_main_meanwhile_is_not_the_branchs(tmp_path):
 def test_a_wrong_base_is_one_line(tmp_path, base):
     ran = stuart(make_project(tmp_path), "review", f"--base={base}")
     assert ran.code == 2 and "--base" in ran.err and ran.err.count("\n") == 1
+
+
+@pytest.mark.parametrize(
+    ("details", "is_damaged"),
+    [
+        ('{"tests": {}, "ask": {}, "unknown": 1}', False),
+        ('{"tests": null, "ask": {"plan": [{"title": "Do"}], "usage": null}}', False),
+        ('{"ask": 1}', True),
+        ('{"ask": {"plan": [{}]}}', True),
+        ('{"ask": {"usage": {"total_tokens": "many"}}}', True),
+        ('{"tests": {"untested": [[]]}}', True),
+    ],
+)
+def test_odd_details_are_shown_or_refused_with_no_traceback(root, tmp_path, details, is_damaged):
+    git(root, "reset", "-q", git(root, "commit-tree", "-m", "Empty", EMPTY_TREE).strip())
+    git(root, "commit", "-q", "--allow-empty", "-m", "Next")
+    with closing(sqlite3.connect(root / "stuart.db", isolation_level=None)) as connection:
+        connection.execute("UPDATE commits SET details = ?", [details])
+    for command in (["log"], ["stats"], ["review", "--html", tmp_path / "page.html"]):
+        ran = stuart(root, *command)
+        assert ran.code == (2 if is_damaged else 0)
+        assert ("stuart.db cannot be used" in ran.err) == is_damaged
