@@ -107,7 +107,7 @@ def _answer(executor: Executor, code: str) -> tuple[bool, str]:
 
 def _interpreter(executor: Executor) -> Diagnosis:
     ran, said = _answer(executor, "import sys; print(sys.version.split()[0])")
-    which = f"{executor.python} ({executor.interpreter.source})"
+    which = f"{executor.python} ({executor.interpreter.kind})"
     if ran:
         return Diagnosis("interpreter", True, f"Python {said} at {which}")
     remedy = "Make that environment again, or name another with `stuart config python PATH`."

@@ -6,6 +6,11 @@ class StuartError(Exception):
 
     exit_code = 2
 
+    def __init__(self, problem: str = "", remedy: str = "") -> None:
+        """Give the `remedy` apart where `stuart doctor` can meet the error: it reports each."""
+        super().__init__(f"{problem} {remedy}" if remedy else problem)
+        self.problem, self.remedy = problem, remedy
+
 
 class Refused(StuartError):
     """A valid request that Stuart will not carry out. Nothing was changed."""

@@ -107,7 +107,7 @@ class Layout:
 def require_no_link(path: Path) -> None:
     """A clone could use a link to send Stuart's reads and writes anywhere."""
     if path.is_symlink():
-        raise StuartError(f"{path} is a link, which Stuart will not follow. Remove it.")
+        raise StuartError(f"{path} is a link, which Stuart will not follow.", "Remove it.")
 
 
 def read_text(path: Path) -> str:
@@ -115,9 +115,9 @@ def read_text(path: Path) -> str:
     try:
         return path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError as error:
-        raise StuartError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
+        raise StuartError(f"{path} is not UTF-8 text.", "Save it as UTF-8.") from error
     except OSError as error:
-        raise StuartError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
+        raise StuartError(f"Cannot read {path}: {error.strerror}.", "Check the path.") from error
 
 
 def read_toml(path: Path) -> dict[str, Any]:
@@ -125,7 +125,7 @@ def read_toml(path: Path) -> dict[str, Any]:
     try:
         return tomllib.loads(read_text(path)) if path.exists() else {}
     except (ValueError, RecursionError) as error:
-        raise StuartError(f"{path} is not valid TOML: {error}. Correct that line.") from error
+        raise StuartError(f"{path} is not valid TOML: {error}.", "Correct that line.") from error
 
 
 def write_atomically(path: Path, data: bytes, permissions: int = 0o644) -> None:

@@ -147,7 +147,7 @@ def require_known(key: str, source: str = "the command line") -> None:
 
         near = get_close_matches(key, KEYS, n=1)
         hint = f"Did you mean {near[0]}?" if near else "`stuart config` lists them."
-        raise StuartError(f"There is no setting {key!r} (from {source}). {hint}")
+        raise StuartError(f"There is no setting {key!r} (from {source}).", hint)
 
 
 def _variables() -> Iterator[tuple[str, dict[str, object]]]:
@@ -181,5 +181,5 @@ def validated(found: Mapping[str, tuple[object, str]]) -> Settings:
         problem = error.errors()[0]
         key = ".".join(part for part in problem["loc"] if isinstance(part, str))
         raise StuartError(
-            f"The setting {key} (from {found[key][1]}) is wrong: {problem['msg']}. Correct it."
+            f"The setting {key} (from {found[key][1]}) is wrong: {problem['msg']}.", "Correct it."
         ) from None

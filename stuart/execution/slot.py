@@ -25,7 +25,7 @@ class Slot:
                     os.close(self._lock)
         except OSError as error:
             raise StuartError(
-                f"Cannot make a work tree in {layout.state}: {error.strerror}. Make it writable."
+                f"Cannot make a work tree in {layout.state}: {error.strerror}.", "Make it writable."
             ) from error
 
     @property

@@ -177,7 +177,7 @@ def remove(path: str | Path) -> None:
         run_unsandboxed(["chmod", "-R", "u+rwx", path])
         code, _ = run_unsandboxed(["rm", "-rf", path])
         if code:
-            raise StuartError(f"Cannot remove {path}, which a test left. Remove it.") from None
+            raise StuartError(f"Cannot remove {path}, which a test left.", "Remove it.") from None
 
 
 def _unlocked_entries(folder: str | Path) -> list[os.DirEntry[str]]:

@@ -21,8 +21,9 @@ REPLACED = "stuart.db was replaced while this command ran. Run it again."
 class DamagedDatabase(StuartError):
     def __init__(self, path: Path, cause: str) -> None:
         super().__init__(
-            f"{path.name} cannot be used: {cause}. Restore it from git, or move it away and run "
-            "`stuart init`, then `stuart import`, to rebuild it from the tree."
+            f"{path.name} cannot be used: {cause}.",
+            "Restore it from git, or move it away and run "
+            "`stuart init`, then `stuart import`, to rebuild it from the tree.",
         )
 
 
@@ -40,8 +41,8 @@ class DatabaseFile:
             status = self.path.stat()
         except FileNotFoundError:
             raise StuartError(
-                f"There is no {self.path.name} in {self.path.parent}. "
-                "Run `stuart init`, then `stuart import`, to build it from the tree."
+                f"There is no {self.path.name} in {self.path.parent}.",
+                "Run `stuart init`, then `stuart import`, to build it from the tree.",
             ) from None
         return status.st_ino, status.st_size, status.st_mtime_ns
 
@@ -118,9 +119,10 @@ class DatabaseFile:
         if found > FORMAT:
             raise StuartError(
                 f"{self.path.name} has format {found!r}, from a newer Stuart than this one "
-                f"({FORMAT}). Install that with `pipx install --force SOURCE`, where SOURCE is "
+                f"({FORMAT}).",
+                "Install that with `pipx install --force SOURCE`, where SOURCE is "
                 "the path of an up-to-date clone of Stuart, or git+URL. Or move the file away and "
-                "run `stuart init`, then `stuart import`, to rebuild it without its history."
+                "run `stuart init`, then `stuart import`, to rebuild it without its history.",
             )
         return found
 

@@ -32,6 +32,6 @@ def upgrade(connection: Connection, database_name: str) -> None:
     except Exception as error:
         raise StuartError(
             f"{database_name} could not be upgraded to format {FORMAT}, and is unchanged: "
-            f"{getattr(error, 'orig', error)!r}. See to the disk space, or run `stuart check` "
-            "with the Stuart that wrote it."
+            f"{getattr(error, 'orig', error)!r}.",
+            "See to the disk space, or run `stuart check` with the Stuart that wrote it.",
         ) from error

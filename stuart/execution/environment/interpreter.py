@@ -53,7 +53,7 @@ def choose(layout: Layout, setting: str | None) -> "Interpreter":
         if os.path.isdir(found):
             found = found / "bin" / "python"
         if not os.path.isfile(found):
-            raise StuartError(f"There is no interpreter {setting}. Correct the python setting.")
+            raise StuartError(f"There is no interpreter {setting}.", "Correct the python setting.")
         return _with_additions(layout, Interpreter.at(found, InterpreterKind.SETTING))
     for folder in (layout.root, layout.tree, layout.origin):
         if folder and os.path.isfile(python := folder / ".venv" / "bin" / "python"):
@@ -125,8 +125,8 @@ class Interpreter:
                 if landmark.resolve().is_relative_to(home.parent):
                     return landmark.parent
         raise StuartError(
-            f"{self.python} is not part of a Python installation. Set python to the path that "
-            "`python -c 'import sys; print(sys.executable)'` prints."
+            f"{self.python} is not part of a Python installation.",
+            "Set python to the path that `python -c 'import sys; print(sys.executable)'` prints.",
         )
 
     @property
@@ -189,7 +189,9 @@ class Interpreter:
     def fingerprint(self) -> str:
         """Changes when the interpreter or its packages do. Raises if it cannot be used."""
         if self.version < OLDEST:
-            raise StuartError(f"{self.python} is older than Python 3.9. Set python to a newer one.")
+            raise StuartError(
+                f"{self.python} is older than Python 3.9.", "Set python to a newer one."
+            )
         program = self.python.stat()
         rows = [f"{self.python} {program.st_size} {program.st_mtime_ns} {self.sites}"]
         for entry in self.entries():

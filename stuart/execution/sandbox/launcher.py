@@ -48,7 +48,7 @@ class Sandbox:
             return False
         problem = bubblewrap.problem()
         if problem and self._settings.sandbox == "require":
-            raise StuartError(f"A sandbox is required, but {problem}. {bubblewrap.REMEDY}")
+            raise StuartError(f"A sandbox is required, but {problem}.", bubblewrap.REMEDY)
         if problem:
             self._emit(Notice(_NOT_ISOLATED.format(problem, bubblewrap.REMEDY)))
         return problem is None
@@ -148,7 +148,7 @@ def _spawn(command: list[str], **options: Any) -> Process:
     try:
         return started.result()
     except OSError as error:
-        raise StuartError(f"Cannot start the command: {error.strerror}. Check it.") from error
+        raise StuartError(f"Cannot start the command: {error.strerror}.", "Check it.") from error
 
 
 def _open_init(info: bytes) -> int | None:
