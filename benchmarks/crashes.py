@@ -34,7 +34,9 @@ TEST = "from shop.part_9 import price\n\n\ndef test_price():\n    assert price()
 def version(number: int) -> dict[str, str]:
     """From one version to the next, files are changed, added and removed."""
     parts = range(number, number + 30)
-    files = {f"shop/part_{n}.py": f"def price():\n    return {n + number}\n" for n in parts}
+    files = {
+        f"shop/part_{part}.py": f"def price():\n    return {part + number}\n" for part in parts
+    }
     return files | {"shop/__init__.py": "", "tests/test_price.py": TEST}
 
 

@@ -33,7 +33,7 @@ def files_in(folder: Path) -> set[str]:
     return {
         os.path.relpath(os.path.join(parent, name), folder)
         for parent, folders, names in os.walk(folder)
-        for name in (*names, *(one for one in folders if Path(parent, one).is_symlink()))
+        for name in (*names, *(child for child in folders if Path(parent, child).is_symlink()))
         if "__pycache__" not in parent
     }
 

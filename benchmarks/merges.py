@@ -65,7 +65,9 @@ class Source:
 
 
 def files_of(sources: dict[str, Source]) -> dict[str, str]:
-    return {path: text for name, one in sources.items() for path, text in one.files(name).items()}
+    return {
+        path: text for name, source in sources.items() for path, text in source.files(name).items()
+    }
 
 
 def edit(random_: random.Random, source: Source, own: list[str], side: str, number: int) -> None:
@@ -118,7 +120,9 @@ def run_pair(workspace: Workspace, seed: int, base: dict[str, str]) -> dict[str,
     root, random_ = workspace.layout.root, random.Random(seed)
     shuffled = {module: random_.sample(NAMES, len(NAMES)) for module in MODULES}
     theirs, ours = (
-        make_branch(workspace, random_, side, {m: names[at::2] for m, names in shuffled.items()})
+        make_branch(
+            workspace, random_, side, {module: names[at::2] for module, names in shuffled.items()}
+        )
         for at, side in enumerate(("theirs", "ours"))
     )
     expected = {

@@ -17,8 +17,8 @@ if TYPE_CHECKING:
     from stuart.config import ConfigResult as ConfigResult
     from stuart.demo import DemoResult as DemoResult, DemoStarted as DemoStarted
     from stuart.doctor import DoctorResult as DoctorResult
+    from stuart.editable.applying import EditableResult as EditableResult
     from stuart.editable.round_trip import SaveHandled as SaveHandled
-    from stuart.editable.taking import EditableResult as EditableResult
     from stuart.events import (
         Event as Event,
         Notice as Notice,
@@ -47,7 +47,7 @@ if TYPE_CHECKING:
     from stuart.store.details import AskUsage as AskUsage
     from stuart.sync.importing import ImportResult as ImportResult
     from stuart.sync.rendering import RenderResult as RenderResult
-    from stuart.team.result import MergeResult as MergeResult
+    from stuart.team.finishing import MergeResult as MergeResult
     from stuart.tools.drafting import DiffResult as DiffResult, DiscardResult as DiscardResult
     from stuart.tools.reading import (
         RefsResult as RefsResult,
@@ -56,9 +56,9 @@ if TYPE_CHECKING:
         TreeResult as TreeResult,
     )
     from stuart.tools.registry import ToolsResult as ToolsResult
+    from stuart.workspace.committing import CommitResult as CommitResult, GateResult as GateResult
     from stuart.workspace.dependencies import InstallResult as InstallResult
     from stuart.workspace.log import LogResult as LogResult
-    from stuart.workspace.results import CommitResult as CommitResult, GateResult as GateResult
     from stuart.workspace.status import CheckResult as CheckResult, StatusResult as StatusResult
 
 _NAMES_BY_MODULE = {
@@ -68,7 +68,7 @@ _NAMES_BY_MODULE = {
     "demo": "DemoResult DemoStarted",
     "doctor": "DoctorResult",
     "editable.round_trip": "SaveHandled",
-    "editable.taking": "EditableResult",
+    "editable.applying": "EditableResult",
     "events": "Event Notice Progress SuiteRan",
     "execution.sandbox.output": "CommandResult",
     "lab.events": "GenerationJudged ProblemAttempted",
@@ -82,13 +82,13 @@ _NAMES_BY_MODULE = {
     "store.details": "AskUsage",
     "sync.importing": "ImportResult",
     "sync.rendering": "RenderResult",
-    "team.result": "MergeResult",
+    "team.finishing": "MergeResult",
     "tools.drafting": "DiffResult DiscardResult",
     "tools.reading": "RefsResult SearchResult ShowResult TreeResult",
     "tools.registry": "ToolsResult",
     "workspace.dependencies": "InstallResult",
     "workspace.log": "LogResult",
-    "workspace.results": "CommitResult GateResult",
+    "workspace.committing": "CommitResult GateResult",
     "workspace.status": "CheckResult StatusResult",
 }
 _HOMES = {name: module for module, names in _NAMES_BY_MODULE.items() for name in names.split()}

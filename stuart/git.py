@@ -31,18 +31,20 @@ class GitError(StuartError):
         super().__init__(f"git {command} failed: {cause.removeprefix('fatal: ').rstrip('.')}.")
 
     @property
-    def said(self) -> str:
+    def last_output(self) -> str:
         """The end of what git and its hooks printed, as one line."""
         return " ".join(self.output.split())[-600:] or "no message"
 
 
 @dataclass(frozen=True)
 class Repository:
+    """Runs git in `folder`, which may be anywhere in a work tree."""
+
     folder: Path
 
     @classmethod
     def holding(cls, folder: Path) -> "Repository | None":
-        """The repository whose work tree has `folder` in it and does not ignore it."""
+        """The repository that contains `folder`. None if there is none, or it ignores `folder`."""
         repository = cls(folder)
         if not shutil.which("git") or not folder.is_dir():
             return None
@@ -59,7 +61,7 @@ class Repository:
         return process.stdout
 
     def ask(self, *arguments: str) -> str | None:
-        """The output of a command whose failure just means "no"."""
+        """The output of a git command, or None if it fails."""
         process = _git(self.folder, arguments)
         return None if process.returncode else os.fsdecode(process.stdout).rstrip("\n")
 
@@ -71,7 +73,7 @@ class Repository:
         return self.ask("rev-parse", "-q", "--verify", "--end-of-options", f"{revision}^{{commit}}")
 
     def position(self) -> str | None:
-        """The head's id, then words that change when git moves the head, even there and back."""
+        """HEAD's id and a hash of the reflog, which changes even if HEAD moves away and back."""
         head = self.resolve("HEAD")
         options = ("-20", "--no-show-signature", "--date=raw", "--format=%H%gd", "HEAD", "--")
         moves = head and self.ask("log", "--walk-reflogs", *options)
@@ -86,9 +88,11 @@ class Repository:
         """A path inside `.git`, such as `MERGE_HEAD` or `info/exclude`."""
         return self.folder / os.fsdecode(self.run("rev-parse", "--git-path", name)).rstrip("\n")
 
-    def visible_files(self) -> list[str]:
-        """Files that are tracked, or untracked and not ignored."""
-        return self.paths("ls-files", "--cached", "--others", "--exclude-standard")
+    def untracked(self) -> list[str]:
+        return self.paths("ls-files", "--others", "--exclude-standard")
+
+    def staged(self) -> list[str]:
+        return self.differing("--cached")
 
     def differing(self, *revisions: str) -> list[str]:
         """Tracked paths that differ between two commits, or between one and the disk."""
@@ -121,7 +125,7 @@ class Repository:
         """
         wanted = set(paths)
         self.stage(wanted)
-        if not (changed := wanted.intersection(self._staged())):
+        if not (changed := wanted.intersection(self.staged())):
             return
         with TemporaryDirectory() as scratch:
             self.run(
@@ -130,19 +134,16 @@ class Repository:
                 stdin=message.replace("\0", "").encode(errors="replace"),
             )
         # What a hook reformats and adds reaches the commit, but git leaves it out of the index.
-        self.unstage(changed.intersection(self._staged()))
+        self.unstage(changed.intersection(self.staged()))
 
     def _limited_to(self, paths: set[str], listing: Path) -> list[str]:
-        """No options if nothing else is staged: git's cost for them grows as their square."""
+        """Options to commit only `paths`. Left out where possible: their cost is quadratic."""
         everywhere = self.paths("diff", "--cached", "--name-only", "--no-renames", "--no-relative")
         if len(everywhere) == len(paths) and not self.is_merging():
             return []
         # Marked one by one: `--literal-pathspecs` would also reach the hooks.
         listing.write_bytes(_joined(f":(literal){path}" for path in sorted(paths)))
         return ["--only", f"--pathspec-from-file={listing}", "--pathspec-file-nul"]
-
-    def _staged(self) -> list[str]:
-        return self.paths("diff", "--cached", "--name-only", "--no-renames", "--relative")
 
     def stage(self, paths: Iterable[str]) -> None:
         """Make the index agree with the disk for these paths, ignored or not."""
@@ -171,7 +172,7 @@ def is_blob(data: bytes, blob_id: str) -> bool:
 def merge_text(
     base: bytes, ours: bytes, theirs: bytes, labels: tuple[str, str]
 ) -> tuple[bytes, bool]:
-    """A merge by lines, and whether it is free of conflict markers."""
+    """Merge three versions by lines. Returns the result, and whether it has no conflict."""
     with TemporaryDirectory() as scratch:
         for name, data in (("ours", ours), ("base", base), ("theirs", theirs)):
             Path(scratch, name).write_bytes(data)

@@ -1,12 +1,12 @@
-"""Put any text into Markdown so that it stays text."""
+"""Escape text for Markdown, so that nothing in it is read as markup."""
 
 import re
 
-_ACTIVE = re.compile(r"[\\`*_\[\]<>&|#~$!@]|^[-+=]|(?<=\d)[.)](?= |$)|:(?=//)|(?<=www)\.")
+_SPECIAL = re.compile(r"[\\`*_\[\]<>&|#~$!@]|^[-+=]|(?<=\d)[.)](?= |$)|:(?=//)|(?<=www)\.")
 
 
 def fenced(text: str, language: str = "") -> str:
-    """A block that nothing in the text can close."""
+    """A code block, with a fence longer than any in the text."""
     fence = _ticks(text, 3)
     return f"{fence}{language}\n{text.rstrip()}\n{fence}"
 
@@ -17,8 +17,8 @@ def code(text: str) -> str:
 
 
 def plain(text: str) -> str:
-    """One line of prose. Entities, unlike backslashes, also work inside HTML."""
-    return _ACTIVE.sub(lambda found: f"&#{ord(found[0])};", " ".join(text.split()))
+    """The text on one line, escaped. Entities, unlike backslashes, also work inside HTML."""
+    return _SPECIAL.sub(lambda found: f"&#{ord(found[0])};", " ".join(text.split()))
 
 
 def _ticks(text: str, at_least: int) -> str:

@@ -13,8 +13,7 @@ from stuart.index.lookup import locate
 from stuart.llm.messages import tokens_in
 from stuart.markup import fenced
 from stuart.records.changes import unified_diff
-from stuart.workspace.draft import Draft
-from stuart.workspace.draft_file import load_draft, save_draft
+from stuart.workspace.draft import Draft, load_draft, save_draft
 from stuart.workspace.workspace import StrandedDraft, Workspace
 
 KEPT = "`stuart diff` shows the draft; `stuart ask --resume` goes on; `stuart discard` drops it."

@@ -1,4 +1,4 @@
-"""The files that the editor is given, and what their saved bytes mean for the tree."""
+"""The files that the editor is given, and how their saved bytes are read back."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -21,7 +21,7 @@ _HEADING = "# stuart: from "
 
 @dataclass(frozen=True)
 class WholeFile:
-    """A file's own bytes."""
+    """A buffer that holds one file exactly as it is."""
 
     file: File
 
@@ -59,7 +59,7 @@ class WholeFile:
 
 @dataclass(frozen=True)
 class Excerpts:
-    """Records from one module or several, in one file with a heading for each module."""
+    """A buffer that holds records from one module or several, with a heading for each module."""
 
     modules: Sequence[Module]
     positions: Mapping[str, Sequence[int]]
@@ -92,7 +92,7 @@ class Excerpts:
         ]
 
     def _sections(self, text: str) -> list[str]:
-        """What stands above the first heading belongs to it. A lone module needs no heading."""
+        """Each module's text. Lines above the first heading go with it; one module needs none."""
         headings = [_heading(module) for module in self.modules]
         pattern = rf"^({'|'.join(map(re.escape, headings))})[ \t]*(?:\n|\Z)"
         opening, *parts = re.split(pattern, text, flags=re.MULTILINE)

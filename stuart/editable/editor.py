@@ -13,7 +13,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from stuart.debug import command_line, log
-from stuart.editable.session import EditorSession
+from stuart.editable.session import Contents, EditorSession
 from stuart.errors import StuartError
 
 # An editor that ends this soon, with nothing saved, has handed the file to a window of its own.
@@ -46,7 +46,7 @@ class Editor:
         self.ended_at_once = False
 
     def wait(self) -> int:
-        """Ctrl-C is the editor's to handle: some use it as an ordinary key."""
+        """Wait for the exit code. Ctrl-C is ignored, as some editors use it as an ordinary key."""
         with ExitStack() as restoring:
             if threading.current_thread() is threading.main_thread():
                 handler = signal.signal(signal.SIGINT, lambda *_: None)
@@ -64,10 +64,8 @@ class Editor:
         return code
 
 
-def saves(
-    session: EditorSession, before: list[bytes | None], editor: Editor | None
-) -> Iterator[list[bytes | None]]:
-    """Each saved state, until an editor that waited is closed. The caller ends any other watch.
+def saves(session: EditorSession, before: Contents, editor: Editor | None) -> Iterator[Contents]:
+    """Yield each save until the editor closes, or forever if there is none or it did not wait.
 
     `before` is what the buffers held when the editor started.
     """

@@ -1,4 +1,4 @@
-"""Some of a module's records as a Python file of their own, and that file's edits put back.
+"""Show some of a module's records as a Python file, and put that file's edits back.
 
 An excerpt is the module with the other statements left out. It keeps the opening imports, and a
 method stays inside its class, so every line is shown as it is stored.
@@ -28,7 +28,7 @@ _NAMELESS = ("@import", "@statement")
 
 @dataclass
 class _Scope:
-    """A module's body, or a class's, with the blocks that are shown. `partly` are classes."""
+    """A module's body, or a class's, with its shown blocks. `partly` has classes shown in part."""
 
     module: Module
     body: Body
@@ -59,21 +59,18 @@ class _Scope:
             if previous is None:
                 parts.append("\n" if body.owner else "")
             else:
-                parts.append(
-                    block.gap if above[block] is previous else body.spacing(previous, block)
-                )
+                is_adjacent = above[block] is previous
+                parts.append(block.gap if is_adjacent else body.spacing(previous, block))
             inner = self.partly.get(block)
-            parts += [
-                block.comments,
-                _around(block, inner.body)[0] + inner.text if inner else block.code,
-            ]
+            code = _around(block, inner.body)[0] + inner.text if inner else block.code
+            parts += [block.comments, code]
         return "".join(parts)
 
     @property
     def hidden_reads(self) -> set[str]:
         hidden = set(self.body.blocks) - set(self.shown)
-        reads = [block.reads for block in hidden] + [s.hidden_reads for s in self.partly.values()]
-        return set().union(*reads)
+        nested = (scope.hidden_reads for scope in self.partly.values())
+        return set().union(*(block.reads for block in hidden), *nested)
 
 
 def excerpt(module: Module, positions: Collection[int]) -> str:
@@ -103,15 +100,15 @@ def with_excerpt(
 
 
 def _plain(module: Module, text: str) -> Module:
-    """The module holding a text with plain line ends, as the buffer has them."""
+    """The module with this text, and with LF line ends as in the buffer."""
     text = with_line_ends(text)
     return module if text == module.text else replace(module, records=split_text(text))
 
 
 def _lost_imports(scope: _Scope, typed: Body) -> set[str]:
-    """Names that the hidden code needs. Editors remove imports that look unused."""
+    """Imports that were deleted, as editors do with unused ones, but that hidden code needs."""
     imported = set().union(*(block.binds for block in scope.shown if block.is_import))
-    gone = imported - bound_names(node for one in typed.blocks for node in one.nodes)
+    gone = imported - bound_names(node for block in typed.blocks for node in block.nodes)
     if not gone:
         return gone
     public = {str(name.value) for name in exported(parse(scope.module.text))}
@@ -119,7 +116,7 @@ def _lost_imports(scope: _Scope, typed: Body) -> set[str]:
 
 
 def _put_back(scope: _Scope, typed: _Scope, keep: Collection[str] = ()) -> None:
-    """Edit the scope's body. Hidden blocks keep their text, and their places between the others."""
+    """Apply the typed blocks to the scope's body. Hidden blocks keep their text and place."""
     body, blocks = scope.body, _typed_blocks(scope, typed)
     origins = _origins(scope, blocks)
     slots = iter(sorted(origins.values(), key=scope.shown.index))
@@ -148,7 +145,7 @@ def _put_back(scope: _Scope, typed: _Scope, keep: Collection[str] = ()) -> None:
 
 
 def _typed_blocks(scope: _Scope, typed: _Scope) -> list[Block]:
-    """Without the line that stands for hidden members, and without an import typed twice."""
+    """The typed blocks, less the placeholder for hidden members and any repeated import."""
     blocks: list[Block] = []
     comments = ""
     for block in typed.body.blocks:
@@ -164,11 +161,11 @@ def _typed_blocks(scope: _Scope, typed: _Scope) -> list[Block]:
 
 
 def _copies(block: Block, among: list[Block]) -> int:
-    return sum(one.code == block.code for one in among)
+    return sum(other.code == block.code for other in among)
 
 
 def _origins(scope: _Scope, blocks: list[Block]) -> dict[Block, Block]:
-    """The shown block that each typed one was: by text, by name, and then by place."""
+    """Match each typed block to the shown block it came from: by text, name, then position."""
     origins: dict[Block, Block] = {}
     for key in (attrgetter("code"), attrgetter("name")):
         free, taken = defaultdict(list), set(origins.values())
@@ -179,7 +176,8 @@ def _origins(scope: _Scope, blocks: list[Block]) -> dict[Block, Block]:
             if block not in origins and key(block) not in _NAMELESS and free[key(block)]:
                 origins[block] = free[key(block)].pop(0)
     taken = set(origins.values())
-    matcher = SequenceMatcher(None, scope.shown, [origins.get(b, b) for b in blocks], False)
+    matched = [origins.get(block, block) for block in blocks]
+    matcher = SequenceMatcher(None, scope.shown, matched, False)
     for _, start, end, first, last in matcher.get_opcodes():
         olds = [old for old in scope.shown[start:end] if old not in taken]
         for block in blocks[first:last]:
@@ -197,7 +195,7 @@ def _is_alike(scope: _Scope, old: Block, typed: Block) -> bool:
 
 
 def _refuse_hidden_names(scope: _Scope, blocks: list[Block]) -> None:
-    hidden = {one.name for one in scope.body.blocks} - {one.name for one in scope.shown}
+    hidden = {old.name for old in scope.body.blocks} - {old.name for old in scope.shown}
     for block in blocks:
         if block.name in hidden and block.name not in (*_NAMELESS, "_"):
             name = f"{scope.body.owner}.{block.name}".lstrip(".")
@@ -234,19 +232,21 @@ def _around(block: Block, members: Body) -> tuple[str, str]:
 
 
 def _place_for(body: Body, blocks: list[Block], at: int, placed: dict[Block, Block]) -> int:
-    """Beside the neighbour that it was typed next to. An import joins the other imports."""
+    """Where to insert a new block: beside its typed neighbour, or an import with the others."""
     block, above = blocks[at], blocks[at - 1] if at else None
-    below = next((placed[one] for one in blocks[at:] if one in placed and not one.is_import), None)
+    follows_definition = any(earlier.is_definition for earlier in blocks[:at])
+    later = (placed[other] for other in blocks[at:] if other in placed and not other.is_import)
+    below = next(later, None)
     if block.is_import and not body.owner:
-        if above and not any(one.is_definition for one in blocks[:at]):
+        if above and not follows_definition:
             return body.blocks.index(placed[above]) + 1
         opening = list(_opening_imports(body))
         if not above:
             return opening[0] if opening else 0
         return opening[-1] + 1 if opening else 0
-    if above and above.is_import and any(one.is_definition for one in blocks[:at]):
+    if above and above.is_import and follows_definition:
         # That import may have gone up to the others, and must not take this along.
-        above = max(blocks[:at], key=lambda one: body.blocks.index(placed[one]))
+        above = max(blocks[:at], key=lambda earlier: body.blocks.index(placed[earlier]))
     # What is typed between the imports and a definition is for that definition.
     if below and (not above or (above.is_import and block.is_definition)):
         return body.blocks.index(below)

@@ -1,12 +1,18 @@
-"""`stuart editable`, from opening the editor to the last save taken in."""
+"""`stuart editable`, from opening the editor to applying the last save."""
 
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
+from stuart.editable.applying import (
+    UNCHANGED,
+    EditableResult,
+    EditOptions,
+    apply_save,
+    open_session,
+)
 from stuart.editable.editor import Editor, editor_command, saves
-from stuart.editable.session import EditorSession
-from stuart.editable.taking import UNCHANGED, EditableResult, EditOptions, open_session, take
+from stuart.editable.session import Contents, EditorSession
 from stuart.errors import StuartError
 from stuart.events import Event, Notice
 from stuart.person import Person
@@ -15,7 +21,7 @@ from stuart.workspace.workspace import Workspace
 
 @dataclass(frozen=True)
 class SaveHandled(Event):
-    """What became of one save, while watching."""
+    """The result of one save, while watching."""
 
     result: EditableResult
 
@@ -64,7 +70,7 @@ class _RoundTrip:
                 refusal = _refusal(f"The editor exited with {code}, so nothing was taken in.")
                 return self._closed(refusal, self.session.first_contents)
             contents = self.session.contents()
-            result = self._take(contents)
+            result = self._apply(contents)
             if result.ok and editor and editor.ended_at_once and not self.session.has_edits:
                 advice = "If it is still open, give it its option to wait, or use --watch."
                 text = f"{result.text}\nThe editor returned at once. {advice}"
@@ -79,14 +85,14 @@ class _RoundTrip:
     def watch(self) -> EditableResult:
         session, emit = self.session, self.workspace.emit
         emit(Notice(f"Watching {self._places}. Close the editor, or press Ctrl-C, to stop."))
-        result, taken, commits = UNCHANGED, session.first_contents, []
+        result, applied, commits = UNCHANGED, session.first_contents, []
         with suppress(KeyboardInterrupt):
             for contents in saves(session, session.contents(), self._start_editor()):
-                result, taken = self._take(contents), contents
+                result, applied = self._apply(contents), contents
                 commits += [result.commit] if result.commit else []
                 emit(SaveHandled(result))
         if result.ok:
-            return self._closed(replace(result, commits=commits, text="Stopped watching."), taken)
+            return self._closed(replace(result, commits=commits, text="Stopped watching."), applied)
         # The person has just been shown why. A program that reads only the result has not.
         error = result.error if self.quiet else "The last save was not committed."
         return self.kept(replace(result, commits=commits, error=error))
@@ -97,16 +103,16 @@ class _RoundTrip:
         text = f"{result.error or result.text}\n{note}"
         return replace(result, buffers=self.session.paths, text=text, error="")
 
-    def _closed(self, result: EditableResult, taken: Sequence[bytes | None]) -> EditableResult:
-        """Delete the buffers, unless they hold something that was not taken in."""
-        if self.session.contents() != taken:
+    def _closed(self, result: EditableResult, applied: Contents) -> EditableResult:
+        """Delete the buffers, unless they hold something that was not applied."""
+        if self.session.contents() != applied:
             return self.kept(result)
         self.session.remove()
         return result
 
-    def _take(self, contents: Sequence[bytes | None]) -> EditableResult:
+    def _apply(self, contents: Contents) -> EditableResult:
         try:
-            return take(self.workspace, self.session, contents, self.options)
+            return apply_save(self.workspace, self.session, contents, self.options)
         except StuartError as error:
             return _refusal(str(error), error.exit_code)
 

@@ -86,8 +86,8 @@ class ChangingCommands(ProjectBase):
         quiet: bool = False,
     ) -> stuart.EditableResult:
         """Open code in the person's editor, and commit the edit. `quiet` keeps it off stdout."""
+        from stuart.editable.applying import EditOptions
         from stuart.editable.round_trip import round_trip
-        from stuart.editable.taking import EditOptions
 
         # While watching, the terminal may be the editor's, so nothing is asked.
         asked = NOBODY.allowing(self._allow_test_changes) if watch else self._person

@@ -1,1 +1,1 @@
-"""What reviewers read: a pull request by record, and how a codebase has fared."""
+"""Reports for reviewers: a branch's changes by record, and statistics for each commit."""

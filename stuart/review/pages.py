@@ -1,17 +1,20 @@
-"""Reviews and charts as documents."""
+"""Render a review as Markdown or HTML, and statistics as a table or a chart."""
 
 import re
+from dataclasses import dataclass
 from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from stuart import markup
-from stuart.review import picture
 from stuart.review.stats import CommitStats
 from stuart.review.summary import ReviewResult
 
 # Mermaid reads labels as Markdown, in which `__init__` is bold.
-_ACTIVE_IN_MERMAID = re.compile(r"[^\w.:/ -]|(?<![^\W_])_|_(?![^\W_])")
+_SPECIAL_IN_MERMAID = re.compile(r"[^\w.:/ -]|(?<![^\W_])_|_(?![^\W_])")
+_STEP_X, _STEP_Y = 300, 52
+_DEPTH = 3
+_MAX_UNLINKED = 10
 _COLUMNS = {
     "records": "records",
     "mean_lines": "mean",
@@ -35,20 +38,59 @@ _PANELS = {
 }
 
 
+@dataclass(frozen=True)
+class Box:
+    """`action` is what happened to the record, or "unchanged"."""
+
+    name: str
+    action: str
+    x: int
+    y: int
+    width: int = 236
+    height: int = 40
+
+
+@dataclass(frozen=True)
+class Picture:
+    boxes: list[Box]
+    arrows: list[tuple[Box, Box]]
+    width: int
+    height: int
+
+
+def _picture(review: ReviewResult) -> Picture:
+    """Lay out the affected records: users on the left of what they use."""
+    actions = {item.name: item.action.value for item in review.changes}
+    linked = dict.fromkeys(name for link in review.links for name in link)
+    code = (item.name for item in review.changes if not item.is_test and "@" not in item.name)
+    unlinked = [name for name in code if name not in linked][:_MAX_UNLINKED]
+    column = dict.fromkeys(linked, 0)
+    for _ in range(_DEPTH):
+        for user, used in review.links:
+            column[used] = max(column[used], min(column[user] + 1, _DEPTH - 1))
+    column |= dict.fromkeys(unlinked, max(column.values(), default=0))
+
+    boxes: dict[str, Box] = {}
+    rows = [0] * _DEPTH
+    for name in sorted(column, key=column.__getitem__):
+        number = column[name]
+        # Level with its first user where that row is free, so that most arrows run straight.
+        users = [boxes[user].y for user, used in review.links if used == name and user in boxes]
+        y = max(rows[number], min(users, default=0))
+        boxes[name] = Box(name, actions.get(name, "unchanged"), number * _STEP_X, y)
+        rows[number] = y + _STEP_Y
+    arrows = [(boxes[user], boxes[used]) for user, used in review.links]
+    width = max((box.x for box in boxes.values()), default=0) + _STEP_X - 20
+    return Picture(list(boxes.values()), arrows, width, max(rows))
+
+
 def markdown(review: ReviewResult) -> str:
-    return _render("review.md.j2", review=review, picture=picture.picture(review))
+    return _render("review.md.j2", review=review, picture=_picture(review))
 
 
 def html(review: ReviewResult) -> str:
-    size = {"width": picture.WIDTH, "height": picture.HEIGHT}
-    return _render(
-        "review.html.j2",
-        review=review,
-        picture=picture.picture(review),
-        box_size=size,
-        anchors={item.name: number for number, item in enumerate(review.changes)},
-        flagged=set(review.test_changes),
-    )
+    anchors = {item.name: number for number, item in enumerate(review.changes)}
+    return _render("review.html.j2", review=review, picture=_picture(review), anchors=anchors)
 
 
 def table(rows: list[CommitStats]) -> str:
@@ -91,4 +133,4 @@ def _render(template: str, **variables: object) -> str:
 
 
 def _mermaid_label(text: str) -> str:
-    return _ACTIVE_IN_MERMAID.sub(lambda found: f"#{ord(found[0])};", text)
+    return _SPECIAL_IN_MERMAID.sub(lambda found: f"#{ord(found[0])};", text)

@@ -1,4 +1,4 @@
-"""Whether a codebase is rotting, commit by commit. Each file version is measured once."""
+"""Measure the code's size and quality at each commit. Each file version is measured once."""
 
 import ast
 import re
@@ -61,7 +61,7 @@ def stats(workspace: Workspace) -> StatsResult:
     store, revisions = workspace.store, workspace.store.revisions()
     total, by_path, rows = _Measures(), dict[str, _Measures](), []
     for commit in _main_line(store.commits()):
-        revised = [one for one in revisions.get(commit.id, []) if one.path.endswith(".py")]
+        revised = [file for file in revisions.get(commit.id, []) if file.path.endswith(".py")]
         for revision in revised:
             total.add(by_path.pop(revision.path, _Measures()), -1)
         for file in store.before_and_after(revised)[1].files():
@@ -94,14 +94,13 @@ def _measured(file: File) -> _Measures:
 
 
 def _body_shape(record: Record) -> list[str]:
-    """A function's body without its docstring, comments and local names, unless it is trivial."""
+    """A hash of a function's body, ignoring its docstring and local names. Empty if it is short."""
     try:
         tree = parse_record(record)
     except SyntaxError:
         return []
-    function = next(
-        n for n in ast.walk(tree) if isinstance(n, ast.FunctionDef | ast.AsyncFunctionDef)
-    )
+    kinds = (ast.FunctionDef, ast.AsyncFunctionDef)
+    function = next(node for node in ast.walk(tree) if isinstance(node, kinds))
     has_docstring = ast.get_docstring(function) is not None
     body = ast.Module(function.body[1:] if has_docstring else function.body, [])
     nodes = [node for node in ast.walk(body) if isinstance(node, ast.expr | ast.stmt)]

@@ -1,19 +1,32 @@
 """A branch's changes by record. Runs no project code: gate results come from history."""
 
 import difflib
+import re
 from dataclasses import dataclass, field
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
+from stuart.errors import StuartError
 from stuart.gate.verdict import Candidate
+from stuart.git import Repository
+from stuart.layout import DATABASE
 from stuart.records.changes import Action, Change, record_changes, unified_diff
 from stuart.records.lines import split_lines, with_line_ends
-from stuart.records.model import Kind
+from stuart.records.model import File, Kind
+from stuart.records.paths import is_secret, path_problem
 from stuart.records.signature import signature
+from stuart.records.split import read_file
 from stuart.records.tree import Tree
 from stuart.results import Result
-from stuart.review.baseline import baseline
 from stuart.store.history import Commit, renames_in
+from stuart.store.store import Store
+from stuart.sync.checkout import from_root, in_tree
 from stuart.workspace.log import LoggedCommit
 from stuart.workspace.workspace import Workspace
+
+_USUAL_BASES = ("origin/HEAD", "origin/main", "origin/master", "main", "master")
+_LINKED_RECORDS = 14
+_LINKS_EACH = 4
 
 
 @dataclass(frozen=True)
@@ -52,41 +65,86 @@ class ReviewResult(Result):
     markdown: str = field(default="", repr=False)
 
 
-_LINKED_RECORDS = 14
-_LINKS_EACH = 4
-
-
 def summarise(workspace: Workspace, base: str | None = None) -> ReviewResult:
-    old, new = baseline(workspace, base), workspace.committed
-    renames = renames_in(old.commits)
-    changes = record_changes(old.tree, new, renames)
+    repository = workspace.repository
+    if repository is None or repository.resolve("HEAD") is None:
+        raise StuartError("A review compares git commits, and there are none. See `stuart log`.")
+    base = base or _default_base(repository)
+    fork = _fork_point(repository, base)
+    commits = workspace.store.commits(_commits_since(workspace, repository, fork))[::-1]
+    old, new = _tree_at(workspace, repository, fork), workspace.committed
+    renames = renames_in(commits)
+    changes = record_changes(old, new, renames)
     items = [
         ReviewedChange(
             change.name,
             change.action,
             change.kind,
             change.old_name,
-            workspace.gate.is_test(new if change.path in new else old.tree, change.path),
-            _diff(change, old.tree, new),
+            workspace.gate.is_test(new if change.path in new else old, change.path),
+            _diff(change, old, new),
         )
         for change in changes
     ]
     return ReviewResult(
-        base=old.label,
-        commits=list(map(LoggedCommit.of, old.commits)),
+        base=base,
+        commits=list(map(LoggedCommit.of, commits)),
         changes=items,
-        test_changes=list(workspace.gate.test_changes(Candidate(old.tree, new, renames))),
+        test_changes=list(workspace.gate.test_changes(Candidate(old, new, renames))),
         signatures=_signatures(workspace, changes),
-        untested=_untested(workspace, old.commits, items),
+        untested=_untested(workspace, commits, items),
         links=_links(workspace, items),
     )
+
+
+def _fork_point(repository: Repository, base: str) -> str:
+    """The git commit at which this branch left `base`."""
+    tip = repository.resolve(base)
+    fork = repository.ask("merge-base", tip, "HEAD") if tip else None
+    if fork is None:
+        raise StuartError(
+            f"{base!r} is not a commit that shares history with HEAD. Name one with --base; "
+            "in a shallow clone, run `git fetch --unshallow` first."
+        )
+    return fork
+
+
+def _default_base(repository: Repository) -> str:
+    """The main branch or, when on it, the last commit."""
+    main = next(filter(repository.resolve, _USUAL_BASES), "HEAD")
+    is_on_it = repository.ask("merge-base", main, "HEAD") == repository.resolve("HEAD")
+    return "HEAD~1" if is_on_it else main
+
+
+def _tree_at(workspace: Workspace, repository: Repository, revision: str) -> Tree:
+    layout, tree = workspace.layout, workspace.committed
+    older: dict[str, File | None] = {}
+    for path in in_tree(layout, repository.differing(revision)):
+        is_owned = path in tree or not (layout.tree / path).exists()
+        if is_owned and not path_problem(path):
+            found = repository.file_at(revision, *from_root(layout, [path]))
+            is_shown = found is not None and not is_secret(path, found[0])
+            older[path] = read_file(path, *found) if found and is_shown else None
+    return tree.changed(older)
+
+
+def _commits_since(workspace: Workspace, repository: Repository, revision: str) -> list[str]:
+    if workspace.layout.local_db:
+        messages = repository.ask("log", "--format=%B", f"{revision}..HEAD") or ""
+        return re.findall(r"^Stuart-commit: (\w+)$", messages, re.MULTILINE)
+    known: set[str] = set()
+    if found := repository.file_at(revision, DATABASE):
+        with TemporaryDirectory() as scratch:
+            Path(scratch, DATABASE).write_bytes(found[0])
+            known.update(Store(Path(scratch, DATABASE)).commit_ids())
+    return [id_ for id_ in workspace.store.commit_ids() if id_ not in known]
 
 
 def _diff(change: Change, old: Tree, new: Tree) -> str:
     if change.before is None and change.after is None:
         whole = unified_diff(old, old.changed({change.path: new.get(change.path)}))
         return with_line_ends(whole.split("\n", 2)[-1] or whole)
-    sides = (one.source if one else "" for one in (change.before, change.after))
+    sides = (record.source if record else "" for record in (change.before, change.after))
     before, after = (split_lines(with_line_ends(source)) for source in sides)
     return "".join(list(difflib.unified_diff(before, after, n=8))[3:])
 
@@ -112,22 +170,21 @@ def _signatures(workspace: Workspace, changes: list[Change]) -> list[SignatureCh
 def _untested(
     workspace: Workspace, commits: list[Commit], items: list[ReviewedChange]
 ) -> list[str]:
-    """By the last commit to change each function, unless a test added since uses it."""
+    """Functions that no test entered at their last commit, and that no later test uses."""
     untested: set[str] = set()
     for commit in commits:
         names = {entry.name for entry in commit.changes}
         untested -= names
         for item in items:
             if item.is_test and item.name in names and item.action is not Action.REMOVED:
-                untested -= {
-                    use.name for use in workspace.index.uses(workspace.committed, item.name)
-                }
+                uses = workspace.index.uses(workspace.committed, item.name)
+                untested -= {use.name for use in uses}
         untested.update((commit.details.tests and commit.details.tests.untested) or ())
     return [item.name for item in items if item.name in untested and item.action != Action.REMOVED]
 
 
 def _links(workspace: Workspace, items: list[ReviewedChange]) -> list[tuple[str, str]]:
-    """Changed code with its nearest users, those that also changed first."""
+    """Pairs of (user, changed record) to draw. Users that also changed come first."""
     changed = {item.name for item in items}
     code = [
         item.name

@@ -1,6 +1,7 @@
-"""The three things that are kept in step: a project's database, its files and its repository."""
+"""One copy of a project on disk: its database, its files and its git repository."""
 
-from collections.abc import Iterator, Mapping
+import json
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
@@ -8,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from stuart.errors import Refused, StuartError
 from stuart.events import Emit, Notice, ignore
-from stuart.layout import STATE, Layout, read_text
+from stuart.layout import RENDERED, STATE, Layout, read_text, write_atomically
 from stuart.records.tree import Tree
 from stuart.store.store import Store
 
@@ -19,7 +20,8 @@ if TYPE_CHECKING:
     from stuart.settings import Settings
 
 PENDING = "pending.json"
-_LOCK_PATIENCE_S = 5
+_UNCOMMITTED = "uncommitted.json"
+_LOCK_TIMEOUT_S = 5
 
 
 class Busy(Refused):
@@ -27,7 +29,7 @@ class Busy(Refused):
 
 
 class Checkout:
-    """One copy of a project on disk. `flags` override its settings.
+    """Gives access to a project's store, settings and repository. `flags` override the settings.
 
     It holds no lock and no connection while idle, and notices what other processes change.
     """
@@ -60,7 +62,7 @@ class Checkout:
         return Repository.holding(self.layout.root)
 
     def require_own_state(self) -> None:
-        """Refuse a state folder that came with a clone: its notes and caches are believed."""
+        """Refuse a state folder that came with a clone, because Stuart trusts what is in it."""
         if self._state_came_from_git:
             raise StuartError(
                 f"Git tracks files in {STATE}/, which only Stuart on this machine may write. "
@@ -68,13 +70,13 @@ class Checkout:
             )
 
     @contextmanager
-    def writing(self, patience: float = _LOCK_PATIENCE_S) -> Iterator[None]:
-        """Be the project's one writer. May be nested."""
+    def writing(self, timeout: float = _LOCK_TIMEOUT_S) -> Iterator[None]:
+        """Hold the project's write lock, waiting `timeout` seconds for it. May be nested."""
         from filelock import Timeout
 
         self.layout.scratch("lock")
         try:
-            self._lock.acquire(timeout=patience)
+            self._lock.acquire(timeout=timeout)
         except Timeout:
             raise Busy(
                 "Another Stuart command is changing this project. Try again when it has ended."
@@ -98,6 +100,29 @@ class Checkout:
     def _state_came_from_git(self) -> bool:
         repository = self.repository if self.layout.state.exists() else None
         return bool(repository and repository.paths("ls-files", "--", STATE))
+
+
+def from_root(layout: Layout, paths: Iterable[str]) -> set[str]:
+    """Paths in the tree as paths from the project's root, which is how git names them."""
+    return set(paths) if layout.in_place else {f"{RENDERED}/{path}" for path in paths}
+
+
+def in_tree(layout: Layout, paths: Iterable[str]) -> set[str]:
+    """The reverse of `from_root`. Paths outside the tree are left out."""
+    prefix = "" if layout.in_place else f"{RENDERED}/"
+    return {path.removeprefix(prefix) for path in paths if path.startswith(prefix)}
+
+
+def uncommitted_paths(layout: Layout) -> set[str]:
+    """Paths from the root that Stuart wrote and git lacks. Stuart's next git commit takes them."""
+    try:
+        return set(map(str, json.loads((layout.state / _UNCOMMITTED).read_bytes())))
+    except (FileNotFoundError, ValueError, TypeError):
+        return set()
+
+
+def save_uncommitted_paths(layout: Layout, paths: set[str]) -> None:
+    write_atomically(layout.scratch(_UNCOMMITTED), json.dumps(sorted(paths)).encode())
 
 
 def _text_of(path: Path) -> str | None:

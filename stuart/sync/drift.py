@@ -12,17 +12,16 @@ from stuart.records.model import File, Kind
 from stuart.records.tree import Tree
 from stuart.sync.checkout import Checkout
 from stuart.sync.line_ends import converted_paths, restore_line_ends
-from stuart.sync.publish import unfinished_merge
 from stuart.sync.scan import is_oversized, scan
 from stuart.sync.splitting import split_all
 from stuart.sync.write import overwritten_by
 from stuart.wording import listed
 
-WAYS_FORWARD = "Take it in with `stuart import`, or undo it with `stuart render --force`."
+DRIFT_ADVICE = "Take it in with `stuart import`, or undo it with `stuart render --force`."
 
 
 def folder_as_tree(folder: Path, base: Tree, emit: Emit = ignore, *, owned: bool = True) -> Tree:
-    """A folder's files as changes to `base`: only those that differ are split."""
+    """Read a folder into a tree. If `owned`, the files of `base` count even where ignored."""
     repository = Repository.holding(folder)
     skipped: dict[str, list[str]] = {}
     changes: dict[str, File | None] = dict.fromkeys(base.stamps)
@@ -43,10 +42,11 @@ def folder_as_tree(folder: Path, base: Tree, emit: Emit = ignore, *, owned: bool
 
 
 def _listed_by_git(repository: Repository) -> list[str]:
-    """A tracked file counts even if it is ignored, unless it is also too large to import."""
+    """The files that git tracks or does not ignore, except ignored ones too large to import."""
     ignored = repository.paths("ls-files", "--cached", "--ignored", "--exclude-standard")
     large = {path for path in ignored if is_oversized(repository.folder, path)}
-    return [path for path in repository.visible_files() if path not in large]
+    visible = repository.paths("ls-files", "--cached", "--others", "--exclude-standard")
+    return [path for path in visible if path not in large]
 
 
 def drift(checkout: Checkout) -> list[Change]:
@@ -58,45 +58,47 @@ def drift(checkout: Checkout) -> list[Change]:
     return with_lineage(base, disk, record_changes(base, disk))
 
 
-def ways_forward(checkout: Checkout, drifted: Collection[Change]) -> str:
+def drift_advice(checkout: Checkout, drifted: Collection[Change]) -> str:
     if advice := unfinished_merge(checkout):
         return advice
-    files = (one for one in drifted if one.kind in (Kind.FILE, Kind.MODULE))
-    added = any(one.action in (Action.ADDED, Action.RENAMED) for one in files)
-    return _ways_forward(checkout, {one.path for one in drifted}, added=added)
+    files = (change for change in drifted if change.kind in (Kind.FILE, Kind.MODULE))
+    added = any(change.action in (Action.ADDED, Action.RENAMED) for change in files)
+    return _advice(checkout, {change.path for change in drifted}, added=added)
 
 
-def _ways_forward(checkout: Checkout, paths: set[str], *, added: bool = False) -> str:
+def _advice(checkout: Checkout, paths: set[str], *, added: bool = False) -> str:
     limits = ["deletes a new file"] if added else []
     repository = Repository.holding(checkout.layout.tree)
     if repository and repository.resolve("HEAD"):
-        untracked = repository.paths("ls-files", "--others", "--exclude-standard")
-        if paths.difference(repository.differing("HEAD"), untracked):
+        uncommitted = {*repository.differing("HEAD"), *repository.untracked()}
+        if not paths <= uncommitted:
             limits.append("undoes a git commit")
-    return f"{WAYS_FORWARD} That never {' or '.join(limits)}." if limits else WAYS_FORWARD
+    return f"{DRIFT_ADVICE} That never {' or '.join(limits)}." if limits else DRIFT_ADVICE
 
 
 def mention_untested_drift(checkout: Checkout) -> None:
-    """Tests run on the database's files, so their verdict says nothing of work done on disk."""
+    """Warn of edits on disk that the tests did not see, as they run on the database's files."""
     try:
         drifted = drift(checkout)
     except StuartError:
         # A folder that is past import's limits is no reason to withhold a verdict.
         return
     known = checkout.committed
-    if unseen := [one for one in drifted if one.path in known or one.path.endswith(".py")]:
-        paths = listed(sorted({one.path for one in unseen}))
+    if unseen := [
+        change for change in drifted if change.path in known or change.path.endswith(".py")
+    ]:
+        paths = listed(sorted({change.path for change in unseen}))
         differ = f"{paths} was changed on disk, and the tests did not see that."
-        checkout.emit(Notice(f"{differ} {ways_forward(checkout, unseen)}"))
+        checkout.emit(Notice(f"{differ} {drift_advice(checkout, unseen)}"))
 
 
 def require_writable(checkout: Checkout, tree: Tree) -> None:
-    """Refuse to go from the committed state to `tree` over anybody's hand edit."""
+    """Refuse if writing `tree` to disk would overwrite a hand edit."""
     _refuse_hand_edits(checkout, tree, checkout.committed.differences(tree))
 
 
 def require_unedited(checkout: Checkout, paths: Iterable[str]) -> None:
-    """Refuse to start work on committed files that are otherwise on disk."""
+    """Refuse if any of these committed files was edited by hand."""
     restore_line_ends(checkout)
     committed = checkout.committed
     _refuse_hand_edits(checkout, committed, [path for path in paths if path in committed])
@@ -104,5 +106,19 @@ def require_unedited(checkout: Checkout, paths: Iterable[str]) -> None:
 
 def _refuse_hand_edits(checkout: Checkout, tree: Tree, paths: list[str]) -> None:
     if edited := overwritten_by(checkout.layout, checkout.committed, tree, paths):
-        advice = _ways_forward(checkout, set(edited))
+        advice = _advice(checkout, set(edited))
         raise Refused(f"{listed(edited)} was changed on disk, outside Stuart. {advice}")
+
+
+def require_no_merge(checkout: Checkout) -> None:
+    """Refuse during a git merge, where staging a file would mark its conflict as resolved."""
+    if advice := unfinished_merge(checkout):
+        raise Refused(advice)
+
+
+def unfinished_merge(checkout: Checkout) -> str | None:
+    """Advice if git is in the middle of a merge, and otherwise None."""
+    if not (checkout.repository and checkout.repository.is_merging()):
+        return None
+    finish = "with git" if checkout.layout.local_db else "with `stuart merge`"
+    return f"Git is in the middle of a merge. Finish it {finish} first."

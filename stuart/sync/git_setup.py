@@ -1,4 +1,4 @@
-"""What Stuart tells git about its files. All of it can be said again, and taken back."""
+"""Git's ignore rules, attributes and configuration for Stuart's files. Safe to set twice."""
 
 import os
 import re
@@ -11,7 +11,7 @@ from stuart.layout import DATABASE, RENDERED, SETTINGS, STATE, require_no_link, 
 
 
 def shared_rules(*, local_db: bool) -> dict[str, list[str]]:
-    """The lines that a project with a rendered tree commits, by file."""
+    """The lines that a project with a rendered tree needs, by the tracked file they go in."""
     ignored = [f"{STATE}/", f"/{RENDERED}/**/__pycache__/"]
     return {
         ".gitattributes": [f"/{DATABASE} -text -merge diff=stuart", f"/{RENDERED}/** -text"],
@@ -27,13 +27,13 @@ def show_database_as_text(repository: Repository) -> None:
 
 
 def hide_from_git(repository: Repository) -> None:
-    """Through this clone's own exclude file, so that teammates see no trace of Stuart."""
-    here = _pattern_for(repository)
-    _add_own_lines(repository, "exclude", [here + n for n in (DATABASE, SETTINGS, f"{STATE}/")])
+    """Ignore Stuart's files in this clone alone, so that teammates see no trace of them."""
+    here, names = _pattern_for(repository), (DATABASE, SETTINGS, f"{STATE}/")
+    _add_own_lines(repository, "exclude", [here + name for name in names])
 
 
 def keep_line_ends(repository: Repository) -> None:
-    """An imported `.gitattributes` outranks the project's. Only this clone's file outranks it."""
+    """Stop this clone from converting line ends, whatever an imported `.gitattributes` says."""
     _add_own_lines(repository, "attributes", [_no_conversion(repository)])
 
 
@@ -48,7 +48,7 @@ def _no_conversion(repository: Repository) -> str:
 
 
 def add_lines(path: Path, lines: list[str]) -> bool:
-    """Whether any were missing."""
+    """Append the lines that the file lacks. Returns whether there were any."""
     require_no_link(path)
     data = path.read_bytes() if path.exists() else b""
     wanted = (line.encode(errors="surrogateescape") for line in lines)

@@ -1,4 +1,4 @@
-"""Take in existing code. This is the one way past the gate, and history says so."""
+"""Import existing code. It does not go through the gate, so history marks it as untested."""
 
 from collections import defaultdict
 from dataclasses import dataclass
@@ -10,9 +10,8 @@ from stuart.results import Result
 from stuart.store.details import Details
 from stuart.store.history import Commit, Entry, Origin, Revision
 from stuart.sync.checkout import Checkout
-from stuart.sync.drift import folder_as_tree, require_writable
-from stuart.sync.messages import git_message, new_commit
-from stuart.sync.publish import Steps, publish, require_no_merge
+from stuart.sync.drift import folder_as_tree, require_no_merge, require_writable
+from stuart.sync.publish import PublishSteps, build_commit, git_message, publish
 from stuart.sync.refresh import caught_up
 from stuart.wording import LISTED_LINES, counted, listing
 
@@ -25,13 +24,13 @@ class ImportResult(Result):
     changes: list[Entry]
 
     @classmethod
-    def of(cls, made: Commit | None) -> "ImportResult":
-        if made is None:
+    def of(cls, commit: Commit | None) -> "ImportResult":
+        if commit is None:
             return cls(commit=None, changes=[], text="Nothing to import: no file differs.")
-        text = f"Imported {counted(len(made.changes), 'record')} as commit {made.id}, untested."
-        if len(made.changes) <= LISTED_LINES:
-            text += f"\n{listing(made.changes)}"
-        return cls(commit=made.id, changes=list(made.changes), text=text)
+        changes = list(commit.changes)
+        text = f"Imported {counted(len(changes), 'record')} as commit {commit.id}, untested."
+        text += f"\n{listing(changes)}" if len(changes) <= LISTED_LINES else ""
+        return cls(commit=commit.id, changes=changes, text=text)
 
 
 def import_folder(checkout: Checkout, source: Path | None = None) -> Commit | None:
@@ -54,11 +53,11 @@ def import_folder(checkout: Checkout, source: Path | None = None) -> Commit | No
             return None
         message = "Import the files on disk" if is_own else f"Import {source.name}"
         details = Details() if is_own else Details(folder=source.name)
-        made = new_commit(checkout, Origin.IMPORT, message, tree, details)
+        commit = build_commit(checkout, Origin.IMPORT, message, tree, details)
         # In place, the files are the team's own, and so is the choice of when to commit them.
-        in_git = None if layout.in_place else git_message(made)
-        publish(checkout, made, tree, Steps(in_git, write_files=not is_own))
-        return made
+        in_git = None if layout.in_place else git_message(commit)
+        publish(checkout, commit, tree, PublishSteps(in_git, write_files=not is_own))
+        return commit
 
 
 def _require_importable(checkout: Checkout, source: Path) -> None:
@@ -75,7 +74,7 @@ def _require_importable(checkout: Checkout, source: Path) -> None:
 
 
 def _with_own_files(checkout: Checkout, imported: Tree, name: str) -> Tree:
-    """Keep the files that the folder lacks, unless an older copy of that folder brought them."""
+    """Add the project's files that the folder lacks, except those from an older copy of it."""
     base = checkout.committed
     missing = [path for path in base.stamps if path not in imported]
     if not missing:
@@ -87,10 +86,10 @@ def _with_own_files(checkout: Checkout, imported: Tree, name: str) -> Tree:
             by_folder[commit.details.folder] += revisions.get(commit.id, [])
     for folder, brought in by_folder.items():
         # Two unrelated folders may share a name such as setup.py, but hardly most of their modules.
-        modules = {one.path for one in brought if one.path.endswith(".py") and one.path in base}
+        modules = {path for path, _, _ in brought if path.endswith(".py") and path in base}
         shared = sum(path in imported for path in modules)
         if 2 * shared > len(modules) or (folder == name and (shared or not modules)):
-            outdated |= {one.path for one in brought if one.after == base.stamp(one.path)}
+            outdated |= {path for path, _, after in brought if after == base.stamp(path)}
     kept = set(missing) - outdated
     folders = {str(parent) for path in imported.stamps for parent in Path(path).parents}
     for path in kept:

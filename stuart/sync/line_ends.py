@@ -1,6 +1,6 @@
 """Line ends that git converted on checkout, because an imported `.gitattributes` told it to.
 
-That file outranks the project's rule against converting. Only a clone's own rule outranks it.
+That file overrides the project's rule against converting. Only .git/info/attributes overrides it.
 """
 
 import re
@@ -55,7 +55,7 @@ def _converted(checkout: Checkout, repository: Repository) -> Iterator[Blob]:
 
 
 def _converting(checkout: Checkout) -> Repository | None:
-    """The repository, if it may have converted files of a database that it holds."""
+    """The repository, if it holds the database and may have converted rendered files."""
     repository = checkout.repository
     if repository is None or checkout.layout.local_db or not checkout.layout.tree.is_dir():
         return None

@@ -1,31 +1,42 @@
 """Move the database, the tree and git to a new state, so that a kill at any instant loses nothing.
 
-The steps: note the intent, replace the database, write the files, commit to git, drop the note.
-Whoever finds a note finishes the steps if the database was replaced, and forgets them if not.
+The steps: write pending.json, replace the database, write the files, commit to git, delete
+pending.json. If a later command finds that file, `recover` finishes the steps or abandons them.
 """
 
 import json
 import os
 import shutil
-from collections.abc import Iterable, Sequence
+import textwrap
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 
 from stuart.errors import Refused, StuartError
 from stuart.events import Notice
 from stuart.git import GitError, Repository
 from stuart.layout import DATABASE, Layout, write_atomically
+from stuart.records.changes import record_changes
+from stuart.records.lineage import with_lineage
 from stuart.records.split import read_file
 from stuart.records.tree import Tree
-from stuart.store.history import Commit
-from stuart.sync.checkout import PENDING, Checkout
+from stuart.store.details import Details
+from stuart.store.history import Commit, Entry, Origin
+from stuart.sync.checkout import (
+    PENDING,
+    Checkout,
+    from_root,
+    in_tree,
+    save_uncommitted_paths,
+    uncommitted_paths,
+)
 from stuart.sync.git_setup import keep_line_ends, show_database_as_text
-from stuart.sync.owed import owe_to_git, owed_to_git, settle
 from stuart.sync.scan import read_entry
 from stuart.sync.write import make_read_only, overwritten_by, write_paths
 from stuart.wording import listed
 
 _WARN_FROM_BYTES = 80_000_000
 _HOOK_REFUSED = 1
+_LISTED_CHANGES = 40
 _SAVED = (
     "The change is saved and rendered, but not in git. "
     "Put that right, then commit it with git, or let Stuart's next commit include it."
@@ -41,8 +52,8 @@ class HookRejected(Refused):
 
 
 @dataclass(frozen=True)
-class Steps:
-    """What follows the database's change. With no `git_message` there is no git commit."""
+class PublishSteps:
+    """What to do once the database is replaced. With no `git_message` there is no git commit."""
 
     git_message: str | None
     write_files: bool = True
@@ -50,20 +61,51 @@ class Steps:
     undo_if_rejected: bool = False
 
 
+def build_commit(
+    checkout: Checkout,
+    origin: Origin,
+    message: str,
+    tree: Tree,
+    details: Details,
+    renames: Mapping[str, str] | None = None,
+) -> Commit:
+    """Describe the change from the committed state to `tree`. Nothing is stored."""
+    base, head = checkout.committed, checkout.store.head()
+    changes = with_lineage(base, tree, record_changes(base, tree, renames or {}))
+    entries = tuple(map(Entry.of, changes))
+    return Commit(origin, message.strip(), entries, details, (head,) if head else ())
+
+
+def git_message(commit: Commit) -> str:
+    """The git commit's message: the commit's own, the changed records and the test result."""
+    first_line, _, rest = commit.message.partition("\n")
+    subject = first_line if len(first_line) <= 72 else textwrap.wrap(first_line, 69)[0] + "..."
+    body = rest.strip() if subject == first_line else commit.message
+    changes = [f"- {entry}" for entry in commit.changes[:_LISTED_CHANGES]]
+    if len(commit.changes) > _LISTED_CHANGES:
+        changes.append(f"- and {len(commit.changes) - _LISTED_CHANGES} more")
+    footer = [f"Tests: {commit.details.tests.summary if commit.details.tests else 'not run'}"]
+    if test_changes := commit.details.test_changes:
+        footer.append(f"Existing-tests-changed: {listed(test_changes)}")
+    footer.append(f"Stuart-commit: {commit.id}")
+    parts = (subject, body, "\n".join(changes), "\n".join(footer))
+    return "\n\n".join(filter(None, parts)) + "\n"
+
+
 def publish(
     checkout: Checkout,
     commit: Commit,
     tree: Tree,
-    steps: Steps,
+    steps: PublishSteps,
     adopted: Sequence[tuple[Commit, Tree, Tree]] = (),
 ) -> None:
-    """The caller holds the lock, and has made sure that no hand edit is in the way."""
+    """Store a commit. The caller holds the lock, and has checked that no hand edit is lost."""
     layout, base = checkout.layout, checkout.committed
-    if steps.git_message is None or not _uses_git(checkout):
+    if steps.git_message is None or not (checkout.repository and checkout.settings.git):
         steps = replace(steps, git_message=None, undo_if_rejected=False)
     if steps.undo_if_rejected:
         shutil.copyfile(layout.database, layout.scratch("previous.db"))
-    _note(checkout, commit.id, steps)
+    _write_pending(checkout, commit.id, steps)
     checkout.store.append(commit, tree, layout.scratch("next.db"), adopted)
     _finish(checkout, base, tree, commit.id, steps)
     if (size := layout.database.stat().st_size) > _WARN_FROM_BYTES and not layout.local_db:
@@ -72,13 +114,13 @@ def publish(
 
 
 def recover(checkout: Checkout) -> None:
-    """Finish or forget an interrupted commit. The caller holds the lock."""
+    """Finish an interrupted commit if the database has it. The caller holds the lock."""
     note = checkout.layout.state / PENDING
     if not note.exists():
         return
     try:
         pending = json.loads(note.read_bytes())
-        commit_id, steps = pending["commit"], Steps(**pending["steps"])
+        commit_id, steps = pending["commit"], PublishSteps(**pending["steps"])
         is_undoing, git_head = pending["undoing"], pending["git_head"]
     except (ValueError, LookupError, TypeError):
         raise StuartError(f"{note} is damaged. Delete it, then run `stuart check`.") from None
@@ -91,7 +133,7 @@ def recover(checkout: Checkout) -> None:
         _undo(checkout, before, after)
         return
     if git_head != _git_head(checkout):
-        steps = _after_git_moved(checkout.layout, before, after, steps)
+        steps = _steps_after_git_moved(checkout.layout, before, after, steps)
     try:
         _finish(checkout, before, after, commit_id, steps)
         checkout.emit(Notice(f"Finished the interrupted commit {commit_id}."))
@@ -99,8 +141,10 @@ def recover(checkout: Checkout) -> None:
         checkout.emit(Notice(str(rejection)))
 
 
-def _after_git_moved(layout: Layout, before: Tree, after: Tree, steps: Steps) -> Steps:
-    """Either the git commit was made, or this may be another branch, which must not get it."""
+def _steps_after_git_moved(
+    layout: Layout, before: Tree, after: Tree, steps: PublishSteps
+) -> PublishSteps:
+    """The steps left when HEAD has moved: git has the commit already, or is on another branch."""
     steps = replace(steps, git_message=None)
     if not layout.local_db:
         return steps
@@ -108,34 +152,13 @@ def _after_git_moved(layout: Layout, before: Tree, after: Tree, steps: Steps) ->
     return replace(steps, write_files=False, clear_draft=steps.clear_draft and is_written)
 
 
-def from_root(layout: Layout, paths: Iterable[str]) -> list[str]:
-    """The tree's paths as git sees them from the project's root."""
-    return [path if layout.in_place else f"{layout.tree.name}/{path}" for path in paths]
-
-
-def require_no_merge(checkout: Checkout) -> None:
-    """Staging a file in the middle of a merge would mark its conflict as settled."""
-    if advice := unfinished_merge(checkout):
-        raise Refused(advice)
-
-
-def unfinished_merge(checkout: Checkout) -> str | None:
-    """What to do, if git is in the middle of a merge."""
-    if not (checkout.repository and checkout.repository.is_merging()):
-        return None
-    finish = "with git" if checkout.layout.local_db else "with `stuart merge`"
-    return f"Git is in the middle of a merge. Finish it {finish} first."
-
-
-def _uses_git(checkout: Checkout) -> bool:
-    return checkout.repository is not None and checkout.settings.git
-
-
 def _git_head(checkout: Checkout) -> str | None:
     return checkout.repository.resolve("HEAD") if checkout.repository else None
 
 
-def _note(checkout: Checkout, commit_id: str, steps: Steps, *, undoing: bool = False) -> None:
+def _write_pending(
+    checkout: Checkout, commit_id: str, steps: PublishSteps, *, undoing: bool = False
+) -> None:
     pending = {
         "commit": commit_id,
         "steps": asdict(steps),
@@ -145,11 +168,13 @@ def _note(checkout: Checkout, commit_id: str, steps: Steps, *, undoing: bool = F
     write_atomically(checkout.layout.scratch(PENDING), json.dumps(pending).encode())
 
 
-def _finish(checkout: Checkout, before: Tree, after: Tree, commit_id: str, steps: Steps) -> None:
+def _finish(
+    checkout: Checkout, before: Tree, after: Tree, commit_id: str, steps: PublishSteps
+) -> None:
     layout, paths = checkout.layout, before.differences(after)
     # A committed database must never go without its files, however late git comes in.
     if steps.git_message is not None or not layout.local_db:
-        owe_to_git(layout, from_root(layout, paths))
+        save_uncommitted_paths(layout, uncommitted_paths(layout) | from_root(layout, paths))
     if steps.write_files:
         paths = _write_unless_edited(layout, before, after, paths)
     else:
@@ -159,7 +184,7 @@ def _finish(checkout: Checkout, before: Tree, after: Tree, commit_id: str, steps
             _commit_to_git(checkout, checkout.repository, paths, steps.git_message)
         except GitError as error:
             if error.status == _HOOK_REFUSED and steps.undo_if_rejected:
-                _note(checkout, commit_id, steps, undoing=True)
+                _write_pending(checkout, commit_id, steps, undoing=True)
                 raise _roll_back(checkout, before, after, error) from None
             checkout.emit(Notice(f"{error} {_SAVED}"))
         if rewritten := overwritten_by(layout, after, after, paths):
@@ -172,11 +197,9 @@ def _finish(checkout: Checkout, before: Tree, after: Tree, commit_id: str, steps
 
 
 def _write_unless_edited(layout: Layout, old: Tree, new: Tree, paths: list[str]) -> list[str]:
-    """Returns the paths written."""
-    foreign = overwritten_by(
-        layout, old, new, [p for p in paths if os.path.lexists(layout.tree / p)]
-    )
-    written = sorted({*paths} - {*foreign})
+    """Write the paths that have no hand edit, and return them."""
+    present = [path for path in paths if os.path.lexists(layout.tree / path)]
+    written = sorted({*paths} - {*overwritten_by(layout, old, new, present)})
     write_paths(layout, new, written)
     return written
 
@@ -185,17 +208,16 @@ def _commit_to_git(
     checkout: Checkout, repository: Repository, paths: list[str], message: str
 ) -> None:
     layout, tree = checkout.layout, checkout.committed
-    prefix = from_root(layout, [""])[0]
-    owed = owed_to_git(layout) - {DATABASE}
-    earlier = {path.removeprefix(prefix) for path in owed if path.startswith(prefix)} - {*paths}
-    owed -= {*from_root(layout, overwritten_by(layout, tree, tree, earlier))}
+    wanted = uncommitted_paths(layout) - {DATABASE}
+    earlier = in_tree(layout, wanted) - {*paths}
+    wanted -= from_root(layout, overwritten_by(layout, tree, tree, earlier))
     if not layout.local_db:
-        owed.add(DATABASE)
+        wanted.add(DATABASE)
         show_database_as_text(repository)
     if not layout.in_place and any(path.endswith(".gitattributes") for path in tree.stamps):
         keep_line_ends(repository)
-    repository.commit(owed, message)
-    settle(layout, owed)
+    repository.commit(wanted, message)
+    save_uncommitted_paths(layout, uncommitted_paths(layout) - wanted)
 
 
 def _roll_back(checkout: Checkout, before: Tree, after: Tree, error: GitError) -> HookRejected:
@@ -210,7 +232,7 @@ def _roll_back(checkout: Checkout, before: Tree, after: Tree, error: GitError) -
     _undo(checkout, before, before.changed(rejected))
     kept = f"with its changes to {listed(rewritten)}" if rewritten else "as it was"
     return HookRejected(
-        f"A git hook rejected the commit ({error.said}). "
+        f"A git hook rejected the commit ({error.last_output}). "
         f"Nothing changed; your work is kept {kept}.",
         checkout.committed.changed(rejected),
     )
@@ -221,9 +243,9 @@ def _undo(checkout: Checkout, before: Tree, after: Tree) -> None:
     _write_unless_edited(layout, after, before, paths)
     written = from_root(layout, paths)
     if checkout.repository:
-        checkout.repository.unstage({*written, *owed_to_git(layout), DATABASE})
-    # Otherwise they stay owed: git may lack their earlier version too, and the database needs it.
+        checkout.repository.unstage({*written, *uncommitted_paths(layout), DATABASE})
+    # Rendered files stay listed: git may lack their earlier version, which the database needs.
     if layout.in_place:
-        settle(layout, written)
+        save_uncommitted_paths(layout, uncommitted_paths(layout) - written)
     (layout.state / "previous.db").replace(layout.database)
     (layout.state / PENDING).unlink()

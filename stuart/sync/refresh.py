@@ -1,4 +1,4 @@
-"""What every command does first: catch up with a crash, and with git."""
+"""What every command does first: recover from a crash, and import git's new commits."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -10,13 +10,13 @@ _SEEN = "git-position"
 
 
 def refresh(checkout: Checkout, *, follow_git: bool = True) -> None:
-    """Cheap when there is nothing to do. While another process writes, that one does it."""
+    """Bring the project up to date, unless another process holds the lock and so will do it."""
     checkout.require_own_state()
     with suppress(Busy):
         if (checkout.layout.state / PENDING).exists():
             from stuart.sync.publish import recover
 
-            with checkout.writing(patience=1):
+            with checkout.writing(timeout=1):
                 recover(checkout)
         if follow_git and checkout.layout.local_db:
             _follow_git(checkout)
@@ -24,7 +24,7 @@ def refresh(checkout: Checkout, *, follow_git: bool = True) -> None:
 
 @contextmanager
 def caught_up(checkout: Checkout) -> Iterator[None]:
-    """Be the one writer, and up to date: much can happen while a command waits for its turn."""
+    """Hold the write lock, and refresh: the project may have changed during the wait for it."""
     from stuart.sync.line_ends import restore_line_ends
 
     with checkout.writing():
@@ -38,11 +38,11 @@ def _follow_git(checkout: Checkout) -> None:
     note = checkout.layout.state / _SEEN
     seen = note.read_text(errors="replace") if note.exists() else ""
     if position and position != seen:
-        from stuart.sync.following import take_in_git_commits
+        from stuart.sync.follow_git import import_git_commits
 
-        with checkout.writing(patience=1):
+        with checkout.writing(timeout=1):
             # Until the first import, nothing says which files are Stuart's.
             if checkout.store.head():
                 earlier, head = seen.partition(" ")[0], position.partition(" ")[0]
-                take_in_git_commits(checkout, earlier if earlier.isalnum() else "", head)
+                import_git_commits(checkout, earlier if earlier.isalnum() else "", head)
             write_atomically(note, position.encode())

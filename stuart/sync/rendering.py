@@ -1,4 +1,4 @@
-"""Put the files on disk right, without undoing a person's work or git's."""
+"""Write the database's files to disk, without undoing a person's work or a git commit."""
 
 import os
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ from stuart.records.changes import unified_diff
 from stuart.records.model import Blob, File
 from stuart.results import Result
 from stuart.sync.checkout import Checkout
-from stuart.sync.drift import WAYS_FORWARD, folder_as_tree
+from stuart.sync.drift import DRIFT_ADVICE, folder_as_tree
 from stuart.sync.refresh import caught_up
 from stuart.sync.write import make_read_only, write_paths
 from stuart.wording import counted, listed
@@ -17,7 +17,7 @@ from stuart.wording import counted, listed
 
 @dataclass(frozen=True, kw_only=True)
 class RenderResult(Result):
-    """`edited` and `added` were left as a person wrote them; `committed` as git has them."""
+    """Left alone were the files `edited` or `added` by hand, and those `committed` with git."""
 
     written: list[str]
     edited: list[str]
@@ -32,44 +32,38 @@ def render(checkout: Checkout, *, force: bool = False) -> RenderResult:
         disk = folder_as_tree(layout.tree, tree)
         differing = [path for path in tree.differences(disk) if path in tree]
         committed = _committed_outside(checkout, differing)
-        open_paths = [path for path in differing if path not in committed]
+        restorable = [path for path in differing if path not in committed]
         # Asked of the disk: a file that now holds a secret is not in `disk`, but is not missing.
-        present = [path for path in open_paths if os.path.lexists(layout.tree / path)]
+        present = [path for path in restorable if os.path.lexists(layout.tree / path)]
         if force and present:
             lost = unified_diff(tree, tree.changed({path: disk.get(path) for path in present}))
             write_atomically(layout.scratch("overwritten.diff"), lost.encode())
         edited = [] if force else present
-        written = sorted({*open_paths} - {*edited})
+        written = sorted({*restorable} - {*edited})
         write_paths(layout, tree, written)
         make_read_only(layout, tree.stamps.keys() - {*edited, *committed})
         added = [path for path in tree.differences(disk) if path not in tree]
-    return _result(written, edited, sorted(committed), added)
-
-
-def _result(
-    written: list[str], edited: list[str], committed: list[str], added: list[str]
-) -> RenderResult:
     text, problems = f"Wrote {counted(len(written), 'file')}.", []
     if added:
         text += f" Not in the database: {listed(added)}. Run `stuart import`, or delete them."
     if edited:
-        problems.append(f"{listed(edited)} was edited by hand. {WAYS_FORWARD}")
+        problems.append(f"{listed(edited)} was edited by hand. {DRIFT_ADVICE}")
     if committed:
         advice = "Take it in with `stuart import`."
-        problems.append(f"{listed(committed)} changed in a git commit. {advice}")
+        problems.append(f"{listed(sorted(committed))} changed in a git commit. {advice}")
     return RenderResult(
         ok=not problems,
         text=text,
         error=" ".join(problems),
         written=written,
         edited=edited,
-        committed=committed,
+        committed=sorted(committed),
         added=added,
     )
 
 
 def _committed_outside(checkout: Checkout, paths: list[str]) -> set[str]:
-    """The paths whose latest git commit the database has not taken in."""
+    """The paths whose latest git commit the database has not imported."""
     layout, repository = checkout.layout, checkout.repository
     # With a local database, every command has already taken in what git committed.
     if layout.local_db or not paths or not repository or not repository.resolve("HEAD"):

@@ -36,7 +36,7 @@ def is_oversized(folder: Path, path: str) -> bool:
 
 
 def blocking_parent(folder: Path, path: str) -> str | None:
-    """The link or file that stands where one of the path's folders should be."""
+    """The link or file, if any, that is where one of the path's folders should be."""
     parts = path.split("/")
     for depth in range(1, len(parts)):
         parent = "/".join(parts[:depth])
@@ -57,7 +57,7 @@ def scan(
     """Every file that belongs in a tree, unsplit.
 
     `listed` is git's list of the folder, if it is in a repository; otherwise its .gitignore files
-    decide. `owned` files count even where ignored. `skipped` hears of any left out with a reason.
+    decide. `owned` files count even where ignored. `skipped` is called with a path and a reason.
     """
     owned = set(owned)
     found = _walk(folder, "", IgnoreRules()) if listed is None else _without_clutter(folder, listed)

@@ -12,14 +12,8 @@ from stuart.events import Emit, Notice, ignore
 from stuart.git import Repository
 from stuart.layout import DATABASE, RENDERED, SETTINGS, Layout, read_text, write_atomically
 from stuart.store.store import Store
-from stuart.sync.git_setup import (
-    add_lines,
-    hide_from_git,
-    remove_lines,
-    shared_rules,
-    show_database_as_text,
-)
-from stuart.sync.owed import owe_to_git, owed_to_git, settle
+from stuart.sync import git_setup
+from stuart.sync.checkout import save_uncommitted_paths, uncommitted_paths
 
 GUIDE = "CONTRIBUTING.md"
 
@@ -37,39 +31,39 @@ def init(
     root = root.resolve()
     _require_outside_a_tree(root)
     root.mkdir(parents=True, exist_ok=True)
-    was = Layout.at(root)
-    has_commits = was.database.exists() and Store(was.database).head() is not None
-    if in_place and not was.in_place and has_commits:
+    previous = Layout.at(root)
+    has_commits = previous.database.exists() and Store(previous.database).head() is not None
+    if in_place and not previous.in_place and has_commits:
         raise StuartError(
             f"This project already keeps its code in {RENDERED}/. "
             "Run `stuart init --in-place` in a repository that does not use Stuart yet."
         )
-    is_new = not was.settings.exists()
-    if in_place and not (was.in_place or is_new):
-        _take_back_rendered_layout(was)
+    is_new = not previous.settings.exists()
+    if in_place and not (previous.in_place or is_new):
+        _remove_rendered_layout(previous)
     stated = {"name": name, "description": description, "in_place": in_place, "local_db": local_db}
-    written = _write_settings(was, stated)
+    written = _write_settings(previous, stated)
     layout = Layout.at(root)
     repository = Repository.holding(root)
     if not layout.database.exists():
         Store.create(layout.database, layout.scratch("next.db"))
     if layout.in_place:
         if repository:
-            hide_from_git(repository)
+            git_setup.hide_from_git(repository)
         return layout
 
     layout.tree.mkdir(exist_ok=True)
     if is_new and not os.path.lexists(root / GUIDE):
         write_atomically(root / GUIDE, _guide())
         written.append(GUIDE)
-    for file, lines in shared_rules(local_db=layout.local_db).items():
-        if add_lines(root / file, lines):
+    for file, lines in git_setup.shared_rules(local_db=layout.local_db).items():
+        if git_setup.add_lines(root / file, lines):
             written.append(file)
-    owe_to_git(layout, written)
+    save_uncommitted_paths(layout, uncommitted_paths(layout).union(written))
     if repository and layout.local_db:
         _untrack_database(repository, written, emit)
     elif repository:
-        show_database_as_text(repository)
+        git_setup.show_database_as_text(repository)
     return layout
 
 
@@ -104,15 +98,15 @@ def _guide() -> bytes:
     return resources.files(__package__).joinpath(GUIDE).read_bytes()
 
 
-def _take_back_rendered_layout(was: Layout) -> None:
-    """A plain `init` came first by mistake: in place, the team must see nothing of it."""
-    owed = owed_to_git(was)
-    for file, lines in shared_rules(local_db=was.local_db).items():
-        if file in owed:
-            remove_lines(was.root / file, lines)
-    guide = was.root / GUIDE
-    if GUIDE in owed and guide.is_file() and guide.read_bytes() == _guide():
+def _remove_rendered_layout(previous: Layout) -> None:
+    """Remove what an earlier plain `init` wrote, so that an in-place project leaves no trace."""
+    uncommitted = uncommitted_paths(previous)
+    for file, lines in git_setup.shared_rules(local_db=previous.local_db).items():
+        if file in uncommitted:
+            git_setup.remove_lines(previous.root / file, lines)
+    guide = previous.root / GUIDE
+    if GUIDE in uncommitted and guide.is_file() and guide.read_bytes() == _guide():
         guide.unlink()
     with suppress(OSError):
-        was.tree.rmdir()
-    settle(was, owed)
+        previous.tree.rmdir()
+    save_uncommitted_paths(previous, set())

@@ -25,7 +25,7 @@ _Packed = tuple[list[tuple[str, Kind, str, str]], str, bool, bool] | str | None
 
 
 def split_all(files: Sequence[Blob], emit: Emit) -> list[File]:
-    """The files with their Python split into records, warning of any that had to stay whole."""
+    """Split the Python files among these into records. Warns of any that cannot be split."""
     python = [file for file in files if file.path.endswith(".py")]
     split: list[File] = [file for file in files if not file.path.endswith(".py")]
     warnings = []
@@ -71,7 +71,7 @@ def _packed(files: Sequence[Blob]) -> Iterator[_Packed]:
 def _worker(
     batches: Sequence[Sequence[Blob]], others: Sequence["Connection"]
 ) -> Iterator["Connection"]:
-    """Not a pool: one hangs when a worker is killed, and its workers outlive a killed parent."""
+    """Fork a splitting process. A pool would hang if a worker died, and outlive its parent."""
     from multiprocessing import get_context
 
     context = get_context("fork")
@@ -101,5 +101,5 @@ def _pack(blob: Blob) -> _Packed:
     file, cause = read_with_cause(blob.path, blob.data, blob.mode)
     if not isinstance(file, Module):
         return cause
-    records = [(one.name, one.kind, one.source, one.gap) for one in file.records]
+    records = [(record.name, record.kind, record.source, record.gap) for record in file.records]
     return records, file.encoding, file.bom, file.final_newline

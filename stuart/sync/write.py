@@ -15,21 +15,21 @@ from stuart.sync.scan import blocking_parent, read_entry
 
 
 def overwritten_by(layout: Layout, old: Tree, new: Tree, paths: Iterable[str]) -> list[str]:
-    """Of the paths to write, those where the disk has something that neither tree holds."""
+    """The paths where removed from `old` to `new` would overwrite a hand edit."""
     paths = list(paths)
-    going = {path for path in paths if path in old and path not in new}
-    return [path for path in paths if _is_foreign(layout.tree, old, new, path, going)]
+    removed = {path for path in paths if path in old and path not in new}
+    return [path for path in paths if _is_edited(layout.tree, old, new, path, removed)]
 
 
-def _is_foreign(folder: Path, old: Tree, new: Tree, path: str, going: set[str]) -> bool:
+def _is_edited(folder: Path, old: Tree, new: Tree, path: str, removed: set[str]) -> bool:
     if parent := blocking_parent(folder, path):
-        return path in new and parent not in going
+        return path in new and parent not in removed
     if found := read_entry(folder, path):
         return found.stamp not in (old.stamp(path), new.stamp(path))
     if path in new and (folder / path).is_dir():
-        inside = (one for one in (folder / path).rglob("*") if one.is_symlink() or one.is_file())
-        kept = (one.relative_to(folder) for one in inside if "__pycache__" not in one.parts)
-        return any(one.as_posix() not in going for one in kept)
+        inside = (file for file in (folder / path).rglob("*") if "__pycache__" not in file.parts)
+        files = (file for file in inside if file.is_symlink() or file.is_file())
+        return any(file.relative_to(folder).as_posix() not in removed for file in files)
     # Deleting a file by hand is an edit too.
     return path in old and path in new and folder.is_dir()
 
@@ -54,7 +54,7 @@ def write_paths(layout: Layout, tree: Tree, paths: Iterable[str]) -> None:
 
 
 def make_read_only(layout: Layout, paths: Iterable[str]) -> None:
-    """Git does not keep this permission, so a checkout needs it again."""
+    """Remove write permission from rendered files. Git gives it back at each checkout."""
     if layout.in_place:
         return
     for path in paths:

@@ -11,16 +11,15 @@ from stuart.records.tree import Tree
 from stuart.store.details import Details
 from stuart.store.history import Commit, Origin, renames_in
 from stuart.store.store import Store
-from stuart.sync.messages import new_commit
-from stuart.sync.publish import Steps, publish
-from stuart.team.operation import Stages, Stop, conflicts_in, read_stages, reopen
+from stuart.sync.publish import PublishSteps, build_commit, publish
+from stuart.team.operation import GitOperation, Stages, conflicts_in, read_stages, reopen
 from stuart.workspace.committing import gate_details
 from stuart.workspace.workspace import Workspace
 
 
 @dataclass(frozen=True)
 class Histories:
-    """Ours is the workspace's store. With no `theirs`, git had no conflict in the database."""
+    """Our side is the workspace's store. `theirs` is None if the database has no conflict."""
 
     workspace: Workspace
     base: Store | None = None
@@ -28,7 +27,7 @@ class Histories:
 
     @classmethod
     def load(cls, workspace: Workspace, repository: Repository, scratch: Path) -> "Histories":
-        """Also puts our database back, whatever an earlier run or a checkout left in its place."""
+        """Read the databases from git's index, and put ours back on disk if another is there."""
         stages = _database_stages(repository)
         if stages is None:
             return cls(workspace)
@@ -64,29 +63,26 @@ class Histories:
             return Candidate(ours, tree)
         return Candidate(ours, tree, renames_in(self._incoming()), other=theirs, ancestor=base)
 
-    def unite(self, stop: Stop, tree: Tree, verdict: Verdict) -> Commit | None:
+    def unite(self, operation: GitOperation, tree: Tree, verdict: Verdict) -> Commit | None:
         """Make `tree` the committed state. None if that adds neither a change nor any history."""
         workspace, incoming = self.workspace, self._incoming()
         if not workspace.committed.differences(tree) and not incoming:
             return None
-        renames = renames_in(self._incoming())
-        made = new_commit(
-            workspace, Origin.MERGE, stop.message, tree, gate_details(verdict), renames
-        )
-        if stop.is_replay and len(incoming) == 1 and _is_replay_of(made, incoming[0]):
+        details, renames = gate_details(verdict), renames_in(incoming)
+        new = build_commit(workspace, Origin.MERGE, operation.message, tree, details, renames)
+        if operation.is_replay and len(incoming) == 1 and _is_replay_of(new, incoming[0]):
             # It keeps its id, so that merging its branch later does not bring it a second time.
             original = incoming.pop()
-            details = Details(original.details, **made.details)
-            made = replace(original, changes=made.changes, details=details, parents=made.parents)
+            details = Details(original.details, **details)
+            new = replace(original, changes=new.changes, details=details, parents=new.parents)
         adopted = []
         if incoming and self.theirs:
             revisions = self.theirs.revisions()
-            adopted = [
-                (one, *self.theirs.before_and_after(revisions.get(one.id, []))) for one in incoming
-            ]
-            made = replace(made, parents=(*made.parents, incoming[-1].id))
-        publish(workspace, made, tree, Steps(None, write_files=False), adopted)
-        return made
+            for other in incoming:
+                adopted.append((other, *self.theirs.before_and_after(revisions.get(other.id, []))))
+            new = replace(new, parents=(*new.parents, incoming[-1].id))
+        publish(workspace, new, tree, PublishSteps(git_message=None, write_files=False), adopted)
+        return new
 
     def _incoming(self) -> list[Commit]:
         """The commits that this merge brings, oldest first."""
@@ -106,9 +102,7 @@ def _database_stages(repository: Repository) -> Stages | None:
     return stages if is_current and 3 in stages else None
 
 
-def _is_replay_of(made: Commit, original: Commit) -> bool:
-    """Anything more, such as a hand commit, must not be undone by reverting the original."""
-    made_names, own_names = (
-        {entry.name.partition("#")[0] for entry in commit.changes} for commit in (made, original)
-    )
-    return made_names <= own_names
+def _is_replay_of(new: Commit, original: Commit) -> bool:
+    """Whether `new` changes only what `original` did, so that reverting it undoes no more."""
+    names = {entry.name.partition("#")[0] for entry in original.changes}
+    return all(entry.name.partition("#")[0] in names for entry in new.changes)

@@ -1,4 +1,4 @@
-"""What git is in the middle of, what its index holds, and how to go on."""
+"""What git is in the middle of, what its index holds, and how to resume it."""
 
 import os
 from collections import defaultdict
@@ -8,8 +8,8 @@ from pathlib import Path
 from stuart.git import MODES, Repository
 from stuart.records.model import Blob, Mode
 
-# What shows each command to be under way. A rebase can be in the middle of a merge, so it is first.
-_SIGNS = {
+# Files in .git that show a command under way. A rebase can be inside a merge, so it comes first.
+_COMMANDS = {
     "rebase-merge": "rebase",
     "rebase-apply/applying": "am",
     "rebase-apply": "rebase",
@@ -24,10 +24,10 @@ Stages = dict[int, tuple[str, str]]
 
 
 @dataclass(frozen=True)
-class Stop:
-    """One halt of git. `command` is empty where no commit follows, as after `merge --squash`.
+class GitOperation:
+    """A git command that has stopped. `command` is empty if no commit follows, as with `--squash`.
 
-    `key` differs from that of any other halt, even of the same merge aborted and tried again.
+    `key` identifies this stop: it differs even if the same merge is aborted and tried again.
     """
 
     top: Repository
@@ -37,12 +37,12 @@ class Stop:
     key: str
 
     @classmethod
-    def at(cls, repository: Repository) -> "Stop":
+    def current(cls, repository: Repository) -> "GitOperation":
         top, folder = (
             Path(os.fsdecode(repository.run("rev-parse", option)).removesuffix("\n"))
             for option in ("--show-toplevel", "--absolute-git-dir")
         )
-        command = next((name for sign, name in _SIGNS.items() if (folder / sign).exists()), "")
+        command = next((name for file, name in _COMMANDS.items() if (folder / file).exists()), "")
         heads = [folder / name for name in _INCOMING if command and (folder / name).exists()]
         mark = heads[0] if heads else folder / "AUTO_MERGE"
         key = f"{repository.resolve('HEAD')} {mark.stat().st_mtime_ns if mark.exists() else ''}"
@@ -60,8 +60,8 @@ class Stop:
             return f"{(self.command or 'merge').capitalize()} {self.incoming}"
         return (self.folder / "MERGE_MSG").read_text(errors="replace").partition("\n")[0]
 
-    def go_on(self) -> None:
-        """Commit what is staged, and let git run to its next halt. Raises GitError at one."""
+    def resume(self) -> None:
+        """Commit what is staged, and let git go on. Raises GitError if it stops again."""
         if self.command == "merge":
             self.top.run("commit", "--quiet", "--no-edit", "--cleanup=strip")
             return
@@ -76,7 +76,7 @@ class Stop:
 
 
 def conflicts_in(repository: Repository, *, added: bool = False) -> dict[str, Stages]:
-    """The open conflicts, or those that were `added` to the index as settled."""
+    """The open conflicts, or those that were `added` to the index as resolved."""
     found: dict[str, Stages] = defaultdict(dict)
     for row in repository.paths("ls-files", "--resolve-undo" if added else "--unmerged"):
         about, _, path = row.partition("\t")
@@ -87,7 +87,7 @@ def conflicts_in(repository: Repository, *, added: bool = False) -> dict[str, St
 
 
 def read_stages(repository: Repository, path: str, stages: Stages) -> list[Blob | None]:
-    """The base, ours and theirs, each as a checkout would write it."""
+    """The base, our and their version of a file, each as a checkout would write it."""
     prefix = repository.ask("rev-parse", "--show-prefix")
 
     def read(mode: str, blob_id: str) -> Blob:
@@ -104,13 +104,3 @@ def reopen(repository: Repository, path: str, stages: Stages) -> None:
     rows += [f"{mode} {blob_id} {stage}" for stage, (mode, blob_id) in stages.items()]
     listing = "".join(f"{row}\t{place}\0" for row in rows)
     repository.run("update-index", "-z", "--index-info", stdin=os.fsencode(listing))
-
-
-def staged_in(repository: Repository) -> set[str]:
-    """The paths that the merge touches."""
-    return set(repository.differing("--cached"))
-
-
-def unstaged_in(repository: Repository) -> tuple[list[str], list[str]]:
-    """The edited paths, and the untracked ones."""
-    return repository.differing(), repository.paths("ls-files", "--others", "--exclude-standard")

@@ -12,7 +12,7 @@ from stuart.tools.reading import Part, paged
 from stuart.workspace.workspace import StrandedDraft
 
 if TYPE_CHECKING:
-    from stuart.workspace.results import CommitResult, GateResult
+    from stuart.workspace.committing import CommitResult, GateResult
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,8 +45,7 @@ def test(
 ) -> "GateResult":
     """Run the checks, and the tests that the draft can affect."""
     from stuart.gate.digest import digest
-    from stuart.workspace.committing import candidate_of
-    from stuart.workspace.results import GateResult
+    from stuart.workspace.committing import GateResult, candidate_of
 
     workspace = context.workspace
     verdict = workspace.gate.judge(candidate_of(workspace.draft), whole=all)

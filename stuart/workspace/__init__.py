@@ -1,1 +1,1 @@
-"""The draft and its life: edits, refactorings, commit, import, revert."""
+"""The draft, and the commands around it: status, commit, log, revert and dependencies."""

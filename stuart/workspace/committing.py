@@ -1,23 +1,63 @@
 """Gate a draft and, if it is green, commit it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 from stuart.errors import Refused
 from stuart.gate.checks.formatting import formatted
 from stuart.gate.digest import digest, headline
-from stuart.gate.verdict import Candidate, Verdict
+from stuart.gate.verdict import Candidate, Finding, Verdict
 from stuart.person import ApproveTests, never
 from stuart.records.changes import unified_diff
+from stuart.results import NOT_IN_JSON, Result
 from stuart.store.details import Details, GateSummary
-from stuart.store.history import Commit, Origin
-from stuart.sync.drift import mention_untested_drift, require_writable
-from stuart.sync.messages import git_message, new_commit
-from stuart.sync.publish import HookRejected, Steps, publish, require_no_merge
+from stuart.store.history import Commit, Entry, Origin
+from stuart.sync.drift import mention_untested_drift, require_no_merge, require_writable
+from stuart.sync.publish import HookRejected, PublishSteps, build_commit, git_message, publish
 from stuart.sync.refresh import caught_up, refresh
 from stuart.workspace.draft import Draft
-from stuart.workspace.results import CommitResult
 from stuart.workspace.workspace import Workspace
+
+
+@dataclass(frozen=True, kw_only=True)
+class GateResult(Result):
+    """Tests are named by pytest's ids. `failed` tests and `findings` make the gate red.
+
+    `known_failures` failed before the change too. `test_changes` need a person's approval.
+    """
+
+    ok: bool
+    ran: int = 0
+    passed: int = 0
+    failed: list[str] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
+    known_failures: list[str] = field(default_factory=list)
+    flaky: list[str] = field(default_factory=list)
+    test_changes: list[str] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, verdict: Verdict, **other_fields: Any) -> Self:
+        return cls(
+            ran=verdict.ran,
+            passed=verdict.passed,
+            failed=verdict.failed,
+            findings=list(verdict.findings),
+            known_failures=list(verdict.known_failures),
+            flaky=list(verdict.flaky),
+            test_changes=list(verdict.test_changes),
+            **other_fields,
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class CommitResult(GateResult):
+    """`commit` is the new commit's id. Without one, `changes` and `diff` are empty."""
+
+    commit: str | None = None
+    needs_approval: bool = False
+    changes: list[Entry] = field(default_factory=list)
+    diff: str = field(default="", metadata=NOT_IN_JSON, repr=False)
 
 
 @dataclass(frozen=True)
@@ -33,27 +73,25 @@ class CommitAttempt:
         return self.commit is None and self.verdict.ok
 
     def result(self) -> CommitResult:
-        verdict, made = self.verdict, self.commit
-        if made:
-            text = f"Committed {made.id}: {digest(verdict)}"
-        elif self.needs_approval:
+        verdict = self.verdict
+        if self.commit:
+            return CommitResult.of(
+                verdict,
+                ok=True,
+                text=f"Committed {self.commit.id}: {digest(verdict)}",
+                commit=self.commit.id,
+                changes=list(self.commit.changes),
+                diff=self.diff,
+            )
+        text = f"Not committed: {digest(verdict)}"
+        if self.needs_approval:
             changed = ", ".join(verdict.test_changes)
             text = (
                 f"Not committed: the draft changes existing tests ({changed}). "
                 "Undo that, or have a person read `stuart diff` and run "
                 "`stuart commit -m MESSAGE --allow-test-changes`."
             )
-        else:
-            text = f"Not committed: {digest(verdict)}"
-        return CommitResult.of(
-            verdict,
-            ok=made is not None,
-            text=text,
-            commit=made.id if made else None,
-            needs_approval=self.needs_approval,
-            changes=list(made.changes) if made else [],
-            diff=self.diff if made else "",
-        )
+        return CommitResult.of(verdict, ok=False, text=text, needs_approval=self.needs_approval)
 
 
 def candidate_of(draft: Draft) -> Candidate:
@@ -70,14 +108,14 @@ def commit(
     commands: Sequence[str] = (),
     draft: Draft | None = None,
 ) -> CommitAttempt:
-    """Commit the workspace's draft, or a `draft` of the caller's own, leaving the other be.
+    """Commit the workspace's draft, or else the given `draft`, which leaves the former as it is.
 
     `commands` must exit 0 as well. Unless there is a commit, nothing on disk has changed.
     """
     if not message.strip():
         raise Refused("A commit needs a message. Say what changed and why.")
     with caught_up(workspace):
-        is_shared = draft is None
+        is_saved_draft = draft is None
         draft = workspace.draft if draft is None else workspace.rebased(draft)
         if not draft.paths:
             raise Refused("There is nothing to commit: the draft has no changes.")
@@ -99,20 +137,22 @@ def commit(
         require_no_merge(workspace)
         require_writable(workspace, draft.tree)
         details = Details(details or {}, **gate_details(verdict))
-        made = new_commit(workspace, origin, message, draft.tree, details, draft.renames)
-        steps = Steps(git_message(made), clear_draft=is_shared, undo_if_rejected=True)
+        new_commit = build_commit(workspace, origin, message, draft.tree, details, draft.renames)
+        steps = PublishSteps(
+            git_message(new_commit), clear_draft=is_saved_draft, undo_if_rejected=True
+        )
         try:
-            publish(workspace, made, draft.tree, steps)
+            publish(workspace, new_commit, draft.tree, steps)
         except HookRejected as rejection:
-            if is_shared:
+            if is_saved_draft:
                 workspace.keep(replace(draft, base=workspace.committed, tree=rejection.tree))
             raise
         mention_untested_drift(workspace)
-        return CommitAttempt(verdict, diff, made)
+        return CommitAttempt(verdict, diff, new_commit)
 
 
 def gate_details(verdict: Verdict) -> Details:
-    """What history keeps of a green verdict."""
+    """The parts of a green verdict that are stored with the commit."""
     tests = GateSummary(
         ran=verdict.ran,
         passed=verdict.passed,
@@ -134,5 +174,6 @@ def with_formatting(workspace: Workspace, draft: Draft) -> Draft:
 def _test_diff(draft: Draft, verdict: Verdict) -> str:
     places = (name.partition("::")[0] for name in verdict.test_changes)
     found = [draft.base.find(place) or draft.tree.find(place) for place in places]
-    paths = {one.path for one in found if one} if all(found) else set(draft.paths)
-    return unified_diff(draft.base, draft.base.changed({p: draft.tree.get(p) for p in paths}))
+    paths = {target.path for target in found if target} if all(found) else set(draft.paths)
+    changes = {path: draft.tree.get(path) for path in paths}
+    return unified_diff(draft.base, draft.base.changed(changes))

@@ -105,8 +105,8 @@ def _checked(text: str, tree: Tree) -> Requirement:
     module = wanted.name.partition(".")[0].replace("-", "_")
     if {module, module.lower()} & sys.stdlib_module_names:
         raise Refused(f"{wanted.name} is in the standard library. Import it; it needs no install.")
-    stated = identity(reader_of(tree))
-    if tree.module_path(wanted.name) or (stated and _same_name(stated.name, wanted.name)):
+    own = identity(reader_of(tree))
+    if tree.module_path(wanted.name) or (own and canonical(own.name) == canonical(wanted.name)):
         raise Refused(f"{wanted.name} is part of this project. Import it; it needs no install.")
     return wanted
 
@@ -119,17 +119,18 @@ def _install(
     allowed: Callable[[str], bool],
     emit: Emit,
 ) -> None:
-    """Consent to one package is not consent to others that were written into the draft."""
+    """Install `wanted`. Any other package that only the draft declares needs its own consent."""
     committed = declared(lambda path: text_of(layout.tree / path))
     accepted = {wanted, *committed.main, *committed.for_tests}
     present, drafted = interpreter.versions(), declared(reader_of(tree))
     is_first = interpreter.source is InterpreterKind.OWN
-    for_tests = [one for one in drafted.for_tests if is_first or canonical(one.name) in present]
-    main, optional = (
-        [one for one in group if one in accepted or is_satisfied(one, present) or allowed(str(one))]
-        for group in (drafted.main, for_tests)
-    )
-    install(layout, interpreter, [wanted, *main], optional, emit)
+
+    def is_allowed(other: Requirement) -> bool:
+        return other in accepted or is_satisfied(other, present) or allowed(str(other))
+
+    main = [wanted, *filter(is_allowed, drafted.main)]
+    for_tests = (dev for dev in drafted.for_tests if is_first or canonical(dev.name) in present)
+    install(layout, interpreter, main, list(filter(is_allowed, for_tests)), emit)
 
 
 def _declaring(tree: Tree, wanted: Requirement, project_name: str) -> Edit:
@@ -153,7 +154,7 @@ def _declaring(tree: Tree, wanted: Requirement, project_name: str) -> Edit:
     listed = holder.setdefault(key, tomlkit.array()) if isinstance(holder, dict) else None
     if not isinstance(listed, Array):
         raise Refused(f"In {PYPROJECT}, {key} is not a list in a table. Correct it first.")
-    _put(listed, wanted)
+    _add_or_update(listed, wanted)
     written = tomlkit.dumps(document).replace("\n", "\r\n" if is_crlf else "\n")
     data = (BOM * file.text.startswith(BOM) + written).encode()
     warning = (
@@ -178,17 +179,14 @@ def _is_declared_elsewhere(document: dict[str, Any], tree: Tree) -> bool:
     return bool(poetry) or "setup.py" in tree or identity(reader_of(tree)) is not None
 
 
-def _put(listed: Array, wanted: Requirement) -> None:
+def _add_or_update(listed: Array, wanted: Requirement) -> None:
+    key = canonical(wanted.name), wanted.marker
     for position, item in enumerate(listed):
         stated = named_requirement(str(item))
-        if stated and _same_name(stated.name, wanted.name) and stated.marker == wanted.marker:
+        if stated and (canonical(stated.name), stated.marker) == key:
             wanted.extras |= stated.extras
             wanted.specifier = wanted.specifier or stated.specifier
             if (wanted.extras, wanted.specifier) != (stated.extras, stated.specifier):
                 listed[position] = str(wanted)
             return
     listed.append(str(wanted))
-
-
-def _same_name(one: str, other: str) -> bool:
-    return canonical(one) == canonical(other)

@@ -1,11 +1,18 @@
-"""Uncommitted work, as an immutable value."""
+"""Uncommitted work, and the JSON file that keeps both sides of it between commands."""
 
-from collections.abc import Iterator, Mapping
+import base64
+import json
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 from stuart.edit.edit import Edit
+from stuart.errors import StuartError
+from stuart.layout import write_atomically
 from stuart.records.changes import Change, fingerprint, record_changes
-from stuart.records.model import Module, Record
+from stuart.records.model import File, Mode, Module, Record
+from stuart.records.paths import path_problem
+from stuart.records.split import read_file
 from stuart.records.tree import Tree
 
 
@@ -49,4 +56,53 @@ class Draft:
     def _is_unedited(self, path: str, record: Record) -> bool:
         mark, committed = fingerprint(path, record), self.base.get(path)
         records = committed.records if isinstance(committed, Module) else ()
-        return mark in self.mechanical or any(fingerprint(path, one) == mark for one in records)
+        return mark in self.mechanical or any(fingerprint(path, old) == mark for old in records)
+
+
+@dataclass(frozen=True)
+class SavedDraft:
+    """`draft` holds the changed files alone. `head` is the commit that it was last based on."""
+
+    head: str | None
+    draft: Draft
+
+
+def save_draft(path: Path, draft: Draft, head: str | None) -> None:
+    paths = draft.paths
+    if not paths:
+        path.unlink(missing_ok=True)
+        return
+    saved = {
+        "head": head,
+        "before": files_to_json(draft.base.files(paths)),
+        "after": files_to_json(draft.tree.files(paths)),
+        "renames": draft.renames,
+        "mechanical": sorted(draft.mechanical),
+    }
+    write_atomically(path, json.dumps(saved).encode())
+
+
+def load_draft(path: Path) -> SavedDraft | None:
+    try:
+        saved = json.loads(path.read_bytes())
+        before, after = (
+            Tree.of(files_from_json(saved["before"])),
+            Tree.of(files_from_json(saved["after"])),
+        )
+        draft = Draft(before, after, dict(saved["renames"]), frozenset(saved["mechanical"]))
+        return SavedDraft(saved["head"], draft)
+    except FileNotFoundError:
+        return None
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        raise StuartError(f"The draft in {path} is damaged. Delete that file to go on.") from None
+
+
+def files_to_json(files: Iterable[File]) -> list[list[str]]:
+    return [[file.path, file.mode, base64.b64encode(file.data).decode()] for file in files]
+
+
+def files_from_json(rows: Iterable[list[str]]) -> Iterator[File]:
+    for path, mode, data in rows:
+        if problem := path_problem(path):
+            raise ValueError(problem)
+        yield read_file(path, base64.b64decode(data), Mode(mode))

@@ -13,7 +13,7 @@ from stuart.workspace.workspace import Workspace
 
 
 def revert(workspace: Workspace, commit_id: str) -> CommitAttempt:
-    """A person who names a commit has allowed its changes to tests to be undone too."""
+    """Commit the reverse of a commit. Undoing its changes to tests needs no further approval."""
     with caught_up(workspace):
         store, base = workspace.store, workspace.committed
         undone = store.commit(commit_id)

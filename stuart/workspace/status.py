@@ -1,18 +1,17 @@
-"""How the draft and the files on disk stand against the database."""
+"""How the draft and the files on disk differ from the database."""
 
 from dataclasses import dataclass
 
 from stuart.results import Result
 from stuart.store.history import Entry
-from stuart.sync.drift import drift, ways_forward
-from stuart.sync.publish import unfinished_merge
+from stuart.sync.drift import drift, drift_advice, unfinished_merge
 from stuart.wording import counted, listing
 from stuart.workspace.workspace import StrandedDraft, Workspace
 
 
 @dataclass(frozen=True, kw_only=True)
 class StatusResult(Result):
-    """`drift` was changed on disk, outside Stuart. A `stranded` draft no longer fits."""
+    """`drift` was changed on disk, outside Stuart. A `stranded` draft cannot be applied now."""
 
     draft: list[Entry]
     drift: list[Entry]
@@ -42,7 +41,7 @@ def status(workspace: Workspace) -> StatusResult:
         # Conflict markers would read as a list of removed records.
         lines.append(how_to_finish)
     elif drifted:
-        lines += ["Changed on disk:", listing(drifted), ways_forward(workspace, outside)]
+        lines += ["Changed on disk:", listing(drifted), drift_advice(workspace, outside)]
     text = "\n".join(lines) or "No draft, and the files equal the database."
     return StatusResult(draft=drafted, drift=drifted, stranded=bool(stranded), text=text)
 
@@ -55,5 +54,5 @@ def check(workspace: Workspace) -> CheckResult:
         text = f"The database is sound and equals the tree: {counted(files, 'file')}."
         return CheckResult(ok=True, files=files, drift=[], text=text)
     drifted = list(map(Entry.of, changes))
-    error = f"The files differ from the database. {ways_forward(workspace, changes)}"
+    error = f"The files differ from the database. {drift_advice(workspace, changes)}"
     return CheckResult(ok=False, files=files, drift=drifted, text=listing(drifted), error=error)

@@ -11,8 +11,7 @@ from stuart.records.changes import unified_diff
 from stuart.records.tree import Tree
 from stuart.store.history import Origin
 from stuart.sync.checkout import Checkout
-from stuart.workspace.draft import Draft
-from stuart.workspace.draft_file import SavedDraft, load_draft, save_draft
+from stuart.workspace.draft import Draft, SavedDraft, load_draft, save_draft
 
 if TYPE_CHECKING:
     from stuart.execution.executor import Executor
@@ -21,13 +20,13 @@ if TYPE_CHECKING:
 
 
 class StrandedDraft(Refused):
-    """The draft no longer fits the committed state."""
+    """The draft conflicts with later commits, or was started on another branch."""
 
 
 class Workspace(Checkout):
     """A checkout, with what is needed to work on it."""
 
-    _known: tuple[object, Draft] | None = None
+    _cached_draft: tuple[object, Draft] | None = None
 
     @cached_property
     def index(self) -> "Index":
@@ -43,16 +42,15 @@ class Workspace(Checkout):
 
     @cached_property
     def gate(self) -> "Gate":
+        from stuart.gate.checks.types import configures_mypy
         from stuart.gate.gate import Gate
 
-        return Gate(
-            self.layout,
-            self.settings,
-            self.index,
-            self.executor,
-            self.emit,
-            mypy=self._mypy(),
-        )
+        mypy = self.settings.mypy
+        if mypy is None:
+            # On by default where the project was started empty, or already configures mypy.
+            imported = self.store.first_origin() in (Origin.IMPORT, Origin.EXTERNAL)
+            mypy = not imported or configures_mypy(self.committed)
+        return Gate(self.layout, self.settings, self.index, self.executor, self.emit, mypy=mypy)
 
     def close(self) -> None:
         for name in ("gate", "executor", "index"):
@@ -66,11 +64,11 @@ class Workspace(Checkout):
 
     @property
     def draft(self) -> Draft:
-        """The draft, carried onto whatever was committed since it began. May be stranded."""
-        state = self._state()
-        if self._known is None or self._known[0] != state:
-            self._known = state, self._carried(self.saved_draft())
-        return self._known[1]
+        """The draft, rebased onto the committed state. Raises StrandedDraft if it cannot be."""
+        key = self._cache_key()
+        if self._cached_draft is None or self._cached_draft[0] != key:
+            self._cached_draft = key, self._loaded_draft()
+        return self._cached_draft[1]
 
     @property
     def has_draft(self) -> bool:
@@ -84,12 +82,12 @@ class Workspace(Checkout):
             self.keep(self.draft.with_edit(edit))
 
     def keep(self, draft: Draft) -> None:
-        """Make this the draft."""
+        """Save this as the workspace's draft."""
         with self.writing():
             if draft.base is not self.committed:
                 draft = self.rebased(draft)
             save_draft(self.layout.draft, draft, self.store.head())
-            self._known = self._state(), draft
+            self._cached_draft = self._cache_key(), draft
 
     def discard(self) -> list[str]:
         """Drop the draft, leaving its diff in the state folder. Returns its paths."""
@@ -114,15 +112,15 @@ class Workspace(Checkout):
             )
         return replace(draft, base=base, tree=base.changed(merged.changes))
 
-    def _state(self) -> object:
+    def _cache_key(self) -> object:
         try:
             status = self.layout.draft.stat()
         except FileNotFoundError:
             return self.committed, None
         return self.committed, status.st_ino, status.st_size, status.st_mtime_ns
 
-    def _carried(self, saved: SavedDraft | None) -> Draft:
-        if saved is None:
+    def _loaded_draft(self) -> Draft:
+        if (saved := self.saved_draft()) is None:
             return Draft(self.committed, self.committed)
         if saved.head and saved.head not in self.store.commit_ids():
             raise StrandedDraft(
@@ -130,12 +128,3 @@ class Workspace(Checkout):
                 "or drop the draft with `stuart discard`."
             )
         return self.rebased(saved.draft)
-
-    def _mypy(self) -> bool:
-        """On by default where the project was started empty, or already configures mypy."""
-        from stuart.gate.checks.types import configures_mypy
-
-        if self.settings.mypy is not None:
-            return self.settings.mypy
-        imported = self.store.first_origin() in (Origin.IMPORT, Origin.EXTERNAL)
-        return not imported or configures_mypy(self.committed)

@@ -38,7 +38,9 @@ def test_a_branch_is_summarised_by_record(tmp_path, in_place):
 
     ran = stuart(root, "review", "--html", tmp_path / "page.html", "--json")
     review, text = ran.json, ran.json["markdown"]
-    changes = {(one["action"], one["name"], one["old_name"]) for one in review["changes"]}
+    changes = {
+        (change["action"], change["name"], change["old_name"]) for change in review["changes"]
+    }
     assert changes >= {
         ("added", "shop.cart:discount", None),
         ("changed", "shop.cart:total", None),
@@ -67,7 +69,9 @@ def test_work_that_reached_main_meanwhile_is_not_the_branchs(tmp_path):
     git(root, "branch", "feature")
     call(root, "put_file", path="main.txt", text="on main\n")
     commit(root, "On main")
-    assert [one["name"] for one in stuart(root, "review", "--json").json["changes"]] == ["main.txt"]
+    assert [change["name"] for change in stuart(root, "review", "--json").json["changes"]] == [
+        "main.txt"
+    ]
     git(root, "checkout", "-q", "feature")
     assert "No record differs" in stuart(root, "review", "--base", "main").out
 

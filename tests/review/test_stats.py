@@ -15,7 +15,9 @@ def test_rot_shows_commit_by_commit(tmp_path):
     root = make_project(tmp_path / "shop")
     ask(root, script())
     copies = [("spread", "prices", 1), ("width", "values", 1), ("other", "values", 2)]
-    source = "\n\n".join(SPREAD.format(name=n, items=i, extra=e) for n, i, e in copies)
+    source = "\n\n".join(
+        SPREAD.format(name=name, items=items, extra=extra) for name, items, extra in copies
+    )
     write_files(root / "rendered", {"shop/copies.py": source})
     stuart(root, "import")
     (root / "rendered/shop/copies.py").unlink()

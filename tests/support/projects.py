@@ -14,8 +14,7 @@ from stuart.records.split import read_file
 from stuart.store.details import Details
 from stuart.store.history import Origin
 from stuart.sync.importing import import_folder
-from stuart.sync.messages import git_message, new_commit
-from stuart.sync.publish import Steps, publish
+from stuart.sync.publish import PublishSteps, build_commit, git_message, publish
 from stuart.sync.refresh import caught_up
 from stuart.sync.setup import init
 from stuart.workspace.workspace import Workspace
@@ -118,10 +117,12 @@ def publish_ungated(workspace, message="Change"):
     """Commit the draft as a green gate would, for tests of what follows the gate."""
     with caught_up(workspace):
         draft = workspace.draft
-        made = new_commit(workspace, Origin.COMMIT, message, draft.tree, Details(), draft.renames)
-        steps = Steps(git_message(made), clear_draft=True, undo_if_rejected=True)
-        publish(workspace, made, draft.tree, steps)
-    return made
+        commit = build_commit(
+            workspace, Origin.COMMIT, message, draft.tree, Details(), draft.renames
+        )
+        steps = PublishSteps(git_message(commit), clear_draft=True, undo_if_rejected=True)
+        publish(workspace, commit, draft.tree, steps)
+    return commit
 
 
 def on_disk(folder):

@@ -8,7 +8,10 @@ from tests.support.trees import write_files
 
 
 def drift(root, command):
-    return [(one["action"], one["name"]) for one in stuart(root, command, "--json").json["drift"]]
+    return [
+        (change["action"], change["name"])
+        for change in stuart(root, command, "--json").json["drift"]
+    ]
 
 
 def test_hand_edits_are_seen_by_record_left_alone_and_taken_in(root):

@@ -138,7 +138,7 @@ def test_line_ends_that_git_converted_are_not_drift_but_an_edit_among_them_is(co
     assert stuart(converted, "check").code == 0
     assert on_disk(converted) == before
     (converted / "rendered/README.md").write_bytes(b"# Store\r\n")
-    assert [one["name"] for one in stuart(converted, "check", "--json").json["drift"]] == [
+    assert [change["name"] for change in stuart(converted, "check", "--json").json["drift"]] == [
         "README.md"
     ]
     assert stuart(converted, "render").code == 1

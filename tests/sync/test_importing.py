@@ -114,7 +114,9 @@ def test_a_record_keeps_its_history_through_edits_renames_and_moves_on_disk(tmp_
     (root / "rendered/a.py").unlink()
     imported(root)
     commits = stuart(root, "log", "net", "--json").json["commits"]
-    assert [(one["action"], one["name"]) for commit in commits for one in commit["changes"]] == [
+    assert [
+        (change["action"], change["name"]) for commit in commits for change in commit["changes"]
+    ] == [
         ("renamed", "b:net"),
         ("renamed", "a:net"),
         ("changed", "a:total"),
@@ -176,7 +178,8 @@ def many_files(monkeypatch):
     monkeypatch.setattr(splitting, "_PARALLEL_FROM_BYTES", 0)
     monkeypatch.setattr(os, "cpu_count", lambda: 2)
     monkeypatch.setattr(splitting.threading, "active_count", lambda: 1)
-    return [Blob(f"m{n}.py", b"a = %d\n" % n if n % 50 else b"(") for n in range(100)]
+    sources = (b"a = %d\n" % number if number % 50 else b"(" for number in range(100))
+    return [Blob(f"m{number}.py", source) for number, source in enumerate(sources)]
 
 
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")

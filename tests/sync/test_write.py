@@ -14,7 +14,7 @@ from tests.support.trees import tree_of, write_files
 def random_tree(rng):
     files = {}
     for path in rng.sample(["a", "a/b", "a/b/c", "a/d", "e", "e/f"], 3):
-        if not any(f"{path}/".startswith(f"{one}/") or one.startswith(f"{path}/") for one in files):
+        if not any(f"{path}/".startswith(f"{old}/") or old.startswith(f"{path}/") for old in files):
             files[path] = Blob(path, rng.choice([b"e", b"a"]), rng.choice(list(Mode)))
     return Tree.of(files.values())
 

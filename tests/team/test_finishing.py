@@ -56,15 +56,19 @@ def assert_finishes(root):
     assert stuart(root, "check").code == 0
     with opened(root) as workspace:
         commits, revisions = workspace.store.commits(), workspace.store.revisions()
-        by_id, chain = {one.id: one for one in commits}, [commits[0]]
+        by_id, chain = {commit.id: commit for commit in commits}, [commits[0]]
         assert len(by_id) == len(commits)
         while chain[-1].parents:
             chain.append(by_id[chain[-1].parents[0]])
         stamps = {}
-        for revision in (one for link in chain[::-1] for one in revisions.get(link.id, [])):
+        for revision in (
+            revision for link in chain[::-1] for revision in revisions.get(link.id, [])
+        ):
             assert stamps.get(revision.path) == revision.before
             stamps[revision.path] = revision.after
-        assert {path: one for path, one in stamps.items() if one} == workspace.committed.stamps
+        assert {
+            path: stamp for path, stamp in stamps.items() if stamp
+        } == workspace.committed.stamps
     return commits
 
 
@@ -95,7 +99,7 @@ def test_a_fresh_clone_merges_by_record_and_keeps_both_histories(tested_root, tm
     commits = assert_finishes(clone)
     text = (clone / CART).read_text()
     assert all(part in text for part in ("def one", "def two", "list()", "extend"))
-    assert {*ids} < {one.id for one in commits}
+    assert {*ids} < {commit.id for commit in commits}
     assert commits[0].parents == (ids[1], ids[3])
     assert commits[0].details["tests"]["passed"] == 3
     subject = "Merge remote-tracking branch 'origin/topic'"
@@ -230,7 +234,7 @@ def test_a_conflict_with_a_branch_that_never_used_stuart_is_merged_too(root):
     git(root, "checkout", "-q", "topic")
     hand_commit(root, *appended("two"))
     assert "CONFLICT" in git(root, "merge", "main", check=False)
-    assert [str(one) for one in assert_finishes(root)[0].changes] == ["added shop.cart:two"]
+    assert [str(entry) for entry in assert_finishes(root)[0].changes] == ["added shop.cart:two"]
 
 
 @pytest.mark.parametrize("backend", ["--merge", "--apply"])
@@ -239,7 +243,7 @@ def test_a_rebase_runs_to_its_last_commit_with_a_linear_history(root, backend, m
     git(root, "checkout", "-q", "topic")
     stop(root, "rebase", backend, "main")
     monkeypatch.setenv("GIT_EDITOR", "false")
-    assert [one.id for one in assert_finishes(root)[:4]] == ids[::-1]
+    assert [commit.id for commit in assert_finishes(root)[:4]] == ids[::-1]
     assert git(root, "rev-list", "--count", "main..topic").strip() == "3"
 
 
@@ -269,12 +273,12 @@ def test_a_red_hand_commit_that_ends_a_rebase_is_reported_and_kept(root):
 def test_a_cherry_pick_brings_one_commit_which_a_later_merge_does_not_repeat(root):
     _, skipped, picked = diverge(root, [appended("one")], [("0.25", "0.5"), appended("two")])
     stop(root, "cherry-pick", "topic")
-    ids = [one.id for one in assert_finishes(root)]
+    ids = [commit.id for commit in assert_finishes(root)]
     assert (ids[0], skipped in ids, "0.25" in (root / CART).read_text()) == (picked, False, True)
     stop(root, "cherry-pick", "topic")
-    assert [one.id for one in assert_finishes(root)] == ids
+    assert [commit.id for commit in assert_finishes(root)] == ids
     stop(root, "merge", "topic")
-    assert skipped in [one.id for one in assert_finishes(root)]
+    assert skipped in [commit.id for commit in assert_finishes(root)]
     assert (root / CART).read_text().count("def two") == 1
 
 
@@ -318,7 +322,7 @@ def test_uncommitted_work_and_the_draft_stay_as_they_were(root):
     assert (ran.code, "README.md, scratch.py" in ran.err) == (0, True), ran.out + ran.err
     assert git(root, "status", "--porcelain") == before
     status = stuart(root, "status", "--json").json
-    assert [one["name"] for one in status["draft"]] == ["shop.cart:TAX"]
+    assert [change["name"] for change in status["draft"]] == ["shop.cart:TAX"]
     assert len(status["drift"]) == 2
 
 

@@ -43,10 +43,10 @@ def test_red_changes_nothing_and_green_is_one_commit_that_revert_undoes(root):
 
     call(root, "patch", name="total", old="+ 1", new="+ 0")
     message = "-n [red]`id` {{ x }} '); --"
-    made = stuart(root, "commit", "-m", message, "--json").json["commit"]
+    committed = stuart(root, "commit", "-m", message, "--json").json["commit"]
     subject, changes, footer = git(root, "log", "-1", "--format=%B").strip().split("\n\n")
     assert (subject, changes) == (message, "- changed shop.cart:total")
-    assert "3 tests passed" in footer and f"Stuart-commit: {made}" in footer
+    assert "3 tests passed" in footer and f"Stuart-commit: {committed}" in footer
     assert git(root, "show", "--name-only", "--format=").split() == [
         f"rendered/{CART}",
         "stuart.db",
@@ -55,11 +55,11 @@ def test_red_changes_nothing_and_green_is_one_commit_that_revert_undoes(root):
     assert git(root, "status", "--porcelain") == status
     assert stuart(root, "status", "--json").json == {"draft": [], "drift": [], "stranded": False}
 
-    assert stuart(root, "revert", made[:6]).code == 0
+    assert stuart(root, "revert", committed[:6]).code == 0
     assert on_disk(root) | {"stuart.db": None} == before | {"stuart.db": None}
     assert git(root, "status", "--porcelain") == status
-    assert stuart(root, "log", "--json").json["commits"][0]["reverts"] == made
-    assert "already undone" in stuart(root, "revert", made).err
+    assert stuart(root, "log", "--json").json["commits"][0]["reverts"] == committed
+    assert "already undone" in stuart(root, "revert", committed).err
 
 
 def test_a_hand_edit_before_or_during_the_tests_is_never_overwritten(root, workspace):
@@ -79,7 +79,9 @@ def test_a_hand_edit_before_or_during_the_tests_is_never_overwritten(root, works
     hand_edit(root / "rendered/README.md", "Shop", "Mine")
     workspace.emit = (events := []).append
     assert commit(workspace, "Change").commit
-    assert any("README.md was changed" in one.text for one in events if isinstance(one, Notice))
+    assert any(
+        "README.md was changed" in event.text for event in events if isinstance(event, Notice)
+    )
     assert git(root, "status", "--porcelain") == " M rendered/README.md\n"
 
 
@@ -110,14 +112,14 @@ def test_a_branch_switch_during_the_tests_commits_nothing(tmp_path):
 
 
 def test_revert_keeps_later_changes_and_the_draft_and_refuses_a_conflict(root, workspace):
-    made = []
+    committed = []
     for old, new in (("= 0.25", "= 1 / 4"), ("1 / 4", "2 / 8"), ("The sum", "A sum")):
         draft_edit(workspace, CART, old, new)
-        made.append(publish_ungated(workspace))
+        committed.append(publish_ungated(workspace))
     with pytest.raises(Refused, match="shop.cart:TAX changed again"):
-        revert(workspace, made[0].id)
+        revert(workspace, committed[0].id)
     draft_edit(workspace, CART, "Shopping", "Drafted")
-    assert revert(workspace, made[1].id).commit
+    assert revert(workspace, committed[1].id).commit
     text = (root / "rendered" / CART).read_text()
     assert "1 / 4" in text and "A sum" in text and "Drafted" not in text
     assert [change.name for change in workspace.draft.changes()] == ["shop.cart"]

@@ -103,7 +103,9 @@ def recorded(layout):
     ],
 )
 def test_only_the_list_changes(recorded, style, before, requirement, after):
-    old, new = (style(f"{HEAD}dependencies = {x}\n\n[tool.x]\na=1\n") for x in (before, after))
+    old, new = (
+        style(f"{HEAD}dependencies = {value}\n\n[tool.x]\na=1\n") for value in (before, after)
+    )
     assert recorded({"pyproject.toml": old}, requirement).changes["pyproject.toml"].text == new
 
 

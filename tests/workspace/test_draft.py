@@ -1,6 +1,6 @@
 import pytest
 
-from stuart.workspace.workspace import Busy
+from stuart.sync.checkout import Busy
 from tests.support.projects import (
     draft_edit,
     git,
@@ -23,8 +23,8 @@ def workspace(tmp_path):
 
 def test_a_second_writer_is_told_to_wait_while_readers_go_on(workspace, tmp_path):
     with workspace.writing(), opened(tmp_path) as second:
-        with pytest.raises(Busy, match="Another Stuart command"), second.writing(patience=0):
-            second.forget_draft()
+        with pytest.raises(Busy, match="Another Stuart command"), second.writing(timeout=0):
+            second.discard()
         assert stuart(tmp_path, "show", "shop.cart:TAX").out == "TAX = 1 / 4\n"
 
 

@@ -1,4 +1,4 @@
-"""Take a save into the project: merged with whatever changed meanwhile, then gated."""
+"""Apply a save to the project: merge it with whatever changed meanwhile, then run the gate."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -6,8 +6,7 @@ from pathlib import Path
 from typing import Literal
 
 from stuart.edit.places import check_new_path, new_module
-from stuart.editable.choosing import choose
-from stuart.editable.session import EditorSession
+from stuart.editable.session import Contents, EditorSession, choose
 from stuart.errors import Refused
 from stuart.events import Notice
 from stuart.merge.trees import merge_trees
@@ -19,9 +18,8 @@ from stuart.store.history import Origin
 from stuart.sync.drift import require_unedited
 from stuart.sync.refresh import caught_up
 from stuart.wording import listed
-from stuart.workspace import committing
+from stuart.workspace.committing import CommitResult, candidate_of, commit
 from stuart.workspace.draft import Draft
-from stuart.workspace.results import CommitResult
 from stuart.workspace.workspace import Workspace
 
 
@@ -36,7 +34,7 @@ class EditOptions:
 
 @dataclass(frozen=True, kw_only=True)
 class EditableResult(CommitResult):
-    """`buffers` are the files that still hold the person's text, because it was not taken in.
+    """`buffers` are the files that still hold the person's text, because it was not applied.
 
     `commits` are all those made while watching.
     """
@@ -54,7 +52,7 @@ _DRAFTED = "Your edit is in the draft. `stuart commit -m MESSAGE` commits it."
 
 
 def open_session(workspace: Workspace, names: Sequence[str]) -> EditorSession:
-    """Buffers that show the project as tools see it, draft included."""
+    """Write buffers for these names, from the committed state with the draft on top."""
     draft = workspace.draft
     choice = choose(draft.tree, workspace.index, names)
     require_unedited(workspace, choice.files)
@@ -66,59 +64,50 @@ def open_session(workspace: Workspace, names: Sequence[str]) -> EditorSession:
     return session
 
 
-def take(
-    workspace: Workspace,
-    session: EditorSession,
-    contents: Sequence[bytes | None],
-    options: EditOptions,
+def apply_save(
+    workspace: Workspace, session: EditorSession, contents: Contents, options: EditOptions
 ) -> EditableResult:
-    """Raises Refused for what cannot be read or merged. The buffers are never written to."""
+    """Commit or draft the buffers' contents. Raises Refused if they cannot be read or merged."""
     edited = session.edited(contents, workspace.committed)
-    if not session.opened.differences(edited) and not session.taken.differences(edited):
+    if not session.opened.differences(edited) and not session.applied.differences(edited):
         return UNCHANGED
     with caught_up(workspace):
         draft, committed = workspace.draft, workspace.committed
         joined = replace(draft, tree=_merged(session, edited, draft.tree))
-        own = record_changes(session.opened, edited) or record_changes(session.taken, edited)
+        own = record_changes(session.opened, edited) or record_changes(session.applied, edited)
         if not options.commit:
             workspace.keep(joined)
-            session.note_taken(edited)
+            session.mark_applied(edited)
             diff = unified_diff(draft.tree, joined.tree)
             return EditableResult(ok=True, status="drafted", text=_DRAFTED, diff=diff)
 
         is_alone = not _shows_draft(session, draft, own)
-        is_alone = is_alone and not merge_trees(session.taken, committed, edited).conflicts
+        is_alone = is_alone and not merge_trees(session.applied, committed, edited).conflicts
         mine = Draft(committed, _merged(session, edited, committed)) if is_alone else joined
         approve = always if is_alone else _approval(workspace, draft, own, options)
         if not is_alone:
             workspace.keep(joined)
-            session.note_taken(edited)
+            session.mark_applied(edited)
         if not mine.paths:
-            session.note_taken(edited)
+            session.mark_applied(edited)
             return UNCHANGED
         message = options.message or f"Edit {listed(_headline_names(mine.changes()), 3)}"
-        attempt = committing.commit(
-            workspace,
-            message,
-            approve=approve,
-            origin=Origin.EDITABLE,
-            draft=mine if is_alone else None,
-        )
+        alone = mine if is_alone else None
+        attempt = commit(workspace, message, approve=approve, origin=Origin.EDITABLE, draft=alone)
         fields = vars(attempt.result())
+        if attempt.needs_approval:
+            return EditableResult(status="needs_approval", **fields)
         if attempt.commit is None:
-            return EditableResult(
-                status="needs_approval" if attempt.needs_approval else "red", **fields
-            )
+            return EditableResult(status="red", **fields)
         # A formatter's changes are not somebody else's work, which the next save must merge with.
         as_typed = [path for path in edited.stamps if mine.tree.stamp(path) == edited.stamp(path)]
-        session.note_taken(
-            edited.changed({path: workspace.committed.get(path) for path in as_typed})
-        )
+        formatted = {path: workspace.committed.get(path) for path in as_typed}
+        session.mark_applied(edited.changed(formatted))
         return EditableResult(status="committed", **fields)
 
 
 def _merged(session: EditorSession, edited: Tree, tree: Tree) -> Tree:
-    merged = merge_trees(session.taken, tree, edited)
+    merged = merge_trees(session.applied, tree, edited)
     if merged.conflicts:
         raise Refused(
             f"{listed(merged.conflicting_names)} changed underneath the buffer, in the same lines. "
@@ -133,7 +122,7 @@ def _merged(session: EditorSession, edited: Tree, tree: Tree) -> Tree:
 
 
 def _shows_draft(session: EditorSession, draft: Draft, own: Sequence[Change]) -> bool:
-    """Whether the buffers hold any of the draft's work, on which the edit may then rest."""
+    """Whether the buffers show any of the draft's changes, which the edit may then depend on."""
     choice = session.choice
     names = {*choice.names, *(change.name for change in own)}
     members = tuple(f"{name}." for name in names)
@@ -152,9 +141,9 @@ def _shows_draft(session: EditorSession, draft: Draft, own: Sequence[Change]) ->
 def _approval(
     workspace: Workspace, draft: Draft, own: Sequence[Change], options: EditOptions
 ) -> ApproveTests:
-    """Editing a test allows that change, and no other that a model left in the draft."""
+    """Approve the changes to tests that the person typed, and ask about any others."""
     typed = {name for change in own for name in (change.name, change.old_name)}
-    earlier = set(workspace.gate.test_changes(committing.candidate_of(draft))) - typed
+    earlier = set(workspace.gate.test_changes(candidate_of(draft))) - typed
     edits_tests = any(workspace.gate.is_test(draft.tree, change.path) for change in own)
 
     def approve(names: Sequence[str], diff: str) -> bool:

@@ -1,4 +1,4 @@
-"""With a local database, what git has done to the tree is a fact, and is taken in by itself."""
+"""Where the database is not in git, import git's new commits into it automatically."""
 
 from pathlib import Path
 
@@ -9,15 +9,14 @@ from stuart.records.paths import MAX_FILE_BYTES, is_secret
 from stuart.store.details import Details
 from stuart.store.history import Origin
 from stuart.sync.checkout import Checkout
-from stuart.sync.messages import new_commit
-from stuart.sync.publish import Steps, publish
+from stuart.sync.publish import PublishSteps, build_commit, publish
 from stuart.sync.scan import is_oversized, scan
 from stuart.sync.splitting import split_all
 from stuart.wording import counted, listed
 
 
-def take_in_git_commits(checkout: Checkout, seen: str, head: str) -> None:
-    """`seen` is git's head when it was last looked at, or empty. The caller holds the lock."""
+def import_git_commits(checkout: Checkout, seen: str, head: str) -> None:
+    """Import the changes from `seen` (the last HEAD, or "") to `head`. Needs the write lock."""
     layout, base = checkout.layout, checkout.committed
     since = Repository(layout.root).resolve(seen) if seen else None
     if layout.tree.is_dir():
@@ -28,8 +27,8 @@ def take_in_git_commits(checkout: Checkout, seen: str, head: str) -> None:
         tree = base.changed(dict.fromkeys(base.stamps if is_gone else ()))
     if count := len(base.differences(tree)):
         message = f"Take in git commit {head[:12]}"
-        made = new_commit(checkout, Origin.EXTERNAL, message, tree, Details(git=head))
-        publish(checkout, made, tree, Steps(None, write_files=False))
+        commit = build_commit(checkout, Origin.EXTERNAL, message, tree, Details(git=head))
+        publish(checkout, commit, tree, PublishSteps(git_message=None, write_files=False))
         checkout.emit(Notice(f"Took in {counted(count, 'changed file')} from git."))
 
 
@@ -38,7 +37,7 @@ def _is_tracked(folder: Path, revision: str) -> bool:
 
 
 def _committed_changes(checkout: Checkout, since: str | None, head: str) -> dict[str, File | None]:
-    """A file that equals git's head is a fact. One with uncommitted edits stays drift."""
+    """The files whose version in `head` differs from the database. Uncommitted edits are left."""
     base, folder = checkout.committed, checkout.layout.tree
     repository = Repository(folder)
     tracked, dirty = repository.blob_ids(head).keys(), set(repository.differing(head))
