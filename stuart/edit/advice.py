@@ -5,8 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 from itertools import islice
 
+from stuart.analysis.names import dotted_text
 from stuart.edit.edit import Edit
-from stuart.edit.rewrite.names import dotted_text
 from stuart.edit.rewrite.text import syntax_of
 from stuart.index.index import Index
 from stuart.records.changes import pair_records

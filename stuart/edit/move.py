@@ -1,9 +1,11 @@
 """Move a top-level definition or a module, with its uses."""
 
+from stuart.analysis.modules import Modules
 from stuart.edit.edit import Edit, refactored, renamed_records
 from stuart.edit.places import module_path_for, new_module
-from stuart.edit.refactor.modules import Modules
 from stuart.edit.refactor.move_definition import DefinitionMove
+from stuart.edit.refactor.move_uses import MovedUses
+from stuart.edit.refactor.rename_module import rename_module
 from stuart.edit.subject import Subject, editable_module, subject_of
 from stuart.errors import Refused
 from stuart.index.index import Index
@@ -12,10 +14,6 @@ from stuart.records.tree import Target, Tree, dotted_name
 
 def move(tree: Tree, index: Index, name: str, module: str) -> Edit:
     """Move a function, class or constant into `module`, or a whole module to that name."""
-    # These load libcst.
-    from stuart.edit.refactor.move_uses import MovedUses
-    from stuart.edit.refactor.rename_module import rename_module
-
     place = module.strip()
     found = tree.find(place)
     subject = _subject(tree, index, name, found)

@@ -3,12 +3,13 @@
 import ast
 import sys
 
+from stuart.analysis.names import bound_names
+from stuart.analysis.scopes import Function
 from stuart.edit.edit import Edit, edit_of
 from stuart.edit.places import is_name, module_path_for, new_module, own_packages
 from stuart.edit.rewrite.body import body_of, is_class, node_at
 from stuart.edit.rewrite.decorators import is_method
 from stuart.edit.rewrite.inserting import merge
-from stuart.edit.rewrite.names import Function, bound_names
 from stuart.edit.rewrite.snippet import read_snippet
 from stuart.edit.rewrite.text import syntax_of
 from stuart.edit.subject import editable_module, refuse_ambiguity

@@ -2,10 +2,10 @@
 
 import re
 
+from stuart.analysis.names import bound_names
 from stuart.edit.edit import Edit, edit_of
 from stuart.edit.rewrite.body import body_of
 from stuart.edit.rewrite.exports import without_export
-from stuart.edit.rewrite.names import bound_names
 from stuart.edit.rewrite.text import rewritten, syntax_of
 from stuart.edit.subject import Subject, refuse_ambiguity, subject_of
 from stuart.errors import Refused

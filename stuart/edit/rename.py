@@ -5,6 +5,9 @@ from dataclasses import replace
 
 from stuart.edit.edit import Edit, refactored, renamed_records
 from stuart.edit.places import is_name
+from stuart.edit.refactor.rename_global import GlobalRename
+from stuart.edit.refactor.rename_member import MemberRename
+from stuart.edit.refactor.rename_module import rename_module
 from stuart.edit.rewrite.body import node_at
 from stuart.edit.rewrite.decorators import curious_decorators
 from stuart.edit.rewrite.text import syntax_of
@@ -16,11 +19,6 @@ from stuart.records.tree import Tree, dotted_name
 
 
 def rename(tree: Tree, index: Index, name: str, new_name: str) -> Edit:
-    # These load libcst.
-    from stuart.edit.refactor.rename_global import GlobalRename
-    from stuart.edit.refactor.rename_member import MemberRename
-    from stuart.edit.refactor.rename_module import rename_module
-
     new_name = unicodedata.normalize("NFKC", new_name.strip())
     subject = _subject(tree, index, name, new_name)
     if isinstance(subject, Edit):

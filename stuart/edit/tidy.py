@@ -4,10 +4,11 @@ import ast
 import re
 from collections.abc import Iterator
 
+from stuart.analysis.imports import Imported, ImportSite, import_sites
+from stuart.analysis.modules import Modules
+from stuart.analysis.names import doctest_words, dotted_text
 from stuart.edit.edit import Edit, edit_of
-from stuart.edit.refactor.modules import Modules
-from stuart.edit.rewrite.imports import Imported, ImportSite, drop_imports, import_sites
-from stuart.edit.rewrite.names import doctest_words, dotted_text
+from stuart.edit.rewrite.imports import drop_imports
 from stuart.edit.rewrite.text import SourceText, syntax_of
 from stuart.index.index import Index
 from stuart.records.lint import unused_imports
@@ -119,7 +120,7 @@ def users_through(
         )
         if other == path or not (other in nearby or is_inside):
             continue
-        imports = [site.imported for site in modules.sites(other, nested=True)]
+        imports = modules.imports(other, nested=True)
         taken = {one.name for one in imports if modules.path_of(other, one.origin) == path}
         aliases = {last} | {
             one.bound for one in imports if modules.path_of(other, one.dotted) == path
@@ -132,10 +133,10 @@ def users_through(
 
 def _reaches(node: ast.AST, aliases: set[str], name: str, patching: bool) -> bool:
     if isinstance(node, ast.Attribute) and node.attr == name:
-        owner = (dotted_text(node.value) or "").rpartition(".")[2]
+        owner = dotted_text(node.value).rpartition(".")[2]
         return owner in aliases and not (patching and isinstance(node.ctx, ast.Load))
     if isinstance(node, ast.Call) and len(node.args) > 1:
-        owner = (dotted_text(node.args[0]) or "").rpartition(".")[2]
+        owner = dotted_text(node.args[0]).rpartition(".")[2]
         return owner in aliases and getattr(node.args[1], "value", None) == name
     if isinstance(node, ast.Constant) and isinstance(node.value, str):
         text = f".{node.value}."

@@ -21,10 +21,9 @@ IMPORT = "I"  # an import statement
 STRING = "q"  # a dotted name in a string, as `mock.patch` takes
 FIXTURE = "f"  # a parameter that pytest fills by name
 UNKNOWN = "u"  # an attribute of an object of unknown type
-CALL = "()"
 
 
-class Binding(NamedTuple):
+class StoredBinding(NamedTuple):
     """One place where a name gets its meaning.
 
     An import has its `module`, and after `from` the `name` that it takes; `loads` is the whole of
@@ -43,7 +42,7 @@ class Binding(NamedTuple):
 class Facts:
     """A scope's key is its class's record, or "" for the module. `fields` are set on `self`."""
 
-    scopes: dict[str, dict[str, list[Binding]]] = field(default_factory=lambda: {"": {}})
+    scopes: dict[str, dict[str, list[StoredBinding]]] = field(default_factory=lambda: {"": {}})
     bases: dict[str, list[str]] = field(default_factory=dict)
     fields: dict[str, dict[str, str]] = field(default_factory=dict)
     references: dict[str, list[str]] = field(default_factory=dict)
@@ -57,7 +56,7 @@ class Facts:
         return name in self.exports or not (self.exports_are_complete or name.startswith("_"))
 
     def to_json(self) -> str:
-        return json.dumps(vars(self), separators=(",", ":"))
+        return json.dumps(vars(self), separators=(",", ":"), check_circular=False)
 
     @staticmethod
     @lru_cache(maxsize=128)
@@ -67,7 +66,7 @@ class Facts:
             facts = Facts(**json.loads(text))
             for scope in facts.scopes.values():
                 for name, bindings in scope.items():
-                    scope[name] = [Binding(*binding) for binding in bindings]
+                    scope[name] = [StoredBinding(*binding) for binding in bindings]
         except (ValueError, TypeError, AttributeError) as error:
             raise sqlite3.DatabaseError("the index holds damaged facts") from error
         return facts

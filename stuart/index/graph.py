@@ -4,10 +4,12 @@ import posixpath
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from stuart.analysis.imports import ModuleLocation
+from stuart.analysis.scopes import CALL
 from stuart.index import facts
 from stuart.index.catalog import Catalog
-from stuart.index.facts import CALL, parts_of
-from stuart.index.resolver import Bound, Meaning, Place, Resolver, Space
+from stuart.index.facts import parts_of
+from stuart.index.resolver import Bound, Meaning, Place, Resolver
 from stuart.records.model import Module
 from stuart.records.tree import Target, dotted_name
 
@@ -33,7 +35,7 @@ class Graph:
             return None
         trail = self._resolver.follow(path, f"{facts.GLOBAL} {dotted}", through_values=False)
         for meaning in () if trail.rest else trail.steps[-1]:
-            if isinstance(meaning, Space) and meaning.path:
+            if isinstance(meaning, ModuleLocation) and meaning.path:
                 return self._tree.name_of(meaning.path)
             if isinstance(meaning, Bound) and meaning.record:
                 record = meaning.record
@@ -41,6 +43,10 @@ class Graph:
                     meaning.path, record if "@" in record else record.partition("#")[0]
                 )
         return None
+
+    def sources(self, path: str, name: str) -> set[str]:
+        (meanings,) = self._resolver.follow(path, f"{facts.GLOBAL} {name}").steps
+        return {found.path for found in meanings if isinstance(found, Bound) and found.name == name}
 
     def uses(self, target: Target) -> list[Use]:
         """For a class or module, what any record in it uses outside it."""
@@ -118,7 +124,9 @@ class Graph:
         if mark == facts.IMPORT:
             places += _imported_modules(steps)
         elif mark == facts.STRING and not rest:
-            places += [Place(one.path) for one in steps[-1] if isinstance(one, Space) and one.path]
+            places += [
+                Place(one.path) for one in steps[-1] if isinstance(one, ModuleLocation) and one.path
+            ]
         # Special methods are on every object, so their names point nowhere.
         loose = [name for name in rest if name != CALL and not name.endswith("__")]
         is_whole = mark in (facts.IMPORT, facts.STRING)
@@ -207,7 +215,7 @@ class Graph:
 
 def _imported_modules(steps: list[list[Meaning]]) -> list[Place]:
     """The modules that an import reaches. `from package import module` only passes the package."""
-    source, *taken = (one for step in steps for one in step if isinstance(one, Space))
+    source, *taken = (one for step in steps for one in step if isinstance(one, ModuleLocation))
     folder = source.path.removesuffix("__init__.py")
     is_passed = folder != source.path and any(one.path.startswith(folder) for one in taken)
     return [Place(one.path) for one in (taken if is_passed else [source, *taken]) if one.path]

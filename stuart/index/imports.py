@@ -4,8 +4,8 @@ import sys
 from collections import Counter
 from collections.abc import Iterator
 
+from stuart.analysis.imports import absolute_name
 from stuart.index.catalog import Catalog
-from stuart.index.resolver import Resolver
 from stuart.index.standing import Standing, standing
 from stuart.records.tree import dotted_name
 
@@ -79,15 +79,12 @@ def imports_for(catalog: Catalog, name: str) -> list[str]:
 
 def _habits(catalog: Catalog, name: str) -> Iterator[str]:
     """How modules of the project import the name, with relative imports made absolute."""
-    resolver = Resolver(catalog)
     paths = catalog.mentioning(name)
     paths = paths[:: len(paths) // MAX_MODULES_READ + 1]
     catalog.derive(paths)
     for path in paths:
         for binding in catalog.facts(path).scopes[""].get(name, ()):
-            module = binding.module
-            if module.startswith("."):
-                module = dotted_name(resolver.module(path, module).stems[0] + ".py")
+            module = absolute_name(path, binding.module)
             if binding.loads:
                 yield f"import {binding.loads}"
             elif _is_importable(module):

@@ -67,6 +67,10 @@ class Index:
         """The record or module that a dotted expression means at a module's top level."""
         return self._ask(tree, lambda known: Graph(known).resolve(path, dotted))
 
+    def sources(self, tree: Tree, path: str, name: str) -> set[str]:
+        """The modules whose own definition of `name` the module at `path` may have by that name."""
+        return self._ask(tree, lambda known: Graph(known).sources(path, name))
+
     def mentioning(self, tree: Tree, word: str) -> list[str]:
         """The path of every module whose text may hold an identifier."""
         return self._ask(tree, lambda known: known.mentioning(word))

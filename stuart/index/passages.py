@@ -36,7 +36,8 @@ class _Row(NamedTuple):
 
 def spaced(text: str) -> str:
     """Text with `HTTPServer` as `HTTP Server`. The tokenizer itself cuts at underscores."""
-    text = _CAMEL_CASE.sub(lambda match: " " + match[0], text)
+    if text and not text.islower():
+        text = _CAMEL_CASE.sub(lambda match: " " + match[0], text)
     return text if text.isascii() else _FOREIGN_PUNCTUATION.sub(" ", text).lower()
 
 
@@ -44,7 +45,7 @@ def _passages(file: File | None) -> Iterator[tuple[str, str, int, str]]:
     """The name, kind, line and text of each."""
     if isinstance(file, Module):
         for position, record in enumerate(file.records):
-            yield record.name, record.kind.value, file.first_line(position), record.source
+            yield record.name, str(record.kind), file.first_line(position), record.source
     elif isinstance(file, Blob):
         lines = split_lines((file.text or "")[:MAX_TEXT]) or [""]
         for start in range(0, len(lines), PASSAGE_LINES):

@@ -1,13 +1,14 @@
 """Follow a reference across modules: through imports, re-exports, base classes and known types."""
 
 import posixpath
-import sys
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from stuart.analysis.imports import ModuleLocation, find_module, module_at
+from stuart.analysis.scopes import CALL
 from stuart.index import facts
 from stuart.index.catalog import Catalog
-from stuart.index.facts import CALL, Binding, parts_of
+from stuart.index.facts import StoredBinding, parts_of
 
 MAX_DEPTH = 40
 
@@ -19,13 +20,6 @@ class Place(NamedTuple):
     record: str = ""
 
 
-class Space(NamedTuple):
-    """A module. Without a `path` it is a namespace package, or lies outside the project."""
-
-    path: str
-    stems: tuple[str, ...]
-
-
 class Bound(NamedTuple):
     """A name as one record binds it. A field, which no record stands for, has no `record`."""
 
@@ -35,7 +29,7 @@ class Bound(NamedTuple):
     value: str = ""
 
 
-Meaning = Space | Bound
+Meaning = ModuleLocation | Bound
 
 
 class Trail(NamedTuple):
@@ -48,25 +42,10 @@ class Trail(NamedTuple):
 class Resolver:
     def __init__(self, catalog: Catalog) -> None:
         self._catalog, self._tree = catalog, catalog.tree
-        self._globals: dict[tuple[Space, str], list[Meaning]] = {}
+        self._globals: dict[tuple[ModuleLocation, str], list[Meaning]] = {}
         self._lineages: dict[Place, list[Place]] = {}
         self._values: dict[Bound, list[Meaning]] = {}
         self._depth = 0
-
-    def module(self, importer: str, spelling: str) -> Space:
-        """The module that an import in the file `importer` names."""
-        dotted = spelling.lstrip(".")
-        stem, folder = dotted.replace(".", "/"), posixpath.dirname(importer)
-        if level := len(spelling) - len(dotted):
-            for _ in range(level - 1):
-                folder = posixpath.dirname(folder)
-            return self._space(posixpath.join(folder, stem).rstrip("/"))
-        if dotted.partition(".")[0] in sys.stdlib_module_names:
-            return self._space(f"src/{stem}", stem)
-        # Python puts a script's folder on the path, and pytest the one above a test's package.
-        while folder and f"{folder}/__init__.py" in self._tree:
-            folder = posixpath.dirname(folder)
-        return self._space(f"src/{stem}", stem, posixpath.join(folder, stem))
 
     def follow(self, path: str, reference: str, through_values: bool = True) -> Trail:
         """Evaluate a reference made in the module at `path`."""
@@ -74,13 +53,13 @@ class Resolver:
         if mark == facts.UNKNOWN:
             return Trail([], steps)
         if mark in (facts.IMPORT, facts.IMPORTED):
-            trail: list[list[Meaning]] = [[self.module(path, start)]]
+            trail: list[list[Meaning]] = [[find_module(self._tree, path, start)]]
         elif not steps or steps[0] == CALL:
             return Trail([], steps)
         elif mark == facts.STRING:
-            trail = [[self.module(path, steps.pop(0))]]
+            trail = [[find_module(self._tree, path, steps.pop(0))]]
         elif mark == facts.GLOBAL:
-            trail = [self._in_module(Space(path, ()), steps.pop(0))]
+            trail = [self._in_module(ModuleLocation(path, ()), steps.pop(0))]
         else:
             lineage = self.lineage(Place(path, start))
             trail = [self._in_classes(lineage[1:] if mark == facts.SUPER else lineage, steps[0])]
@@ -117,16 +96,9 @@ class Resolver:
             self._lineages[place] = [place, *reversed(dict.fromkeys(ancestors))]
         return self._lineages[place]
 
-    def _space(self, *stems: str) -> Space:
-        for stem in stems:
-            for path in (posixpath.join(stem, "__init__.py"), f"{stem}.py"):
-                if path in self._tree:
-                    return Space(path, (stem,))
-        return Space("", stems)
-
     def _attribute(self, meaning: Meaning, name: str, through_values: bool) -> Iterator[Meaning]:
         for one in self._unaliased(meaning) if through_values else [meaning]:
-            if isinstance(one, Space):
+            if isinstance(one, ModuleLocation):
                 yield from self._in_module(one, name)
             elif self._is_class(one):
                 yield from self._in_classes(self.lineage(Place(one.path, one.record)), name)
@@ -137,7 +109,7 @@ class Resolver:
 
     def _unaliased(self, meaning: Meaning) -> list[Meaning]:
         """The classes and modules that a name's value is known to be, or to be an instance of."""
-        if isinstance(meaning, Space) or not meaning.value:
+        if isinstance(meaning, ModuleLocation) or not meaning.value:
             return [meaning]
         if meaning not in self._values and self._depth < MAX_DEPTH:
             self._values[meaning] = []
@@ -166,27 +138,27 @@ class Resolver:
                 return [*(new for one in bindings for new in self._meant(path, name, one)), *fields]
         return fields
 
-    def _meant(self, path: str, name: str, binding: Binding) -> list[Meaning]:
+    def _meant(self, path: str, name: str, binding: StoredBinding) -> list[Meaning]:
         if not binding.module:
             return [Bound(path, binding.record, name, binding.value)]
-        space = self.module(path, binding.module)
+        space = find_module(self._tree, path, binding.module)
         return self._in_module(space, binding.name) if binding.name else [space]
 
-    def _in_module(self, space: Space, name: str) -> list[Meaning]:
+    def _in_module(self, space: ModuleLocation, name: str) -> list[Meaning]:
         if (space, name) not in self._globals:
             self._globals[space, name] = self._search(space, name)
         return self._globals[space, name]
 
-    def _search(self, first: Space, wanted: str) -> list[Meaning]:
+    def _search(self, first: ModuleLocation, wanted: str) -> list[Meaning]:
         """Everything that a module's attribute may be, the binding that wins at run time first."""
         found: list[Meaning] = []
-        submodules: list[Space] = []
+        submodules: list[ModuleLocation] = []
         guards: list[Meaning] = []
         seen = set()
-        pending: list[Meaning | tuple[Space, str, bool]] = [(first, wanted, False)]
+        pending: list[Meaning | tuple[ModuleLocation, str, bool]] = [(first, wanted, False)]
         while pending:
             item = pending.pop()
-            if isinstance(item, Space | Bound):
+            if isinstance(item, ModuleLocation | Bound):
                 found.append(item)
                 continue
             space, name, by_star = item
@@ -194,19 +166,23 @@ class Resolver:
             if by_star and not (known and known.exposes(name)):
                 continue
             is_package = not known or space.path.endswith("__init__.py")
-            if space.stems and is_package and (not by_star or (known and name in known.exports)):
-                submodules.append(self._space(*(posixpath.join(one, name) for one in space.stems)))
+            if space.folders and is_package and (not by_star or (known and name in known.exports)):
+                submodules.append(
+                    module_at(self._tree, *(posixpath.join(one, name) for one in space.folders))
+                )
             if not known or (space.path, name) in seen:
                 continue
             seen.add((space.path, name))
             bindings = known.scopes[""].get(name, [])
             if not bindings:
-                pending += [(self.module(space.path, star), name, True) for star in known.stars]
+                pending += [
+                    (find_module(self._tree, space.path, star), name, True) for star in known.stars
+                ]
             for binding in _weakest_first(bindings):
                 if not binding.module:
                     pending.append(Bound(space.path, binding.record, name, binding.value))
                     continue
-                source = self.module(space.path, binding.module)
+                source = find_module(self._tree, space.path, binding.module)
                 pending.append((source, binding.name, False) if binding.name else source)
                 if "@statement" in binding.record:
                     value = f"{facts.IMPORTED}{binding.module} {binding.name}"
@@ -215,7 +191,7 @@ class Resolver:
         return list(dict.fromkeys(inside or guards or found or submodules[-1:]))
 
 
-def _weakest_first(bindings: list[Binding]) -> list[Binding]:
+def _weakest_first(bindings: list[StoredBinding]) -> list[StoredBinding]:
     """Later records win; within one, as in `try: import ... except:`, its first import does."""
     if len(bindings) == 1:
         return bindings

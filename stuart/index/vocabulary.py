@@ -5,7 +5,7 @@ import sqlite3
 import unicodedata
 
 from stuart.index.database import Part
-from stuart.records.model import File, Kind, Module
+from stuart.records.model import File, Module
 from stuart.records.tree import dotted_name
 
 SCHEMA = (
@@ -13,7 +13,7 @@ SCHEMA = (
     """CREATE VIRTUAL TABLE words USING fts5(
         text, detail=none, columnsize=0, tokenize="ascii tokenchars '_'")""",
     """CREATE TABLE names (
-        path TEXT, local TEXT, short TEXT, kind TEXT, PRIMARY KEY (path, local)) WITHOUT ROWID""",
+        path TEXT, local TEXT, short TEXT, PRIMARY KEY (path, local)) WITHOUT ROWID""",
     "CREATE INDEX names_by_short ON names (short)",
 )
 _SEPARATORS = bytes(
@@ -46,11 +46,11 @@ def _update_names(connection: sqlite3.Connection, path: str, file: File | None) 
     new = set()
     if isinstance(file, Module):
         named = (record for record in file.records[1:] if not record.is_nameless)
-        new = {(path, record.name, record.short_name, record.kind.value) for record in named}
-        new.add((path, "", dotted_name(path).rpartition(".")[2], Kind.MODULE.value))
+        new = {(path, record.name, record.short_name) for record in named}
+        new.add((path, "", dotted_name(path).rpartition(".")[2]))
     gone = [row[:2] for row in old - new]
     connection.executemany("DELETE FROM names WHERE path = ? AND local = ?", gone)
-    connection.executemany("INSERT INTO names VALUES (?, ?, ?, ?)", new - old)
+    connection.executemany("INSERT INTO names VALUES (?, ?, ?)", new - old)
 
 
 WORDS = Part("words", ".py", _update_words)

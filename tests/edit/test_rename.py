@@ -1,8 +1,11 @@
+import sys
+
 import pytest
 
 from stuart.edit.rename import rename
 from stuart.errors import Refused
 
+ONLY_3_11 = pytest.mark.skipif(sys.version_info >= (3, 12), reason="reads f-strings without libcst")
 # Each § is a place where the name must change.
 LIBRARY = '''\
 """See :func:`§`."""
@@ -37,6 +40,17 @@ USERS = [
     'from p import §\ndef f[T](x: T): return f"{§("a")}"\n',
     "'''\n>>> from p.a import §\n>>> §(1)\n'''\n",
     "import os\nos.old\ndef old(): 1\n",
+    "from p import §\nx = f'''old\n  {§(1)} {1:{§.y}}\n{ §} p.a.§'''\n",
+    "from p import §\nx = f'{§}{§}' 'a' f'{f\"{§}\"}', f'{x!r:{§}} old', f'p.a.§'\n",
+    "from p import §\ntry: pass\nexcept §: pass\nmatch x:\n case §(old=1) | [§.y]: pass\n",
+    "from p import §\ntry: pass\nexcept x.y as §: pass\n",
+    "from p import §\nmatch x:\n case [*§] | {**§} | (1 as §): 1\n",
+    "from p import §\nclass C:\n    old: §\n    other: §\n",
+    "def f():\n    from p import §\n    def g():\n        nonlocal §\n        § = 1\n",
+    "from p import §\nclass C[é, T: §, U = §](§):\n    def f[old](self, x: old): return old\n",
+    "from p import §\ndef f[\n    T: (§, 'p.a.§'),\n    *U,\n](x: §): return §\n",
+    "from p import §\ntype X[T: §] = list[§]; type Y[old] = old\ntype Z = §\n",
+    'from p import §\nx = "é" f"é{§["a"]!r:>{§}} p.a.§ {f"{§}"}", t"{§}", §\n',
 ]
 
 
@@ -177,7 +191,7 @@ def test_warns_that_a_method_may_override_one_from_outside(desk):
         ("a:C.m", "n", "already has"),
         ("a:C.m", "field", "already has"),
         ("a:C.__len__", "size", "by name"),
-        ("a:deep", "h", "too intricate"),
+        pytest.param("a:deep", "h", "too intricate", marks=ONLY_3_11),
         ("a:missing", "h", "Nothing is named"),
         ("a", "b", "exists"),
     ],
@@ -185,15 +199,22 @@ def test_warns_that_a_method_may_override_one_from_outside(desk):
 def test_refuses_a_rename_that_would_change_meaning(desk, name, new, cause):
     text = (
         "def f(): len\ndef g(x): f()\nclass C:\n def m(s): 1\n def n(s): s.field = 1\n"
-        f" def __len__(s): 1\ndeep = {'+'.join('1' * 300)}\n"
+        f" def __len__(s): 1\ndeep = F'''{{1}}''' + {'+'.join('1' * 300)}\n"
     )
     with pytest.raises(Refused, match=cause):
         desk({"a.py": text, "b.py": "from a import *\nf()\n"}).do(rename, name, new)
 
 
 @pytest.mark.parametrize("branches", [499, 1000])
-def test_a_long_elif_chain_is_refused_with_its_lines(desk, branches):
-    text = "def f(x):\n if x: return 0\n" + " elif x == 1: return 1\n" * branches
+def test_a_long_elif_chain_is_no_obstacle(desk, branches):
+    text = "def §(x):\n if x: return 0\n" + " elif x == 1: return 1\n" * branches
+    check(desk, {"a.py": text + " else: §(0)\n"}, "a:old")
+
+
+@ONLY_3_11
+@pytest.mark.parametrize("branches", [499, 1000])
+def test_a_long_elif_chain_that_needs_libcst_is_refused_with_its_lines(desk, branches):
+    text = "def f(x):\n if x: return f'''{x}'''\n" + " elif x == 1: return 1\n" * branches
     with pytest.raises(Refused, match=f"lines 1-{branches + 2}, which are too intricate"):
         desk({"a.py": text}).do(rename, "a:f", "g")
 

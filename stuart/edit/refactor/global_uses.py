@@ -1,14 +1,13 @@
 """Which modules hold a top-level definition, and which mentions may mean it."""
 
+from stuart.analysis.imports import Imported
 from stuart.edit.refactor.mentions import (
     AttributeMention,
-    Level,
     Reference,
     StringMention,
 )
 from stuart.edit.refactor.prose import Spot, expanded
 from stuart.edit.refactor.refactoring import PATCHING, REFLECTION, Refactoring
-from stuart.edit.rewrite.imports import Imported
 from stuart.edit.subject import Subject
 from stuart.index.index import Index
 from stuart.records.model import File, Kind, Module
@@ -26,22 +25,10 @@ class GlobalUses(Refactoring):
         self._holders = {self.target.path: True}
 
     def holds(self, path: str | None) -> bool:
-        if path is None:
-            return False
-        if path not in self._holders:
-            self._holders[path] = False
-            imports = [site.imported for site in self.modules.sites(path)]
-            if self.word in self.modules.binds(path):
-                self._holders[path] = any(self.binds_it(path, one) for one in imports)
-            else:
-                stars = [
-                    self.modules.path_of(path, one.origin) for one in imports if one.name == "*"
-                ]
-                self._holders[path] = any(
-                    star and self.holds(star) and self.modules.exposes(star, self.word)
-                    for star in stars
-                )
-        return self._holders[path]
+        """Whether a module has the definition under its own name, as its own or by any import."""
+        if path and path not in self._holders:
+            self._holders[path] = self.target.path in self.index.sources(self.tree, path, self.word)
+        return bool(path and self._holders[path])
 
     def takes_it(self, path: str, imported: Imported) -> bool:
         origin = self.modules.path_of(path, imported.origin)
@@ -55,11 +42,11 @@ class GlobalUses(Refactoring):
     def check_owner(self, path: str, mention: AttributeMention) -> None:
         """List an attribute whose owner is not known to be something else."""
         owner = self.meaning(path, mention.owner)
-        found = owner or self.meaning(path, mention.kind)
+        found = owner or self.meaning(path, mention.owner_type)
         is_known = (
             mention.is_object
-            or mention.receiver
-            or (mention.kind and mention.kind.dotted in _PLAIN_TYPES)
+            or mention.self_class
+            or (mention.owner_type and mention.owner_type.dotted in _PLAIN_TYPES)
             or (owner and owner.kind is Kind.FUNCTION)
             or (found and found.kind in (Kind.MODULE, Kind.CLASS, Kind.SCHEMA))
         )
@@ -69,11 +56,11 @@ class GlobalUses(Refactoring):
     def check_string(self, path: str, mention: StringMention) -> None:
         """List a string that is just the name, where it may be used to look the name up."""
         is_lookup = mention.callee in (*REFLECTION, *PATCHING)
-        imports = (site.imported for site in self.modules.sites(path, nested=True))
+        imports = self.modules.imports(path, nested=True)
         is_near = self.holds(path) or any(
             self.holds(self.modules.provider(path, one)) for one in imports
         )
-        if (is_lookup or is_near) and not self.is_foreign(path, mention.subject):
+        if (is_lookup or is_near) and not self.is_foreign(path, mention.first_argument):
             self.doubt(f'Left the string "{self.word}", which may look it up', path, mention.line)
 
     def holder_at(self, file: File, spot: Spot, imports: dict[str, str]) -> str | None:
@@ -81,5 +68,5 @@ class GlobalUses(Refactoring):
         dotted = spot.origin or expanded(spot.owner or "", imports)
         found = self.absolute(file.path, dotted) if dotted else None
         if found is None and spot.owner and isinstance(file, Module):
-            found = self.meaning(file.path, Reference(spot.owner, Level.MODULE))
+            found = self.meaning(file.path, Reference(spot.owner))
         return found.path if found and found.position is None else None

@@ -1,54 +1,52 @@
-"""Every place where a module says one word, and what the word is bound to there.
+"""Every place where a module's code has one word, and what the word is bound to there."""
 
-libcst gives positions and scopes. It reads only the statements that hold the word, and never
-writes: edits are made on the text.
-"""
-
+import ast
 import re
+import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import Enum
+from typing import Any, NamedTuple
 
-import libcst as cst
-from libcst import metadata
-from libcst.helpers import get_full_name_for_node
-
-from stuart.edit.rewrite.imports import Imported, import_sites
+from stuart.analysis.imports import Imported, read_import
+from stuart.analysis.names import annotation_of, dotted_text, unsubscripted
+from stuart.analysis.scopes import Binding, Definition, Function, Scope, analyse
 from stuart.edit.rewrite.text import SourceText
 from stuart.errors import Refused
+from stuart.records.kinds import last_name
 from stuart.records.lines import count_lines, with_line_ends
-from stuart.records.lowering import is_safe_for_libcst
 from stuart.records.model import Module
-from stuart.records.syntax import parse
+from stuart.records.syntax import LoweredModule, parse
 
-_Text = cst.SimpleString | cst.FormattedStringText
-_Object = (
-    cst.BaseString | cst.BaseList | cst.BaseDict | cst.BaseSet | cst.FunctionDef | cst.ClassDef
-)
+_Literal = ast.JoinedStr | ast.List | ast.ListComp | ast.Dict | ast.DictComp | ast.Set | ast.SetComp
 _GENERICS = {
     *("list", "dict", "set", "frozenset", "tuple", "type", "List", "Dict", "Set", "Tuple", "Type"),
     *("Union", "Optional", "Callable", "Mapping", "Sequence", "Iterable", "Iterator"),
 }
+# The quotes of an f-string, and its fields once their expressions are overwritten with NUL.
+_NOT_TEXT = re.compile(
+    r"""(\A\w*(?:"{3}|'{3}|.)|(?:"{3}|'{3}|.)\Z|\{[\s(]*\0[^{}]*(?:\{[^{}]*\}[^{}]*)*\})"""
+)
 
 
 class Level(Enum):
+    """The sort of scope that binds a name."""
+
     MODULE = "module"
     CLASS = "class"
     LOCAL = "local"
 
 
-@dataclass(frozen=True)
-class Reference:
+class Reference(NamedTuple):
     """A dotted expression. `imported` is the import inside a function that binds its first name."""
 
     dotted: str
-    level: Level
+    level: Level = Level.MODULE
     imported: Imported | None = None
 
 
-@dataclass(frozen=True)
-class ClassAt:
-    """A class statement. One inside a function has no `qualname`."""
+class ClassStatement(NamedTuple):
+    """A class's name and bases. A class inside a function has no `qualname`."""
 
     qualname: str | None
     bases: tuple[Reference | None, ...]
@@ -67,40 +65,44 @@ class NameMention(Mention):
 
     reference: Reference
     locals: frozenset[str]
-    inside: ClassAt | None
+    member_of: ClassStatement | None
 
 
 @dataclass(frozen=True)
 class AttributeMention(Mention):
-    """`owner.word`. `kind` made or annotates the owner; `receiver` is the class of `self`.
+    """`owner.word`. `self_class` is the class around it, if the owner is `self` or `super()`.
 
-    `is_object` says that the owner is a literal, a function or a class, and so not a module.
+    `owner_type` annotates the owner or was called to make it. `is_object` says that the owner is a
+    literal, a function or a class, and so not a module.
     """
 
     owner_start: int
     owner: Reference | None
-    kind: Reference | None
-    receiver: ClassAt | None
+    owner_type: Reference | None
+    self_class: ClassStatement | None
     is_assigned: bool
     is_object: bool
 
 
 @dataclass(frozen=True)
 class StringMention(Mention):
-    """A string literal. As an argument of `callee`, it may follow a first argument, `subject`.
+    """A string literal. `bare_at` is the word's offset, if the string is just the word.
 
-    `callee` is the last part of a dotted name. `bare_at` is the word's offset, if it stands alone.
+    If it is an argument, `callee` is the last name of what is called, and `first_argument` is the
+    one that it follows: `object` and `cart` in `patch.object(cart, "total")`.
     """
 
     bare_at: int | None
     callee: str
-    subject: Reference | None
+    first_argument: Reference | None
     is_type: bool
     is_export: bool
 
 
 @dataclass(frozen=True)
 class KeywordMention(Mention):
+    """`callee(word=...)`, in a call or a class pattern."""
+
     callee: Reference | None
 
 
@@ -109,7 +111,7 @@ def word_pattern(word: str) -> re.Pattern[str]:
 
 
 def mentions(module: Module, word: str) -> list[Mention]:
-    """The mentions outside import statements, with offsets into the module's text."""
+    """The mentions outside import statements, in order, with offsets into the module's text."""
     source, pattern = SourceText(module.text), word_pattern(word)
     found: list[Mention] = []
     for position, record in enumerate(module.records):
@@ -117,211 +119,198 @@ def mentions(module: Module, word: str) -> list[Mention]:
         if pattern.search(code):
             first_line = module.first_line(position)
             try:
-                found += _Reader(module.path, source, first_line, word).read(code)
-            except (_Unreadable, cst.ParserSyntaxError, cst.CSTValidationError, RecursionError):
+                tree = ast.increment_lineno(_parse_with_columns(code), first_line - 1)
+                found += _MentionFinder(module.path, source, tree, word).find()
+            except SyntaxError:
                 last_line = first_line + count_lines(code) - 1
                 raise Refused(
                     f"{module.path} mentions {word} in lines {first_line}-{last_line}, which are "
                     "too intricate to refactor safely. Change them with patch first."
                 ) from None
-    return found
+    return sorted(found, key=lambda mention: mention.start)
 
 
-class _Unreadable(Exception):
-    pass
+def _parse_with_columns(code: str) -> ast.Module:
+    tree = parse(code)
+    # Python 3.11 misplaces the fields of an f-string in triple quotes.
+    is_misplaced = sys.version_info < (3, 12) and re.search(r"""(?i)\b(r?f|fr)("{3}|'{3})""", code)
+    if not (is_misplaced or isinstance(tree, LoweredModule)):
+        return tree
+    from stuart.analysis.positions import parse_exactly
+
+    return parse_exactly(code)
 
 
-class _Reader:
-    def __init__(self, path: str, source: SourceText, first_line: int, word: str) -> None:
-        self._path, self._source, self._first_line, self._word = path, source, first_line, word
+class _MentionFinder:
+    """Finds a word in one top-level statement."""
 
-    def read(self, code: str) -> Iterator[Mention]:
-        if not is_safe_for_libcst(code):
-            raise _Unreadable
-        wrapper = metadata.MetadataWrapper(cst.parse_module(code), unsafe_skip_copy=True)
-        self._code = wrapper.module.code_for_node
-        try:
-            self._ranges = wrapper.resolve(metadata.PositionProvider)
-        except KeyError:
-            # While a RecursionError unwinds, libcst looks up positions that it never recorded.
-            raise _Unreadable from None
-        self._parents = wrapper.resolve(metadata.ParentNodeProvider)
-        self._scopes = wrapper.resolve(metadata.ScopeProvider)
-        pattern = word_pattern(self._word)
-        for node in self._parents:
-            if isinstance(node, cst.Name) and node.value == self._word:
-                yield from self._name(node)
-            elif isinstance(node, _Text) and pattern.search(node.value):
-                yield self._string(node)
+    def __init__(self, path: str, source: SourceText, tree: ast.Module, word: str) -> None:
+        self._path, self._source, self._word = path, source, word
+        self._pattern = word_pattern(word)
+        self._parents = {
+            child: node for node in ast.walk(tree) for child in ast.iter_child_nodes(node)
+        }
+        regions = analyse(tree.body)[1]
+        self._scopes = {node: region.scope for region in regions for _, node in region.uses}
+        for scope in {region.scope for region in regions}:
+            for bindings in scope.bindings.values():
+                self._scopes.update((binding.node, scope) for binding in bindings)
 
-    def _span(self, node: cst.Name | _Text) -> tuple[int, int, int]:
-        start, end = self._start(node), self._ranges[node].end
-        stop = self._source.offset(self._first_line + end.line - 1, end.column)
-        if with_line_ends(self._source.text[start:stop]) != node.value:
-            raise _Unreadable
-        return start, stop, self._first_line + self._ranges[node].start.line - 1
+    def find(self) -> Iterator[Mention]:
+        word, source = self._word, self._source
+        for node, parent in self._parents.items():
+            match node:
+                case ast.Attribute(attr=name) if name == word:
+                    yield self._attribute(node)
+                case ast.keyword(arg=name) if name == word:
+                    callee = self._reference(getattr(parent, "func", None))
+                    yield KeywordMention(*self._places(node)[0], callee)
+                case ast.MatchClass(kwd_attrs=names) if word in names:
+                    end = source.start(node.kwd_patterns[names.index(word)])
+                    place = [place for place in self._places(node) if place[0] < end][-1]
+                    yield KeywordMention(*place, self._reference(node.cls))
+                case ast.ExceptHandler(name=name, type=ast.expr() as caught) if name == word:
+                    start = source.end(caught)
+                    yield self._name(node, next(at for at in self._places(node) if at[0] > start))
+                case ast.FunctionDef() | ast.AsyncFunctionDef() | ast.ClassDef():
+                    if node.name == word:
+                        yield self._name(node, self._places(node)[0])
+                case ast.Global(names=names) | ast.Nonlocal(names=names) if word in names:
+                    yield self._name(node, self._places(node)[0])
+                case (
+                    ast.Name(name)
+                    | ast.MatchAs(name=name)
+                    | ast.MatchStar(name)
+                    | ast.MatchMapping(rest=name)
+                ) if name == word:
+                    yield self._name(node, self._places(node)[-1])
+                case ast.Constant(str() | bytes()) | ast.JoinedStr():
+                    is_format = getattr(parent, "format_spec", None) is node
+                    if not (is_format or isinstance(parent, ast.JoinedStr)):
+                        yield from self._strings(node)
 
-    def _start(self, node: cst.CSTNode) -> int:
-        start = self._ranges[node].start
-        return self._source.offset(self._first_line + start.line - 1, start.column)
+    def _place(self, start: int, end: int) -> tuple[int, int, int]:
+        return start, end, self._source.line_at(start)
 
-    def _above(self, node: cst.CSTNode) -> Iterator[cst.CSTNode]:
+    def _places(self, node: Any) -> list[tuple[int, int, int]]:
+        """The start, end and line of each occurrence of the word in a node's text."""
+        source = self._source
+        matches = self._pattern.finditer(source.text, source.start(node), source.end(node))
+        if places := [self._place(*match.span()) for match in matches]:
+            return places
+        raise SyntaxError("the name is written in characters that Python only reads as the word")
+
+    def _ancestors(self, node: ast.AST) -> Iterator[ast.AST]:
         while node in self._parents:
             node = self._parents[node]
             yield node
 
-    def _scope(self, node: cst.CSTNode) -> metadata.Scope:
-        scopes = (self._scopes.get(one) for one in (node, *self._above(node)))
-        return next(scope for scope in scopes if scope is not None)
+    def _binder(self, node: ast.AST, name: str) -> Scope:
+        is_read = isinstance(getattr(node, "ctx", None), ast.Load)
+        return self._scopes[node].binder(name, node if is_read else None)
 
-    def _name(self, node: cst.Name) -> Iterator[Mention]:
-        parent = self._parents[node]
-        if any(isinstance(one, cst.Import | cst.ImportFrom) for one in self._above(node)):
-            return
-        if isinstance(parent, cst.Attribute) and parent.attr is node:
-            yield self._attribute(parent)
-        elif isinstance(parent, cst.Arg) and parent.keyword is node:
-            yield KeywordMention(*self._span(node), self._reference(self._callee(parent)))
-        elif isinstance(parent, cst.MatchKeywordElement) and parent.key is node:
-            yield KeywordMention(
-                *self._span(node), self._reference(getattr(self._parents[parent], "cls", None))
-            )
-        elif not isinstance(parent, cst.Param) or parent.name is not node:
-            scope, reference = self._scope(node), self._reference(node)
-            assert reference is not None
-            inside = self._class(scope.node) if isinstance(scope, metadata.ClassScope) else None
-            yield NameMention(*self._span(node), reference, _local_names(scope), inside)
+    def _reference(self, node: ast.AST | None) -> Reference | None:
+        dotted = dotted_text(node)
+        while isinstance(node, ast.Attribute):
+            node = node.value
+        return self._resolved(node, dotted) if node and dotted else None
 
-    def _callee(self, argument: cst.CSTNode) -> cst.CSTNode | None:
-        call = self._parents.get(argument)
-        return call.func if isinstance(call, cst.Call) else None
-
-    def _attribute(self, node: cst.Attribute) -> AttributeMention:
-        owner, parent = node.value, self._parents[node]
-        made = owner.func if isinstance(owner, cst.Call) else None
-        receiver, kind = None, self._reference(made)
-        is_object = isinstance(owner, _Object)
-        if isinstance(made, cst.Name) and made.value == "super":
-            classes = (one for one in self._above(node) if isinstance(one, cst.ClassDef))
-            receiver, kind = next(map(self._class, classes), None), None
-        elif isinstance(owner, cst.Name):
-            bindings = [getattr(one, "node", None) for one in self._bindings(owner)]
-            kinds = {self._kind_of(binding) for binding in bindings if binding}
-            kind = kinds.pop() if len(kinds) == 1 else None
-            receiver = self._receiver(bindings[0]) if len(bindings) == 1 else None
-            values = [self._value_of(binding) or binding for binding in bindings]
-            is_object = bool(values) and all(isinstance(one, _Object) for one in values)
-        is_assigned = isinstance(parent, cst.AssignTarget | cst.Del) or (
-            isinstance(parent, cst.AugAssign | cst.AnnAssign) and parent.target is node
+    def _resolved(self, node: ast.AST, dotted: str) -> Reference:
+        name = dotted.partition(".")[0]
+        binder = self._binder(node, name)
+        if binder.parent is None:
+            return Reference(dotted)
+        imports = (
+            read_import(binding.source, binding.node, self._path)
+            for binding in binder.bindings[name]
+            if isinstance(binding.node, ast.alias)
         )
-        place = (*self._span(node.attr), self._start(owner))
+        return Reference(
+            dotted, Level.CLASS if binder.is_class else Level.LOCAL, next(imports, None)
+        )
+
+    def _name(self, node: ast.AST, place: tuple[int, int, int]) -> NameMention:
+        scope, binder = self._scopes[node], self._binder(node, self._word)
+        names = frozenset(name for outer in (scope, *scope.outer)[:-1] for name in outer.bindings)
+        member_of = self._class(binder.node) if binder.is_class else None
+        return NameMention(*place, self._resolved(node, self._word), names, member_of)
+
+    def _attribute(self, node: ast.Attribute) -> AttributeMention:
+        owner, in_method = node.value, None
+        owner_type = self._reference(owner.func) if isinstance(owner, ast.Call) else None
+        is_object = _is_object(owner)
+        if owner_type and owner_type.dotted == "super":
+            owner_type, in_method = None, node
+        elif isinstance(owner, ast.Name):
+            binder = self._binder(owner, owner.id)
+            found = binder.bindings.get(owner.id, ())
+            bindings = [binding for binding in found if not binding.is_deletion]
+            types = set(map(self._type_of, bindings))
+            owner_type = types.pop() if len(types) == 1 else None
+            in_method = binder.node if len(bindings) == 1 and binder.is_self(bindings[0]) else None
+            values = [binding.value or binding.node for binding in bindings]
+            is_object = bool(values) and all(map(_is_object, values))
+        around = self._ancestors(in_method) if in_method else ()
+        classes = (self._class(outer) for outer in around if isinstance(outer, ast.ClassDef))
+        place = (*self._places(node)[-1], self._source.start(node))
+        is_assigned = not isinstance(node.ctx, ast.Load)
         return AttributeMention(
-            *place, self._reference(owner), kind, receiver, is_assigned, is_object
+            *place, self._reference(owner), owner_type, next(classes, None), is_assigned, is_object
         )
 
-    def _value_of(self, binding: cst.CSTNode | None) -> cst.CSTNode | None:
-        """What a plain assignment gives to a name."""
-        target = self._parents.get(binding) if binding else None
-        assign = self._parents[target] if isinstance(target, cst.AssignTarget) else None
-        return assign.value if isinstance(assign, cst.Assign) else None
-
-    def _kind_of(self, binding: cst.CSTNode) -> Reference | None:
+    def _type_of(self, binding: Binding) -> Reference | None:
         """The class in `x: Cart` or `x = Cart()`."""
-        holder = binding if isinstance(binding, cst.Param) else self._parents[binding]
-        if isinstance(holder, cst.Param | cst.AnnAssign) and holder.annotation:
-            return self._reference(holder.annotation.annotation)
-        value = self._value_of(binding)
-        return self._reference(value.func) if isinstance(value, cst.Call) else None
+        return self._reference(binding.annotation or getattr(binding.value, "func", None))
 
-    def _receiver(self, binding: cst.CSTNode | None) -> ClassAt | None:
-        """The class whose method has this as its first parameter."""
-        if not isinstance(binding, cst.Param):
-            return None
-        function = self._parents[self._parents[binding]]
-        if not isinstance(function, cst.FunctionDef):
-            return None
-        first = [*function.params.posonly_params, *function.params.params][:1]
-        marks = [get_full_name_for_node(one.decorator) for one in function.decorators]
-        scope = self._scope(function)
-        is_first = bool(first) and first[0] is binding and "staticmethod" not in marks
-        return (
-            self._class(scope.node) if is_first and isinstance(scope, metadata.ClassScope) else None
-        )
+    def _class(self, node: ast.ClassDef) -> ClassStatement:
+        around = [outer for outer in self._ancestors(node) if isinstance(outer, Definition)]
+        qualname = ".".join(outer.name for outer in [*reversed(around), node])
+        is_local = any(isinstance(outer, Function) for outer in around)
+        bases = tuple(self._reference(unsubscripted(base)) for base in node.bases)
+        return ClassStatement(None if is_local else qualname, bases)
 
-    def _class(self, node: cst.CSTNode) -> ClassAt:
-        assert isinstance(node, cst.ClassDef)
-        outer = [
-            one for one in self._above(node) if isinstance(one, cst.ClassDef | cst.FunctionDef)
-        ]
-        qualname = ".".join(one.name.value for one in [*reversed(outer), node])
-        is_local = any(isinstance(one, cst.FunctionDef) for one in outer)
-        bases = (base.value for base in node.bases)
-        plain = (one.value if isinstance(one, cst.Subscript) else one for one in bases)
-        return ClassAt(None if is_local else qualname, tuple(map(self._reference, plain)))
+    def _strings(self, node: ast.Constant | ast.JoinedStr) -> Iterator[StringMention]:
+        """A plain string, or each run of text in an f-string, if it holds the word."""
+        source = self._source
+        start = source.start(node)
+        text = source.text[start : source.end(node)]
+        if not self._pattern.search(text):
+            return
+        for field in getattr(node, "values", ()):
+            if isinstance(field, ast.FormattedValue):
+                first, last = source.start(field.value) - start, source.end(field.value) - start
+                text = text[:first] + "\0" * (last - first) + text[last:]
+        pieces = [text] if isinstance(node, ast.Constant) else _NOT_TEXT.split(text)
+        for number, piece in enumerate(pieces):
+            if number % 2 == 0 and self._pattern.search(piece):
+                is_bare = self._word in (piece, piece.lstrip("rRuU").strip("\"'"))
+                bare_at = start + piece.rindex(self._word) if is_bare else None
+                yield self._string(node, start, start + len(piece), bare_at)
+            start += len(piece)
 
-    def _bindings(self, name: cst.Name) -> list[metadata.BaseAssignment]:
-        scope = self._scope(name)
-        if isinstance(scope, metadata.ClassScope):
-            # In a class, a name that is read before it is bound is the module's.
-            for access in scope.accesses[name.value]:
-                if access.node is name:
-                    return list(access.referents)
-        return list(scope[name.value])
-
-    def _reference(self, node: cst.CSTNode | None) -> Reference | None:
-        root = node
-        while isinstance(root, cst.Attribute):
-            root = root.value
-        if node is None or not isinstance(root, cst.Name):
-            return None
-        dotted = get_full_name_for_node(node) or ""
-        for binding in self._bindings(root):
-            if isinstance(binding.scope, metadata.GlobalScope | metadata.BuiltinScope):
-                continue
-            imported = None
-            if isinstance(binding, metadata.ImportAssignment):
-                sites = import_sites(self._path, parse(self._code(binding.node).rstrip("; ")).body)
-                imported = next((s.imported for s in sites if s.imported.bound == root.value), None)
-            is_member = isinstance(binding.scope, metadata.ClassScope)
-            return Reference(dotted, Level.CLASS if is_member else Level.LOCAL, imported)
-        return Reference(dotted, Level.MODULE, self._package_import(root))
-
-    def _package_import(self, root: cst.Name) -> Imported | None:
-        """libcst files a local `import a.b` under `a.b`, and not always under `a`."""
-        scope = self._scope(root)
-        is_local = any(name.startswith(f"{root.value}.") for name in _local_names(scope))
-        return Imported("", root.value) if is_local else None
-
-    def _string(self, node: _Text) -> StringMention:
-        above = list(self._above(node))
-        callee, subject, is_type = "", None, False
-        if isinstance(above[0], cst.Arg) and isinstance(above[1], cst.Call):
-            callee = _last_name(above[1].func)
-            first = above[1].args[0]
-            subject = None if first is above[0] else self._reference(first.value)
-            is_bound = above[0].keyword is not None and above[0].keyword.value == "bound"
-            is_type = is_bound or (first is above[0] and callee == "cast")
-        generics = [_last_name(one.value) for one in above if isinstance(one, cst.Subscript)]
-        is_type |= any(isinstance(one, cst.Annotation) for one in above)
+    def _string(self, node: ast.expr, start: int, end: int, bare_at: int | None) -> StringMention:
+        above = list(self._ancestors(node))
+        statement = next(outer for outer in above if isinstance(outer, ast.stmt))
+        is_export = self._source.text.startswith("__all__", self._source.start(statement))
+        place = self._place(start, end)
+        if isinstance(node, ast.JoinedStr):
+            return StringMention(*place, bare_at, "", None, False, is_export)
+        callee, first_argument, is_type = "", None, False
+        call = above[1] if isinstance(above[0], ast.keyword) else above[0]
+        if isinstance(call, ast.Call):
+            callee = last_name(call.func)
+            first = [*call.args, *(keyword.value for keyword in call.keywords), node][0]
+            first_argument = self._reference(first)
+            is_type = getattr(above[0], "arg", "") == "bound" or (
+                first is node and callee == "cast"
+            )
+        generics = [last_name(outer) for outer in above if isinstance(outer, ast.Subscript)]
+        is_type |= any(annotation_of(self._parents[part]) is part for part in [node, *above[:-1]])
         is_type |= bool(generics) and generics[0] in _GENERICS
-        statement = next((one for one in above if isinstance(one, cst.BaseSmallStatement)), None)
-        is_export = statement is not None and self._code(statement).startswith("__all__")
-        is_type &= "Literal" not in generics and isinstance(node, cst.SimpleString)
-        span = self._span(node)
-        is_bare = node.value.lstrip("rRuU").strip("\"'") == self._word or node.value == self._word
-        bare_at = span[0] + node.value.rindex(self._word) if is_bare else None
-        return StringMention(*span, bare_at, callee, subject, is_type, is_export)
+        is_type &= "Literal" not in generics
+        return StringMention(*place, bare_at, callee, first_argument, is_type, is_export)
 
 
-def _last_name(node: cst.CSTNode) -> str:
-    return (get_full_name_for_node(node) or "").rpartition(".")[2]
-
-
-def _local_names(scope: metadata.Scope) -> frozenset[str]:
-    names = set()
-    while not isinstance(scope, metadata.GlobalScope | metadata.BuiltinScope):
-        names |= {assignment.name for assignment in scope.assignments}
-        scope = scope.parent
-        while isinstance(scope, metadata.ClassScope):
-            scope = scope.parent
-    return frozenset(names)
+def _is_object(node: ast.AST) -> bool:
+    is_string = isinstance(node, ast.Constant) and isinstance(node.value, str | bytes)
+    return is_string or isinstance(node, Definition | _Literal)

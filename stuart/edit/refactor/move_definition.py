@@ -2,21 +2,21 @@
 
 import ast
 import builtins
-from dataclasses import replace
 
-from stuart.edit.places import own_packages
-from stuart.edit.refactor.modules import Modules
-from stuart.edit.rewrite.body import Block, body_of
-from stuart.edit.rewrite.cargo import ABOUT_THE_MODULE, Cargo
-from stuart.edit.rewrite.imports import Imported, ImportSite, add_imports, drop_imports
-from stuart.edit.rewrite.moving import received, without_names
-from stuart.edit.rewrite.names import (
+from stuart.analysis.imports import Imported, ImportSite
+from stuart.analysis.modules import Modules
+from stuart.analysis.names import (
     bound_names,
-    in_scope,
     is_type_checking,
     needed_names,
+    statements_in,
     surely_binds,
 )
+from stuart.edit.places import own_packages
+from stuart.edit.rewrite.body import Block, body_of
+from stuart.edit.rewrite.cargo import ABOUT_THE_MODULE, Cargo
+from stuart.edit.rewrite.imports import add_imports, drop_imports
+from stuart.edit.rewrite.moving import received, without_names
 from stuart.edit.rewrite.text import rewritten
 from stuart.edit.tidy import drop_unused_imports, users_through
 from stuart.errors import Refused
@@ -70,9 +70,7 @@ class DefinitionMove:
 
     def _refuse_clash(self, name: str) -> None:
         modules, new = self._modules, self._new
-        is_hidden = name in vars(builtins) and name in needed_names(
-            modules.syntax(new).body, at_once=False
-        )
+        is_hidden = name in vars(builtins) and name in needed_names(modules.syntax(new).body)
         if (name in modules.binds(new) or is_hidden) and not self._means_the_same(name):
             raise Refused(f"{new} already uses the name {name}. Rename one of them first.")
 
@@ -110,7 +108,7 @@ class DefinitionMove:
         ):
             return imports
         if binders and all(_is_for_typing(block, word) for block in binders):
-            return [replace(self._from(old, word), for_typing=True)]
+            return [self._from(old, word)._replace(for_typing=True)]
         if binders and not surely_binds(modules.syntax(old).body, word):
             self.warnings.append(f"Importing {word} may fail: {old} may not bind it.")
         has_star = any(site.imported.name == "*" for site in modules.sites(old))
@@ -162,7 +160,7 @@ class DefinitionMove:
             file.path: file for file in tree.files([old, new, *imports]) if isinstance(file, Module)
         }
         needs = [
-            replace(one, for_typing=True) if one in late else one
+            one._replace(for_typing=True) if one in late else one
             for one in self._needs
             if one not in late or one.bound in cargo.in_annotations
         ]
@@ -221,7 +219,7 @@ class DefinitionMove:
             self.notes.append(f"its doctests import {listed(shown)}")
 
     def _warn_of_asserts(self) -> None:
-        nodes = in_scope(self._modules.syntax(self._new).body)
+        nodes = statements_in(self._modules.syntax(self._new).body)
         if found := next((node for node in nodes if isinstance(node, ast.Assert)), None):
             place = f"{self._new}:{found.lineno}"
             self.warnings.append(f"Users now import a module that asserts: {place}")

@@ -2,13 +2,12 @@
 
 import re
 from collections import defaultdict
-from dataclasses import replace
 
+from stuart.analysis.imports import Imported
 from stuart.edit.refactor.global_uses import GlobalUses
 from stuart.edit.refactor.mentions import AttributeMention, StringMention, mentions
 from stuart.edit.refactor.prose import example_imports, spots
 from stuart.edit.refactor.refactoring import PATCHING
-from stuart.edit.rewrite.imports import Imported
 from stuart.edit.rewrite.redirecting import redirected
 from stuart.edit.rewrite.text import SourceText, Splice
 from stuart.edit.subject import Subject
@@ -55,12 +54,12 @@ class MovedUses(GlobalUses):
             elif self.modules.path_of(path, imported.origin) != self._old:
                 continue
             elif imported.name == self.word:
-                wanted = replace(imported, origin=self._dotted)
+                wanted = imported._replace(origin=self._dotted)
                 self.splices[path] += redirected(source, path, site, wanted)
             elif (
                 imported.name == "*" and not self._stays and path != self._new and self.holds(path)
             ):
-                self.imports[path].append(replace(imported, origin=self._dotted, name=self.word))
+                self.imports[path].append(imported._replace(origin=self._dotted, name=self.word))
 
     def _in_attribute(self, module: Module, mention: AttributeMention) -> None:
         path = module.path
@@ -93,8 +92,8 @@ class MovedUses(GlobalUses):
         path, callee = module.path, mention.callee
         if mention.bare_at is None:
             self._in_prose(module, mention.start, mention.end, callee in (*PATCHING, "patch"))
-        elif callee in PATCHING and self.module_meant(path, mention.subject) == self._old:
-            subject = mention.subject.dotted if mention.subject else ""
+        elif callee in PATCHING and self.module_meant(path, mention.first_argument) == self._old:
+            subject = mention.first_argument.dotted if mention.first_argument else ""
             start = module.text.rfind(subject, 0, mention.start)
             if self._stays or start < 0:
                 self.doubt(self._patch_doubt, path, mention.line)

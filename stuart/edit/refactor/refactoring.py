@@ -5,9 +5,9 @@ import sys
 from collections import defaultdict
 from collections.abc import Iterator
 
+from stuart.analysis.imports import Imported
+from stuart.analysis.modules import Modules
 from stuart.edit.refactor.mentions import Level, Reference, word_pattern
-from stuart.edit.refactor.modules import Modules
-from stuart.edit.rewrite.imports import Imported
 from stuart.edit.rewrite.text import Splice, rewritten, spliced
 from stuart.index.index import Index
 from stuart.records.lines import count_lines

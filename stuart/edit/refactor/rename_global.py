@@ -3,6 +3,8 @@
 import builtins
 import re
 
+from stuart.analysis.imports import ImportSite
+from stuart.analysis.names import needed_names
 from stuart.edit.refactor.global_uses import GlobalUses
 from stuart.edit.refactor.mentions import (
     AttributeMention,
@@ -13,8 +15,6 @@ from stuart.edit.refactor.mentions import (
 )
 from stuart.edit.refactor.prose import example_imports, spots
 from stuart.edit.refactor.refactoring import PATCHING
-from stuart.edit.rewrite.imports import ImportSite
-from stuart.edit.rewrite.names import needed_names
 from stuart.edit.rewrite.text import SourceText, Splice
 from stuart.edit.subject import Subject
 from stuart.errors import Refused
@@ -60,7 +60,7 @@ class GlobalRename(GlobalUses):
 
     def _refuse_clash(self, module: Module) -> None:
         path, new = module.path, self._new
-        is_read = new in needed_names(self.modules.syntax(path).body, at_once=False)
+        is_read = new in needed_names(self.modules.syntax(path).body)
         is_outer = new in vars(builtins) or self.index.resolve(self.tree, path, new)
         if new in self.modules.binds(path) or (is_read and is_outer):
             raise Refused(f"{path} already uses the name {new}. Choose another name.")
@@ -111,7 +111,7 @@ class GlobalRename(GlobalUses):
         if (
             (mention.is_export and self.holds(path))
             or (is_own and callee in _NAMED_BY_STRING)
-            or (callee in PATCHING and self.holds(self.module_meant(path, mention.subject)))
+            or (callee in PATCHING and self.holds(self.module_meant(path, mention.first_argument)))
         ):
             self.swap(path, mention.bare_at, self._new)
         elif not mention.is_export:

@@ -4,11 +4,11 @@ import ast
 import re
 from functools import cached_property
 
+from stuart.analysis.names import bound_names, dotted_text, unsubscripted
 from stuart.edit.refactor.mentions import (
     AttributeMention,
-    ClassAt,
+    ClassStatement,
     KeywordMention,
-    Level,
     Mention,
     NameMention,
     Reference,
@@ -18,7 +18,6 @@ from stuart.edit.refactor.mentions import (
 from stuart.edit.refactor.prose import example_imports, expanded, spots
 from stuart.edit.refactor.refactoring import PATCHING, Refactoring
 from stuart.edit.rewrite.body import node_at
-from stuart.edit.rewrite.names import bound_names, dotted_text
 from stuart.edit.subject import Subject
 from stuart.errors import Refused
 from stuart.index.index import Index
@@ -57,8 +56,8 @@ class MemberRename(Refactoring):
         return node if isinstance(node, ast.ClassDef) else None
 
     def _base(self, path: str, node: ast.expr) -> Target | None:
-        dotted = dotted_text(node.value if isinstance(node, ast.Subscript) else node)
-        found = self.meaning(path, Reference(dotted, Level.MODULE)) if dotted else None
+        dotted = dotted_text(unsubscripted(node))
+        found = self.meaning(path, Reference(dotted)) if dotted else None
         return found if self._class_node(found) else None
 
     def _lineage(self, name: str) -> set[str]:
@@ -72,7 +71,7 @@ class MemberRename(Refactoring):
                     lineage |= self._lineage(parent.name)
         return self._lineages[name]
 
-    def _lineage_at(self, path: str, statement: ClassAt) -> set[str]:
+    def _lineage_at(self, path: str, statement: ClassStatement) -> set[str]:
         bases = filter(None, (self.meaning(path, base) for base in statement.bases))
         own = [self.tree.name_of(path, statement.qualname)] if statement.qualname else []
         return {
@@ -88,7 +87,7 @@ class MemberRename(Refactoring):
             (module.path, statement)
             for module, some in found
             for one in some
-            if (statement := getattr(one, "inside", None) or getattr(one, "receiver", None))
+            if (statement := getattr(one, "member_of", None) or getattr(one, "self_class", None))
         }
         groups = [
             {name for name in self._lineage_at(*one) if self.word in self._members(name)}
@@ -138,12 +137,7 @@ class MemberRename(Refactoring):
     def _in_mention(self, module: Module, mention: Mention, others: list[Mention]) -> None:
         path = module.path
         if isinstance(mention, NameMention):
-            is_member = mention.reference.level is Level.CLASS
-            if (
-                is_member
-                and mention.inside
-                and self._lineage_at(path, mention.inside) & self.family
-            ):
+            if mention.member_of and self._lineage_at(path, mention.member_of) & self.family:
                 self.swap(path, mention.start, self._new)
         elif isinstance(mention, KeywordMention):
             callee = self.meaning(path, mention.callee)
@@ -162,7 +156,7 @@ class MemberRename(Refactoring):
             is_patch = mention.callee in PATCHING
             if mention.bare_at is None:
                 self._in_prose(module, mention.start, mention.end)
-            elif is_patch and self._has_it(self.meaning(path, mention.subject)):
+            elif is_patch and self._has_it(self.meaning(path, mention.first_argument)):
                 self.swap(path, mention.bare_at, self._new)
             elif self._may_look_up(module):
                 self.doubt(
@@ -186,12 +180,12 @@ class MemberRename(Refactoring):
         self, module: Module, mention: AttributeMention, others: list[Mention]
     ) -> bool | None:
         path = module.path
-        if mention.receiver:
-            lineage = self._lineage_at(path, mention.receiver)
+        if mention.self_class:
+            lineage = self._lineage_at(path, mention.self_class)
             is_ancestor = any(lineage & self._lineage(name) for name in self.family)
             verdict = self._in_lineage(lineage)
             return False if verdict is None and not is_ancestor else verdict
-        for reference in (mention.owner, mention.kind):
+        for reference in (mention.owner, mention.owner_type):
             if (verdict := self._has_it(self.meaning(path, reference))) is not None:
                 return verdict
         if self.is_foreign(path, mention.owner):
@@ -212,7 +206,7 @@ class MemberRename(Refactoring):
             owner = None
             if spot.owner:
                 owner = self.absolute(file.path, expanded(spot.owner, example_imports(text)))
-                owner = owner or self.meaning(file.path, Reference(spot.owner, Level.MODULE))
+                owner = owner or self.meaning(file.path, Reference(spot.owner))
             verdict = self._has_it(owner)
             if verdict:
                 self.swap(file.path, spot.start, self._new)

@@ -5,6 +5,8 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
+from stuart.analysis.imports import ImportSite, relative_name
+from stuart.analysis.names import needed_names
 from stuart.edit.edit import Edit, refactored
 from stuart.edit.places import module_path_for, new_module
 from stuart.edit.refactor.mentions import (
@@ -16,8 +18,6 @@ from stuart.edit.refactor.mentions import (
 )
 from stuart.edit.refactor.prose import spots
 from stuart.edit.refactor.refactoring import Refactoring
-from stuart.edit.rewrite.imports import ImportSite, relative_name
-from stuart.edit.rewrite.names import needed_names
 from stuart.edit.rewrite.redirecting import redirected, rerooted, with_origin
 from stuart.edit.rewrite.text import SourceText, Splice
 from stuart.errors import Refused
@@ -79,7 +79,7 @@ class _ModuleRename(Refactoring):
         # A name bound to the module is renamed too, unless the new name is taken there.
         syntax = self.modules.syntax(path)
         words = {one.id for one in ast.walk(syntax) if isinstance(one, ast.Name)}
-        words |= self.modules.binds(path) | needed_names(syntax.body, at_once=False)
+        words |= self.modules.binds(path) | needed_names(syntax.body)
         follows = self._last not in words and (self._stays or not path.endswith("__init__.py"))
         for site in sites:
             self.splices[path] += self._in_import(source, path, site, follows)
@@ -116,14 +116,14 @@ class _ModuleRename(Refactoring):
             keeps = imported.bound == self.word and not follows and self._last != self.word
             alias = self.word if keeps else imported.alias
             if not imported.origin and (imported.alias or "." in imported.name):
-                wanted = replace(imported, name=self._new)
+                wanted = imported._replace(name=self._new)
             else:
-                wanted = replace(imported, origin=self._package, name=self._last, alias=alias)
+                wanted = imported._replace(origin=self._package, name=self._last, alias=alias)
             yield from redirected(source, path, site, wanted)
 
     def _in_attribute(self, module: Module, mention: AttributeMention, by_path: bool) -> None:
         path, owner = module.path, mention.owner
-        whole = owner and replace(owner, dotted=f"{owner.dotted}.{self.word}")
+        whole = owner and owner._replace(dotted=f"{owner.dotted}.{self.word}")
         if not whole or self.module_meant(path, whole) != self._module.path:
             return
         package = self.module_meant(path, owner)

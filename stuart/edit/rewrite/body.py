@@ -6,15 +6,9 @@ from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 
+from stuart.analysis.names import bound_names, is_docstring, is_filler, needed_names
+from stuart.analysis.scopes import Definition, Import
 from stuart.edit.rewrite.indent import DEFAULT_UNIT, indent_unit, tokens
-from stuart.edit.rewrite.names import (
-    Definition,
-    Import,
-    bound_names,
-    is_docstring,
-    is_filler,
-    needed_names,
-)
 from stuart.edit.rewrite.text import SourceText, syntax_of
 from stuart.errors import Refused
 from stuart.records.kinds import classify
@@ -66,7 +60,7 @@ class Block:
 
     @cached_property
     def reads(self) -> set[str]:
-        return needed_names(self.nodes, at_once=False)
+        return needed_names(self.nodes)
 
 
 @dataclass

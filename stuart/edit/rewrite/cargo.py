@@ -3,18 +3,16 @@
 import ast
 from collections.abc import Set
 
-from stuart.edit.rewrite.body import Block, Body
-from stuart.edit.rewrite.decorators import curious_decorators
-from stuart.edit.rewrite.names import (
-    Function,
-    Import,
+from stuart.analysis.names import (
     annotation_of,
     bound_names,
     doctest_words,
-    in_scope,
     needed_names,
-    quoted_annotations,
+    statements_in,
 )
+from stuart.analysis.scopes import Function, Import, annotation_parts
+from stuart.edit.rewrite.body import Block, Body
+from stuart.edit.rewrite.decorators import curious_decorators
 from stuart.edit.rewrite.placing import Placer
 
 ABOUT_THE_MODULE = {"__name__", "__file__", "__package__", "__spec__", "__doc__", "globals"}
@@ -30,11 +28,10 @@ class Cargo:
         self._nodes = [node for block in self.blocks for node in block.nodes]
         self._parts = [part for node in self._nodes for part in ast.walk(node)]
         self.binds = bound_names(self._nodes)
-        self.reads = needed_names(self._nodes, at_once=False)
+        self.reads = needed_names(self._nodes)
         self.in_examples = doctest_words("".join(block.code for block in self.blocks))
         self.annotations = list(filter(None, map(annotation_of, self._parts)))
-        quoted = [part for one in self.annotations for part in quoted_annotations(one)]
-        self.in_annotations = needed_names([*self.annotations, *quoted], at_once=False)
+        self.in_annotations = needed_names(annotation_parts(self.annotations))
 
     @property
     def shows_annotations(self) -> bool:
@@ -49,7 +46,7 @@ class Cargo:
 
     @property
     def at_run_time(self) -> set[str]:
-        return needed_names(self._nodes, at_once=False, annotations=False)
+        return needed_names(self._nodes, annotations=False)
 
     @property
     def urgent(self) -> set[str]:
@@ -69,7 +66,7 @@ class Cargo:
     def with_private(self, words: Set[str]) -> "Cargo | None":
         """The cargo with the statements that bind `words`, if those are private and can leave."""
         more = Cargo(self.body, self.names | words)
-        imports = [node for node in in_scope(more._nodes) if isinstance(node, Import)]
+        imports = [node for node in statements_in(more._nodes) if isinstance(node, Import)]
         imported = bound_names(imports) - more.names
         if siblings := more.binds - more.names - imported:
             return self.with_private(words | siblings)

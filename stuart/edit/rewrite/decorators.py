@@ -2,7 +2,7 @@
 
 import ast
 
-from stuart.edit.rewrite.names import Definition, Function
+from stuart.analysis.scopes import Definition, Function
 
 _BLIND = {
     *("property", "setter", "getter", "deleter", "staticmethod", "classmethod", "abstractmethod"),

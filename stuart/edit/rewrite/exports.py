@@ -2,8 +2,8 @@
 
 import ast
 
+from stuart.analysis.names import exported
 from stuart.edit.rewrite.lists import without_items
-from stuart.edit.rewrite.names import exported
 from stuart.edit.rewrite.text import SourceText, Splice, rewritten, spliced, syntax_of
 from stuart.records.model import Module
 

@@ -6,9 +6,10 @@ import tokenize
 from collections import Counter
 from collections.abc import Iterator
 
+from stuart.analysis.names import is_docstring, is_filler
+from stuart.analysis.scopes import Definition
 from stuart.edit.rewrite.decorators import decorators
 from stuart.edit.rewrite.indent import tokens
-from stuart.edit.rewrite.names import Definition, is_docstring, is_filler
 from stuart.errors import Refused
 from stuart.records.kinds import last_name
 from stuart.records.lines import split_lines

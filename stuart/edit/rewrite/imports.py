@@ -1,103 +1,24 @@
-"""Read imports, add them where they belong, and take them out."""
+"""Add imports where they belong, and take them out."""
 
 import ast
 import sys
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterable, Sequence
 
+from stuart.analysis.imports import Imported, ImportSite, import_sites as import_sites
+from stuart.analysis.names import bound_names, is_type_checking
+from stuart.analysis.scopes import Import
 from stuart.edit.rewrite.body import Block, Body, body_of
 from stuart.edit.rewrite.indent import DEFAULT_UNIT, indent_unit
 from stuart.edit.rewrite.lists import with_item, without_items
-from stuart.edit.rewrite.names import Import, bound_names, in_scope, is_type_checking
 from stuart.edit.rewrite.text import SourceText, Splice, spliced, syntax_of
 from stuart.records.lines import indentation, with_line_ends
 from stuart.records.model import Module
 from stuart.records.split import with_text
 from stuart.records.syntax import parse
-from stuart.records.tree import dotted_name
 
 LINE_LENGTH = 88
 IsLocal = Callable[[str], bool]
 """Whether a top-level package is the project's own."""
-
-
-@dataclass(frozen=True)
-class Imported:
-    """One name of an import. `origin` is the absolute module after `from`, or empty."""
-
-    origin: str
-    name: str
-    alias: str | None = None
-    relative: bool = False
-    for_typing: bool = False
-
-    @property
-    def bound(self) -> str:
-        return self.alias or self.name.partition(".")[0]
-
-    @property
-    def dotted(self) -> str:
-        """What is imported."""
-        return f"{self.origin}.{self.name}" if self.origin else self.name
-
-    @property
-    def meaning(self) -> str:
-        """What the bound name stands for: `import a.b` binds `a`."""
-        return self.dotted if self.origin or self.alias else self.bound
-
-    @property
-    def item(self) -> str:
-        return f"{self.name} as {self.alias}" if self.alias else self.name
-
-    def statement(self, path: str) -> str:
-        if not self.origin:
-            return f"import {self.item}"
-        origin = relative_name(path, self.origin) if self.relative else self.origin
-        return f"from {origin} import {self.item}"
-
-
-@dataclass(frozen=True)
-class ImportSite:
-    imported: Imported
-    node: Import
-    alias: ast.alias
-
-
-def absolute_name(path: str, level: int, name: str | None) -> str:
-    """The module that `from <level dots><name> import` means in the file at `path`."""
-    package = _package(path)
-    if not level or level > len(package):
-        return "." * level + (name or "")
-    return ".".join(package[: len(package) - level + 1] + ([name] if name else []))
-
-
-def relative_name(path: str, dotted: str) -> str:
-    """A module's name from the file at `path`; absolute if they share no package."""
-    package, parts = _package(path), dotted.split(".")
-    shared = 0
-    while shared < min(len(package), len(parts)) and package[shared] == parts[shared]:
-        shared += 1
-    return "." * (len(package) - shared + 1) + ".".join(parts[shared:]) if shared else dotted
-
-
-def _package(path: str) -> list[str]:
-    parts = dotted_name(path).split(".")
-    return parts if path.endswith("/__init__.py") else parts[:-1]
-
-
-def import_sites(path: str, nodes: Sequence[ast.AST], nested: bool = False) -> Iterator[ImportSite]:
-    """The imports among statements; with `nested`, also those inside functions and classes."""
-    found = [one for node in nodes for one in ast.walk(node)] if nested else list(in_scope(nodes))
-    guards = [node for node in found if isinstance(node, ast.If) and is_type_checking(node)]
-    guarded = {node for guard in guards for node in in_scope(guard.body)}
-    for node in found:
-        if isinstance(node, Import):
-            level = getattr(node, "level", 0)
-            is_from = isinstance(node, ast.ImportFrom)
-            origin = absolute_name(path, level, vars(node)["module"]) if is_from else ""
-            for alias in node.names:
-                imported = Imported(origin, alias.name, alias.asname, level > 0, node in guarded)
-                yield ImportSite(imported, node, alias)
 
 
 def drop_imports(module: Module, unwanted: Callable[[ImportSite], bool]) -> Module:

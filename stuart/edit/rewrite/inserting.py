@@ -5,24 +5,14 @@ import builtins
 import re
 from dataclasses import replace
 
+from stuart.analysis.imports import Imported, import_sites
+from stuart.analysis.names import is_filler, is_type_checking, needed_names
+from stuart.analysis.scopes import Function, Import
 from stuart.edit.rewrite.body import Block, Body, body_of
 from stuart.edit.rewrite.decorators import is_method, is_overload
 from stuart.edit.rewrite.guards import is_elision, refuse_elision, refuse_losses
-from stuart.edit.rewrite.imports import (
-    Imported,
-    IsLocal,
-    add_imports,
-    drop_bindings,
-    import_sites,
-)
+from stuart.edit.rewrite.imports import IsLocal, add_imports, drop_bindings
 from stuart.edit.rewrite.indent import indent_unit, reindent
-from stuart.edit.rewrite.names import (
-    Function,
-    Import,
-    is_filler,
-    is_type_checking,
-    needed_names,
-)
 from stuart.edit.rewrite.pairing import counterparts
 from stuart.edit.rewrite.placing import Placer
 from stuart.edit.rewrite.text import SourceText, Splice, restyled, rewritten, spliced, syntax_of

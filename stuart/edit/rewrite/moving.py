@@ -3,20 +3,13 @@
 import ast
 import re
 from collections.abc import Sequence, Set
-from dataclasses import replace
 
+from stuart.analysis.imports import Imported, import_sites
+from stuart.analysis.names import annotation_of, doctest_words, is_docstring, needed_names
+from stuart.analysis.scopes import Definition, Function
 from stuart.edit.rewrite.body import Block, body_of
 from stuart.edit.rewrite.cargo import Cargo
-from stuart.edit.rewrite.imports import Imported, import_sites
 from stuart.edit.rewrite.indent import DEFAULT_UNIT, indent_unit, reindent
-from stuart.edit.rewrite.names import (
-    Definition,
-    Function,
-    annotation_of,
-    doctest_words,
-    is_docstring,
-    needed_names,
-)
 from stuart.edit.rewrite.placing import Placer
 from stuart.edit.rewrite.redirecting import rerooted
 from stuart.edit.rewrite.text import SourceText, Splice, spliced
@@ -75,7 +68,7 @@ def _with_example_imports(code: str, path: str, imports: Sequence[Imported]) -> 
             start, end = source.start(docstring), source.end(docstring)
             if first := _EXAMPLE.search(code, start, end):
                 words = doctest_words(code[start:end])
-                wanted = (replace(one, relative=False) for one in imports if one.bound in words)
+                wanted = (one._replace(relative=False) for one in imports if one.bound in words)
                 lines = (f"{first[0]}{one.statement(path)}\n" for one in wanted)
                 missing = "".join(line for line in lines if line not in code[start:end])
                 splices.append(Splice(first.start(), first.start(), missing))
@@ -86,7 +79,7 @@ def _with_inner_imports(code: str, path: str, imports: Sequence[Imported]) -> st
     function, source = parse(code).body[0], SourceText(code)
     if not isinstance(function, Function):
         return code
-    reads = needed_names([function], at_once=False, annotations=False)
+    reads = needed_names([function], annotations=False)
     statements: dict[str, str] = {}
     for one in imports:
         if one.bound in reads:

@@ -3,9 +3,9 @@
 import ast
 from collections import defaultdict
 
+from stuart.analysis.names import is_docstring, is_main_guard
 from stuart.edit.rewrite.body import Block, Body
 from stuart.edit.rewrite.decorators import decorators, is_overload
-from stuart.edit.rewrite.names import is_docstring, is_main_guard
 from stuart.errors import Refused
 
 _SCALARS = (str, bytes, int, float, complex)

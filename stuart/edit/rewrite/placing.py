@@ -5,15 +5,9 @@ import builtins
 from collections import defaultdict
 from collections.abc import Iterable
 
+from stuart.analysis.names import is_docstring, is_main_guard, needed_names, statements_in
+from stuart.analysis.scopes import Function, Import
 from stuart.edit.rewrite.body import Block, Body
-from stuart.edit.rewrite.names import (
-    Function,
-    Import,
-    in_scope,
-    is_docstring,
-    is_main_guard,
-    needed_names,
-)
 
 
 class Placer:
@@ -120,7 +114,7 @@ class Placer:
             return 0
         blocks = self._body.blocks[: self._end()]
         opening = next((at for at, one in enumerate(blocks) if one.is_definition), len(blocks))
-        if any(isinstance(node, Import) for node in in_scope(block.nodes)):
+        if any(isinstance(node, Import) for node in statements_in(block.nodes)):
             return max((at + 1 for at in range(opening) if blocks[at].is_import), default=0)
         # What is computed from the module's own names may depend on all that fills them.
         providers = (one for name in self.needs(block) for one in self._providers.get(name, ()))

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from stuart.edit.rewrite.imports import Imported, ImportSite, relative_name
+from stuart.analysis.imports import Imported, ImportSite, relative_name
 from stuart.edit.rewrite.lists import without_items
 from stuart.edit.rewrite.text import SourceText, Splice
 from stuart.records.lines import usual_line_end

@@ -2,6 +2,7 @@
 
 import ast
 import difflib
+from bisect import bisect_right
 from collections.abc import Iterable
 from functools import lru_cache
 from itertools import accumulate
@@ -13,7 +14,7 @@ from stuart.records.model import Module
 from stuart.records.split import with_text
 from stuart.records.syntax import compile_error, explain, parse
 
-Located = ast.stmt | ast.expr | ast.alias
+Located = ast.stmt | ast.expr | ast.alias | ast.pattern
 
 
 @lru_cache(maxsize=4)
@@ -38,6 +39,9 @@ class SourceText:
 
     def offset(self, line: int, column: int = 0) -> int:
         return self._starts[line - 1] + column
+
+    def line_at(self, offset: int) -> int:
+        return bisect_right(self._starts, offset)
 
     def start(self, node: Located) -> int:
         return self._at_byte(node.lineno, node.col_offset)

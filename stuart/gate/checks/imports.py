@@ -5,6 +5,9 @@ import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from stuart.analysis.imports import import_sites
+from stuart.analysis.names import bound_names
+from stuart.analysis.scopes import analyse
 from stuart.gate.checks.novelty import record_at
 from stuart.gate.checks.source import NAMES
 from stuart.gate.verdict import Finding
@@ -15,7 +18,6 @@ from stuart.records.tree import Tree, dotted_name
 if TYPE_CHECKING:
     from stuart.index.index import Index
 
-_SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 _GUARDS = re.compile(r"\b(ImportError|ModuleNotFoundError|Exception)\b")
 
 
@@ -70,40 +72,20 @@ def _may_have_lost_a_name(before: Module, after: Module) -> bool:
 
 def _bound(module: Module, *, submodules: bool = True) -> set[str]:
     """The names that a module may bind. `submodules` includes those of `from . import x`."""
-    names: set[str] = set()
-    pending: list[ast.AST] = [*parse(module.text).body]
-    while pending:
-        node = pending.pop()
-        if isinstance(node, _SCOPES):
-            names.add(node.name)
-            declared = (one for one in ast.walk(node) if isinstance(one, ast.Global))
-            names.update(name for one in declared for name in one.names)
-        elif isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
-            names.add(node.id)
-        elif isinstance(node, ast.alias):
-            names.add(node.asname or node.name.partition(".")[0])
-        elif submodules or not (isinstance(node, ast.ImportFrom) and not node.module):
-            pending += ast.iter_child_nodes(node)
+    body = parse(module.text).body
+    top, regions = analyse(body)
+    names = bound_names(body).union(*(region.scope.globals for region in regions))
+    for name, bindings in () if submodules else top.bindings.items():
+        if all(getattr(binding.source, "module", "") is None for binding in bindings):
+            names.discard(name)
     return names
 
 
 def _imported(module: Module) -> Iterator[tuple[str, int]]:
     """Each dotted name that must exist, with its line. An import that may fail is left out."""
-    package = dotted_name(module.path).split(".")
-    if not module.path.endswith("__init__.py"):
-        package.pop()
-    pending: list[ast.AST] = [parse(module.text)]
-    while pending:
-        node = pending.pop()
-        if isinstance(node, ast.Import):
-            yield from ((alias.name, node.lineno) for alias in node.names)
-        elif isinstance(node, ast.ImportFrom):
-            above = package[: max(len(package) + 1 - node.level, 0)] if node.level else []
-            source = ".".join([*above, *filter(None, [node.module])])
-            yield source, node.lineno
-            yield from ((f"{source}.{alias.name}", node.lineno) for alias in node.names)
-        elif not _expects_failure(node):
-            pending += ast.iter_child_nodes(node)
+    body = parse(module.text).body
+    for imported, node, _ in import_sites(module.path, body, nested=True, skip=_expects_failure):
+        yield from ((name, node.lineno) for name in (imported.origin, imported.dotted))
 
 
 def _expects_failure(node: ast.AST) -> bool:

@@ -8,6 +8,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from posixpath import basename, dirname
 
+from stuart.analysis.imports import read_import
+from stuart.analysis.scopes import Import
 from stuart.gate.protection.files import TestFiles
 from stuart.gate.pytest.outcomes import family_of, node_of, path_of
 from stuart.gate.pytest.settings import SHARED_FILES, section_of
@@ -179,14 +181,10 @@ def _bindings(module: Module) -> dict[str, tuple[str, Record]]:
 
 def _imported(record: Record) -> Iterator[tuple[str, str]]:
     for node in parse(textwrap.dedent(record.source)).body:
-        if isinstance(node, ast.Import):
-            for alias in node.names:
-                package = alias.name.partition(".")[0]
-                yield alias.asname or package, alias.name if alias.asname else package
-        elif isinstance(node, ast.ImportFrom):
-            for alias in node.names:
-                origin = f"{'.' * node.level}{node.module or ''}.{alias.name}"
-                yield f"*{origin}" if alias.name == "*" else alias.asname or alias.name, origin
+        if isinstance(node, Import):
+            for imported in (read_import(node, alias) for alias in node.names):
+                origin = imported.meaning
+                yield f"*{origin}" if imported.name == "*" else imported.bound, origin
         else:
             yield f"*{ast.dump(node)}", "a statement on the same line"
 

@@ -2,7 +2,8 @@ import itertools
 
 import pytest
 
-from stuart.edit.rewrite.imports import add_imports, drop_imports, import_sites
+from stuart.analysis.imports import import_sites
+from stuart.edit.rewrite.imports import add_imports, drop_imports
 from stuart.records.split import read_file
 from stuart.records.syntax import parse
 

@@ -1,0 +1,1 @@
+"""What the names and imports in Python source mean, worked out without running it."""
