@@ -1,12 +1,12 @@
-"""The one tool loop: a role is asked until it makes a closing call, or plainly never will."""
+"""The tool loop: send a role's requests and run its calls, until one of them ends its turn."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Generic, TypeVar
 
+from stuart.agent.decisions import Decision
 from stuart.agent.events import Replied, ToolUsed, TurnStarted
 from stuart.agent.packing import clipped
-from stuart.agent.plan import Decision
 from stuart.agent.usage import Meter
 from stuart.errors import StuartError
 from stuart.events import Emit
@@ -24,7 +24,7 @@ from stuart.llm.messages import (
 from stuart.results import Result, ToolResult
 
 T = TypeVar("T")
-Answer = Result | ToolResult
+CallResult = Result | ToolResult
 
 MAX_WASTED_REPLIES = 3
 _OPENING = "Do your part now, by calling the tools."
@@ -33,18 +33,18 @@ _DROPPED = "[Dropped to save space. Call it again if you need it.]"
 
 @dataclass(frozen=True)
 class Turn(Generic[T]):
-    """One role's fresh conversation. `context` is the first argument of its tools.
+    """One role's conversation. It ends when the role calls one of the `closing` tools.
 
-    `objection` can say why the role may not close yet.
+    `context` is each tool's first argument. `objection` returns why the turn may not end yet.
     """
 
     role: str
-    prompt: str
-    tools: Sequence[Tool[Answer]]
+    tools: Sequence[Tool[CallResult]]
     closing: Sequence[Tool[Decision[T]]]
     context: object = None
-    temperature: float | None = None
     objection: Callable[[], str | None] = lambda: None
+    temperature: float | None = None
+    prompt: str = ""
 
     def request(self, messages: Sequence[Said | Reply] = (Said(_OPENING),)) -> Request:
         tools = (*self.tools, *self.closing)
@@ -54,6 +54,8 @@ class Turn(Generic[T]):
 
 @dataclass
 class _Exchange:
+    """A reply, the messages that answer it, and a line about each edit that it made."""
+
     reply: Reply
     answers: list[Said]
     edits: list[str]
@@ -65,21 +67,21 @@ def converse(
     """The role's decision, or None if the role ran out of steps or wasted too many."""
     emit(TurnStarted(turn.role, turn.prompt))
     history: list[_Exchange] = []
-    forgotten: list[str] = []
+    dropped_edits: list[str] = []
     wasted = 0
     for _ in range(steps):
-        reply = meter.complete(_fitted(turn, history, forgotten, context_tokens))
+        reply = meter.complete(_next_request(turn, history, dropped_edits, context_tokens))
         emit(Replied(turn.role, reply, meter.usage.report()))
         if reply.cut_off or not reply.calls:
             history.append(_unusable(turn, reply))
             emit(ToolUsed(turn.role, "reply", False, history[-1].answers[0].text))
             wasted += 1
         else:
-            exchange, results, closed = _run_calls(turn, reply, emit)
+            exchange, results = _run_calls(turn, reply, emit)
             meter.usage.rejected_calls += sum(not result.ok for result in results)
-            if closed:
-                return closed
-            is_repeat = bool(history) and _asked(history[-1].reply) == _asked(reply)
+            if isinstance(results[-1], Decision):
+                return results[-1]
+            is_repeat = bool(history) and _calls_in(history[-1].reply) == _calls_in(reply)
             wasted = wasted + 1 if is_repeat or not any(result.ok for result in results) else 0
             history.append(exchange)
         if wasted >= MAX_WASTED_REPLIES:
@@ -87,7 +89,7 @@ def converse(
     return None
 
 
-def _asked(reply: Reply) -> list[tuple[str, object]]:
+def _calls_in(reply: Reply) -> list[tuple[str, object]]:
     return [(call.name, call.arguments) for call in reply.calls]
 
 
@@ -101,15 +103,13 @@ def _unusable(turn: Turn[T], reply: Reply) -> _Exchange:
     return _Exchange(Reply(text=clipped(reply.text, 100) or "(nothing)"), [Said(advice)], [])
 
 
-def _run_calls(
-    turn: Turn[T], reply: Reply, emit: Emit
-) -> tuple[_Exchange, list[Answer], Decision[T] | None]:
+def _run_calls(turn: Turn[T], reply: Reply, emit: Emit) -> tuple[_Exchange, list[CallResult]]:
     tools = {tool.name: tool for tool in (*turn.tools, *turn.closing)}
     exchange, results, an_edit_failed = _Exchange(reply, [], []), [], False
     for call in reply.calls:
         tool = tools.get(call.name)
         closes, reads = tool in turn.closing, tool is not None and tool.read_only
-        result = _result(turn, tools, call)
+        result = _run_call(turn, tools, call)
         if closes and result.ok:
             unfinished = "A call above failed. Put that right first." if an_edit_failed else None
             objection = unfinished or turn.objection()
@@ -119,16 +119,15 @@ def _run_calls(
         emit(ToolUsed(turn.role, call.name, result.ok, result.text, is_edit))
         results.append(result)
         if isinstance(result, Decision):
-            return exchange, results, result
-        exchange.answers.append(
-            Said(result.text if result.ok else f"Refused: {result.text}", call.id)
-        )
+            break
+        text = result.text if result.ok else f"Refused: {result.text}"
+        exchange.answers.append(Said(text, call.id))
         if is_edit:
             exchange.edits.append(result.text.partition("\n")[0])
-    return exchange, results, None
+    return exchange, results
 
 
-def _result(turn: Turn[T], tools: Mapping[str, Tool[Answer]], call: Call) -> Answer:
+def _run_call(turn: Turn[T], tools: Mapping[str, Tool[CallResult]], call: Call) -> CallResult:
     if call.name not in tools:
         return ToolResult(False, f"You have no tool {call.name!r}. Yours are: {', '.join(tools)}.")
     if call.arguments is None:
@@ -136,10 +135,13 @@ def _result(turn: Turn[T], tools: Mapping[str, Tool[Answer]], call: Call) -> Ans
     return tools[call.name].run(turn.context, call.arguments)
 
 
-def _fitted(turn: Turn[T], history: list[_Exchange], forgotten: list[str], cap: int) -> Request:
-    """The next request, within the cap. Old results give way first, then old exchanges."""
+def _next_request(
+    turn: Turn[T], history: list[_Exchange], dropped_edits: list[str], cap: int
+) -> Request:
+    """The next request, cut to `cap` tokens by dropping old results, then old exchanges."""
     while True:
-        recap = f"\nYour edits so far: {clipped('; '.join(forgotten), 100)}" if forgotten else ""
+        edits = clipped("; ".join(dropped_edits), 100)
+        recap = f"\nYour edits so far: {edits}" if dropped_edits else ""
         messages: list[Said | Reply] = [Said(_OPENING + recap)]
         for exchange in history:
             messages += [exchange.reply, *exchange.answers]
@@ -153,26 +155,25 @@ def _fitted(turn: Turn[T], history: list[_Exchange], forgotten: list[str], cap: 
             )
         made_room = _clip(history[0], excess) if len(history) == 1 else _drop_result(history[:-1])
         if not made_room:
-            forgotten += history.pop(0).edits
+            dropped_edits += history.pop(0).edits
 
 
 def _drop_result(history: list[_Exchange]) -> bool:
     for exchange in history:
-        for at, answer in enumerate(exchange.answers):
+        for position, answer in enumerate(exchange.answers):
             if len(answer.text) > 2 * len(_DROPPED):
-                exchange.answers[at] = replace(answer, text=_DROPPED)
+                exchange.answers[position] = replace(answer, text=_DROPPED)
                 return True
     return False
 
 
 def _clip(exchange: _Exchange, excess: int) -> bool:
-    """Shorten an exchange's longest result or, if that is the longer, give up the reply."""
-    at, longest = max(enumerate(exchange.answers), key=lambda item: len(item[1].text))
+    """Shorten the longest result, or the reply if it is longer. False if neither can be."""
+    position, longest = max(enumerate(exchange.answers), key=lambda item: len(item[1].text))
     size = tokens_in(longest.text)
     if size > max(message_tokens(exchange.reply) if exchange.reply.calls else 0, 150):
-        exchange.answers[at] = replace(
-            longest, text=clipped(longest.text, max(size - excess - 20, 100))
-        )
+        shorter = clipped(longest.text, max(size - excess - 20, 100))
+        exchange.answers[position] = replace(longest, text=shorter)
         return True
     if not exchange.reply.calls:
         return False

@@ -25,7 +25,7 @@ class TurnStarted(Event):
 
 @dataclass(frozen=True)
 class Replied(Event):
-    """`usage` is the whole ask's so far, as in its result."""
+    """The model replied. `usage` is the total for the ask so far."""
 
     role: str
     reply: Reply

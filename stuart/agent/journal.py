@@ -1,48 +1,87 @@
-"""What an ask keeps in the state folder: its progress, its task's start, and a transcript."""
+"""What an ask keeps in the state folder: its progress, a draft to go back to, a transcript."""
 
 from contextlib import suppress
 
+from pydantic import BaseModel, Field, ValidationError
+
+from stuart.agent.decisions import CodeSelection, Task
 from stuart.agent.events import Remark, Replied, ToolUsed, TurnStarted
 from stuart.agent.options import AskOptions, AskResult, Status
-from stuart.agent.state import AskState
 from stuart.agent.transcript import Transcript
-from stuart.debug import keep_secret, without_secrets
+from stuart.agent.usage import Usage
+from stuart.debug import without_secrets
 from stuart.errors import Refused, StuartError
 from stuart.events import Emit, Event
 from stuart.index.lookup import locate
+from stuart.layout import write_atomically
 from stuart.llm.messages import tokens_in
 from stuart.markup import fenced
 from stuart.records.changes import unified_diff
+from stuart.store.details import PlannedTask
 from stuart.workspace.draft import Draft, load_draft, save_draft
 from stuart.workspace.workspace import StrandedDraft, Workspace
 
-KEPT = "`stuart diff` shows the draft; `stuart ask --resume` goes on; `stuart discard` drops it."
+DRAFT_ADVICE = (
+    "`stuart diff` shows the draft; `stuart ask --resume` goes on; `stuart discard` drops it."
+)
+_RETRY = "Nothing was changed; `stuart ask --resume` tries again."
 _SUCCESSES = ("committed", "drafted", "planned")
 
 
+class TaskState(BaseModel):
+    """How far the current task has come.
+
+    A chore's draft is green before any work, so `is_done_if_green` is set only once the new tests
+    have failed or a coder has finished.
+    """
+
+    selection: CodeSelection | None = None
+    has_tests: bool = False
+    is_done_if_green: bool = False
+    lessons: list[str] = []
+
+
+class AskState(BaseModel):
+    """How far an ask has come. It is saved at every step, so that `--resume` repeats nothing."""
+
+    text: str
+    with_names: list[str] = []
+    checks: list[str] = []
+    refactor: bool = False
+    tasks: list[Task] = []
+    finished: int = 0
+    current: TaskState = Field(default_factory=TaskState)
+    has_draft: bool = False
+    attempts: int = 0
+    resumed: bool = False
+    usage: Usage = Field(default_factory=Usage)
+
+    def plan(self) -> list[PlannedTask]:
+        return [PlannedTask(task.model_dump()) for task in self.tasks]
+
+
 class Journal:
-    """Opens a new ask, or with `options.resume` the one that stopped."""
+    """Starts a new ask or, with `options.resume`, loads the stopped one, and keeps it saved."""
 
     def __init__(self, workspace: Workspace, text: str, options: AskOptions, emit: Emit) -> None:
         layout = workspace.layout
         self._workspace, self._emit = workspace, emit
         self._state_path = layout.scratch("ask.json")
         self._start_path = layout.scratch("task-start.json")
-        keep_secret(workspace.settings.api_key)
         self._transcript = Transcript(layout.scratch("transcripts"))
         text = without_secrets(text.encode(errors="replace").decode().strip())
-        self.state = state = self._resumed(text) if options.resume else self._begun(text)
-        given = (locate(workspace.tree, workspace.index, one).name for one in options.with_names)
+        self.state = state = self._saved_state(text) if options.resume else self._new_state(text)
+        given = (locate(workspace.tree, workspace.index, name).name for name in options.with_names)
         state.with_names = list(dict.fromkeys([*state.with_names, *given]))
         state.checks = list(dict.fromkeys([*state.checks, *options.checks]))
         state.refactor |= options.refactor
 
     def save(self) -> None:
         self.state.has_draft = self._workspace.has_draft
-        self.state.save(self._state_path)
+        write_atomically(self._state_path, self.state.model_dump_json().encode())
 
     def record(self, event: Event) -> None:
-        """Transcribe an event, and save the ask's state if a kill must not undo that event."""
+        """Write an event to the transcript, and save the state after a turn, reply or edit."""
         self._transcript(event)
         is_edit = isinstance(event, ToolUsed) and event.is_edit
         if is_edit or isinstance(event, TurnStarted | Replied):
@@ -52,14 +91,14 @@ class Journal:
         save_draft(self._start_path, self._workspace.draft, self._workspace.store.head())
 
     def task_start(self) -> Draft:
-        """The draft as the task in hand found it, perhaps in an earlier run."""
+        """The draft as it was when the current task began, perhaps in an earlier run."""
         workspace = self._workspace
         if saved := load_draft(self._start_path):
             return workspace.rebased(saved.draft)
         return Draft(workspace.committed, workspace.committed)
 
     def go_back_to(self, draft: Draft, speaker: str, what: str) -> None:
-        """Drop the edits made since `draft`. A person's may be among them, so they are noted."""
+        """Drop the edits made since `draft`. Some may be a person's, so their diff is kept."""
         workspace = self._workspace
         if diff := unified_diff(draft.tree, workspace.tree):
             self._transcript.write(f"Dropped:\n\n{fenced(diff, 'diff')}")
@@ -71,24 +110,27 @@ class Journal:
         self,
         status: Status,
         text: str,
-        exit_code: int | None = None,
+        exit_code: int = 1,
         *,
         diff: str = "",
         commit: str | None = None,
-        advice: str = "",
     ) -> AskResult:
-        state, reason, text = self.state, text, f"{text} {advice}" if advice else text
+        """The ask's result. `exit_code` is used only if `status` is not a success."""
+        state, is_success = self.state, status in _SUCCESSES
+        reason = "" if is_success else text
         self.save()
         if status == "committed" or (status == "declined" and not state.has_draft):
             self._state_path.unlink()
             self._start_path.unlink(missing_ok=True)
+        elif status in ("declined", "gave_up", "failed"):
+            text += f" Nothing was committed. {DRAFT_ADVICE}" if state.has_draft else f" {_RETRY}"
         with suppress(StrandedDraft):
             diff = diff or unified_diff(self._workspace.draft.base, self._workspace.tree)
         self._transcript.write(f"# Ended as {status}\n\n{fenced(text)}")
         return AskResult(
             status,
             without_secrets(text),
-            exit_code or (0 if status in _SUCCESSES else 1),
+            0 if is_success else exit_code,
             state.usage.report(),
             state.plan(),
             diff,
@@ -96,10 +138,10 @@ class Journal:
             state.attempts,
             state.usage.rejected_calls,
             str(self._transcript.path),
-            "" if status in _SUCCESSES else without_secrets(reason),
+            without_secrets(reason),
         )
 
-    def _begun(self, text: str) -> AskState:
+    def _new_state(self, text: str) -> AskState:
         if not text:
             raise StuartError('The ask is empty. Say what you want: `stuart ask "add a discount"`.')
         if tokens_in(text) > (most := self._workspace.settings.context_tokens // 2):
@@ -108,11 +150,14 @@ class Journal:
                 "or raise that with `stuart config context_tokens N`."
             )
         if self._workspace.draft.paths:
-            raise Refused(f"There is uncommitted work. `stuart commit` commits it; {KEPT}")
+            raise Refused(f"There is uncommitted work. `stuart commit` commits it; {DRAFT_ADVICE}")
         return AskState(text=text)
 
-    def _resumed(self, text: str) -> AskState:
-        state = AskState.load(self._state_path)
+    def _saved_state(self, text: str) -> AskState:
+        try:
+            state = AskState.model_validate_json(self._state_path.read_bytes())
+        except (FileNotFoundError, ValidationError):
+            raise StuartError('There is no ask to resume. Start one: `stuart ask "..."`.') from None
         if text not in ("", state.text):
             raise StuartError("--resume goes on with the earlier ask. Leave out the new text.")
         if state.has_draft and not self._workspace.draft.paths:

@@ -1,4 +1,4 @@
-"""Faults that plain code can see in a role's work, before any test is run."""
+"""Faults in a role's work that show without running a test. Each check returns a message."""
 
 import ast
 import re
@@ -14,40 +14,39 @@ _FIXTURE = re.compile(r"^\s*@[\w.]*fixture\b", re.MULTILINE)
 _CHECKING_WORDS = ("assert", "raises", "warns", "fail", "check", "verify", "expect")
 
 
-def undefined(before: Tree, after: Tree) -> str | None:
-    """Names that are newly undefined."""
+def newly_undefined(before: Tree, after: Tree) -> str | None:
+    """Object to names that are undefined in `after`, and were not in `before`."""
     found = []
     for file in after.files(before.differences(after)):
         if isinstance(file, Module):
             was = before.module(file.path)
-            names = {one.name for one in undefined_names(file)}
-            names -= {one.name for one in undefined_names(was)} if names and was else set()
+            names = {use.name for use in undefined_names(file)}
+            names -= {use.name for use in undefined_names(was)} if names and was else set()
             found += [f"{name} in {after.name_of(file.path)}" for name in sorted(names)]
     return f"Undefined: {', '.join(found)}. Define or import them first." if found else None
 
 
-def assertless(before: Tree, after: Tree) -> str | None:
-    """Tests that check nothing, unless they were there already and never did."""
+def assertless_tests(before: Tree, after: Tree) -> str | None:
+    """Object to new or changed tests that check nothing, unless they never did."""
     empty = [
         change.name
         for change in record_changes(before, after)
         if change.after and change.action is not Action.RENAMED
-        if _is_idle_test(change.after, after.module(change.path))
-        if not (change.before and _is_idle_test(change.before, before.module(change.path)))
+        if _is_assertless(change.after, after.module(change.path))
+        if not (change.before and _is_assertless(change.before, before.module(change.path)))
     ]
     return f"{', '.join(empty)} asserts nothing. Make it check a result." if empty else None
 
 
-def _is_idle_test(record: Record, module: Module | None) -> bool:
+def _is_assertless(record: Record, module: Module | None) -> bool:
     is_test = record.kind is Kind.FUNCTION and record.short_name.startswith("test")
     if not is_test or module is None or _FIXTURE.search(record.source):
         return False
-    helpers = {one.short_name for one in module.records if "assert" in one.source}
-    syntax = parse_record(record)
-    return not any(_checks(node, helpers) for node in ast.walk(syntax))
+    helpers = {other.short_name for other in module.records if "assert" in other.source}
+    return not any(_is_check(node, helpers) for node in ast.walk(parse_record(record)))
 
 
-def _checks(node: ast.AST, helpers: set[str]) -> bool:
+def _is_check(node: ast.AST, helpers: set[str]) -> bool:
     if isinstance(node, ast.Assert):
         return not (isinstance(node.test, ast.Constant) and node.test.value)
     name = last_name(node) if isinstance(node, ast.Call) else ""

@@ -15,7 +15,7 @@ Status = Literal[
 
 @dataclass(frozen=True)
 class AskOptions:
-    """`iterations` and `samples` default to the profile's. `max_steps` caps requests."""
+    """An ask's flags. `iterations` and `samples` default to the profile's."""
 
     with_names: Sequence[str] = ()
     checks: Sequence[str] = ()

@@ -30,7 +30,7 @@ def clipped(text: str, tokens: int) -> str:
     return "\n[...]\n".join(end.decode(errors="ignore") for end in ends)
 
 
-def within(lines: Iterable[str], tokens: int) -> str:
+def lines_within(lines: Iterable[str], tokens: int) -> str:
     """As many of the first lines as fit."""
     kept = []
     for line in lines:
@@ -42,7 +42,7 @@ def within(lines: Iterable[str], tokens: int) -> str:
 
 @dataclass(frozen=True)
 class Packer:
-    """`hides` says of a path that the role may see only its signatures."""
+    """Lays out code for a prompt. Where `hides(path)` is true, only signatures are shown."""
 
     tree: Tree
     index: Index
@@ -61,15 +61,16 @@ class Packer:
             ("# What they use:", self._uses(visible), 0.7),
             ("# Some of their callers:", self._callers(visible), 1),
         ):
-            if listing := within(lines, int(left * share) - 12):
+            if listing := lines_within(lines, int(left * share) - 12):
                 sections.append(f"{title}\n{listing}")
                 left -= tokens_in(sections[-1])
         return "\n\n".join(filter(None, sections))
 
     def _distinct(self, names: Sequence[str]) -> list[Target]:
-        found = {target.name: target for name in names if (target := self.tree.find(name))}
-        small = [one for one in found.values() if tokens_in(one.source or "") < 1000]
-        return [one for one in found.values() if not any(_holds(outer, one) for outer in small)]
+        """The named records, without those that are inside a small one that is also named."""
+        found = {target.name: target for name in names if (target := self.tree.find(name))}.values()
+        small = [target for target in found if tokens_in(target.source or "") < 1000]
+        return [target for target in found if not any(_holds(outer, target) for outer in small)]
 
     def _bodies(self, targets: list[Target], tokens: int) -> str:
         """Small records go in whole, and the large ones share what is left."""
@@ -93,7 +94,7 @@ class Packer:
         has_members = not is_hidden and target.kind not in (Kind.FUNCTION, Kind.FILE)
         note = f"{title}: too long to give whole; `show` gives the rest, part by part."
         if (room := tokens - tokens_in(note) - 1) < 30:
-            return within([note], tokens)
+            return lines_within([note], tokens)
         start = parts(stubs(target) if has_members else source, room * 3)[0]
         return f"{note}\n{clipped(start, room)}".rstrip()
 
@@ -102,7 +103,7 @@ class Packer:
         rounds = zip_longest(*(self.index.uses(self.tree, target.name) for target in targets))
         uses = (use for turn in rounds for use in turn if use)
         names = dict.fromkeys(use.name for use in sorted(uses, key=lambda use: use.likely))
-        for found in self._others(list(names)[:_MAX_USES], targets):
+        for found in self._not_shown(list(names)[:_MAX_USES], targets):
             if record := found.record:
                 summary = docstring(record).strip().partition("\n")[0][:100]
                 comment = f"  # {summary}" if summary else ""
@@ -115,19 +116,19 @@ class Packer:
             users = self.index.used_by(self.tree, target.name)
             names = [use.name for use in sorted(users, key=lambda use: use.likely)]
             unseen = (name for name in names if name not in seen)
-            for found in islice(self._others(unseen, targets), _CALLERS_EACH):
+            for found in islice(self._not_shown(unseen, targets), _CALLERS_EACH):
                 seen.add(found.name)
-                lines = [
-                    one for one in split_lines(found.source or "") if word in _WORD.findall(one)
-                ]
-                line = min(lines, key=lambda one: f"{word}(" not in one, default="")
+                lines = split_lines(found.source or "")
+                mentions = (line for line in lines if word in _WORD.findall(line))
+                line = min(mentions, key=lambda line: f"{word}(" not in line, default="")
                 yield f"{found.name}  {line.strip()[:120]}"
 
-    def _others(self, names: Iterable[str], targets: list[Target]) -> Iterator[Target]:
+    def _not_shown(self, names: Iterable[str], targets: list[Target]) -> Iterator[Target]:
         for name in names:
             found = None if ":@import" in name else self.tree.find(name)
-            is_shown = found and any(one.name == name or _holds(one, found) for one in targets)
-            if found and not is_shown and not self.hides(found.path):
+            if found is None or self.hides(found.path):
+                continue
+            if not any(shown.name == name or _holds(shown, found) for shown in targets):
                 yield found
 
 
@@ -144,8 +145,8 @@ def _surroundings(target: Target, source: str) -> str:
     while (position := module.parent(position)) is not None:
         headers = f"{clipped(stub(module.records[position]), 150).rstrip()}\n{headers}"
     words = set(_WORD.findall(_TRIPLE_QUOTED.sub("", headers + source))) - {"import", "from", "as"}
-    imports = (one.source for one in module.records if one.kind is Kind.IMPORT and not one.depth)
-    return "".join(_narrowed(text, words) for text in imports) + headers
+    imports = (record for record in module.records if record.kind is Kind.IMPORT)
+    return "".join(_narrowed(top.source, words) for top in imports if not top.depth) + headers
 
 
 def _narrowed(source: str, words: set[str]) -> str:

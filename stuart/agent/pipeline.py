@@ -2,15 +2,13 @@
 
 from contextlib import suppress
 
+from stuart.agent.decisions import CodeSelection, Task
 from stuart.agent.events import PlanProgress
-from stuart.agent.journal import KEPT, Journal
-from stuart.agent.judging import judge
-from stuart.agent.options import AskOptions, AskResult, Status
-from stuart.agent.plan import Selection, Task
+from stuart.agent.journal import DRAFT_ADVICE, Journal, TaskState
+from stuart.agent.options import AskOptions, AskResult
 from stuart.agent.profile import Briefing, profile_for
 from stuart.agent.roles import Roles
-from stuart.agent.state import TaskState
-from stuart.agent.task import GiveUp, Replan, TaskRun
+from stuart.agent.task import GiveUp, Replan, TaskRun, judge
 from stuart.agent.usage import CapReached, Meter
 from stuart.agent.views import Views
 from stuart.errors import ModelError, Refused
@@ -32,6 +30,10 @@ _REPAIR = Task(
 )
 
 
+class _Declined(Exception):
+    """The planner turned the request down, or the person did not approve the plan."""
+
+
 def ask(
     workspace: Workspace,
     text: str,
@@ -42,7 +44,7 @@ def ask(
 ) -> AskResult:
     """Run the pipeline. A broken set-up raises StuartError; any other end is in the result.
 
-    The agent reports to `events`. The transcript takes in all that anything else sends there too.
+    Progress goes to `events`. The transcript records every event there, the gate's included.
     """
     try:
         with workspace.writing():
@@ -53,11 +55,11 @@ def ask(
             with events.subscribed(journal.record):
                 return _Ask(roles, journal, options).run()
     except KeyboardInterrupt:
-        raise KeyboardInterrupt(f"Interrupted. {KEPT}") from None
+        raise KeyboardInterrupt(f"Interrupted. {DRAFT_ADVICE}") from None
 
 
 class _Ask:
-    """The steps of one ask. A step that returns a result ends it."""
+    """The steps of one ask: plan, do each task, refactor if asked to, and commit."""
 
     def __init__(self, roles: Roles, journal: Journal, options: AskOptions) -> None:
         self._roles, self._journal, self._options = roles, journal, options
@@ -65,21 +67,30 @@ class _Ask:
         self._state = journal.state
 
     def run(self) -> AskResult:
+        end = self._journal.end
         self._journal.save()
         try:
-            ended = None if self._state.tasks else self._plan()
-            return ended or self._offer_plan() or self._work() or self._commit()
+            if not self._state.tasks:
+                self._plan()
+            if self._options.plan_only:
+                advice = "`stuart ask --resume` carries out this plan."
+                return end("planned", f"{self._plan_text()}\n{advice}")
+            self._get_plan_approved()
+            self._do_tasks()
+            return self._commit()
+        except _Declined as refusal:
+            return end("declined", str(refusal))
         except GiveUp as stop:
-            return self._stop("gave_up", f"Gave up. {str(stop).rstrip('.')}.")
+            return end("gave_up", f"Gave up. {str(stop).rstrip('.')}.")
         except CapReached as cap:
-            return self._stop("gave_up", f"Stopped at {cap}.")
+            return end("gave_up", f"Stopped at {cap}.")
         except (ModelError, Refused) as error:
-            return self._stop("failed", str(error), error.exit_code)
+            return end("failed", str(error), error.exit_code)
         except KeyboardInterrupt:
             self._journal.save()
             raise
 
-    def _plan(self, note: str = "") -> AskResult | None:
+    def _plan(self, note: str = "") -> None:
         """Plan what is left to do."""
         state = self._state
         finished = state.tasks[: state.finished]
@@ -91,26 +102,22 @@ class _Ask:
                 "The planner gave no usable plan. The model may be too weak for tool calls"
             )
         if isinstance(tasks, str):
-            return self._decline(f"Declined: {tasks}")
+            raise _Declined(f"Declined: {tasks}")
         state.tasks, state.current = [*finished, *tasks], TaskState()
         self._journal.save()
-        return None
 
-    def _offer_plan(self) -> AskResult | None:
-        state = self._state
-        listing = "\n".join(
+    def _plan_text(self) -> str:
+        return "\n".join(
             f"{number}. {task.title} ({task.kind})\n   {task.detail}".rstrip()
-            for number, task in enumerate(state.tasks, 1)
+            for number, task in enumerate(self._state.tasks, 1)
         )
-        if self._options.plan_only:
-            text = f"{listing}\n`stuart ask --resume` carries out this plan."
-            return self._journal.end("planned", text)
-        must_ask = self._options.interactive and state.finished < len(state.tasks)
-        if must_ask and not self._person.approve_plan(listing):
-            return self._decline("The plan was not approved. Ask again, in other words.")
-        return None
 
-    def _work(self) -> AskResult | None:
+    def _get_plan_approved(self) -> None:
+        must_ask = self._options.interactive and self._state.finished < len(self._state.tasks)
+        if must_ask and not self._person.approve_plan(self._plan_text()):
+            raise _Declined("The plan was not approved. Ask again, in other words.")
+
+    def _do_tasks(self) -> None:
         state, workspace = self._state, self._workspace
         replans_left = self._roles.profile.strategy.replans
         # A broken environment should stop the ask now, before it has cost much.
@@ -125,36 +132,35 @@ class _Ask:
                 if not replans_left:
                     raise GiveUp(f"No plan worked. {replan}") from None
                 replans_left -= 1
-                if ended := self._replan(str(replan)):
-                    return ended
+                self._replan(str(replan))
             else:
                 state.finished, state.current = state.finished + 1, TaskState()
                 self._journal.save()
         self._show_progress()
         if state.refactor:
             self._refactor()
-        return None
 
     def _show_progress(self) -> None:
         state = self._state
-        self._emit(PlanProgress(tuple(one.title for one in state.tasks), state.finished))
+        self._emit(PlanProgress(tuple(task.title for task in state.tasks), state.finished))
 
-    def _replan(self, note: str) -> AskResult | None:
-        """The failed task's work stays until there is a plan to take its place."""
+    def _replan(self, note: str) -> None:
+        """Plan again. The failed task's work is dropped only once there is a new plan."""
         start = self._journal.task_start()
-        if ended := self._plan(note):
-            return ended
+        self._plan(note)
         self._journal.go_back_to(start, "planner", "The failed task's work")
-        return self._offer_plan()
+        self._get_plan_approved()
 
     def _add_repair_if_red(self) -> None:
-        """A finished draft can have turned red while the ask was stopped."""
+        """Add a task to fix a finished draft that turned red while the ask was stopped."""
         state, workspace = self._state, self._workspace
-        if not judge(workspace, self._emit, whole=True, checks=state.checks).ok:
+        if not judge(self._roles, state.checks, whole=True).ok:
             changed = self._roles.views.changed_since(workspace.committed)
             self._journal.begin_task()
             state.tasks.append(_REPAIR)
-            state.current = TaskState(selection=Selection(tuple(changed)), is_done_if_green=True)
+            state.current = TaskState(
+                selection=CodeSelection(tuple(changed)), is_done_if_green=True
+            )
 
     def _refactor(self) -> None:
         workspace, state = self._workspace, self._state
@@ -164,7 +170,7 @@ class _Ask:
         try:
             with suppress(CapReached):
                 if self._roles.write_code(Briefing(state.text), names, role="refactorer"):
-                    verdict = judge(workspace, self._emit, whole=True, checks=state.checks)
+                    verdict = judge(self._roles, state.checks, whole=True)
                     is_better = verdict.ok and approved.issuperset(verdict.test_changes)
         finally:
             if not is_better:
@@ -179,7 +185,7 @@ class _Ask:
         diff = unified_diff(draft.base, draft.tree)
         options = self._options
         if not options.commit or (options.interactive and not self._person.approve_diff(diff)):
-            return end("drafted", f"The draft is green, and not committed. {KEPT}")
+            return end("drafted", f"The draft is green, and not committed. {DRAFT_ADVICE}")
         summary = AskSummary(
             plan=state.plan(),
             usage=state.usage.report(),
@@ -204,15 +210,3 @@ class _Ask:
             raise GiveUp(digest(attempt.verdict, limit=300))
         text = f"Committed {attempt.commit.id}: {headline(attempt.verdict)}."
         return end("committed", text, diff=attempt.diff, commit=attempt.commit.id)
-
-    def _decline(self, text: str) -> AskResult:
-        if self._workspace.has_draft:
-            return self._stop("declined", text)
-        return self._journal.end("declined", text)
-
-    def _stop(self, status: Status, text: str, exit_code: int | None = None) -> AskResult:
-        if self._workspace.has_draft:
-            way_on = f"Nothing was committed. {KEPT}"
-        else:
-            way_on = "Nothing was changed; `stuart ask --resume` tries again."
-        return self._journal.end(status, text, exit_code, advice=way_on)

@@ -4,29 +4,22 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from jinja2 import DictLoader, StrictUndefined
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 from pydantic import BaseModel, Field, ValidationError
 
+from stuart.agent.decisions import CodeSelection, Task
 from stuart.agent.options import AskOptions
-from stuart.agent.plan import Selection, Task
 from stuart.errors import StuartError
 from stuart.layout import read_text, read_toml
 from stuart.markup import fenced
+from stuart.settings import Role
 
 STRATEGY_FILE = "profile.toml"
 PROMPTS = Path(__file__).with_name("prompts")
-TEMPLATED_ROLES = (
-    "planner",
-    "architect",
-    "tester",
-    "coder",
-    "reflector",
-    "supervisor",
-    "refactorer",
-)
+_TEMPLATED_ROLES = [role for role in get_args(Role) if role != "meta"]
 
 
 class Strategy(BaseModel, frozen=True, extra="forbid"):
@@ -53,7 +46,7 @@ class Briefing:
     checks: tuple[str, ...] = ()
     mypy: bool = False
     task: Task | None = None
-    selection: Selection = Selection()
+    selection: CodeSelection = CodeSelection()
     code: str = ""
     failures: str = ""
     lessons: tuple[str, ...] = ()
@@ -61,7 +54,7 @@ class Briefing:
 
 
 class Profile:
-    """Templates may be written by a model, so they render in Jinja's sandbox."""
+    """The templates and the strategy. A model may write templates, so they run in a sandbox."""
 
     def __init__(self, folder: Path | None = None) -> None:
         self.folder = folder
@@ -74,8 +67,8 @@ class Profile:
     @cached_property
     def templates(self) -> dict[str, str]:
         """Each template's source, by file name."""
-        folders = (PROMPTS, *([self.folder] if self.folder else []))
-        return {path.name: read_text(path) for one in folders for path in sorted(one.glob("*.j2"))}
+        overrides = sorted(self.folder.glob("*.j2")) if self.folder else []
+        return {path.name: read_text(path) for path in (*sorted(PROMPTS.glob("*.j2")), *overrides)}
 
     def render(self, role: str, briefing: Briefing) -> str:
         try:
@@ -93,8 +86,8 @@ class Profile:
             name: (text,) if isinstance(default, tuple) else text
             for name, default in vars(Briefing()).items()
         }
-        filled |= {"task": task, "selection": Selection((text,), text, (text,))}
-        for role in TEMPLATED_ROLES:
+        filled |= {"task": task, "selection": CodeSelection((text,), text, (text,))}
+        for role in _TEMPLATED_ROLES:
             for briefing in (Briefing(task=task), Briefing(**filled)):
                 self.render(role, briefing)
 
@@ -112,7 +105,7 @@ class Profile:
 
 
 def _require_profile(folder: Path) -> None:
-    """An empty folder is a profile that overrides nothing. One with only other files is a slip."""
+    """Refuse a folder that has files, none of them a profile's. An empty folder is accepted."""
     if not folder.is_dir():
         raise StuartError(f"The profile {folder} is not a folder. Check the path.")
     names = [path.name for path in folder.glob("[!.]*")]
@@ -123,7 +116,7 @@ def _require_profile(folder: Path) -> None:
 
 
 def profile_for(options: AskOptions) -> Profile:
-    """The profile that the options name, with their counts over its own."""
+    """The profile that the options name, with their `iterations` and `samples` if given."""
     profile = Profile(options.profile)
     if options.profile:
         profile.check()

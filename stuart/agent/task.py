@@ -4,25 +4,25 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
 
-from stuart.agent.blinding import blinded
+from stuart.agent.decisions import CodeSelection, Ruling
 from stuart.agent.events import Remark
 from stuart.agent.journal import Journal
-from stuart.agent.judging import judge
-from stuart.agent.plan import Ruling, Selection
 from stuart.agent.profile import Briefing
 from stuart.agent.roles import Roles
-from stuart.agent.tracebacks import records_in
+from stuart.agent.tracebacks import records_in, without_hidden_source
+from stuart.edit.tidy import drop_unused_imports
 from stuart.gate.checks.commands import required
 from stuart.gate.digest import digest, headline
 from stuart.gate.verdict import Verdict
 from stuart.records.changes import unified_diff
 from stuart.records.tree import Tree
-from stuart.workspace.committing import candidate_of
+from stuart.workspace.committing import candidate_of, with_formatting
 from stuart.workspace.draft import Draft
 
 _TEMPERATURE_STEP = 0.3
 # Room for the whole of one command's excerpt, whose last lines often hold the error.
 _FINDINGS_LIMIT = 3500
+_NOT_JUDGED = Verdict(whole=False)
 
 
 class GiveUp(Exception):
@@ -33,8 +33,28 @@ class Replan(Exception):
     """The task cannot be done as planned."""
 
 
+def judge(roles: Roles, checks: list[str], *, whole: bool, stop_early: bool = True) -> Verdict:
+    """Run the gate on the draft. Before the whole suite, drop imports that the ask left unused."""
+    workspace, draft = roles.workspace, roles.workspace.draft
+    drafts = [draft]
+    if whole and (tidy := drop_unused_imports(draft.base, draft.tree, workspace.index)).changes:
+        # An import can be there for its side effect, so the untidied draft gets its chance too.
+        drafts = [draft.with_edit(tidy), draft]
+    for draft in drafts:
+        draft = with_formatting(workspace, draft)
+        verdict = workspace.gate.judge(
+            candidate_of(draft), whole=whole, stop_early=stop_early, commands=tuple(checks)
+        )
+        if verdict.ok:
+            break
+    workspace.keep(draft)
+    if not verdict.ok:
+        roles.emit(Remark("gate", digest(verdict, test_source=False, limit=600)))
+    return verdict
+
+
 class TaskRun:
-    """The first unfinished task. The last of a plan answers for the whole suite and `--check`."""
+    """Runs the first unfinished task. The last task also runs the whole suite and `--check`."""
 
     def __init__(self, roles: Roles, journal: Journal) -> None:
         self._roles, self._journal = roles, journal
@@ -46,7 +66,7 @@ class TaskRun:
         if self._progress.selection is None:
             journal.begin_task()
         self._start = journal.task_start().tree
-        self._verdict: Verdict | None = None
+        self._verdict = _NOT_JUDGED
         self._rulings_left = self._strategy.supervisions
         self._seen: set[object] = set()
 
@@ -69,25 +89,27 @@ class TaskRun:
             self._get_code()
 
     @property
-    def _selection(self) -> Selection:
-        return self._progress.selection or Selection()
+    def _selection(self) -> CodeSelection:
+        return self._progress.selection or CodeSelection()
 
     @cached_property
-    def _checked(self) -> Verdict:
-        """What the `--check` commands say before the gate has judged this task."""
+    def _initial_checks(self) -> Verdict:
+        """The first failing `--check` command, for prompts before the gate has run on this task."""
         workspace = self._workspace
         for command in self._state.checks:
             if found := required(workspace.executor, workspace.settings, workspace.tree, command):
                 return Verdict(whole=False, findings=tuple(found))
-        return Verdict(whole=False)
+        return _NOT_JUDGED
 
     def _briefing(self, hides: Callable[[str], bool] | None = None, note: str = "") -> Briefing:
-        """`hides` says which files the role may not read, if there are any."""
+        """The variables for a role's prompt. `hides` says which files it may not read."""
+        verdict = self._initial_checks if self._verdict is _NOT_JUDGED else self._verdict
         # Approval is a person's business, and no role can act on it.
-        verdict, failures = replace(self._verdict or self._checked, test_changes=()), ""
+        verdict, failures = replace(verdict, test_changes=()), ""
+        if hides:
+            verdict = without_hidden_source(verdict, self._workspace.tree, hides)
         if verdict.findings:
-            shown = blinded(verdict, self._workspace.tree, hides) if hides else verdict
-            failures = digest(shown, test_source=not hides, limit=_FINDINGS_LIMIT)
+            failures = digest(verdict, test_source=not hides, limit=_FINDINGS_LIMIT)
         elif verdict.failures:
             failures = digest(verdict, test_source=not hides)
         return Briefing(
@@ -100,8 +122,9 @@ class TaskRun:
             note=note,
         )
 
-    def _design(self) -> Selection:
-        pasted = "\n".join([self._state.text, *(one.message for one in self._checked.findings)])
+    def _design(self) -> CodeSelection:
+        messages = [finding.message for finding in self._initial_checks.findings]
+        pasted = "\n".join([self._state.text, *messages])
         given = [*self._state.with_names, *records_in(pasted, self._workspace.tree)[:5]]
         query = f"{self._task.title}\n{self._task.detail}"[:1000]
         selection = self._roles.design(self._briefing(), query, given)
@@ -110,7 +133,7 @@ class TaskRun:
         return replace(selection, names=(*given, *selection.names))
 
     def _get_tests(self) -> None:
-        """Tests that pass before the code is written prove nothing about it."""
+        """Have tests written until one fails: tests that pass before the code prove nothing."""
         self._write_tests()
         while self._task.kind in ("feature", "fix") and not self._is_proved_by_checks():
             if not self._workspace.gate.try_new_tests(candidate_of(self._workspace.draft)).ok:
@@ -118,7 +141,7 @@ class TaskRun:
                 return
             ruling = self._supervise("The new tests already pass, before any code was written.")
             if ruling.action == "retry":
-                self._note(ruling.note)
+                self._add_lesson(ruling.note)
                 return
             self._write_tests(ruling.note)
 
@@ -129,24 +152,23 @@ class TaskRun:
         return list(filter(self._views.is_test, self._start.differences(self._workspace.tree)))
 
     def _write_tests(self, note: str = "") -> None:
-        """Return once the tester has finished, or the supervisor holds its tests to be right."""
+        """Return once the tester has finished, or the supervisor accepts the tests as they are."""
         views = self._views
         while True:
-            failing = self._verdict.failed[:5] if self._verdict else []
-            changed = views.found(views.changed_since(self._start))
-            own = [one.name for one in changed if views.is_test(one.path)]
+            changed = views.locate_all(views.changed_since(self._start))
+            own = [target.name for target in changed if views.is_test(target.path)]
             # Lessons are about the code under test, and may quote it.
             briefing = replace(self._briefing(views.is_under_test, note), lessons=())
-            if self._roles.write_tests(briefing, [*failing, *own], self._start):
+            if self._roles.write_tests(briefing, [*self._verdict.failed[:5], *own], self._start):
                 return
             ruling = self._supervise("The tester did not finish.")
-            if ruling.action == "retry" and self._roles.fault_in_tests(self._start) is None:
-                self._note(ruling.note)
+            if ruling.action == "retry" and self._roles.problem_with_tests(self._start) is None:
+                self._add_lesson(ruling.note)
                 return
             note = ruling.note
 
     def _get_tests_to_pass(self) -> None:
-        """Right tests that fail get a coder, unless tests are all that was asked for."""
+        """Finish a test task. A coder fixes what the tests find, unless the ask is only tests."""
         state = self._state
         has_coder = bool(state.checks) or any(task.kind != "test" for task in state.tasks)
         while not (verdict := self._judge()).ok:
@@ -154,7 +176,7 @@ class TaskRun:
             if ruling.action == "fix_tests":
                 self._write_tests(ruling.note)
             elif has_coder:
-                self._note(ruling.note)
+                self._add_lesson(ruling.note)
                 self._get_code()
                 return
             else:
@@ -164,41 +186,41 @@ class TaskRun:
                 )
 
     def _get_code(self) -> None:
-        uncoded = self._workspace.tree
-        self._seen |= self._marks()
-        attempts_left, doubted_tests = self._strategy.iterations, False
+        before_coding = self._workspace.tree
+        self._seen |= self._fingerprints()
+        attempts_left, blamed_tests = self._strategy.iterations, False
         while True:
-            closed = self._attempt()
-            if closed and self._verdict and self._verdict.ok:
+            finished = self._attempt()
+            if finished and self._verdict.ok:
                 return
             attempts_left -= 1
-            marks = self._marks() if closed else set()
-            is_repeat = not marks.isdisjoint(self._seen)
-            self._seen |= marks
-            if not closed:
+            fingerprints = self._fingerprints() if finished else set()
+            is_repeat = not fingerprints.isdisjoint(self._seen)
+            self._seen |= fingerprints
+            if not finished:
                 trouble = "The coder did not finish its turn."
-            elif self._rulings_left and not doubted_tests and self._only_tests_are_faulted():
-                doubted_tests = True
+            elif self._rulings_left and not blamed_tests and self._only_tests_have_findings():
+                blamed_tests = True
                 trouble = "The checks find fault only in the tests, which the coder cannot change."
             elif is_repeat:
                 trouble = "The coder is repeating itself."
             elif attempts_left <= 0:
                 trouble = "The coder has used all its attempts."
             else:
-                self._reflect(uncoded)
+                self._reflect(before_coding)
                 continue
             ruling = self._supervise(trouble)
             if ruling.action == "retry":
-                self._note(ruling.note)
+                self._add_lesson(ruling.note)
                 continue
             self._write_tests(ruling.note)
-            if self._judge().ok and closed:
+            if self._judge().ok and finished:
                 return
 
     def _attempt(self) -> bool:
         """Try candidates until one is green, and keep the best. False if none was finished."""
         workspace, start = self._workspace, self._workspace.draft
-        briefing, names = self._briefing(self._views.is_test), self._names()
+        briefing, names = self._briefing(self._views.is_test), self._names_to_show()
         self._state.attempts += 1
         candidates: list[tuple[Draft, Verdict]] = []
         try:
@@ -223,13 +245,13 @@ class TaskRun:
             return None
         settings = self._workspace.settings
         own = settings.roles.get("coder", settings).temperature
-        lowest = next(one for one in (own, settings.temperature, 0.2) if one is not None)
+        lowest = next(value for value in (own, settings.temperature, 0.2) if value is not None)
         step = min(_TEMPERATURE_STEP, 1 / (self._strategy.samples - 1))
         return round(min(lowest + step * sample, 2), 2)
 
-    def _names(self) -> list[str]:
-        """What this task has changed, then where it fails, then what the architect chose."""
-        verdict = self._verdict or Verdict(whole=False)
+    def _names_to_show(self) -> list[str]:
+        """The records to show: those changed, those that fail, then the architect's selection."""
+        verdict = self._verdict
         failing = [name for failure in verdict.failures[:3] for name in failure.names[-2:]]
         found = [finding.name for finding in verdict.findings[:3] if finding.name]
         changed = self._views.changed_since(self._start)
@@ -237,48 +259,44 @@ class TaskRun:
 
     def _judge(self) -> Verdict:
         checks = self._state.checks if self._is_last else []
-        quick = self._strategy.samples == 1
-        self._verdict = judge(
-            self._workspace, self._roles.emit, whole=self._is_last, checks=checks, stop_early=quick
-        )
+        stop_early = self._strategy.samples == 1
+        self._verdict = judge(self._roles, checks, whole=self._is_last, stop_early=stop_early)
         return self._verdict
 
-    def _marks(self) -> set[object]:
-        """The draft and its errors, in forms that show when either comes round again."""
+    def _fingerprints(self) -> set[object]:
+        """Hashable forms of the draft and of its errors, to notice when either repeats."""
         draft, verdict = self._workspace.draft, self._verdict
-        marks: set[object] = {tuple((path, draft.tree.stamp(path)) for path in draft.paths)}
-        if verdict:
-            errors = frozenset((failure.test, failure.error) for failure in verdict.failures)
-            marks.add((errors, frozenset(verdict.findings)))
-        return marks
+        stamps = tuple((path, draft.tree.stamp(path)) for path in draft.paths)
+        errors = frozenset((failure.test, failure.error) for failure in verdict.failures)
+        return {stamps, (errors, frozenset(verdict.findings))}
 
-    def _only_tests_are_faulted(self) -> bool:
-        """A `--check` is left out: where it runs tests, it names them for any fault in the code."""
-        findings = self._verdict.findings if self._verdict else ()
-        if not findings or any(one.check in self._state.checks for one in findings):
+    def _only_tests_have_findings(self) -> bool:
+        """False if a `--check` failed, since its output names tests for faults in the code too."""
+        findings = self._verdict.findings
+        if not findings or any(finding.check in self._state.checks for finding in findings):
             return False
-        places = [self._workspace.tree.find(one.name) for one in findings]
+        places = [self._workspace.tree.find(finding.name) for finding in findings]
         written = self._tests_written()
         return all(place and place.path in written for place in places)
 
-    def _reflect(self, uncoded: Tree) -> None:
-        if lesson := self._roles.reflect(self._briefing(self._views.is_test), uncoded):
+    def _reflect(self, before_coding: Tree) -> None:
+        if lesson := self._roles.reflect(self._briefing(self._views.is_test), before_coding):
             self._roles.emit(Remark("reflector", lesson))
-            self._note(lesson)
+            self._add_lesson(lesson)
 
-    def _note(self, lesson: str) -> None:
+    def _add_lesson(self, lesson: str) -> None:
         if lesson:
             self._progress.lessons.append(lesson)
             self._journal.save()
 
     def _supervise(self, trouble: str) -> Ruling:
-        """A ruling to retry or to fix the tests. The others end the task."""
+        """The supervisor's ruling to retry or to fix the tests. Any other ruling raises."""
         verdict = self._verdict
-        outcome = f"{trouble} {headline(verdict)}" if verdict and not verdict.ok else trouble
+        outcome = trouble if verdict.ok else f"{trouble} {headline(verdict)}"
         if not self._rulings_left:
             raise GiveUp(outcome)
         self._rulings_left -= 1
-        names = [*(verdict.failed[:3] if verdict else ()), *self._names()]
+        names = [*verdict.failed[:3], *self._names_to_show()]
         ruling = self._roles.supervise(self._briefing(note=trouble), names)
         if ruling is None:
             raise GiveUp(outcome)

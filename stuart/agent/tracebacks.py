@@ -1,7 +1,11 @@
-"""The records that a pasted traceback names."""
+"""Tracebacks and the output of checks: find the records they name, hide the source they quote."""
 
 import re
+from collections.abc import Callable
+from dataclasses import replace
 
+from stuart.gate.verdict import Finding, Verdict
+from stuart.records.lines import split_lines
 from stuart.records.tree import Tree
 
 _FRAME = re.compile(
@@ -9,13 +13,16 @@ _FRAME = re.compile(
     r"|^(?P<short_path>[^\s:]{1,500}):(?P<short_line>\d{1,9}):",
     re.MULTILINE,
 )
+_PYTHON_FILE = re.compile(r"(?<![\w./-])[\w./-]{1,500}\.py\b")
+# pytest marks a quoted line with `>`; linters put its number and a bar or a sign before it.
+_MARGIN = re.compile(r"^(?:>|\d*\s*[|+-])\s*")
 
 
 def records_in(text: str, tree: Tree) -> list[str]:
-    """Innermost first. The traceback may come from another machine, or from older code."""
+    """The records in a traceback, innermost first. It may be from another machine or older code."""
     names = []
     for frame in _FRAME.finditer(text):
-        path = path_in(tree, frame["path"] or frame["short_path"])
+        path = _project_path(tree, frame["path"] or frame["short_path"])
         target = tree.find(f"{path}:{frame['line'] or frame['short_line']}") if path else None
         module, function = tree.module(path) if path else None, frame["function"]
         if module and function and not (target and function in (target.source or "")):
@@ -26,9 +33,29 @@ def records_in(text: str, tree: Tree) -> list[str]:
     return list(dict.fromkeys(reversed(names)))
 
 
-def path_in(tree: Tree, path: str) -> str | None:
-    """The project's file that a path from anywhere ends in."""
+def without_hidden_source(verdict: Verdict, tree: Tree, hides: Callable[[str], bool]) -> Verdict:
+    """The verdict, with no line of a hidden module in its findings."""
+    findings = tuple(_redacted(finding, tree, hides) for finding in verdict.findings)
+    return replace(verdict, findings=findings)
+
+
+def _redacted(finding: Finding, tree: Tree, hides: Callable[[str], bool]) -> Finding:
+    paths = {_project_path(tree, path) for path in _PYTHON_FILE.findall(finding.message)}
+    if target := tree.find(finding.name):
+        paths.add(target.path)
+    hidden = tree.files(path for path in paths if path and hides(path))
+    source = {line.strip() for file in hidden for line in split_lines(file.text or "")}
+    kept = (
+        line
+        for line in finding.message.split("\n")
+        if source.isdisjoint((line.strip(), _MARGIN.sub("", line.strip())))
+    )
+    return replace(finding, message="\n".join(kept))
+
+
+def _project_path(tree: Tree, path: str) -> str | None:
+    """The project's file that `path` ends with, whatever folder or machine it is from."""
     parts = path.replace("\\", "/").rpartition("site-packages/")[2].split("/")
     starts = range(1 if "site-packages" in path else len(parts))
     suffixes = ("/".join(parts[start:]) for start in starts)
-    return next((one for end in suffixes for one in (end, f"src/{end}") if one in tree), None)
+    return next((file for end in suffixes for file in (end, f"src/{end}") if file in tree), None)

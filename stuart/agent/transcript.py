@@ -27,8 +27,8 @@ class Transcript:
                 self.write(f"## {role}\n\n{fenced(prompt)}")
             case Replied(role, reply):
                 calls = (f"{call.name}\n{_arguments(call.arguments)}" for call in reply.calls)
-                said = "\n".join(filter(None, (reply.text, *calls)))
-                self.write(f"The {role} replies:\n\n{fenced(said)}")
+                text = "\n".join(filter(None, (reply.text, *calls)))
+                self.write(f"The {role} replies:\n\n{fenced(text)}")
             case ToolUsed(_, tool, ok, text):
                 self.write(f"{'Result of' if ok else 'Refused'} {code(tool)}:\n\n{fenced(text)}")
             case SuiteRan(scope, passed, failed):

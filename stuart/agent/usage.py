@@ -12,7 +12,7 @@ class CapReached(Exception):
 
 @dataclass
 class Tally:
-    """`cost` is None once any request had no known price."""
+    """Totals over some requests. `cost` is None once any of them had no known price."""
 
     requests: int = 0
     prompt_tokens: int = 0
@@ -32,7 +32,7 @@ class Tally:
 
 @dataclass
 class Usage:
-    """`estimated` says that the server left out some counts, which Stuart then estimated."""
+    """An ask's totals. `estimated` is true if Stuart had to estimate some token counts."""
 
     total: Tally = field(default_factory=Tally)
     roles: dict[str, Tally] = field(default_factory=dict)
@@ -50,7 +50,7 @@ class Usage:
 
 @dataclass
 class Meter:
-    """A model whose requests are counted into `usage`. The caps are on this meter's own share."""
+    """Counts a model's requests into `usage`. The caps ignore what `usage` held at the start."""
 
     model: Model
     max_steps: int

@@ -2,11 +2,11 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
 
-from stuart.agent.packing import Packer, within
-from stuart.agent.plan import Selection
+from stuart.agent.decisions import CodeSelection
+from stuart.agent.packing import Packer, lines_within
 from stuart.errors import Refused
 from stuart.index.lookup import locate
 from stuart.layout import read_text
@@ -45,8 +45,8 @@ class Views:
             return own.text or ""
         return read_text(beside) if beside.is_file() and not beside.is_symlink() else ""
 
-    def found(self, names: Iterable[str]) -> list[Target]:
-        """Those that exist, of names that a model wrote. Tests may be given as pytest's ids."""
+    def locate_all(self, names: Iterable[str]) -> list[Target]:
+        """Look up names that a model wrote, or pytest's ids, and skip those that do not exist."""
         targets = []
         for name in names:
             path, _, inner = name.partition("[")[0].partition("::")
@@ -68,43 +68,43 @@ class Views:
         """For the architect: names, search hits, and the source of those most likely to matter."""
         context = ToolContext(self._workspace)
         names = reading.tree(context).text.splitlines()
-        listing = within(names, min(tokens // 3, _TREE_TOKENS))
+        listing = lines_within(names, min(tokens // 3, _TREE_TOKENS))
         more = "\n[`tree` lists more]" * (listing.count("\n") + 1 < len(names))
         sections = [f"# The project:\n{listing}{more}"]
         best: list[str] = []
         if self._workspace.tree.stamps:
             found = reading.search(context, query, hits)
             lines = (reading.hit_line(hit) for hit in found.results if hit.kind is not Kind.IMPORT)
-            results = within(lines, tokens // 4) if found.results else found.text
+            results = lines_within(lines, tokens // 4) if found.results else found.text
             sections.append(f"# Search hits for the task:\n{results}")
             best = [hit.name for hit in found.results[:_READ_HITS]]
         room = tokens * 2 // 5
         if not given:
             room = min(room, _HIT_TOKENS)
             given = self._whole_within(best, room * 3 // 4)
-        return "\n\n".join([*sections, self.everything(given, room)]).strip()
+        return "\n\n".join([*sections, self.code(given, room)]).strip()
 
     def for_coder(self, names: Sequence[str], tokens: int) -> str:
-        code = [target.name for target in self.found(names) if not self.is_test(target.path)]
+        code = [target.name for target in self.locate_all(names) if not self.is_test(target.path)]
         return Packer(self._workspace.tree, self._workspace.index, self.is_test).pack(code, tokens)
 
-    def for_tester(self, selection: Selection, own: Sequence[str], tokens: int) -> str:
+    def for_tester(self, selection: CodeSelection, own: Sequence[str], tokens: int) -> str:
         """Stubs of the code, the source of the tests to rewrite, and where related tests live."""
-        places = within(self._related_tests(selection), min(tokens // 4, 420))
-        names = [
-            one.name for one in self.found([*selection.outdated_tests, *own, *selection.names])
-        ]
-        packer = Packer(self._workspace.tree, self._workspace.index, self.is_under_test)
-        return f"{packer.pack(names, tokens - tokens_in(places))}\n\n{places}".strip()
+        places = lines_within(self._related_tests(selection), min(tokens // 4, 420))
+        names = [*selection.outdated_tests, *own, *selection.names]
+        code = self.code(names, tokens - tokens_in(places), self.is_under_test)
+        return f"{code}\n\n{places}".strip()
 
-    def everything(self, names: Sequence[str], tokens: int) -> str:
-        packer = Packer(self._workspace.tree, self._workspace.index)
-        return packer.pack([target.name for target in self.found(names)], tokens)
+    def code(
+        self, names: Sequence[str], tokens: int, hides: Callable[[str], bool] = lambda path: False
+    ) -> str:
+        packer = Packer(self._workspace.tree, self._workspace.index, hides)
+        return packer.pack([target.name for target in self.locate_all(names)], tokens)
 
     def _whole_within(self, names: Sequence[str], tokens: int) -> list[str]:
-        """Reading the best hits is otherwise the architect's first request. A part is no use."""
+        """The hits, or their small modules, that fit whole. They save the architect a request."""
         kept: dict[str, None] = {}
-        for hit in self.found(names):
+        for hit in self.locate_all(names):
             if not hit.record or self.is_test(hit.path):
                 continue
             module = Target(self._workspace.tree.name_of(hit.path), hit.file)
@@ -116,27 +116,29 @@ class Views:
                 tokens -= size
         return list(kept)
 
-    def _related_tests(self, selection: Selection) -> Iterator[str]:
+    def _related_tests(self, selection: CodeSelection) -> Iterator[str]:
         tree = self._workspace.tree
-        targets = self.found(selection.names)[:5]
-        words = {one.record.short_name.strip("_").lower() for one in targets if one.record}
+        targets = self.locate_all(selection.names)[:5]
+        records = (target.record for target in targets)
+        words = {record.short_name.strip("_").lower() for record in records if record}
         modules = [module for module in map(tree.module, self._nearest(targets, words)) if module]
         if not modules:
             yield "# There are no tests yet. Start tests.test_<module>."
             return
         yield "# Existing test modules, nearest first:"
         for module in modules:
-            top = [one for one in module.records[1:] if not one.depth]
-            imports = (" ".join(one.source.split()) for one in top if one.kind is Kind.IMPORT)
-            names = [one.name for one in top if not one.is_nameless]
+            top = [record for record in module.records[1:] if not record.depth]
+            imports = [record.source for record in top if record.kind is Kind.IMPORT]
+            names = [record.name for record in top if not record.is_nameless]
             names.sort(key=lambda name: not any(word in name.lower() for word in words))
-            yield f"{tree.name_of(module.path)}, with: {_joined(imports, '; ', 70)}"
+            lines = [" ".join(source.split()) for source in imports]
+            yield f"{tree.name_of(module.path)}, with: {_joined(lines, '; ', 70)}"
             yield f"  It defines: {_joined(names, ', ', 90)}"
 
     def _nearest(self, targets: Sequence[Target], words: set[str]) -> list[str]:
         """Test modules named after a record or its module, then those that use it most."""
         tree, index = self._workspace.tree, self._workspace.index
-        users = (use.name for one in targets for use in index.used_by(tree, one.name)[:_USERS])
+        users = (use.name for used in targets for use in index.used_by(tree, used.name)[:_USERS])
         uses = Counter(target.path for name in users if (target := tree.find(name)))
         stems = {tree.name_of(target.path).rpartition(".")[2] for target in targets}
 
@@ -148,7 +150,6 @@ class Views:
         return list(islice(filter(self.is_test, ranked), 2))
 
 
-def _joined(items: Iterable[str], separator: str, tokens: int) -> str:
-    every = list(items)
-    kept = within(every, tokens).splitlines()
-    return separator.join(kept + ["..."] * (len(kept) < len(every)))
+def _joined(items: list[str], separator: str, tokens: int) -> str:
+    kept = lines_within(items, tokens).splitlines()
+    return separator.join(kept + ["..."] * (len(kept) < len(items)))

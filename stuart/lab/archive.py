@@ -44,24 +44,24 @@ class Archive:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.generations: list[Generation] = []
-        while (path := self.place(len(self.generations)) / "generation.json").exists():
+        while (path := self.folder_of(len(self.generations)) / "generation.json").exists():
             with reading(path):
                 self.generations.append(Generation.model_validate_json(read_text(path)))
 
-    def place(self, number: int) -> Path:
+    def folder_of(self, number: int) -> Path:
         return self.folder / "generations" / str(number)
 
-    def journal(self, number: int) -> ResultFolder:
-        return ResultFolder(self.place(number) / "results")
+    def training_results(self, number: int) -> ResultFolder:
+        return ResultFolder(self.folder_of(number) / "results")
 
     def held_out_results(self, number: int) -> ResultFolder:
-        return ResultFolder(self.place(number) / "held-out")
+        return ResultFolder(self.folder_of(number) / "held-out")
 
     def save(self, generation: Generation) -> None:
-        place = write_files(self.place(generation.number), {"patch.diff": generation.patch})
+        folder = write_files(self.folder_of(generation.number), {"patch.diff": generation.patch})
         if generation.score is not None:
-            write_files(place / "profile", generation.files)
-        write_atomically(place / "generation.json", generation.model_dump_json(indent=2).encode())
+            write_files(folder / "profile", generation.files)
+        write_atomically(folder / "generation.json", generation.model_dump_json(indent=2).encode())
         self.generations[generation.number : generation.number + 1] = [generation]
 
     @property

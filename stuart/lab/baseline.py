@@ -1,11 +1,10 @@
-"""The usual way, to compare with: the whole source in one prompt, and edits to files."""
+"""The baseline that Stuart is compared with: all the source in one prompt, and file edits."""
 
 import sys
-from dataclasses import dataclass
 from typing import Annotated
 
-from stuart.agent import plan
 from stuart.agent.conversation import Turn, converse
+from stuart.agent.decisions import done
 from stuart.agent.profile import Strategy
 from stuart.agent.usage import Meter
 from stuart.errors import Refused
@@ -23,33 +22,28 @@ file and patch_file for a small change, then call done. You can send them all in
 FilePath = Annotated[str, "From the project's root, such as shop/cart.py."]
 
 
-@dataclass
-class PlainProject:
-    files: Files
-
-
 def write_file(
-    project: PlainProject, path: FilePath, text: Annotated[str, "The whole content."]
+    files: Files, path: FilePath, text: Annotated[str, "The whole content."]
 ) -> ToolResult:
     """Create a file, or replace one."""
     if reason := path_problem(path):
         raise Refused(f"{path!r} cannot be written, because {reason}. Choose another path.")
-    if any(one.startswith(f"{path}/") or path.startswith(f"{one}/") for one in project.files):
+    if any(other.startswith(f"{path}/") or path.startswith(f"{other}/") for other in files):
         raise Refused(f"{path} would be both a file and a folder. Choose another path.")
-    project.files[path] = text
+    files[path] = text
     return ToolResult(True, f"Wrote {path}.")
 
 
 def patch_file(
-    project: PlainProject,
+    files: Files,
     path: FilePath,
     old: Annotated[str, "Exact text that occurs once in it."],
     new: Annotated[str, "The text to put there."],
 ) -> ToolResult:
     """Replace one piece of a file."""
-    if path not in project.files:
+    if path not in files:
         raise Refused(f"There is no file {path!r}. Create it with write_file.")
-    project.files[path] = patched(project.files[path], old, new)
+    files[path] = patched(files[path], old, new)
     return ToolResult(True, f"Changed {path}.")
 
 
@@ -59,14 +53,14 @@ def patched(text: str, old: str, new: str) -> str:
     return text.replace(old, new)
 
 
-_EDITING, _CLOSING = (Tool(write_file), Tool(patch_file)), (Tool(plan.done),)
+_EDITING, _CLOSING = (Tool(write_file), Tool(patch_file)), (Tool(done),)
 
 
-def whole_files(project: PlainProject, problem: Problem, meter: Meter, emit: Emit) -> bool:
-    """Edit the project in one turn, with no cap on the prompt. Says whether it was closed."""
-    files = (f"## {path}\n{fenced(text)}" for path, text in sorted(project.files.items()))
+def run_baseline(files: Files, problem: Problem, meter: Meter, emit: Emit) -> bool:
+    """Let a model edit `files` in one turn, with no cap on the prompt. True if it finished."""
+    sections = (f"## {path}\n{fenced(text)}" for path, text in sorted(files.items()))
     request = f"## The request\n{fenced(problem.request)}"
-    prompt = "\n\n".join(filter(None, [_INSTRUCTIONS, problem.description, *files, request]))
-    turn = Turn("coder", prompt, _EDITING, _CLOSING, project)
+    prompt = "\n\n".join(filter(None, [_INSTRUCTIONS, problem.description, *sections, request]))
+    turn = Turn("coder", _EDITING, _CLOSING, files, prompt=prompt)
     steps = Strategy().turn_steps
     return converse(turn, meter, emit, context_tokens=sys.maxsize, steps=steps) is not None

@@ -87,7 +87,7 @@ class Evolution:
         return {result.id for result in results if result.passed}
 
     def _training_results(self, generation: Generation) -> list[ProblemResult]:
-        saved = self.archive.journal(generation.number)
+        saved = self.archive.training_results(generation.number)
         return self._results(generation, self.split.training, saved)
 
     def _results(
@@ -107,7 +107,7 @@ class Evolution:
         usage = [generation.usage for generation in archive.generations]
         for number in range(len(archive.generations)):
             for saved, problems in (
-                (archive.journal(number), split.training),
+                (archive.training_results(number), split.training),
                 (archive.held_out_results(number), split.held_out),
             ):
                 usage += [found.usage for problem in problems if (found := saved.get(problem.id))]

@@ -35,6 +35,6 @@ def require_sandbox(settings: Settings) -> None:
         )
 
 
-def conceal(executor: Executor, paths: Iterable[Path]) -> None:
+def hide_from_sandbox(executor: Executor, paths: Iterable[Path]) -> None:
     """Hide the shipped problems and these paths from the sandbox."""
     executor.hidden += [SHIPPED, *paths]

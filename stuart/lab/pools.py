@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Iterator
 from concurrent.futures import Future
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from typing import Protocol
 
 from stuart.events import Emit
@@ -58,8 +58,5 @@ def open_pool(
     require("--scheduler", "distributed", "distributed>=2025.1")
     from stuart.lab.cluster import Cluster
 
-    cluster = Cluster(scheduler, workers, emit)
-    try:
+    with closing(Cluster(scheduler, workers, emit)) as cluster:
         yield cluster
-    finally:
-        cluster.close()

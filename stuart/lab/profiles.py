@@ -34,7 +34,7 @@ def write_files(folder: Path, files: Files) -> Path:
     return folder
 
 
-def in_full(overrides: Files) -> Files:
+def with_defaults(overrides: Files) -> Files:
     """All the files of a profile: Stuart's defaults, replaced by `overrides`."""
     strategy = "".join(
         f"# {field.description}\n{name} = {field.default}\n"
@@ -44,7 +44,7 @@ def in_full(overrides: Files) -> Files:
 
 
 def patch_between(before: Files, after: Files) -> str:
-    old, new = in_full(before), in_full(after)
+    old, new = with_defaults(before), with_defaults(after)
     lines = (
         line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n"
         for name in sorted(new)
@@ -55,7 +55,7 @@ def patch_between(before: Files, after: Files) -> str:
     return "".join(lines)
 
 
-def fault_in(files: Files) -> str | None:
+def problem_with(files: Files) -> str | None:
     """Why a model-written profile is unusable, or None if it works.
 
     Jinja's sandbox limits neither time nor memory, so the check is a process that can be stopped.

@@ -14,7 +14,7 @@ from stuart.errors import ModelError, Refused, StuartError
 from stuart.lab.external_sets import reading
 from stuart.lab.job import Conditions, ProblemResult
 from stuart.lab.problem import Problem
-from stuart.lab.profiles import in_full
+from stuart.lab.profiles import with_defaults
 from stuart.layout import read_text, write_atomically
 from stuart.records.model import digest_of
 
@@ -32,7 +32,7 @@ def identity_of(problems: Sequence[Problem], conditions: Conditions) -> Identity
     settings = conditions.settings.model_dump(mode="json", exclude=_INCIDENTAL)
     problem_set = digest_of("".join(problem.model_dump_json() for problem in problems).encode())
     # This covers Stuart's own prompts too, which an upgrade can change.
-    profile = digest_of(repr(sorted(in_full(conditions.profile).items())).encode())
+    profile = digest_of(repr(sorted(with_defaults(conditions.profile).items())).encode())
     return options | settings | {"set": problem_set, "profile": profile}
 
 

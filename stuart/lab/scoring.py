@@ -12,7 +12,7 @@ from pydantic import TypeAdapter, ValidationError
 from stuart.errors import StuartError
 from stuart.execution.environment.installation import text_of
 from stuart.execution.executor import Executor
-from stuart.lab.isolation import conceal
+from stuart.lab.isolation import hide_from_sandbox
 from stuart.lab.problem import Files, Problem
 from stuart.layout import Layout
 from stuart.records.model import Blob, File
@@ -52,7 +52,7 @@ def score(
         TemporaryDirectory(prefix="stuart-score-") as folder,
         Executor(Layout(Path(folder).resolve()), settings) as executor,
     ):
-        conceal(executor, concealed)
+        hide_from_sandbox(executor, concealed)
         ran = executor.run(
             tree,
             [executor.python, _GRADER, _REPORT, json.dumps([*problem.tests]), *tests],

@@ -1,7 +1,7 @@
 """What the Chat Completions and Responses APIs have in common."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Any, Protocol
 
 from pydantic import BaseModel, Field
@@ -33,7 +33,7 @@ class TokenDetails(ServerJson):
 
 
 @dataclass(frozen=True)
-class Answer:
+class ServerReply:
     """A reply, with the prompt tokens that came from the server's cache."""
 
     reply: Reply
@@ -47,7 +47,7 @@ class Api(Protocol):
     def encode(self, request: Request) -> Json:
         """The request's messages and tools."""
 
-    def decode(self, body: Mapping[str, Any], request: Request) -> Answer:
+    def decode(self, body: Mapping[str, Any], request: Request) -> ServerReply:
         """Raises pydantic's ValidationError if the body is not a reply."""
 
 
@@ -61,7 +61,11 @@ def text_of(content: str | Sequence[ContentPart] | None) -> str:
     return "".join(part.text or part.refusal or "" for part in content or ())
 
 
-def prompt_tokens(reported: int | None, cached: int) -> int | None:
-    """The full count. Some servers leave out cached tokens, and some give 0 for unknown."""
-    counted = reported or 0
-    return (counted + cached if cached > counted else counted) or None
+def with_usage(
+    reply: Reply, read: int | None, written: int | None, details: TokenDetails | None
+) -> ServerReply:
+    """Add the token counts. Some servers leave out cached tokens, and some give 0 for unknown."""
+    read, cached = read or 0, (details or TokenDetails()).cached_tokens or 0
+    if total := read + cached if cached > read else read:
+        reply = replace(reply, prompt_tokens=total, completion_tokens=written)
+    return ServerReply(reply, cached)

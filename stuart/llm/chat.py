@@ -81,25 +81,23 @@ def _message(message: Said | Reply) -> Json:
     return sent
 
 
-def decode(body: Mapping[str, Any], request: Request) -> api.Answer:
+def decode(body: Mapping[str, Any], request: Request) -> api.ServerReply:
     completion = _Completion.model_validate(body)
     choice, usage = completion.choices[0], completion.usage or _ChatUsage()
-    cached = (usage.prompt_tokens_details or TokenDetails()).cached_tokens or 0
     message = choice.message
     tool_calls = message.tool_calls or []
     reply = Reply(
         calls=[_call(call) for call in tool_calls],
         text=api.text_of(message.content) or message.refusal or "",
         cut_off=choice.finish_reason in ("length", "content_filter"),
-        prompt_tokens=api.prompt_tokens(usage.prompt_tokens, cached),
-        completion_tokens=usage.completion_tokens if usage.prompt_tokens or cached else None,
         cost=usage.cost if isinstance(usage.cost, float) else None,
     )
     reply = repaired(reply, request)
     pairs = zip(reply.calls, tool_calls, strict=False)
     by_id = {call.id: sent.extra_fields for call, sent in pairs}
-    echo = {"message": message.extra_fields, "calls": by_id}
-    return api.Answer(replace(reply, echo=echo), cached)
+    reply = replace(reply, echo={"message": message.extra_fields, "calls": by_id})
+    details = usage.prompt_tokens_details
+    return api.with_usage(reply, usage.prompt_tokens, usage.completion_tokens, details)
 
 
 def _call(call: _ToolCall) -> Call:

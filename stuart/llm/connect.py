@@ -1,9 +1,15 @@
-"""From settings to a model."""
+"""Which model answers: the configured one, the caller's own, or a recording."""
+
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
 
 from stuart.events import Emit, ignore
-from stuart.llm.messages import Model
+from stuart.llm.messages import Model, Reply, Request
 from stuart.llm.presets import resolve
+from stuart.llm.replay import Recorder, Replay
 from stuart.settings import Settings
+from stuart.sync.checkout import Checkout
 
 
 def connect(settings: Settings, emit: Emit = ignore) -> Model:
@@ -13,3 +19,31 @@ def connect(settings: Settings, emit: Emit = ignore) -> Model:
     from stuart.llm.served import ServedModel
 
     return ServedModel(endpoint, settings, emit)
+
+
+def choose_model(
+    checkout: Checkout,
+    emit: Emit,
+    own: Model | None,
+    record: Path | None,
+    replay: Path | None,
+    resume: bool,
+) -> Model:
+    """A recording to `replay`, or else the caller's `own` model, or else the configured one."""
+
+    def make() -> Model:
+        model = Replay(replay) if replay else own or connect(checkout.settings, emit)
+        return Recorder(model, record, append=resume) if record else model
+
+    # A resumed ask may need only an approval, and then no model has to be configured.
+    return _OnDemand(make) if resume else make()
+
+
+class _OnDemand:
+    """A model that is made at its first request."""
+
+    def __init__(self, make: Callable[[], Model]) -> None:
+        self._model = cache(make)
+
+    def complete(self, request: Request) -> Reply:
+        return self._model().complete(request)

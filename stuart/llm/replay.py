@@ -3,8 +3,6 @@
 import json
 import logging
 from collections import defaultdict, deque
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -40,8 +38,7 @@ class Recorder:
         self._path = path
         self._mode = "ab" if append else "wb"
         # Find out now, not after a reply has been paid for.
-        with self._writing():
-            path.open("ab").close()
+        self._write("", "ab")
 
     def complete(self, request: Request) -> Reply:
         reply = self._model.complete(request)
@@ -55,15 +52,14 @@ class Recorder:
         }
         filled = {field: value for field, value in line.items() if value}
         text = json.dumps(filled, ensure_ascii=False, default=dict)
-        with self._writing(), self._path.open(self._mode) as file:
-            file.write(f"{text}\n".encode(errors="backslashreplace"))
+        self._write(f"{text}\n", self._mode)
         self._mode = "ab"
         return reply
 
-    @contextmanager
-    def _writing(self) -> Iterator[None]:
+    def _write(self, text: str, mode: str) -> None:
         try:
-            yield
+            with self._path.open(mode) as file:
+                file.write(text.encode(errors="backslashreplace"))
         except OSError as error:
             raise StuartError(
                 f"Cannot record to {self._path}: {error.strerror}. Choose another file."

@@ -74,10 +74,9 @@ def _items(message: Said | Reply) -> list[Json]:
     return [{"role": "assistant", "content": message.text or api.NO_REPLY}, *calls]
 
 
-def decode(body: Mapping[str, Any], request: Request) -> api.Answer:
+def decode(body: Mapping[str, Any], request: Request) -> api.ServerReply:
     response = _Response.model_validate(body)
     usage = response.usage or _ResponseUsage()
-    cached = (usage.input_tokens_details or TokenDetails()).cached_tokens or 0
     texts = (api.text_of(item.content) for item in response.output if item.type == "message")
     reply = Reply(
         calls=[
@@ -87,11 +86,10 @@ def decode(body: Mapping[str, Any], request: Request) -> api.Answer:
         ],
         text="\n".join(texts),
         cut_off=response.status == "incomplete",
-        prompt_tokens=api.prompt_tokens(usage.input_tokens, cached),
-        completion_tokens=usage.output_tokens if usage.input_tokens or cached else None,
         echo=body["output"] if _can_be_echoed(response.output) else None,
     )
-    return api.Answer(repaired(reply, request), cached)
+    reply, details = repaired(reply, request), usage.input_tokens_details
+    return api.with_usage(reply, usage.input_tokens, usage.output_tokens, details)
 
 
 def _can_be_echoed(items: list[_Item]) -> bool:

@@ -1,16 +1,16 @@
 """A model that is reached over HTTP, through either API."""
 
 import math
+from contextlib import suppress
 from dataclasses import replace
 
 from pydantic import ValidationError
 
 from stuart.events import Emit, Notice
 from stuart.llm import chat, responses
-from stuart.llm.api import Api, Json
+from stuart.llm.api import Api, Json, ServerReply
 from stuart.llm.messages import Reply, Request, request_tokens
-from stuart.llm.presets import Endpoint
-from stuart.llm.prices import cost_of
+from stuart.llm.presets import ANY_MODEL, Endpoint
 from stuart.llm.transport import Rejected, Transport
 from stuart.settings import Settings
 
@@ -55,7 +55,7 @@ class ServedModel:
             place = ".".join(map(str, problem["loc"]))
             raise self._transport.not_a_reply(f"{place}: {problem['msg']}") from None
         self._warn_of_truncation(request, answer.reply)
-        return replace(answer.reply, cost=cost_of(answer, model, self._endpoint))
+        return replace(answer.reply, cost=_cost(answer, model, self._endpoint))
 
     def _post(self, body: Json, role: str) -> Json:
         """Send the body. If the model refuses an optional field, send it again without."""
@@ -97,3 +97,24 @@ class ServedModel:
                     f"of about {sent:,} tokens. {self._more_context}"
                 )
             )
+
+
+def _cost(answer: ServerReply, model: str, endpoint: Endpoint) -> float | None:
+    """The server's own figure, or else one from the prices that ship with genai-prices."""
+    reply = answer.reply
+    if reply.cost is not None:
+        return reply.cost
+    if endpoint.preset.local or model == ANY_MODEL or reply.prompt_tokens is None:
+        return None
+    from genai_prices import Usage, calc_price
+
+    usage = Usage(
+        input_tokens=reply.prompt_tokens,
+        cache_read_tokens=answer.cached_tokens,
+        output_tokens=reply.completion_tokens or 0,
+    )
+    # Behind a proxy, the price is taken to be that of the model's maker.
+    for provider in (endpoint.url, None):
+        with suppress(LookupError):
+            return float(calc_price(usage, model, provider_api_url=provider).total_price)
+    return None

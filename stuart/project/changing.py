@@ -41,8 +41,8 @@ class ChangingCommands(ProjectBase):
     ) -> stuart.AskResult:
         """Turn a request into tested code. `model` is a model's name, or an object of your own."""
         from stuart.agent import pipeline
-        from stuart.agent.models import choose_model
         from stuart.agent.options import AskOptions
+        from stuart.llm.connect import choose_model
         from stuart.settings import model_flags
 
         if isinstance(with_names, str) or isinstance(checks, str):

@@ -11,7 +11,7 @@ from stuart.records.tree import Target
 from stuart.workspace.workspace import Workspace
 
 
-class Sight(Enum):
+class Visibility(Enum):
     """How much of a file may be shown."""
 
     ALL = auto()
@@ -21,15 +21,17 @@ class Sight(Enum):
 
 @dataclass(frozen=True)
 class ToolContext:
-    """`sight` is asked about paths. `vet` may refuse an edit before it is applied. A text longer
-    than `page_chars` is shown in parts.
+    """The first argument of every tool.
+
+    `visibility` says how much of a path may be shown. `check_edit` may refuse an edit before it is
+    applied. A text longer than `page_chars` is shown in parts.
     """
 
     workspace: Workspace
     allow_test_changes: bool = False
     allow_install: Callable[[str], bool] = never
-    sight: Callable[[str], Sight] = lambda path: Sight.ALL
-    vet: Callable[[Edit], None] = lambda edit: None
+    visibility: Callable[[str], Visibility] = lambda path: Visibility.ALL
+    check_edit: Callable[[Edit], None] = lambda edit: None
     page_chars: int = 24_000
 
     def locate(self, name: str) -> Target:

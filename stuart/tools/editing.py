@@ -1,4 +1,4 @@
-"""Tools that change the draft. The rewriting is imported only when one is called."""
+"""Tools that change the draft. Each imports its edit on first use, for a quick start."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ from stuart.edit.edit import Edit
 from stuart.errors import Refused
 from stuart.records.tree import Tree
 from stuart.results import Result
-from stuart.tools.context import Sight, ToolContext
+from stuart.tools.context import ToolContext, Visibility
 from stuart.tools.reading import Name
 
 
@@ -33,7 +33,7 @@ def put(
 
     # A refused put quotes the decorators that it would drop.
     if module := context.workspace.tree.find(target.partition(":")[0]):
-        _require_sight(context, module.path)
+        _require_visible(context, module.path)
     return _edit(context, lambda tree: put(tree, context.workspace.index, target, source))
 
 
@@ -47,7 +47,7 @@ def patch(
     from stuart.edit.patch import patch
 
     # A refused patch quotes the nearest lines.
-    _require_sight(context, context.locate(name).path)
+    _require_visible(context, context.locate(name).path)
     return _edit(context, lambda tree: patch(tree, context.workspace.index, name, old, new))
 
 
@@ -98,8 +98,8 @@ def add_dependency(
     return _edit(context, lambda tree: add(workspace.layout, workspace.settings, tree, requirement))
 
 
-def _require_sight(context: ToolContext, path: str) -> None:
-    if context.sight(path) is not Sight.ALL:
+def _require_visible(context: ToolContext, path: str) -> None:
+    if context.visibility(path) is not Visibility.ALL:
         raise Refused(f"Your role may not read or change {path}. Edit another module.")
 
 
@@ -110,7 +110,7 @@ def _edit(context: ToolContext, make: Callable[[Tree], Edit]) -> EditResult:
     with workspace.writing():
         before = workspace.tree
         edit = make(before)
-        context.vet(edit)
+        context.check_edit(edit)
         advice = advise(before, before.changed(edit.changes), workspace.index, edit)
         workspace.apply(edit)
     return EditResult(

@@ -11,11 +11,11 @@ from stuart.records.tree import Target, Tree
 
 MAX_NAMES = 60
 _FEW = 20
-_PERIPHERY = re.compile(r"(^|/)(tests?|docs?|examples?|benchmarks?|\.[^/]*)/")
+_NOT_SOURCE = re.compile(r"(^|/)(tests?|docs?|examples?|benchmarks?|\.[^/]*)/")
 
 
 def folder_names(tree: Tree, folder: str = "") -> list[tuple[str, int]]:
-    """Modules, files and closed folders under a folder, each with the files that it stands for.
+    """Modules, files and closed folders under a folder, each with its number of files.
 
     Folders are opened, the source before tests, docs and data, while the list stays short.
     """
@@ -32,7 +32,7 @@ def _next_to_open(listing: dict[str, list[str]]) -> str | None:
         name: len(_children(paths, name)) for name, paths in listing.items() if name.endswith("/")
     }
     room = {
-        name: MAX_NAMES if _has_python(listing[name]) and not _PERIPHERY.search(name) else _FEW
+        name: MAX_NAMES if _has_python(listing[name]) and not _NOT_SOURCE.search(name) else _FEW
         for name in sizes
     }
     return min(
@@ -61,14 +61,15 @@ def record_names(tree: Tree, target: Target) -> Iterator[tuple[str, str]]:
         yield target.name, Kind.FILE
         return
     positions = module.extent(target.position) if target.position else range(1, len(module.records))
-    shown = [at for at in positions if module.records[at].kind is not Kind.IMPORT]
+    shown = [position for position in positions if module.records[position].kind is not Kind.IMPORT]
     depth = module.records[target.position].depth + 1 if target.position else 0
     is_long = len(shown) > MAX_NAMES
-    members = Counter(module.parent(at) for at in shown) if is_long else Counter()
-    for at in shown:
-        record = module.records[at]
+    members = Counter(module.parent(position) for position in shown) if is_long else Counter()
+    for position in shown:
+        record = module.records[position]
         if not is_long or record.depth <= depth:
-            closed = f", {members[at]} members" if record.depth == depth and members[at] else ""
+            count = members[position] if record.depth == depth else 0
+            closed = f", {count} members" if count else ""
             yield tree.name_of(module.path, record.name), f"{record.kind}{closed}"
 
 
@@ -90,7 +91,7 @@ def stubs(target: Target) -> str:
         return f"# {target.path}: a file of {len(module.data):,} bytes\n"
     whole = range(len(module.records))
     positions = whole if target.position is None else module.extent(target.position)
-    records = (module.records[at] for at in positions)
+    records = (module.records[position] for position in positions)
     kept = (stub(record) for record in records if record.kind is not Kind.STATEMENT)
     return "".join(text.rstrip() + "\n" for text in kept if text.strip())
 

@@ -11,7 +11,7 @@ from stuart.records.model import Kind, Mode, Module
 from stuart.records.signature import shorten
 from stuart.records.tree import Target, Tree
 from stuart.results import NOT_IN_JSON, Result
-from stuart.tools.context import Sight, ToolContext
+from stuart.tools.context import ToolContext, Visibility
 from stuart.tools.outline import folder_names, parts, record_names, stubs
 from stuart.wording import counted
 
@@ -45,7 +45,7 @@ class ShowResult(Result):
 
 @dataclass(frozen=True, kw_only=True)
 class RefsResult(Result):
-    """`likely` are those of the others that could not be proved."""
+    """`likely` are the names in `uses` and `used_by` whose link could not be proved."""
 
     name: str
     uses: list[str]
@@ -87,10 +87,10 @@ def search(
         raise Refused(f"The limit must be from 1 to {MAX_RESULTS}.")
     workspace = context.workspace
     hits = [
-        hit._replace(signature="") if context.sight(hit.path) is Sight.NAMES else hit
+        hit._replace(signature="") if context.visibility(hit.path) is Visibility.NAMES else hit
         for hit in workspace.index.search(workspace.tree, query, limit, regex)
         # Whether a pattern matches would tell a role what it may not read.
-        if not regex or context.sight(hit.path) is Sight.ALL
+        if not regex or context.visibility(hit.path) is Visibility.ALL
     ]
     lines = list(map(hit_line, hits))
     if regex:
@@ -107,12 +107,12 @@ def show(
 ) -> ShowResult:
     """Read a record, a class with its methods, a module or a file."""
     target = context.locate(name)
-    if (sight := context.sight(target.path)) is Sight.NAMES:
+    if (visibility := context.visibility(target.path)) is Visibility.NAMES:
         raise Refused(f"Your role may not read {target.path}. Go by the task and the failures.")
-    is_hidden = detail == "source" and sight is Sight.SIGNATURES
+    is_hidden = detail == "source" and visibility is Visibility.SIGNATURES
     is_stub = is_hidden or detail == "signature"
     source = stubs(target) if is_stub else target.source
-    text = paged(_described(target) if source is None else source, context.page_chars, part)
+    text = paged(_describe_non_text(target) if source is None else source, context.page_chars, part)
     return ShowResult(
         text=f"# Your role sees only the signatures here.\n{text}" if is_hidden else text,
         name=target.name,
@@ -185,7 +185,7 @@ def _folder_named(files: Tree, name: str) -> str | None:
     return None
 
 
-def _described(target: Target) -> str:
+def _describe_non_text(target: Target) -> str:
     file = target.file
     if not isinstance(file, Module) and file.mode is Mode.LINK:
         return f"{file.path} is a link to {file.data.decode(errors='replace')}\n"

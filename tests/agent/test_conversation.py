@@ -3,7 +3,7 @@ import json
 import pytest
 
 from stuart.agent.conversation import Turn, converse
-from stuart.agent.plan import done
+from stuart.agent.decisions import done
 from stuart.agent.usage import Meter
 from stuart.events import ignore
 from stuart.function_tool import Tool
@@ -19,7 +19,7 @@ def look(_, padding: str = ""):
 
 
 def requests_of(*replies, backend="compatible"):
-    turn = Turn("coder", "You write code.", [Tool(look, read_only=True)], [Tool(done)])
+    turn = Turn("coder", [Tool(look, read_only=True)], [Tool(done)], prompt="You write code.")
     with served(*replies, DONE, backend=backend) as server:
         assert converse(
             turn, Meter(server.model, 9, 10**6, 1), ignore, context_tokens=3500, steps=9

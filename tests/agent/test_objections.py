@@ -1,6 +1,6 @@
 import pytest
 
-from stuart.agent.objections import assertless
+from stuart.agent.objections import assertless_tests
 from tests.support.trees import tree_of
 
 SMOKE = "def test_runs():\n    print(1)\n"
@@ -19,4 +19,4 @@ CHECKING = "def test_runs():\n    assert print(1) is None\n"
 )
 def test_a_test_must_check_something_unless_it_never_did(before, after, is_refused):
     trees = (tree_of({"tests/test_a.py": text}) for text in (before, after))
-    assert (assertless(*trees) is not None) == is_refused
+    assert (assertless_tests(*trees) is not None) == is_refused

@@ -39,7 +39,7 @@ def test_an_ask_ends_in_one_commit_and_a_read_only_render(shop, backend):
 
     assert (ran.code, ran.json["status"]) == (0, "committed")
     assert roles(requests) == ["planner", "architect", "tester", "coder"]
-    assert ran.json["usage"]["prompt_tokens"] == sum(one.tokens for one in requests) < 6000
+    assert ran.json["usage"]["prompt_tokens"] == sum(request.tokens for request in requests) < 6000
     assert set(ran.json["usage"]["roles"]) == set(roles(requests))
     rendered = shop / "rendered/shop/cart.py"
     assert RIGHT in rendered.read_text()
@@ -283,7 +283,9 @@ def test_a_profile_overrides_a_prompt_and_the_strategy(shop, tmp_path):
 
 
 def test_a_small_project_works_in_3500_tokens_however_much_is_read(tmp_path, monkeypatch):
-    long_module = "".join(f"def step_{n}(x):\n    return x + {n}\n\n\n" for n in range(400))
+    long_module = "".join(
+        f"def step_{step}(x):\n    return x + {step}\n\n\n" for step in range(400)
+    )
     root = make_project(tmp_path, SHOP | {"shop/steps.py": long_module})
     monkeypatch.setenv("STUART_CONTEXT_TOKENS", "3500")
     reading = [[("show", {"name": "shop.steps", "part": part})] for part in range(1, 6)]

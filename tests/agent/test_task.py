@@ -158,7 +158,7 @@ def test_the_best_red_sample_is_kept(shop):
 def test_done_after_a_failed_edit_is_not_taken(shop):
     calls = [put(RIGHT)[0], ("put", {"target": "shop.cart", "source": "def ("}), DONE]
     ran, requests = ask(shop, script(coder=[calls, [DONE]]))
-    results = [one["content"] for one in requests[-1].body["messages"] if one["role"] == "tool"]
+    results = [sent["content"] for sent in requests[-1].body["messages"] if sent["role"] == "tool"]
     assert ran.json["status"] == "committed"
     assert [text.startswith("Refused") for text in results] == [False, True, True]
 

@@ -148,7 +148,7 @@ def test_there_must_be_problems_on_both_sides(tmp_path):
 
 
 def test_a_template_that_takes_all_memory_is_a_fault():
-    assert "MemoryError" in profiles.fault_in({"coder.j2": "{{ ask ~ 'a' * 2000000000 }}"})
+    assert "MemoryError" in profiles.problem_with({"coder.j2": "{{ ask ~ 'a' * 2000000000 }}"})
 
 
 def test_each_way_of_picking_a_parent(tmp_path):

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from stuart import Project
-from stuart.agent.plan import select, submit_plan
+from stuart.agent.decisions import select, submit_plan
 from stuart.function_tool import Tool
 from stuart.tools.registry import TOOLS
 from tests.support.projects import SHOP, make_project
@@ -11,8 +11,15 @@ from tests.support.projects import SHOP, make_project
 
 @pytest.fixture
 def project(tmp_path):
-    many = {f"shop/parts/p{a}/m{b}.py": f"N = {b}\n" for a in range(70) for b in range(3)}
-    long_file = {"notes.txt": "".join(f"line {n}\n" for n in range(9000)), "logo.png": b"\0\1"}
+    many = {
+        f"shop/parts/p{package}/m{module}.py": f"N = {module}\n"
+        for package in range(70)
+        for module in range(3)
+    }
+    long_file = {
+        "notes.txt": "".join(f"line {number}\n" for number in range(9000)),
+        "logo.png": b"\0\1",
+    }
     with Project.open(make_project(tmp_path, SHOP | many | long_file, in_git=False)) as project:
         yield project
 
@@ -20,7 +27,7 @@ def project(tmp_path):
 def test_every_argument_is_described_and_no_schema_has_a_reference():
     for tool in (*TOOLS.values(), Tool(submit_plan)):
         assert tool.description and "$" not in json.dumps(tool.schema)
-        assert all(one["description"] for one in tool.schema["properties"].values())
+        assert all(argument["description"] for argument in tool.schema["properties"].values())
     assert "title" in Tool(submit_plan).schema["properties"]["tasks"]["items"]["properties"]
 
 
@@ -56,7 +63,7 @@ def test_a_long_text_comes_in_parts_that_leave_nothing_out(project):
     texts = [project.call("show", name="notes.txt", part=part).text for part in range(1, 5)]
     assert "part=2" in texts[0] and texts[3].endswith("[Part 4 of 4.]\n")
     lines = [line for text in texts for line in text.splitlines() if line.startswith("line")]
-    assert lines == [f"line {n}" for n in range(9000)]
+    assert lines == [f"line {number}" for number in range(9000)]
     assert "not UTF-8 text" in project.call("show", name="logo.png").text
 
 

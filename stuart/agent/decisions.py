@@ -1,4 +1,4 @@
-"""What the roles decide, and the closing calls through which they say it."""
+"""What the roles decide, and the closing tools that they call to say it and end their turn."""
 
 from dataclasses import dataclass
 from typing import Annotated, Generic, Literal, TypeVar
@@ -23,7 +23,7 @@ class Task(BaseModel, frozen=True):
 
 
 @dataclass(frozen=True)
-class Selection:
+class CodeSelection:
     names: tuple[str, ...] = ()
     interface: str = ""
     outdated_tests: tuple[str, ...] = ()
@@ -37,7 +37,7 @@ class Ruling:
 
 @dataclass(frozen=True)
 class Decision(Result, Generic[T]):
-    """What a closing call returns. It ends the role's turn."""
+    """What a closing tool returns. It ends the role's turn."""
 
     value: T
 
@@ -63,9 +63,9 @@ def select(
     outdated_tests: Annotated[
         tuple[str, ...], "Existing tests that expect what the task changes. Default: none."
     ] = (),
-) -> Decision[Selection]:
+) -> Decision[CodeSelection]:
     """Hand the task on. This ends your turn."""
-    return Decision(Selection(tuple(names), interface, outdated_tests), text="Selected.")
+    return Decision(CodeSelection(tuple(names), interface, outdated_tests), text="Selected.")
 
 
 def done(_: object, summary: Annotated[str, "One line."] = "") -> Decision[str]:

@@ -2,7 +2,7 @@
 
 import pytest
 
-from stuart.agent.blinding import blinded
+from stuart.agent.tracebacks import without_hidden_source
 from stuart.gate.verdict import Finding, Verdict
 from tests.support.asking import DONE, patch, plan, put
 from tests.support.projects import SHOP, make_project
@@ -31,9 +31,9 @@ TOUCH = patch("shop.cart:total", "The sum", "Sum")
 )
 def test_a_tools_quotation_of_hidden_source_is_removed(output):
     verdict, tree = Verdict(False, findings=(Finding("check", output),)), tree_of(SHOP)
-    (finding,) = blinded(verdict, tree, lambda path: path == "shop/cart.py").findings
+    (finding,) = without_hidden_source(verdict, tree, lambda path: path == "shop/cart.py").findings
     assert "sum(prices)" not in finding.message and "TypeError" in finding.message
-    assert blinded(verdict, tree, lambda path: False) == verdict
+    assert without_hidden_source(verdict, tree, lambda path: False) == verdict
 
 
 def test_a_check_that_runs_a_test_does_not_show_it_to_the_coder(tmp_path):
