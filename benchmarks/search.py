@@ -38,7 +38,9 @@ def plain_bm25(tree: Tree) -> Finder:
     connection.execute("CREATE VIRTUAL TABLE records USING fts5(name UNINDEXED, source)")
     for file in tree.files():
         if isinstance(file, Module):
-            rows = [(tree.name_of(file.path, one.name), one.source) for one in file.records]
+            rows = [
+                (tree.name_of(file.path, record.name), record.source) for record in file.records
+            ]
             connection.executemany("INSERT INTO records VALUES (?, ?)", rows)
 
     def find(ask: str) -> list[str]:

@@ -10,6 +10,8 @@ from stuart.analysis.names import BLOCKS, is_type_checking
 from stuart.analysis.scopes import Definition, Import
 from stuart.records.tree import Tree, dotted_name
 
+NodeTest = Callable[[ast.AST], bool]
+
 
 class Imported(NamedTuple):
     """One name of an import. `origin` is the module after `from`, or empty."""
@@ -53,6 +55,11 @@ class ImportSite(NamedTuple):
     node: Import
     alias: ast.alias
 
+    @property
+    def position(self) -> tuple[int, int]:
+        """The line and column, which identify the site in any parse of the same text."""
+        return self.alias.lineno, self.alias.col_offset
+
 
 class ModuleLocation(NamedTuple):
     """A module's file, and the folders in which its submodules may lie.
@@ -73,10 +80,7 @@ def read_import(node: Import, alias: ast.alias, path: str = "") -> Imported:
 
 
 def import_sites(
-    path: str,
-    nodes: Iterable[ast.AST],
-    nested: bool = False,
-    skip: Callable[[ast.AST], bool] | None = None,
+    path: str, nodes: Iterable[ast.AST], nested: bool = False, skip: NodeTest | None = None
 ) -> Iterator[ImportSite]:
     """The imports among statements, in order; with `nested`, also in functions and classes."""
     pending = [(node, False) for node in nodes][::-1]

@@ -4,6 +4,7 @@ import ast
 import posixpath
 from collections import deque
 from collections.abc import Iterator
+from functools import cache
 
 from stuart.analysis.imports import Imported, ImportSite, find_module, import_sites
 from stuart.analysis.names import bound_names, exported, is_main_guard
@@ -12,23 +13,18 @@ from stuart.records.tree import Tree
 
 
 class Modules:
-    """Parses each module at most once."""
+    """Answers questions about a tree's imports, and parses each module at most once."""
 
     def __init__(self, tree: Tree) -> None:
         self.tree = tree
-        self._syntax: dict[str, ast.Module] = {}
-        self._sites: dict[tuple[str, bool], list[ImportSite]] = {}
+        self.syntax, self.sites = cache(self._parse), cache(self._find_sites)
 
-    def syntax(self, path: str) -> ast.Module:
-        if path not in self._syntax:
-            module = self.tree.module(path)
-            self._syntax[path] = parse(module.text if module else "")
-        return self._syntax[path]
+    def _parse(self, path: str) -> ast.Module:
+        module = self.tree.module(path)
+        return parse(module.text if module else "")
 
-    def sites(self, path: str, nested: bool = False) -> list[ImportSite]:
-        if (path, nested) not in self._sites:
-            self._sites[path, nested] = list(import_sites(path, self.syntax(path).body, nested))
-        return self._sites[path, nested]
+    def _find_sites(self, path: str, nested: bool = False) -> list[ImportSite]:
+        return list(import_sites(path, self.syntax(path).body, nested))
 
     def imports(self, path: str, nested: bool = False) -> list[Imported]:
         return [site.imported for site in self.sites(path, nested)]
@@ -44,7 +40,7 @@ class Modules:
         return (dotted and find_module(self.tree, importer, dotted).path) or None
 
     def provider(self, importer: str, imported: Imported) -> str | None:
-        """The module that must have run for an import to succeed."""
+        """The project's module that an import takes its name from, if any."""
         return self.path_of(importer, imported.dotted) or self.path_of(importer, imported.origin)
 
     def loaded_by(self, path: str) -> Iterator[str]:

@@ -82,16 +82,17 @@ def is_main_guard(node: ast.AST) -> bool:
 
 
 def is_docstring(node: ast.AST) -> bool:
-    return isinstance(node, ast.Expr) and isinstance(_constant(node), str)
+    return isinstance(_constant(node), str)
 
 
 def is_filler(node: ast.AST) -> bool:
     """Whether a statement is `pass` or `...`."""
-    return isinstance(node, ast.Pass) or (isinstance(node, ast.Expr) and _constant(node) is ...)
+    return isinstance(node, ast.Pass) or _constant(node) is ...
 
 
-def _constant(node: ast.Expr) -> object:
-    return node.value.value if isinstance(node.value, ast.Constant) else None
+def _constant(node: ast.AST) -> object:
+    value = node.value if isinstance(node, ast.Expr) else None
+    return value.value if isinstance(value, ast.Constant) else None
 
 
 def exported(tree: ast.Module) -> list[ast.Constant]:

@@ -27,14 +27,14 @@ def parse_exactly(code: str) -> ast.Module:
     """The tree of code with plain line ends. Every failure is a SyntaxError."""
     try:
         if is_safe_for_libcst(code):
-            return _Disguise(code).tree()
+            return _ExactParser(code).tree()
     # While a RecursionError unwinds, libcst looks up positions that it never recorded.
     except (cst.ParserSyntaxError, cst.CSTValidationError, RecursionError, KeyError):
         pass
     raise SyntaxError("libcst cannot read the code")
 
 
-class _Disguise(ast.NodeTransformer):
+class _ExactParser(ast.NodeTransformer):
     """Works on bytes, because `ast` counts columns in them."""
 
     def __init__(self, code: str) -> None:
@@ -46,17 +46,14 @@ class _Disguise(ast.NodeTransformer):
         self._ranges = wrapper.resolve(metadata.PositionProvider)
 
     def tree(self) -> ast.Module:
-        # Outer nodes come first, so that inner ones can write over what those leave.
-        for node in sorted(
-            self._ranges, key=lambda node: (self._span(node)[0], -self._span(node)[1])
-        ):
+        # Reversed, outer nodes come first, so that inner ones can write over what those leave.
+        for node in reversed(list(self._ranges)):
             start, end = self._span(node)
-            if isinstance(node, _Interpolated | cst.ConcatenatedString) and self._is_left(start):
-                # `f"a{x}b"` becomes the set `{0 ,x  }`.
-                if isinstance(node, _Interpolated) or node.evaluated_value is None:
-                    self._older[start:end] = (
-                        b"{0" + _blanked(self._code[start + 2 : end - 1]) + b"}"
-                    )
+            is_joined = isinstance(node, cst.ConcatenatedString) and node.evaluated_value is None
+            if is_joined or isinstance(node, _Interpolated):
+                # `f"a{x}b"` becomes the set `{0 ,x  }`, unless it is a part of a longer string.
+                if self._older[start] == self._code[start]:
+                    self._older[start:end] = b"{0%b}" % _blanked(self._code[start + 2 : end - 1])
             elif isinstance(node, _Field):
                 first, last = self._span(node.expression)
                 self._older[start], self._older[first:last] = ord(","), self._code[first:last]
@@ -90,10 +87,6 @@ class _Disguise(ast.NodeTransformer):
             expressions.append(self.visit(vars(parse(text.decode()).body[0])["value"]))
         vars(parameter).update(name=node.param.name.value, expressions=expressions)
         return parameter
-
-    def _is_left(self, start: int) -> bool:
-        """Whether a string has not been overwritten as a part of a longer one."""
-        return self._older[start] == self._code[start]
 
     def _span(self, node: cst.CSTNode) -> tuple[int, int]:
         start, end = (

@@ -7,7 +7,7 @@ import ast
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
-from enum import IntEnum
+from enum import Enum
 from typing import Any
 
 from stuart.records.kinds import last_name
@@ -22,7 +22,7 @@ _LEAF_FIELDS = {"ctx", "op", "ops", "type_comment", "conversion", "is_async", "a
 _CHILD_FIELDS: dict[type, list[str]] = {}
 
 
-class Depth(IntEnum):
+class Depth(Enum):
     """How much to read: no bodies, class bodies, or also function bodies and quoted annotations."""
 
     TOP = 0
@@ -32,7 +32,7 @@ class Depth(IntEnum):
 
 @dataclass(slots=True)
 class Binding:
-    """The node that binds a name, and the assignment, import or parameter that says what to."""
+    """The node that binds a name. `source` is its assignment, import or parameter, if any."""
 
     node: Any
     source: Any = None
@@ -67,14 +67,17 @@ class Scope:
 
     __slots__ = ("node", "parent", "outer", "is_class", "bindings", "globals", "nonlocals")
 
-    def __init__(self, node: Any = None, parent: "Scope | None" = None) -> None:
-        self.node, self.parent, self.is_class = node, parent, type(node) is ast.ClassDef
-        self.outer: tuple[Scope, ...] = (parent, *parent.outer) if parent else ()
-        if parent and (parent.is_class or parent.outer and parent.outer[0].is_class):
-            self.outer = tuple([scope for scope in self.outer if not scope.is_class])
+    def __init__(self, node: Any, parent: "Scope | None", outer: tuple["Scope", ...]) -> None:
+        self.node, self.parent, self.outer = node, parent, outer
+        self.is_class = type(node) is ast.ClassDef
         self.bindings: dict[str, list[Binding]] = {}
         self.globals: tuple[str, ...] = ()
         self.nonlocals: tuple[str, ...] = ()
+
+    def nested(self, node: ast.AST, parent: "Scope") -> "Scope":
+        """The scope of a body inside this one. It does not see the names of any class."""
+        outer = [scope for scope in (self, *self.outer) if not scope.is_class]
+        return Scope(node, parent, tuple(outer))
 
     def binder(self, name: str, use: ast.AST | None = None) -> "Scope":
         """The scope whose binding a name means here: the module, if no other binds it.
@@ -85,12 +88,10 @@ class Scope:
         for outer in self.outer:
             if name in scope.globals:
                 break
-            if name in scope.bindings:
-                if not (use and scope.is_class) or any(
-                    binding.precedes(use) for binding in scope.bindings[name]
-                ):
-                    return scope
-                break
+            if bindings := scope.bindings.get(name):
+                if use and scope.is_class and not any(bound.precedes(use) for bound in bindings):
+                    break
+                return scope
             scope = outer
         return self.outer[-1] if self.outer else self
 
@@ -123,7 +124,7 @@ def analyse(
     nodes: Iterable[ast.AST], depth: Depth = Depth.ALL, annotations: bool = True
 ) -> tuple[Scope, list[Region]]:
     """The scope of some statements, taken as a module, and all their regions, outermost first."""
-    module, walker = Scope(), _ScopeWalker(depth, annotations)
+    module, walker = Scope(None, None, ()), _ScopeWalker(depth, annotations)
     walker.queue_statements(module, nodes)
     return module, [walker.walk(*job) for job in walker.jobs]
 
@@ -244,9 +245,8 @@ class _ScopeWalker:
         parameters, around = getattr(node, "type_params", None), self._scope
         if not parameters:
             return around
-        scope = Scope(None, around)
         # Unlike a method's body, its type parameters and annotations see the names of its class.
-        scope.outer = (around, *around.outer)
+        scope = Scope(None, around, (around, *around.outer))
         scope.bindings = {parameter.name: [Binding(parameter)] for parameter in parameters}
         self._read_in(scope, parameters)
         return scope
@@ -260,13 +260,10 @@ class _ScopeWalker:
             annotations = [parameter.annotation for parameter in parameters]
             self._annotate(around, [*annotations, node.returns])
         if self._reads_all:
-            inner = Scope(node, around)
-            inner.parent = self._scope
+            inner, starred = around.nested(node, self._scope), (node.args.vararg, node.args.kwarg)
             for parameter in parameters:
-                is_starred = parameter is node.args.vararg or parameter is node.args.kwarg
-                inner.bindings[parameter.arg] = [
-                    Binding(parameter, None if is_starred else parameter)
-                ]
+                source = None if parameter in starred else parameter
+                inner.bindings[parameter.arg] = [Binding(parameter, source)]
             self._read_in(inner, [node.body] if isinstance(node, ast.Lambda) else node.body)
 
     def _class(self, node: ast.ClassDef) -> None:
@@ -275,15 +272,14 @@ class _ScopeWalker:
         self._stack += node.decorator_list
         self._read_in(around, [*node.bases, *node.keywords])
         if self._depth is not Depth.TOP:
-            inner = Scope(node, around)
-            inner.parent = self._scope
-            self.queue_statements(inner, node.body)
+            self.queue_statements(around.nested(node, self._scope), node.body)
 
     def _comprehension(self, node: Any) -> None:
         first, *others = node.generators
         results = [node.key, node.value] if isinstance(node, ast.DictComp) else [node.elt]
         self._stack.append(first.iter)
-        self._read_in(Scope(node, self._scope), [first.target, *first.ifs, *others, *results])
+        inner = self._scope.nested(node, self._scope)
+        self._read_in(inner, [first.target, *first.ifs, *others, *results])
 
     def _capture(self, node: ast.AST) -> None:
         """`except ... as name`, and the names that a `case` pattern binds."""

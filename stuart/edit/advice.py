@@ -1,4 +1,4 @@
-"""What an edit leaves to be done next. Only the edited modules and their callers are read."""
+"""Notes on what an edit has broken. Only the edited modules and their callers are read."""
 
 import ast
 from collections import defaultdict
@@ -10,8 +10,7 @@ from stuart.edit.edit import Edit
 from stuart.edit.rewrite.text import syntax_of
 from stuart.index.index import Index
 from stuart.records.changes import pair_records
-from stuart.records.kinds import last_name
-from stuart.records.lint import is_surely_no_worse, undefined_names
+from stuart.records.lint import is_surely_no_worse, newly_undefined
 from stuart.records.model import Kind, Module, Record
 from stuart.records.signature import Parameters, parameters
 from stuart.records.tree import Tree, dotted_name
@@ -22,7 +21,7 @@ MAX_CALLING_MODULES = 25
 
 
 def advise(before: Tree, after: Tree, index: Index, edit: Edit) -> list[str]:
-    """Newly undefined names, calls that no longer fit, and uses of what the edit took away."""
+    """Notes on newly undefined names, calls that no longer fit, and uses of removed records."""
     notes: list[str] = []
     for note in _notes(before, after, index, edit):
         if note not in notes:
@@ -43,41 +42,40 @@ def _notes(before: Tree, after: Tree, index: Index, edit: Edit) -> Iterator[str]
             continue
         for was, now in pair_records(old.records, module.records):
             if was and now and was.source != now.source:
-                yield from _misfits(after, index, module, was, now)
+                yield from _bad_calls(after, index, module, was, now)
             elif was and not now and not was.is_nameless:
-                yield from _orphans(before, after, index, path, was)
+                yield from _stale_uses(before, after, index, path, was)
 
 
 def _undefined(tree: Tree, index: Index, old: Module | None, module: Module) -> Iterator[str]:
-    missing = undefined_names(module)
-    known = {one.name for one in undefined_names(old)} if old and missing else set()
-    for name, line in missing:
+    known = set()
+    for name, line in newly_undefined(old, module):
         if name not in known:
             known.add(name)
             user = module.records[module.position_at(line) or 0].name
             own = f"from {dotted_name(module.path)} import "
-            fixes = [one for one in index.imports_for(tree, name) if not one.startswith(own)]
-            fix = " or ".join(f"`{one}`" for one in fixes[:2])
+            fixes = [fix for fix in index.imports_for(tree, name) if not fix.startswith(own)]
+            choices = " or ".join(f"`{fix}`" for fix in fixes[:2])
             yield (
                 f"Undefined name `{name}` in {tree.name_of(module.path, user)} (line {line}). "
-                + (f"Add {fix}." if fix else "Define it or import it.")
+                + (f"Add {choices}." if fixes else "Define it or import it.")
             )
 
 
-def _orphans(before: Tree, after: Tree, index: Index, path: str, gone: Record) -> Iterator[str]:
-    if index.resolve(after, path, gone.qualname):
+def _stale_uses(before: Tree, after: Tree, index: Index, path: str, old: Record) -> Iterator[str]:
+    if index.resolve(after, path, old.qualname):
         return
-    name = before.name_of(path, gone.name)
+    name = before.name_of(path, old.name)
     users = [
         use.name
         for use in index.used_by(before, name)
-        if not use.likely and gone.short_name in getattr(after.find(use.name), "source", "")
+        if not use.likely and old.short_name in getattr(after.find(use.name), "source", "")
     ]
     if users:
         yield f"{name} is gone, but is still used by {listed(users)}."
 
 
-def _misfits(tree: Tree, index: Index, module: Module, was: Record, now: Record) -> Iterator[str]:
+def _bad_calls(tree: Tree, index: Index, module: Module, was: Record, now: Record) -> Iterator[str]:
     is_repeated = f"{now.qualname}#2" in module.positions
     old, new = (None, None) if is_repeated else (parameters(was), parameters(now))
     if old is None or new is None or _accepts_all_of(new, old):
@@ -95,15 +93,16 @@ def _misfits(tree: Tree, index: Index, module: Module, was: Record, now: Record)
         if not (found and isinstance(found.file, Module)):
             continue
         for user, call in _calls(found.file, callers[place]):
-            own_receiver = _passes_receiver(tree, index, found.path, call, now, name, owner)
+            dotted = dotted_text(call.func)
+            meant = index.resolve(tree, found.path, dotted) if dotted else None
+            own_receiver = _passes_receiver(call, meant, now, name, owner)
             if own_receiver is None:
                 continue
-            cause = _misfit(new, call, own_receiver)
-            if cause and not _misfit(old, call, own_receiver):
+            cause = _call_problem(new, call, own_receiver)
+            if cause and not _call_problem(old, call, own_receiver):
                 verb = "may not fit" if callers[place][user] else "no longer fits"
-                yield (
-                    f"The call in {place}:{user} (line {call.lineno}) {verb} {name}, which {cause}."
-                )
+                where = f"{place}:{user} (line {call.lineno})"
+                yield f"The call in {where} {verb} {name}, which {cause}."
     if len(callers) > MAX_CALLING_MODULES:
         left = len(callers) - MAX_CALLING_MODULES
         yield f"{left} more modules use {name} and were not checked. List them with refs."
@@ -124,25 +123,17 @@ def _accepts_all_of(new: Parameters, old: Parameters) -> bool:
 
 def _calls(module: Module, users: dict[str, bool]) -> Iterator[tuple[str, ast.Call]]:
     calls = [node for node in ast.walk(syntax_of(module.text)) if isinstance(node, ast.Call)]
-    for call in sorted(calls, key=lambda one: one.lineno):
+    for call in sorted(calls, key=lambda call: call.lineno):
         user = module.records[module.position_at(call.lineno) or 0].name
         if user in users:
             yield user, call
 
 
 def _passes_receiver(
-    tree: Tree,
-    index: Index,
-    path: str,
-    call: ast.Call,
-    callee: Record,
-    name: str,
-    owner: str | None,
+    call: ast.Call, meant: str | None, callee: Record, name: str, owner: str | None
 ) -> bool | None:
-    """Whether a call gives `self` itself, as `Cart.add(cart)` does; None if it calls another."""
-    dotted = dotted_text(call.func)
+    """Whether a call passes `self`, as `Cart.add(cart)` does; None if it calls something else."""
     is_member = isinstance(call.func, ast.Attribute) and call.func.attr == callee.short_name
-    meant = index.resolve(tree, path, dotted) if dotted else None
     if meant == name:
         return bool(callee.depth) and "@classmethod" not in callee.source
     if meant:
@@ -150,11 +141,11 @@ def _passes_receiver(
     if callee.depth:
         return False if is_member and callee.kind is Kind.FUNCTION else None
     # A name that the module does not bind was imported inside the caller.
-    is_own = isinstance(call.func, ast.Name) and last_name(call.func) == callee.short_name
+    is_own = isinstance(call.func, ast.Name) and call.func.id == callee.short_name
     return False if is_own else None
 
 
-def _misfit(accepted: Parameters, call: ast.Call, own_receiver: bool) -> str | None:
+def _call_problem(accepted: Parameters, call: ast.Call, own_receiver: bool) -> str | None:
     count = sum(not isinstance(argument, ast.Starred) for argument in call.args)
     keywords = [keyword.arg for keyword in call.keywords if keyword.arg]
     unpacks = count < len(call.args) or len(keywords) < len(call.keywords)

@@ -66,5 +66,6 @@ def renamed_records(tree: Tree, old: str, new: str) -> dict[str, str]:
 def refactored(
     changes: Changes, summary: str, renames: dict[str, str], warnings: Sequence[str]
 ) -> Edit:
+    """The edit of a rename or a move."""
     files = counted(len(changes), "file")
     return Edit(changes, f"{summary} ({files})", tuple(renames.values()), renames, tuple(warnings))

@@ -34,13 +34,13 @@ def move(tree: Tree, index: Index, name: str, module: str) -> Edit:
         (editable_module(found), {}) if found else new_module(tree, module_path_for(tree, place))
     )
     plan = DefinitionMove(Modules(tree), index, source, destination, record.qualname)
-    uses = MovedUses(tree, index, subject, destination.path, plan.stays)
+    uses = MovedUses(tree, index, subject, plan)
     uses.run()
     redirected = tree.changed({**packages, destination.path: destination, **uses.changes()})
-    after = plan.made(redirected, uses.imports)
+    after = plan.apply(redirected, uses.imports)
     changes = {path: after.get(path) for path in tree.differences(after)}
     renames: dict[str, str] = {}
-    for word in [record.qualname, *plan.along]:
+    for word in [record.qualname, *plan.also_moved]:
         old, new = tree.name_of(source.path, word), after.name_of(destination.path, word)
         renames |= renamed_records(tree, old, new)
     moved = f"Moved {target.name.partition('#')[0]} to {after.name_of(destination.path)}"

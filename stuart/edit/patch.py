@@ -3,7 +3,7 @@
 from stuart.edit.edit import Edit, edit_of
 from stuart.edit.put_file import text_file
 from stuart.edit.rewrite.guards import refuse_elision
-from stuart.edit.rewrite.replacing import Absent, Patcher
+from stuart.edit.rewrite.replacing import OldTextMissing, Patcher
 from stuart.edit.rewrite.snippet import ESCAPED_LINE_ENDS
 from stuart.edit.rewrite.text import SourceText, rewritten
 from stuart.errors import Refused
@@ -33,11 +33,11 @@ def _patched_module(target: Target, module: Module, old: str, new: str) -> Modul
     source = target.source or ""
     start = SourceText(module.text).offset(target.line)
     rest = module.text[start + len(source) :]
-    if _runs_over(source, rest, old, new):
+    if _is_already_appended(source, rest, old, new):
         return module
     try:
         patched = Patcher(target.name, source, target.line, module.line_end, True).patched(old, new)
-    except Absent:
+    except OldTextMissing:
         _refuse_elsewhere(target, module, with_line_ends(old))
         raise
     refuse_elision(target.name, source, patched)
@@ -61,15 +61,15 @@ def _refuse_elsewhere(target: Target, module: Module, old: str) -> None:
         )
 
 
-def _runs_over(source: str, rest: str, old: str, new: str) -> bool:
-    """Whether the patch has been made, and what it added became the records that follow."""
+def _is_already_appended(source: str, rest: str, old: str, new: str) -> bool:
+    """Whether the patch was made before, and the code that it added now follows the record."""
     source, rest, old, new = map(with_line_ends, (source, rest[: 2 * len(new)], old, new))
     start = (source + rest).find(new)
     return old in new and 0 <= start < len(source) < start + len(new.rstrip())
 
 
 def _patched_blob(blob: Blob, old: str, new: str) -> tuple[File, str | None]:
-    """The patched file, and why it is still kept whole if it is Python."""
+    """The patched file and, if it is Python that still does not parse, the cause."""
     is_python = blob.path.endswith(".py") and blob.mode is not Mode.LINK
     # Whatever a module's encoding is, the bytes that are not ASCII pass through as they are.
     is_raw = blob.text is None and is_python and new.isascii()

@@ -1,4 +1,4 @@
-"""Where new files may go."""
+"""Check and choose the paths of new files."""
 
 import keyword
 import re
@@ -76,11 +76,10 @@ def module_path_for(tree: Tree, name: str) -> str:
         top not in _LOOSE_FOLDERS | {"conftest", "setup", "src"}
         and not top.startswith("test_")
         and not _has_folder(tree, top)
-        and any(path.startswith("src/") and path.endswith(".py") for path in tree.stamps)
+        and _has_folder(tree, "src", ".py")
     )
     stem = f"src/{stem}" if in_src else stem
-    is_package = any(p.startswith(f"{stem}/") and p.endswith(".py") for p in tree.stamps)
-    return f"{stem}/__init__.py" if is_package else f"{stem}.py"
+    return f"{stem}/__init__.py" if _has_folder(tree, stem, ".py") else f"{stem}.py"
 
 
 def new_module(tree: Tree, path: str) -> tuple[Module, dict[str, File | None]]:
@@ -101,16 +100,16 @@ def new_module(tree: Tree, path: str) -> tuple[Module, dict[str, File | None]]:
             continue
         elif not in_package and name in _LOOSE_FOLDERS:
             break
-        elif not any(p.startswith(f"{folder}/") and p.endswith(".py") for p in tree.stamps):
+        elif not _has_folder(tree, folder, ".py"):
             packages[marker], in_package = empty_module(marker), True
     return empty_module(path), packages
 
 
-def _has_folder(tree: Tree, folder: str) -> bool:
-    return any(path.startswith(f"{folder}/") for path in tree.stamps)
+def _has_folder(tree: Tree, folder: str, suffix: str = "") -> bool:
+    return any(path.startswith(f"{folder}/") and path.endswith(suffix) for path in tree.stamps)
 
 
 def own_packages(tree: Tree, path: str) -> IsLocal:
-    """Tells the project's own packages from others, for the module at `path`."""
+    """A test of whether a top-level package is the project's own, for the module at `path`."""
     own = dotted_name(path).partition(".")[0]
     return lambda top: top == own or tree.module_path(top) is not None

@@ -9,7 +9,7 @@ from stuart.edit.edit import Edit, edit_of
 from stuart.edit.places import is_name, module_path_for, new_module, own_packages
 from stuart.edit.rewrite.body import body_of, is_class, node_at
 from stuart.edit.rewrite.decorators import is_method
-from stuart.edit.rewrite.inserting import merge
+from stuart.edit.rewrite.inserting import put_statements
 from stuart.edit.rewrite.snippet import read_snippet
 from stuart.edit.rewrite.text import syntax_of
 from stuart.edit.subject import editable_module, refuse_ambiguity
@@ -42,7 +42,7 @@ def put(tree: Tree, index: Index, target: str, source: str) -> Edit:
         refuse_ambiguity(found, target, among_alike=True)
     if owner is None:
         _refuse_stray_methods(tree, module, snippet)
-    edited = merge(module, snippet, own_packages(tree, module.path), owner, pinned)
+    edited = put_statements(module, snippet, own_packages(tree, module.path), owner, pinned)
     warnings = _lost_attributes(module, snippet, owner)
     if module.path not in tree and dotted_name(module.path) in sys.stdlib_module_names:
         warnings.append(f"{module.path} has the name of a module of the standard library.")
@@ -75,7 +75,7 @@ def _find(tree: Tree, index: Index, target: str, snippet: Module) -> Target | st
 
 
 def _dotted_record(tree: Tree, target: str) -> Target | None:
-    """`shop.cart.Cart`, written for `shop.cart:Cart`."""
+    """The record meant by `shop.cart.Cart`, with a dot in place of the colon."""
     parts = target.split(".")
     for cut in range(len(parts) - 1, 0, -1) if all(map(is_name, parts[:64])) else ():
         if path := tree.module_path(".".join(parts[:cut])):
@@ -106,14 +106,14 @@ def _scope(found: Target, module: Module, snippet: Module) -> tuple[int | None, 
 def _refuse_stray_methods(tree: Tree, module: Module, snippet: Module) -> None:
     for node in syntax_of(snippet.text).body:
         if isinstance(node, Function) and is_method(node) and node.name not in module.positions:
-            twins = [one for one in module.records if one.depth and one.short_name == node.name]
-            if twins:
-                owner = tree.name_of(module.path, twins[0].qualname.rpartition(".")[0])
+            members = (record for record in module.records if record.depth)
+            if twin := next((member for member in members if member.short_name == node.name), None):
+                owner = tree.name_of(module.path, twin.qualname.rpartition(".")[0])
                 raise Refused(f"{node.name} looks like a method. Use the target {owner}.")
 
 
 def _lost_attributes(module: Module, snippet: Module, owner: int | None) -> list[str]:
-    """Warn of a class that is sent whole, but for some of its attributes."""
+    """Warnings for each class that is replaced by one without some of its attributes."""
     prefix = "" if owner is None else f"{module.records[owner].qualname}."
     warnings = []
     for new in syntax_of(snippet.text).body:
@@ -126,8 +126,8 @@ def _lost_attributes(module: Module, snippet: Module, owner: int | None) -> list
 
 
 def _shadowed(module: Module, snippet: Module) -> list[str]:
-    """Warn of a new definition whose name an import or a compound statement binds as well."""
-    fresh = {one.name for one in snippet.records if one.name not in module.positions}
+    """Warnings for each new name that an import or a compound statement also binds."""
+    fresh = {record.name for record in snippet.records if record.name not in module.positions}
     if not fresh or module == empty_module(module.path):
         return []
     return [

@@ -1,23 +1,24 @@
 """Remove a record, a module or a file that nothing uses."""
 
+import ast
 import re
 
-from stuart.analysis.names import bound_names
+from stuart.analysis.names import bound_names, exported
 from stuart.edit.edit import Edit, edit_of
 from stuart.edit.rewrite.body import body_of
-from stuart.edit.rewrite.exports import without_export
-from stuart.edit.rewrite.text import rewritten, syntax_of
+from stuart.edit.rewrite.lists import without_items
+from stuart.edit.rewrite.text import SourceText, Splice, rewritten, spliced, syntax_of
 from stuart.edit.subject import Subject, refuse_ambiguity, subject_of
 from stuart.errors import Refused
 from stuart.index.index import Index, Use
-from stuart.records.lint import undefined_names
+from stuart.records.lint import newly_undefined
 from stuart.records.model import Module
 from stuart.records.tree import Target, Tree
 from stuart.wording import listed
 
 
 def remove(tree: Tree, index: Index, name: str) -> Edit:
-    """Refused while a use is certain; uses that are only likely become a warning."""
+    """Remove what `name` names. A certain use refuses that; a likely use gives a warning."""
     subject = subject_of(tree, index, name)
     target = subject.target
     module, edited = target.file, None
@@ -36,7 +37,8 @@ def remove(tree: Tree, index: Index, name: str) -> Edit:
         uses = _uses(tree, after, index, target, module)
     certain = [use.name for use in uses if not use.likely]
     if edited and not certain:
-        certain = _left_undefined(after, module, edited)
+        positions = {edited.position_at(line) or 0 for _, line in newly_undefined(module, edited)}
+        certain = [after.name_of(module.path, edited.records[at].name) for at in sorted(positions)]
     if certain:
         raise Refused(
             f"{name} is still used by {listed(certain, 8)}. Change or remove those first."
@@ -47,7 +49,7 @@ def remove(tree: Tree, index: Index, name: str) -> Edit:
 
 
 def _without_part(module: Module, subject: Subject) -> Module:
-    """The module without one of the attributes that open a class."""
+    """The module without an attribute in a class's header."""
     position, word = subject.target.position, subject.word
     if position and module.records[position].qualname == subject.owner:
         body = body_of(module, position)
@@ -72,13 +74,13 @@ def _without(module: Module, position: int) -> Module:
     record = module.records[position]
     if position == 0 or all(line.strip()[:1] in "#" for line in record.source.split("\n")):
         kept = module.records[:position] + module.records[position + 1 :]
-        return rewritten(module, "".join(one.gap + one.source for one in kept).lstrip("\r\n"))
+        return rewritten(module, "".join(other.gap + other.source for other in kept).lstrip("\r\n"))
     body = body_of(module, module.parent(position))
     body.remove(body.at(module.first_line(position)))
     edited = rewritten(module, body.text)
     if record.depth or record.qualname in bound_names(syntax_of(edited.text).body):
         return edited
-    return without_export(edited, record.qualname)
+    return _without_export(edited, record.qualname)
 
 
 def _uses(tree: Tree, after: Tree, index: Index, target: Target, module: Module) -> list[Use]:
@@ -88,7 +90,7 @@ def _uses(tree: Tree, after: Tree, index: Index, target: Target, module: Module)
         # Another definition, an import or a base class still provides the name.
         return []
     inside = module.extent(position) if position else range(len(module.records))
-    own = {tree.name_of(module.path, module.records[one].name) for one in inside}
+    own = {tree.name_of(module.path, module.records[member].name) for member in inside}
     if record and record.name:
         own.add(tree.name_of(module.path, "__all__"))
     uses = [use for use in index.used_by(tree, target.name) if use.name not in own]
@@ -99,8 +101,19 @@ def _uses(tree: Tree, after: Tree, index: Index, target: Target, module: Module)
     return uses
 
 
-def _left_undefined(after: Tree, module: Module, edited: Module) -> list[str]:
-    missing = undefined_names(edited)
-    known = {one.name for one in undefined_names(module)} if missing else set()
-    positions = {edited.position_at(one.line) or 0 for one in missing if one.name not in known}
-    return [after.name_of(module.path, edited.records[one].name) for one in sorted(positions)]
+def _without_export(module: Module, name: str) -> Module:
+    """The module without a name in its `__all__`."""
+    if "__all__" not in module.text:
+        return module
+    tree, source = syntax_of(module.text), SourceText(module.text)
+    entries = [entry for entry in exported(tree) if entry.value == name]
+    splices = []
+    for node in ast.walk(tree):
+        if isinstance(node, ast.List | ast.Tuple) and any(item in entries for item in node.elts):
+            kept = [item for item in node.elts if item not in entries]
+            if isinstance(node, ast.Tuple) and len(kept) < 2:
+                only = "".join(f"{source.of(item)}," for item in kept)
+                splices.append(Splice(source.start(node), source.end(node), f"({only})"))
+            else:
+                splices += without_items(source, node.elts, entries)
+    return rewritten(module, spliced(module.text, splices))

@@ -9,7 +9,7 @@ from stuart.edit.refactor.rename_global import GlobalRename
 from stuart.edit.refactor.rename_member import MemberRename
 from stuart.edit.refactor.rename_module import rename_module
 from stuart.edit.rewrite.body import node_at
-from stuart.edit.rewrite.decorators import curious_decorators
+from stuart.edit.rewrite.decorators import inspecting_decorators
 from stuart.edit.rewrite.text import syntax_of
 from stuart.edit.subject import Subject, editable_module, subject_of
 from stuart.errors import Refused
@@ -37,8 +37,8 @@ def rename(tree: Tree, index: Index, name: str, new_name: str) -> Edit:
         return Edit({}, f"No change: {name} already has that name", (target.name,))
     job = (MemberRename if subject.owner else GlobalRename)(tree, index, subject, new)
     job.run()
-    for decorator in _curious_decorators(module, subject.qualname):
-        job.doubt(f"@{decorator} may register it under its name", module.path, target.line)
+    for decorator in _inspecting_decorators(module, subject.qualname):
+        job.warn(f"@{decorator} may register it under its name", module.path, target.line)
     owners = sorted(job.family) if isinstance(job, MemberRename) else []
     olds = [f"{owner}.{job.word}" for owner in owners] or [name]
     renames = {
@@ -84,8 +84,8 @@ def _short_name(subject: Subject, name: str, new_name: str) -> str:
     return new
 
 
-def _curious_decorators(module: Module, qualname: str) -> list[str]:
+def _inspecting_decorators(module: Module, qualname: str) -> list[str]:
     syntax = syntax_of(module.text)
     positions = [at for at, record in enumerate(module.records) if record.qualname == qualname]
     nodes = filter(None, (node_at(module, position, syntax) for position in positions))
-    return [decorator for node in nodes for decorator in curious_decorators(node)]
+    return [decorator for node in nodes for decorator in inspecting_decorators(node)]

@@ -1,4 +1,4 @@
-"""The one name that a call is about, which may be only a part of a record."""
+"""Work out which name a rename, move or remove is about. It may be only a part of a record."""
 
 import re
 from typing import NamedTuple
@@ -14,7 +14,7 @@ from stuart.records.tree import Target, Tree
 
 
 class Subject(NamedTuple):
-    """`qualname` is the record's own, or a name bound in it: `Cart.limit`, `b` in `a = b = 1`."""
+    """A record, and its own `qualname` or one bound inside it: `Cart.limit`, `b` in `a = b = 1`."""
 
     target: Target
     qualname: str
@@ -58,20 +58,21 @@ def editable_module(target: Target) -> Module:
 
 
 def refuse_ambiguity(target: Target, given: str, among_alike: bool = False) -> None:
-    """Refuse a name without a number that several definitions have.
+    """Refuse a name that is defined several times and was given without `#N`.
 
-    With `among_alike`, one that has decorators of its own, as a getter does, needs no number.
+    With `among_alike`, allow it if its decorators set the first apart, as those of a getter do.
     """
     module, record = target.file, target.record
     if not (record and isinstance(module, Module)) or re.search(r"[#:]\d+$", given.strip()):
         return
-    found = [at for at, one in enumerate(module.records) if one.qualname == record.qualname]
+    found = [at for at, other in enumerate(module.records) if other.qualname == record.qualname]
     if len(found) < 2 or record.is_nameless:
         return
     marks = [decorators(node_at(module, at, syntax_of(module.text))) for at in found]
     if not among_alike or marks.count(marks[0]) > 1:
         choices = (
-            f"{target.name}#{n} (line {module.first_line(at)})" for n, at in enumerate(found, 1)
+            f"{target.name}#{number} (line {module.first_line(at)})"
+            for number, at in enumerate(found, 1)
         )
         raise Refused(
             f"{target.name} is defined {len(found)} times. Name one of {', '.join(choices)}."

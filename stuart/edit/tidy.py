@@ -4,11 +4,11 @@ import ast
 import re
 from collections.abc import Iterator
 
-from stuart.analysis.imports import Imported, ImportSite, import_sites
+from stuart.analysis.imports import Imported, ImportSite
 from stuart.analysis.modules import Modules
 from stuart.analysis.names import doctest_words, dotted_text
 from stuart.edit.edit import Edit, edit_of
-from stuart.edit.rewrite.imports import drop_imports
+from stuart.edit.rewrite.imports import drop_imports, sites_in
 from stuart.edit.rewrite.text import SourceText, syntax_of
 from stuart.index.index import Index
 from stuart.records.lint import unused_imports
@@ -17,7 +17,7 @@ from stuart.records.tree import Tree, dotted_name
 
 
 def drop_unused_imports(base: Tree, tree: Tree, index: Index) -> Edit:
-    """Imports that were unused in `base` stay, and so does any that may serve from outside."""
+    """Drop newly unused imports, except those that other modules or tools may rely on."""
     modules = Modules(tree)
     changes: dict[str, File | None] = {}
     for path in base.differences(tree):
@@ -35,40 +35,39 @@ def drop_unused_imports(base: Tree, tree: Tree, index: Index) -> Edit:
 def _tidied(
     modules: Modules, index: Index, module: Module, unused: list[ImportSite], old: Module | None
 ) -> Module:
-    idle = {site.imported.bound for site in _unused(old)} if old else set()
-    present = import_sites(module.path, syntax_of(old.text).body, nested=True) if old else ()
-    once_used = {site.imported for site in present}
+    already_unused = {site.imported.bound for site in _unused(old)} if old else set()
+    once_used = {site.imported for site in sites_in(old, nested=True)} if old else set()
     places = {
-        (site.alias.lineno, site.alias.col_offset)
+        site.position
         for site in unused
-        if site.imported.bound not in idle
-        and not _is_marked(module, site)
-        and not _serves_unseen(modules, index, module, site.imported, site.imported in once_used)
+        if site.imported.bound not in already_unused
+        and not _is_deliberate(module, site)
+        and not _is_used_indirectly(modules, index, module, site.imported, once_used)
         and not any(users_through(modules, index, module.path, site.imported.bound))
     }
-    return drop_imports(module, lambda site: (site.alias.lineno, site.alias.col_offset) in places)
+    return drop_imports(module, lambda site: site.position in places)
 
 
 def _unused(module: Module) -> list[ImportSite]:
     found = {(line, name.lstrip(".")) for name, line in unused_imports(module)}
-    sites = import_sites(module.path, syntax_of(module.text).body, nested=True) if found else ()
+    sites = sites_in(module, nested=True) if found else ()
     return [site for site in sites if (site.node.lineno, _spelled(site)) in found]
 
 
 def _spelled(site: ImportSite) -> str:
-    """An import as pyflakes names it."""
+    """An import written as pyflakes reports it."""
     name = f"{getattr(site.node, 'module', None) or ''}.{site.alias.name}".lstrip(".")
     is_renamed = site.alias.asname not in (None, site.alias.name.rpartition(".")[2])
     return f"{name} as {site.alias.asname}" if is_renamed else name
 
 
-def _is_marked(module: Module, site: ImportSite) -> bool:
-    """Whether the way an import is written says that it is there on purpose."""
+def _is_deliberate(module: Module, site: ImportSite) -> bool:
+    """Whether an import looks deliberate: starred, `x as x`, inside `try`, or marked noqa."""
     imported, node = site.imported, site.node
     lines = "".join(SourceText(module.text).lines[node.lineno - 1 : node.end_lineno])
     is_probe = any(
-        isinstance(one, ast.Try) and one.lineno <= node.lineno <= (one.end_lineno or 0)
-        for one in syntax_of(module.text).body
+        isinstance(block, ast.Try) and block.lineno <= node.lineno <= (block.end_lineno or 0)
+        for block in syntax_of(module.text).body
     )
     return (
         imported.name in ("*", imported.alias)
@@ -77,18 +76,16 @@ def _is_marked(module: Module, site: ImportSite) -> bool:
     )
 
 
-def _serves_unseen(
-    modules: Modules, index: Index, module: Module, imported: Imported, was_used: bool
+def _is_used_indirectly(
+    modules: Modules, index: Index, module: Module, imported: Imported, once_used: set[Imported]
 ) -> bool:
     """Whether an import may be a re-export, a fixture, a plugin, or used by a doctest."""
     path, name, tree = module.path, imported.bound, modules.tree
-    is_own = modules.provider(path, imported) is not None
+    is_own, was_used = modules.provider(path, imported) is not None, imported in once_used
     if path.rpartition("/")[2] in ("__init__.py", "conftest.py") and (is_own or not was_used):
         return True
-    is_module = modules.path_of(path, imported.dotted) or (
-        not imported.origin and "." in imported.name
-    )
-    if is_module and not was_used:
+    is_submodule = not imported.origin and "." in imported.name
+    if (is_submodule or modules.path_of(path, imported.dotted)) and not was_used:
         return True
     typed = re.search(rf"#\s*type:.*\b{name}\b", module.text)
     if typed or name in doctest_words(module.text):
@@ -110,21 +107,19 @@ def _serves_unseen(
 def users_through(
     modules: Modules, index: Index, path: str, name: str, patching: bool = False
 ) -> Iterator[str]:
-    """The other modules that may reach, or with `patching` replace, `name` in the one at `path`."""
-    tree, own = modules.tree, dotted_name(path)
-    last = own.rpartition(".")[2]
+    """The other modules that may use `name` of the module at `path`; with `patching`, set it."""
+    tree, last = modules.tree, dotted_name(path).rpartition(".")[2]
     nearby = {*index.mentioning(tree, last)}
+    inside = path.removesuffix("__init__.py")
     for other in index.mentioning(tree, name):
-        is_inside = path.endswith("__init__.py") and other.startswith(
-            path.removesuffix("__init__.py")
-        )
-        if other == path or not (other in nearby or is_inside):
+        if other == path or not (other in nearby or inside != path and other.startswith(inside)):
             continue
-        imports = modules.imports(other, nested=True)
-        taken = {one.name for one in imports if modules.path_of(other, one.origin) == path}
-        aliases = {last} | {
-            one.bound for one in imports if modules.path_of(other, one.dotted) == path
-        }
+        taken, aliases = set(), {last}
+        for imported in modules.imports(other, nested=True):
+            if modules.path_of(other, imported.origin) == path:
+                taken.add(imported.name)
+            if modules.path_of(other, imported.dotted) == path:
+                aliases.add(imported.bound)
         nodes = ast.walk(modules.syntax(other))
         is_taken = not patching and {name, "*"} & taken
         if is_taken or any(_reaches(node, aliases, name, patching) for node in nodes):

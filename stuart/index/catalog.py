@@ -1,10 +1,10 @@
-"""Everything that the index knows of one tree, fetched or derived as a question needs it."""
+"""Look things up in the index for one tree, indexing what is missing on the way."""
 
 import sqlite3
 from collections.abc import Sequence
 
 from stuart.index import vocabulary
-from stuart.index.database import Database, Part, in_batches
+from stuart.index.database import IndexDatabase, TableGroup, in_batches
 from stuart.index.extract import extract
 from stuart.index.facts import Facts
 from stuart.records.model import Module
@@ -16,38 +16,38 @@ VERSIONS_KEPT = 3
 
 
 class Catalog:
-    """Lives for one transaction."""
+    """The index's view of one tree, for the length of one transaction."""
 
-    def __init__(self, database: Database, connection: sqlite3.Connection, tree: Tree) -> None:
+    def __init__(self, database: IndexDatabase, connection: sqlite3.Connection, tree: Tree) -> None:
         self.tree = tree
         self._database, self._connection = database, connection
-        self._aligned: set[str] = set()
+        self._up_to_date: set[str] = set()
         self._facts: dict[str, Facts] = {}
 
-    def tables(self, part: Part) -> sqlite3.Connection:
-        """The connection, once a part is in line with the tree."""
-        if part.name not in self._aligned:
-            self._database.align(self._connection, part, self.tree)
-            self._aligned.add(part.name)
+    def tables(self, group: TableGroup) -> sqlite3.Connection:
+        """The connection, after a group of tables has been updated to match the tree."""
+        if group.name not in self._up_to_date:
+            self._database.update(self._connection, group, self.tree)
+            self._up_to_date.add(group.name)
         return self._connection
 
     def mentioning(self, word: str) -> list[str]:
         return vocabulary.mentioning(self.tables(vocabulary.WORDS), word)
 
-    def bearing(self, short_name: str) -> list[tuple[str, str]]:
-        return vocabulary.bearing(self.tables(vocabulary.NAMES), short_name)
+    def by_short_name(self, short_name: str) -> list[tuple[str, str]]:
+        return vocabulary.by_short_name(self.tables(vocabulary.NAMES), short_name)
 
     def facts(self, path: str) -> Facts:
         """A module's facts; empty for a path that holds no module."""
         if path not in self._facts:
-            self.derive([path])
+            self.store_facts([path])
             query = "SELECT json FROM facts WHERE path = ? AND digest = ?"
             row = self._connection.execute(query, self._key(path)).fetchone()
             self._facts[path] = Facts.from_json(row[0])
         return self._facts[path]
 
-    def derive(self, paths: Sequence[str]) -> None:
-        """Store the facts of those paths whose present version has none yet."""
+    def store_facts(self, paths: Sequence[str]) -> None:
+        """Extract and store the facts of those paths that have none for their present content."""
         execute = self._connection.execute
         query = "SELECT 1 FROM facts WHERE path = ? AND digest = ?"
         missing = [path for path in paths if not execute(query, self._key(path)).fetchone()]

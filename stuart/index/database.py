@@ -1,7 +1,7 @@
-"""The index's SQLite file: opened on demand, rebuilt when unusable, and kept in line with a tree.
+"""The index's SQLite file: opened on demand, rebuilt when unusable, and updated to match a tree.
 
-The file holds parts, and each part reflects one tree at a time. A part's token changes with every
-update, so a process knows whether the tree that it last saw there is still the one held.
+Its tables form groups, each of which describes one tree at a time. A group's token changes with
+every update, so a process can tell whether another has updated the group since it last did.
 """
 
 import os
@@ -28,19 +28,22 @@ _UNAVAILABLE = {
     *(sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_PERM),
 }
 
-Answer = TypeVar("Answer")
+Returned = TypeVar("Returned")
 
 
 @dataclass(frozen=True)
-class Part:
-    """Tables derived file by file. `update` replaces what they hold for a path; None removes it."""
+class TableGroup:
+    """Tables filled from the files whose paths end in `suffix`.
+
+    `update` replaces what they hold for one path. Given None as the file, it removes that.
+    """
 
     name: str
     suffix: str
     update: Callable[[sqlite3.Connection, str, File | None], None]
 
 
-class Database:
+class IndexDatabase:
     def __init__(self, layout: Layout, schema: Sequence[str]) -> None:
         self._layout, self._schema = layout, (*_SCHEMA, *schema)
         self._connection: sqlite3.Connection | None = None
@@ -53,7 +56,7 @@ class Database:
             self._connection.close()
         self._connection = self._path = None
 
-    def run(self, work: Callable[[sqlite3.Connection], Answer]) -> Answer:
+    def run(self, work: Callable[[sqlite3.Connection], Returned]) -> Returned:
         """Do `work` in one transaction, during which no other process can change the index."""
         try:
             try:
@@ -68,35 +71,32 @@ class Database:
             self._connection = _connect(":memory:")
             return self._transact(self._connection, work)
 
-    def align(self, connection: sqlite3.Connection, part: Part, tree: Tree) -> None:
-        """Bring a part in line with a tree. Call it inside `run`."""
-        row = connection.execute("SELECT token FROM parts WHERE name = ?", [part.name]).fetchone()
-        token, seen = row[0] if row else b"", self._seen.get(part.name)
+    def update(self, connection: sqlite3.Connection, group: TableGroup, tree: Tree) -> None:
+        """Update a group of tables to match a tree. Call it inside `run`."""
+        row = connection.execute("SELECT token FROM parts WHERE name = ?", [group.name]).fetchone()
+        token, seen = row[0] if row else b"", self._seen.get(group.name)
         if seen and token and seen[0] == token:
             stale = seen[1].differences(tree)
         else:
-            rows = connection.execute("SELECT path, stamp FROM held WHERE part = ?", [part.name])
+            rows = connection.execute("SELECT path, stamp FROM held WHERE part = ?", [group.name])
             held = dict(rows.fetchall())
             wanted = {path: digest + mode for path, (digest, mode) in tree.stamps.items()}
             stale = sorted({path for path, _ in held.items() ^ wanted.items()})
-        stale = [path for path in stale if path.endswith(part.suffix)]
+        stale = [path for path in stale if path.endswith(group.suffix)]
         for path, file in in_batches(tree, stale):
-            part.update(connection, path, file)
+            group.update(connection, path, file)
+            connection.execute("DELETE FROM held WHERE part = ? AND path = ?", [group.name, path])
             if stamp := tree.stamp(path):
-                values = [part.name, path, stamp.digest + stamp.mode]
-                connection.execute("REPLACE INTO held VALUES (?, ?, ?)", values)
-            else:
-                connection.execute(
-                    "DELETE FROM held WHERE part = ? AND path = ?", [part.name, path]
-                )
+                values = [group.name, path, stamp.digest + stamp.mode]
+                connection.execute("INSERT INTO held VALUES (?, ?, ?)", values)
         if stale or not token:
             token = os.urandom(16)
-            connection.execute("REPLACE INTO parts VALUES (?, ?)", [part.name, token])
-        self._seen[part.name] = (token, tree)
+            connection.execute("REPLACE INTO parts VALUES (?, ?)", [group.name, token])
+        self._seen[group.name] = (token, tree)
 
     def _transact(
-        self, connection: sqlite3.Connection, work: Callable[[sqlite3.Connection], Answer]
-    ) -> Answer:
+        self, connection: sqlite3.Connection, work: Callable[[sqlite3.Connection], Returned]
+    ) -> Returned:
         with connection:
             connection.execute("BEGIN IMMEDIATE")
             version = connection.execute("PRAGMA user_version").fetchone()[0]

@@ -8,19 +8,8 @@ from collections import defaultdict
 from stuart.analysis.imports import read_import
 from stuart.analysis.names import dotted_text, unsubscripted
 from stuart.analysis.scopes import CALL, Binding, Function, Region, Scope, analyse, parameters_of
-from stuart.index.facts import (
-    FIXTURE,
-    GLOBAL,
-    IMPORT,
-    IMPORTED,
-    MEMBER,
-    STRING,
-    SUPER,
-    UNKNOWN,
-    Facts,
-    StoredBinding,
-    extended,
-)
+from stuart.index import facts
+from stuart.index.facts import Facts, StoredBinding, extended
 from stuart.records.kinds import last_name
 from stuart.records.model import Module, Record
 from stuart.records.syntax import parse
@@ -29,7 +18,7 @@ _MAX_ALIASES = 4
 _MAX_VALUE_LENGTH = 200
 _DOTTED_STRING = re.compile(r"[^\W\d]\w*(?:[.:][^\W\d]\w*){1,20}")
 _OPTIONAL_NAME = re.compile(r"(?:Optional\[)?([^\W\d]\w*(?:\.\w+)*)(?:\[.*\]|\]|\s*\|\s*None)?")
-_UNUSUAL = {"super", "__all__", ""}
+_SPECIAL_NAMES = {"super", "__all__", ""}
 _WRAPPERS = {"Optional", "type", "Type", "ClassVar", "Final", "Annotated"}
 
 
@@ -48,7 +37,7 @@ def extract(module: Module) -> Facts:
 
 
 class _FactReader:
-    """`_keys` has the key in the facts of the module's scope, and of each class with a record."""
+    """`_keys` maps the module's scope, and each class that is a record, to its key in the facts."""
 
     def __init__(self, module: Module) -> None:
         self._module, self._facts = module, Facts()
@@ -87,7 +76,7 @@ class _FactReader:
                 literal.append(is_list and len(value.elts) == len(names))
                 self._facts.exports += names
                 record = self._record_at(value.lineno).name
-                self._references[record].update(f"{GLOBAL} {name}" for name in names)
+                self._references[record].update(f"{facts.GLOBAL} {name}" for name in names)
         self._facts.exports_are_complete = bool(literal) and all(literal)
 
     def _read_bindings(self, scope: Scope, key: str) -> None:
@@ -123,7 +112,7 @@ class _FactReader:
             self._facts.fixtures.append(record)
         if is_fixture or node.name.startswith("test"):
             names = {parameter.arg for parameter in parameters_of(node.args)} - {"self"}
-            self._references[record].update(f"{FIXTURE}{key} {name}" for name in names)
+            self._references[record].update(f"{facts.FIXTURE}{key} {name}" for name in names)
 
     def _read_region(self, region: Region, references: set[str]) -> None:
         scope, reference = region.scope, self._reference
@@ -136,15 +125,15 @@ class _FactReader:
         )
         for text in region.strings:
             if "." in text and _DOTTED_STRING.fullmatch(text):
-                references.add(f"{STRING} {text.replace(':', '.')}")
+                references.add(f"{facts.STRING} {text.replace(':', '.')}")
         for statement in region.imports:
             for alias in statement.names:
                 module, name, loads = _import_parts(Binding(alias, statement))
-                references.add(f"{IMPORT}{loads or module} {name.strip('*')}")
+                references.add(f"{facts.IMPORT}{loads or module} {name.strip('*')}")
         for binding in region.assigned_attributes:
             target = dotted_text(binding.node, calls=True) or "_"
             start, _, name = self._reference(scope, target, binding.node).partition(" ")
-            if start.startswith(MEMBER) and name.isidentifier():
+            if start.startswith(facts.MEMBER) and name.isidentifier():
                 fields = self._facts.fields.setdefault(start[1:], {})
                 if not fields.get(name):
                     value = _value_of(binding)
@@ -155,9 +144,11 @@ class _FactReader:
         name, _, steps = dotted.partition(".")
         binder = scope.binder(name, use)
         if binder.parent is None:
-            return self._unusual(scope, name, steps) if name in _UNUSUAL else f"{GLOBAL} {dotted}"
+            if name in _SPECIAL_NAMES:
+                return self._special_reference(scope, name, steps)
+            return f"{facts.GLOBAL} {dotted}"
         if binder in self._keys:
-            return f"{MEMBER}{self._keys[binder]} {dotted}"
+            return f"{facts.MEMBER}{self._keys[binder]} {dotted}"
         value = self._local_values.get((binder, name))
         if value is None:
             value = self._local_value(binder, name, aliases)
@@ -165,18 +156,18 @@ class _FactReader:
                 self._local_values[binder, name] = value
         if value:
             return extended(value, steps)
-        return f"{UNKNOWN} {steps}" if steps and steps != CALL else ""
+        return f"{facts.UNKNOWN} {steps}" if steps and steps != CALL else ""
 
-    def _unusual(self, scope: Scope, name: str, steps: str) -> str:
+    def _special_reference(self, scope: Scope, name: str, steps: str) -> str:
         """The reference for `super()`, for `__all__`, and for attributes that follow no name."""
         owner = scope.parent
         while owner and not owner.is_class:
             owner = owner.parent
         if name == "super" and steps.startswith(CALL) and owner in self._keys:
-            return f"{SUPER}{self._keys[owner]} {steps[3:]}"
+            return f"{facts.SUPER}{self._keys[owner]} {steps[3:]}"
         if name == "__all__" and steps:
             self._facts.exports_are_complete = False
-        return extended(f"{GLOBAL if name else UNKNOWN} {name}", steps)
+        return extended(f"{facts.GLOBAL if name else facts.UNKNOWN} {name}", steps)
 
     def _local_value(self, scope: Scope, name: str, aliases: int) -> str:
         """A reference to a local's value, if an import comes last or all its bindings agree."""
@@ -185,10 +176,10 @@ class _FactReader:
             bindings = list(filter(_gives_value, bindings)) or bindings
         last = bindings[-1]
         if type(last.node) is ast.alias:
-            return "{}{} {}".format(IMPORTED, *_import_parts(last))
+            return "{}{} {}".format(facts.IMPORTED, *_import_parts(last))
         is_parameter = type(last.node) is ast.arg
         if is_parameter and scope.parent in self._keys and scope.is_self(last):
-            return f"{MEMBER}{self._keys[scope.parent]} "
+            return f"{facts.MEMBER}{self._keys[scope.parent]} "
         value = _value_of(last)
         if not value or aliases >= _MAX_ALIASES or len(value) >= _MAX_VALUE_LENGTH:
             return ""

@@ -4,11 +4,12 @@ Facts never depend on another module, so an edit makes only that module's facts 
 joined into a graph when a question is asked.
 
 A reference is a string, `START STEPS`. STEPS are attributes joined by dots, with `()` for a call.
-START is one of the marks below, followed by a class's record or a module as an import spells it.
+START is one of the letters below, then for some a class's record or a module as it is imported.
 """
 
 import json
 import sqlite3
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import NamedTuple
@@ -24,11 +25,11 @@ UNKNOWN = "u"  # an attribute of an object of unknown type
 
 
 class StoredBinding(NamedTuple):
-    """One place where a name gets its meaning.
+    """One place where a module or a class binds a name.
 
     An import has its `module`, and after `from` the `name` that it takes; `loads` is the whole of
-    `import a.b`, which binds only `a`. Anything else may have a reference to its `value`: its
-    type, what a function returns, or what it is another name for.
+    `import a.b`, which binds only `a`. Anything else may have a `value`: a reference to its type,
+    to what the function returns, or to what it is an alias of.
     """
 
     record: str
@@ -40,7 +41,7 @@ class StoredBinding(NamedTuple):
 
 @dataclass
 class Facts:
-    """A scope's key is its class's record, or "" for the module. `fields` are set on `self`."""
+    """Keyed by record name, with "" for the module. `fields` are the attributes set on `self`."""
 
     scopes: dict[str, dict[str, list[StoredBinding]]] = field(default_factory=lambda: {"": {}})
     bases: dict[str, list[str]] = field(default_factory=dict)
@@ -50,6 +51,10 @@ class Facts:
     exports: list[str] = field(default_factory=list)
     exports_are_complete: bool = False
     fixtures: list[str] = field(default_factory=list)
+
+    def bindings(self) -> Iterator[tuple[str, StoredBinding]]:
+        for scope in self.scopes.values():
+            yield from ((name, binding) for name in scope for binding in scope[name])
 
     def exposes(self, name: str) -> bool:
         """Whether a star import of this module would take the name."""
@@ -61,7 +66,7 @@ class Facts:
     @staticmethod
     @lru_cache(maxsize=128)
     def from_json(text: str) -> "Facts":
-        """Stored facts. They are shared between callers, so are never changed."""
+        """Load stored facts. The result is cached and shared, so do not change it."""
         try:
             facts = Facts(**json.loads(text))
             for scope in facts.scopes.values():
@@ -73,7 +78,7 @@ class Facts:
 
 
 def parts_of(reference: str) -> tuple[str, str, list[str]]:
-    """A reference's mark, the class or module that it starts from, and its steps."""
+    """A reference's letter, the class or module that it starts from, and its steps."""
     start, _, steps = reference.partition(" ")
     return start[0], start[1:], steps.split(".") if steps else []
 

@@ -2,6 +2,7 @@
 
 import posixpath
 from collections.abc import Iterator
+from itertools import chain
 from typing import NamedTuple
 
 from stuart.analysis.imports import ModuleLocation
@@ -9,7 +10,7 @@ from stuart.analysis.scopes import CALL
 from stuart.index import facts
 from stuart.index.catalog import Catalog
 from stuart.index.facts import parts_of
-from stuart.index.resolver import Bound, Meaning, Place, Resolver
+from stuart.index.resolver import BoundName, Meaning, RecordId, Resolver
 from stuart.records.model import Module
 from stuart.records.tree import Target, dotted_name
 
@@ -19,7 +20,7 @@ _BUILTIN_ATTRIBUTES = {name for kind in (str, bytes, list, dict, set) for name i
 
 
 class Use(NamedTuple):
-    """`likely` marks a use that a name suggests and nothing proves."""
+    """A record that uses, or is used by, another. `likely` means matched by name, not proven."""
 
     name: str
     likely: bool
@@ -33,20 +34,19 @@ class Graph:
     def resolve(self, path: str, dotted: str) -> str | None:
         if path not in self._tree or not all(map(str.isidentifier, dotted.split("."))):
             return None
-        trail = self._resolver.follow(path, f"{facts.GLOBAL} {dotted}", through_values=False)
-        for meaning in () if trail.rest else trail.steps[-1]:
+        steps, rest = self._resolver.follow(path, f"{facts.GLOBAL} {dotted}", through_values=False)
+        for meaning in () if rest else steps[-1]:
             if isinstance(meaning, ModuleLocation) and meaning.path:
                 return self._tree.name_of(meaning.path)
-            if isinstance(meaning, Bound) and meaning.record:
-                record = meaning.record
-                return self._tree.name_of(
-                    meaning.path, record if "@" in record else record.partition("#")[0]
-                )
+            if isinstance(meaning, BoundName) and meaning.record:
+                name = meaning.record if "@" in meaning.record else meaning.record.partition("#")[0]
+                return self._tree.name_of(meaning.path, name)
         return None
 
     def sources(self, path: str, name: str) -> set[str]:
         (meanings,) = self._resolver.follow(path, f"{facts.GLOBAL} {name}").steps
-        return {found.path for found in meanings if isinstance(found, Bound) and found.name == name}
+        bound = (meaning for meaning in meanings if isinstance(meaning, BoundName))
+        return {definition.path for definition in bound if definition.name == name}
 
     def uses(self, target: Target) -> list[Use]:
         """For a class or module, what any record in it uses outside it."""
@@ -55,12 +55,12 @@ class Graph:
             return []
         whole = target.position is None
         positions = range(len(module.records)) if whole else module.extent(target.position or 0)
-        inside = {Place(path, module.records[position].name) for position in positions}
+        inside = {RecordId(path, module.records[position].name) for position in positions}
         known = self._catalog.facts(path).references
-        found: dict[Place, bool] = {}
-        for reference in {one for place in inside for one in known.get(place.record, ())}:
-            links, loose = self._links(path, reference)
-            guesses = [(place, True) for name in loose for place in self._guesses(path, name)]
+        found: dict[RecordId, bool] = {}
+        for reference in set().union(*(known.get(place.record, ()) for place in inside)):
+            links, unresolved = self._links(path, reference)
+            guesses = [(place, True) for name in unresolved for place in self._guesses(path, name)]
             for place, likely in (*links, *guesses):
                 found[place] = likely and found.get(place, True)
         return self._as_uses({place: found[place] for place in found.keys() - inside})
@@ -69,118 +69,112 @@ class Graph:
         if not isinstance(target.file, Module):
             return []
         record = target.record
-        wanted = Place(target.path, record.name if record else "")
+        wanted = RecordId(target.path, record.name if record else "")
         words, paths = self._words_and_paths(wanted)
-        is_member = bool(record and record.depth and not record.is_nameless)
-        member = record.short_name if record and is_member else None
-        overridden = self._overridden(target) if is_member else set()
-        found: dict[Place, bool] = {}
+        member = record.short_name if record and record.depth and not record.is_nameless else None
+        overridden = self._overridden(target) if member else set()
+        found: dict[RecordId, bool] = {}
         for path in paths:
-            verdicts: dict[str, bool | None] = {}
-            for user, references in self._catalog.facts(path).references.items():
-                for reference in references:
-                    if reference not in verdicts:
-                        verdicts[reference] = None
-                        if self._may_reach(reference, words, wanted):
-                            verdicts[reference] = self._reaches(
-                                path, reference, wanted, member, overridden
-                            )
-                    if (likely := verdicts[reference]) is not None:
-                        place = Place(path, user)
-                        found[place] = likely and found.get(place, True)
+            by_user = self._catalog.facts(path).references
+            verdicts = {
+                reference: self._is_only_likely(path, reference, wanted, member, overridden)
+                for reference in dict.fromkeys(chain.from_iterable(by_user.values()))
+                if self._may_reach(reference, words, wanted)
+            }
+            for user, references in by_user.items():
+                if given := set(map(verdicts.get, references)) - {None}:
+                    found[RecordId(path, user)] = all(given)
         found.pop(wanted, None)
         return self._as_uses(found)
 
     @staticmethod
-    def _may_reach(reference: str, words: set[str], wanted: Place) -> bool:
+    def _may_reach(reference: str, words: set[str], wanted: RecordId) -> bool:
         if not wanted.record:
             return reference[0] in (facts.IMPORT, facts.STRING)
         return not words.isdisjoint(reference.partition(" ")[2].split("."))
 
-    def _reaches(
-        self, path: str, reference: str, wanted: Place, member: str | None, overridden: set[Place]
+    def _is_only_likely(
+        self,
+        path: str,
+        reference: str,
+        wanted: RecordId,
+        member: str | None,
+        overridden: set[RecordId],
     ) -> bool | None:
-        """Whether a reference's use of `wanted` is only likely; None if it is no use of it."""
-        links, loose = self._links(path, reference)
+        """False if a reference surely uses `wanted`, True if it likely does, and else None."""
+        links, unresolved = self._links(path, reference)
         if verdicts := [likely for place, likely in links if place == wanted]:
             return all(verdicts)
         if reference[0] != facts.SUPER and any(place in overridden for place, _ in links):
             return True
-        if member in loose and (member not in _BUILTIN_ATTRIBUTES or self._knows(path, wanted)):
-            return True
+        if member in unresolved:
+            return member not in _BUILTIN_ATTRIBUTES or self._has_class_name(path, wanted) or None
         return None
 
-    def _links(self, path: str, reference: str) -> tuple[list[tuple[Place, bool]], list[str]]:
-        """The places that a reference passes, and its attributes of objects of unknown type."""
+    def _links(self, path: str, reference: str) -> tuple[list[tuple[RecordId, bool]], list[str]]:
+        """The records that a reference uses, each with `likely`, and its unresolved attributes."""
         mark = reference[0]
         if mark == facts.FIXTURE:
             return [(place, True) for place in self._fixtures(path, reference)], []
         steps, rest = self._resolver.follow(path, reference)
         likely = mark == facts.STRING
-        meanings = [one for step in steps for one in step]
-        places = [
-            Place(one.path, one.record) for one in meanings if isinstance(one, Bound) and one.record
-        ]
+        bound = (meaning for step in steps for meaning in step if isinstance(meaning, BoundName))
+        places = [RecordId(name.path, name.record) for name in bound if name.record]
         if mark == facts.IMPORT:
             places += _imported_modules(steps)
         elif mark == facts.STRING and not rest:
-            places += [
-                Place(one.path) for one in steps[-1] if isinstance(one, ModuleLocation) and one.path
-            ]
+            places += [RecordId(path) for path in _module_paths(steps[-1:]) if path]
         # Special methods are on every object, so their names point nowhere.
-        loose = [name for name in rest if name != CALL and not name.endswith("__")]
+        unresolved = [name for name in rest if name != CALL and not name.endswith("__")]
         is_whole = mark in (facts.IMPORT, facts.STRING)
-        return [(place, likely) for place in places], [] if is_whole else loose
+        return [(place, likely) for place in places], [] if is_whole else unresolved
 
-    def _fixtures(self, path: str, reference: str) -> Iterator[Place]:
+    def _fixtures(self, path: str, reference: str) -> Iterator[RecordId]:
         """The fixtures that a parameter may name: in its class, its module or a conftest above."""
         _, owner, (name,) = parts_of(reference)
-        scopes = [Place(path, owner), Place(path)]
+        scopes = [RecordId(path, owner), RecordId(path)]
         folder = path
         while folder:
             folder = posixpath.dirname(folder)
-            scopes.append(Place(posixpath.join(folder, "conftest.py")))
+            scopes.append(RecordId(posixpath.join(folder, "conftest.py")))
         for scope in scopes:
             if scope.path in self._tree:
                 known = self._catalog.facts(scope.path)
                 for binding in known.scopes[scope.record].get(name, ()):
                     if binding.record in known.fixtures:
-                        yield Place(scope.path, binding.record)
+                        yield RecordId(scope.path, binding.record)
 
-    def _guesses(self, path: str, attribute: str) -> list[Place]:
-        members = [Place(*row) for row in self._catalog.bearing(attribute) if "." in row[1]]
+    def _guesses(self, path: str, attribute: str) -> list[RecordId]:
+        named = self._catalog.by_short_name(attribute)
+        members = [RecordId(holder, record) for holder, record in named if "." in record]
         if len(members) <= MAX_GUESSES and attribute not in _BUILTIN_ATTRIBUTES:
             return members
-        near = [place for place in members if self._knows(path, place)]
+        near = [place for place in members if self._has_class_name(path, place)]
         return near if len(near) <= MAX_GUESSES else []
 
-    def _knows(self, path: str, member: Place) -> bool:
-        """Whether a module defines or imports something named as the member's class is."""
+    def _has_class_name(self, path: str, member: RecordId) -> bool:
+        """Whether a module binds the name of the member's class."""
         return member.record.partition(".")[0] in self._catalog.facts(path).scopes[""]
 
-    def _overridden(self, target: Target) -> set[Place]:
-        """The members of base classes in whose place a call may reach this one."""
+    def _overridden(self, target: Target) -> set[RecordId]:
+        """The members of base classes that this member overrides."""
         module, record = target.file, target.record
         assert isinstance(module, Module) and record and target.position
         owner = module.records[module.parent(target.position) or 0].name
         return {
-            Place(path, binding.record)
-            for path, base in self._resolver.lineage(Place(target.path, owner))[1:]
+            RecordId(path, binding.record)
+            for path, base in self._resolver.lineage(RecordId(target.path, owner))[1:]
             for binding in self._catalog.facts(path).scopes[base].get(record.short_name, ())
             if binding.record != base
         }
 
-    def _words_and_paths(self, wanted: Place) -> tuple[set[str], list[str]]:
-        """Every name that a place goes by, aliases included, and the modules that hold one."""
+    def _words_and_paths(self, wanted: RecordId) -> tuple[set[str], list[str]]:
+        """Every name of a record or module, aliases included, and the modules that mention one."""
         paths = {wanted.path}
         if wanted.record:
-            words = {
-                name
-                for scope in self._catalog.facts(wanted.path).scopes.values()
-                for name, bindings in scope.items()
-                if any(one.record == wanted.record for one in bindings)
-                and ("@import" not in wanted.record)
-            }
+            is_import = "@import" in wanted.record
+            bound = () if is_import else self._catalog.facts(wanted.path).bindings()
+            words = {name for name, binding in bound if binding.record == wanted.record}
         else:
             words = {dotted_name(wanted.path).rpartition(".")[2]}
             if wanted.path.endswith("__init__.py"):
@@ -190,7 +184,7 @@ class Graph:
         pending = sorted(words)
         for word in pending:
             mentions = self._catalog.mentioning(word)
-            self._catalog.derive(mentions)
+            self._catalog.store_facts(mentions)
             paths.update(mentions)
             for path in mentions:
                 for alias in self._aliases(path, word, wanted):
@@ -199,23 +193,25 @@ class Graph:
                         words.add(alias)
         return words, sorted(paths)
 
-    def _aliases(self, path: str, word: str, wanted: Place) -> Iterator[str]:
-        for scope in self._catalog.facts(path).scopes.values():
-            for name, bindings in scope.items():
-                for one in bindings:
-                    if name != word and (one.name or one.module.rpartition(".")[2]) == word:
-                        links, _ = self._links(path, f"{facts.IMPORT}{one.module} {one.name}")
-                        if (wanted, False) in links:
-                            yield name
+    def _aliases(self, path: str, word: str, wanted: RecordId) -> Iterator[str]:
+        for name, binding in self._catalog.facts(path).bindings():
+            if name != word and (binding.name or binding.module.rpartition(".")[2]) == word:
+                links, _ = self._links(path, f"{facts.IMPORT}{binding.module} {binding.name}")
+                if (wanted, False) in links:
+                    yield name
 
-    def _as_uses(self, found: dict[Place, bool]) -> list[Use]:
+    def _as_uses(self, found: dict[RecordId, bool]) -> list[Use]:
         uses = (Use(self._tree.name_of(*place), likely) for place, likely in found.items())
         return sorted(uses, key=lambda use: (use.likely, use.name))
 
 
-def _imported_modules(steps: list[list[Meaning]]) -> list[Place]:
-    """The modules that an import reaches. `from package import module` only passes the package."""
-    source, *taken = (one for step in steps for one in step if isinstance(one, ModuleLocation))
-    folder = source.path.removesuffix("__init__.py")
-    is_passed = folder != source.path and any(one.path.startswith(folder) for one in taken)
-    return [Place(one.path) for one in (taken if is_passed else [source, *taken]) if one.path]
+def _imported_modules(steps: list[list[Meaning]]) -> list[RecordId]:
+    """The modules that an import uses. `from package import module` does not use the package."""
+    source, *taken = _module_paths(steps)
+    folder = source.removesuffix("__init__.py")
+    is_passed = folder != source and any(path.startswith(folder) for path in taken)
+    return [RecordId(path) for path in (taken if is_passed else [source, *taken]) if path]
+
+
+def _module_paths(steps: list[list[Meaning]]) -> list[str]:
+    return [found.path for step in steps for found in step if isinstance(found, ModuleLocation)]

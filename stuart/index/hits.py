@@ -8,7 +8,7 @@ from stuart.records.tree import Tree
 
 
 class Hit(NamedTuple):
-    """For a text file, `signature` is the line that matched."""
+    """A record or a text file that matched. For a file, `signature` is the matching line."""
 
     name: str
     kind: Kind

@@ -1,4 +1,4 @@
-"""The index: every question names the tree that it is about."""
+"""The index's public methods: search, references and name look-up, each for a given tree."""
 
 import re
 from collections.abc import Callable
@@ -6,14 +6,14 @@ from functools import partial
 
 from stuart.errors import Refused
 from stuart.events import Emit, Progress, ignore
-from stuart.index import catalog, passages, vocabulary
-from stuart.index.catalog import Catalog
-from stuart.index.database import BATCH, Answer, Database
+from stuart.index import passages, vocabulary
+from stuart.index.catalog import SCHEMA, Catalog
+from stuart.index.database import BATCH, IndexDatabase, Returned
 from stuart.index.graph import Graph, Use
 from stuart.index.hits import Hit
-from stuart.index.imports import imports_for
 from stuart.index.query import read_query
 from stuart.index.search import search
+from stuart.index.suggestions import imports_for
 from stuart.layout import Layout
 from stuart.records.tree import Tree, dotted_name
 
@@ -23,10 +23,10 @@ MAX_QUERY = 100_000
 
 
 class Index:
-    """Derived from trees on demand, so it is never stale. Use it from one thread at a time."""
+    """Updates itself from the tree that it is asked about. Use it from one thread at a time."""
 
     def __init__(self, layout: Layout) -> None:
-        self._database = Database(layout, (*catalog.SCHEMA, *passages.SCHEMA, *vocabulary.SCHEMA))
+        self._database = IndexDatabase(layout, (*SCHEMA, *passages.SCHEMA, *vocabulary.SCHEMA))
 
     def close(self) -> None:
         self._database.close()
@@ -40,12 +40,11 @@ class Index:
         limit = min(limit, 1 << 30)
         if not regex:
             request = read_query(query)
-            if request.terms and (
-                hits := self._ask(
-                    tree,
-                    lambda known: search(known.tables(passages.PASSAGES), tree, request, limit),
-                )
-            ):
+
+            def ranked(catalog: Catalog) -> list[Hit]:
+                return search(catalog.tables(passages.PASSAGES), tree, request, limit)
+
+            if request.terms and (hits := self._run(tree, ranked)):
                 return hits
             # Punctuation, or part of a word, can only be found letter for letter.
             query = re.escape(request.text)
@@ -56,28 +55,28 @@ class Index:
     def uses(self, tree: Tree, name: str) -> list[Use]:
         """What a record uses, proven uses first. A class or module includes its members."""
         target = tree.find(name)
-        return self._ask(tree, lambda known: Graph(known).uses(target)) if target else []
+        return self._run(tree, lambda catalog: Graph(catalog).uses(target)) if target else []
 
     def used_by(self, tree: Tree, name: str) -> list[Use]:
         """The other records that use a record or import a module, proven uses first."""
         target = tree.find(name)
-        return self._ask(tree, lambda known: Graph(known).used_by(target)) if target else []
+        return self._run(tree, lambda catalog: Graph(catalog).used_by(target)) if target else []
 
     def resolve(self, tree: Tree, path: str, dotted: str) -> str | None:
         """The record or module that a dotted expression means at a module's top level."""
-        return self._ask(tree, lambda known: Graph(known).resolve(path, dotted))
+        return self._run(tree, lambda catalog: Graph(catalog).resolve(path, dotted))
 
     def sources(self, tree: Tree, path: str, name: str) -> set[str]:
-        """The modules whose own definition of `name` the module at `path` may have by that name."""
-        return self._ask(tree, lambda known: Graph(known).sources(path, name))
+        """The files that define what `name` may mean in the module at `path`, by the same name."""
+        return self._run(tree, lambda catalog: Graph(catalog).sources(path, name))
 
     def mentioning(self, tree: Tree, word: str) -> list[str]:
         """The path of every module whose text may hold an identifier."""
-        return self._ask(tree, lambda known: known.mentioning(word))
+        return self._run(tree, lambda catalog: catalog.mentioning(word))
 
     def named(self, tree: Tree, qualname: str) -> list[str]:
         """The records whose qualname is or ends in `qualname`, and the modules whose name does."""
-        rows = self._ask(tree, lambda known: known.bearing(qualname.rpartition(".")[2]))
+        rows = self._run(tree, lambda catalog: catalog.by_short_name(qualname.rpartition(".")[2]))
         return [
             tree.name_of(path, record)
             for path, record in rows
@@ -88,28 +87,28 @@ class Index:
         """The records and modules whose last part is spelled most like `short_name`."""
         from difflib import get_close_matches
 
-        def nearest(known: Catalog) -> list[str]:
+        def nearest(catalog: Catalog) -> list[str]:
             size = len(short_name)
-            names = vocabulary.short_names(known.tables(vocabulary.NAMES), size // 2, size * 2)
+            names = vocabulary.short_names(catalog.tables(vocabulary.NAMES), size // 2, size * 2)
             close = get_close_matches(short_name, names, n=5, cutoff=0.7)
-            return [tree.name_of(*row) for name in close for row in known.bearing(name)]
+            return [tree.name_of(*row) for name in close for row in catalog.by_short_name(name)]
 
-        return self._ask(tree, nearest)
+        return self._run(tree, nearest)
 
     def imports_for(self, tree: Tree, name: str) -> list[str]:
         """Import lines that would define an undefined name, best first."""
-        return self._ask(tree, lambda known: imports_for(known, name))
+        return self._run(tree, lambda catalog: imports_for(catalog, name))
 
     def warm(self, tree: Tree, emit: Emit = ignore) -> None:
         """Read every module's references now, so that no later question has to."""
         paths = [path for path in tree.stamps if path.endswith(".py")]
         for start in range(0, len(paths), BATCH):
             emit(Progress("Reading references", start, len(paths)))
-            self._ask(tree, partial(Catalog.derive, paths=paths[start : start + BATCH]))
-        for part in (vocabulary.WORDS, vocabulary.NAMES):
-            self._ask(tree, partial(Catalog.tables, part=part))
+            self._run(tree, partial(Catalog.store_facts, paths=paths[start : start + BATCH]))
+        for group in (vocabulary.WORDS, vocabulary.NAMES):
+            self._run(tree, partial(Catalog.tables, group=group))
         emit(Progress("Reading references", len(paths), len(paths)))
 
-    def _ask(self, tree: Tree, question: Callable[[Catalog], Answer]) -> Answer:
+    def _run(self, tree: Tree, question: Callable[[Catalog], Returned]) -> Returned:
         database = self._database
         return database.run(lambda connection: question(Catalog(database, connection, tree)))

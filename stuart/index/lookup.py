@@ -1,10 +1,10 @@
-"""From a name as a person or a model writes it to the one thing that it stands for."""
+"""Find the record or file that a full, partial or loosely written name stands for."""
 
 from difflib import SequenceMatcher, get_close_matches
 
 from stuart.errors import Refused
 from stuart.index.index import Index
-from stuart.index.standing import standing
+from stuart.index.path_roles import path_role
 from stuart.records.model import File, Module
 from stuart.records.signature import shorten
 from stuart.records.tree import Target, Tree
@@ -12,12 +12,12 @@ from stuart.wording import listed
 
 MAX_NAME = 1000
 MAX_CANDIDATES = 6
-# A word that more modules than this hold is not worth reading them all for.
+# A word found in more modules than this is too common to look for in each.
 MAX_READ = 40
 
 
 def locate(tree: Tree, index: Index, name: str) -> Target:
-    """What a full, bare or all-dotted name stands for. Raises Refused with the nearest names."""
+    """What a name stands for. Refuses an ambiguous or unknown one, and lists the nearest names."""
     if len(name) > MAX_NAME and name not in tree:
         raise Refused(f"A name has at most {MAX_NAME:,} characters. Use `search` to find one.")
     if target := tree.find(name):
@@ -28,7 +28,7 @@ def locate(tree: Tree, index: Index, name: str) -> Target:
         return target
     shown = shorten(name, 120)
     if matches:
-        ranked = sorted(matches, key=lambda one: standing(_path_of(tree, one)))
+        ranked = sorted(matches, key=lambda match: path_role(_path_of(tree, match)))
         raise Refused(f"`{shown}` is ambiguous. Use one of: {listed(ranked, MAX_CANDIDATES)}.")
     if nearest := _nearest(tree, index, tidy):
         raise Refused(
@@ -42,7 +42,7 @@ def _matches(tree: Tree, index: Index, name: str) -> list[str]:
     if colon:
         if holder := tree.find(place):
             return _within(tree, index, holder.file, local)
-        modules = (tree.find(one) for one in index.named(tree, place))
+        modules = (tree.find(other) for other in index.named(tree, place))
         files = [module.file for module in modules if module and module.record is None]
         return [found for file in files for found in _within(tree, index, file, local)]
     parts = name.split(".")
@@ -53,17 +53,20 @@ def _matches(tree: Tree, index: Index, name: str) -> list[str]:
             return found
     qualname, numbered, number = name.partition("#")
     suffix = "" if number == "1" else numbered + number
-    found = [one for one in index.named(tree, qualname) if _number_of(one) == suffix]
+    found = [other for other in index.named(tree, qualname) if _number_of(other) == suffix]
     found = found or [path for path in tree.stamps if path.endswith(f"/{name}")]
     return found or _bound_in_records(tree, index, name)
 
 
 def _bound_in_records(tree: Tree, index: Index, name: str) -> list[str]:
-    """The records that bind `Cart.RATE` or `LIMIT` without being named so."""
+    """The records that bind `Cart.RATE` or `LIMIT` but have another name themselves."""
     owner, _, last = name.rpartition(".")
     if owner:
         owners = filter(None, map(tree.find, index.named(tree, owner)))
-        places = [(one.file, f"{one.record.name}.{last}" if one.record else last) for one in owners]
+        places = [
+            (found.file, f"{found.record.name}.{last}" if found.record else last)
+            for found in owners
+        ]
     else:
         paths = index.mentioning(tree, last) if last.isidentifier() else []
         places = [(file, last) for file in tree.files(paths if len(paths) <= MAX_READ else [])]
@@ -76,9 +79,9 @@ def _within(tree: Tree, index: Index, file: File, local: str) -> list[str]:
         return []
     if exact := tree.find(f"{file.path}:{local}"):
         return [exact.name]
-    if members := [one.name for one in file.records if one.name.endswith(f".{local}")]:
+    if members := [record.name for record in file.records if record.name.endswith(f".{local}")]:
         return [tree.name_of(file.path, member) for member in members]
-    # What is only imported or inherited is offered as a candidate: an edit must not land there.
+    # An imported or inherited name is no match, or an edit would change another place.
     binder = tree.find(index.resolve(tree, file.path, local) or "")
     if not (binder and binder.record and binder.path == file.path):
         return []
@@ -94,7 +97,7 @@ def _nearest(tree: Tree, index: Index, name: str) -> list[str]:
     origin = None
     if holder and isinstance(holder.file, Module):
         own = get_close_matches(local, list(holder.file.positions), MAX_CANDIDATES, cutoff=0.5)
-        candidates += [tree.name_of(holder.path, one) for one in own]
+        candidates += [tree.name_of(holder.path, similar) for similar in own]
         origin = index.resolve(tree, holder.path, local)
     elif "/" in name or "." in name:
         by_file_name: dict[str, list[str]] = {}
@@ -102,7 +105,7 @@ def _nearest(tree: Tree, index: Index, name: str) -> list[str]:
             if not path.endswith(".py"):
                 by_file_name.setdefault(path.rpartition("/")[2], []).append(path)
         close = get_close_matches(name.rpartition("/")[2], list(by_file_name), cutoff=0.8)
-        candidates += [path for one in close for path in by_file_name[one]]
+        candidates += [path for file_name in close for path in by_file_name[file_name]]
 
     def likeness(candidate: str) -> float:
         tail = candidate if place or "." in name else candidate.replace(":", ".").rpartition(".")[2]

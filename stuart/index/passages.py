@@ -5,7 +5,7 @@ import sqlite3
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from stuart.index.database import Part
+from stuart.index.database import TableGroup
 from stuart.records.lines import split_lines
 from stuart.records.model import Blob, File, Kind, Module
 from stuart.records.tree import dotted_name
@@ -42,7 +42,7 @@ def spaced(text: str) -> str:
 
 
 def _passages(file: File | None) -> Iterator[tuple[str, str, int, str]]:
-    """The name, kind, line and text of each."""
+    """The name, kind, line and text of each passage of a file."""
     if isinstance(file, Module):
         for position, record in enumerate(file.records):
             yield record.name, str(record.kind), file.first_line(position), record.source
@@ -54,7 +54,7 @@ def _passages(file: File | None) -> Iterator[tuple[str, str, int, str]]:
 
 
 def _update(connection: sqlite3.Connection, path: str, file: File | None) -> None:
-    """Only the passages whose text changed are indexed again."""
+    """Replace a file's passages. Only those whose text changed are indexed again."""
     query = "SELECT name, kind, text, id, line FROM passages JOIN texts USING (id) WHERE path = ?"
     old = {row[:3]: row[3:] for row in connection.execute(query, [path])}
     last = connection.execute("SELECT max(id) FROM passages").fetchone()[0] or 0
@@ -90,21 +90,18 @@ def _add(connection: sqlite3.Connection, path: str, rows: list[_Row]) -> None:
 def _write_words(
     connection: sqlite3.Connection, path: str, rows: list[_Row], command: str | None = None
 ) -> None:
-    """A contentless FTS5 table forgets a row by being given the same words with "delete"."""
+    """Add rows to the full-text tables. With "delete", the same words take them out again."""
     connection.executemany(
         "INSERT INTO bodies (bodies, rowid, text) VALUES (?, ?, ?)",
         [(command, row.id, spaced(row.text)) for row in rows],
     )
-    place = dotted_name(path).replace(".", "/") if path.endswith(".py") else path
-    folder, _, file_name = spaced(place).rpartition("/")
+    stem = dotted_name(path).replace(".", "/") if path.endswith(".py") else path
+    folder, _, file_name = spaced(stem).rpartition("/")
+    place = f"{folder}/{file_name}"
     titles = (
         (file_name, "", folder)
         if row.kind in (Kind.FILE, Kind.MODULE)
-        else (
-            spaced(_own_name(row.name)),
-            spaced(row.name.rpartition(".")[0]),
-            f"{folder}/{file_name}",
-        )
+        else (spaced(_own_name(row.name)), spaced(row.name.rpartition(".")[0]), place)
         for row in rows
     )
     connection.executemany(
@@ -117,4 +114,4 @@ def _own_name(name: str) -> str:
     return "" if "@" in name else name.partition("#")[0].rpartition(".")[2]
 
 
-PASSAGES = Part("passages", "", _update)
+PASSAGES = TableGroup("passages", "", _update)

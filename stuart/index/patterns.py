@@ -12,7 +12,7 @@ from typing import Any
 from stuart.errors import Refused
 from stuart.index.database import in_batches
 from stuart.index.hits import Hit, record_hit, text_hit
-from stuart.index.standing import standing
+from stuart.index.path_roles import path_role
 from stuart.records.lines import with_line_ends
 from stuart.records.model import Module
 from stuart.records.tree import Tree
@@ -20,22 +20,22 @@ from stuart.records.tree import Tree
 CPU_SECONDS = 2.0
 CPU_SECONDS_PER_MEGABYTE = 0.25
 
-Ask = Callable[[object], Any]
+Send = Callable[[object], Any]
 
 
 def search_pattern(tree: Tree, pattern: str, limit: int) -> list[Hit]:
     """The first records and files that match: source before tests, and tests before other text."""
-    with _matcher() as ask:
-        if problem := ask([pattern, CPU_SECONDS, CPU_SECONDS_PER_MEGABYTE / 1e6]):
+    with _matcher() as send:
+        if problem := send([pattern, CPU_SECONDS, CPU_SECONDS_PER_MEGABYTE / 1e6]):
             raise Refused(
                 f"That is not a valid regular expression: {problem[:200]}. "
                 "Correct it, or search for it as plain text."
             )
-        return list(islice(_hits(tree, ask), limit))
+        return list(islice(_hits(tree, send), limit))
 
 
-def _hits(tree: Tree, ask: Ask) -> Iterator[Hit]:
-    for path, file in in_batches(tree, sorted(tree.stamps, key=standing)):
+def _hits(tree: Tree, send: Send) -> Iterator[Hit]:
+    for path, file in in_batches(tree, sorted(tree.stamps, key=path_role)):
         if file is None or not file.text:
             continue
         text = with_line_ends(file.text)
@@ -44,7 +44,7 @@ def _hits(tree: Tree, ask: Ask) -> Iterator[Hit]:
             pieces = (with_line_ends(record.gap + record.source) for record in file.records)
             ends = list(accumulate(map(len, pieces)))
         line, counted = 1, 0
-        for start in ask([text, ends]):
+        for start in send([text, ends]):
             line, counted = line + text.count("\n", counted, start), start
             if isinstance(file, Module):
                 yield record_hit(tree, path, file.records[file.position_at(line) or 0], line)
@@ -54,12 +54,12 @@ def _hits(tree: Tree, ask: Ask) -> Iterator[Hit]:
 
 
 @contextmanager
-def _matcher() -> Iterator[Ask]:
+def _matcher() -> Iterator[Send]:
     command = [sys.executable, "-ISW", "ignore", str(Path(__file__).with_name("matcher.py"))]
     pipe = subprocess.PIPE
     with subprocess.Popen(command, stdin=pipe, stdout=pipe, start_new_session=True) as process:
 
-        def ask(message: object) -> Any:
+        def send(message: object) -> Any:
             assert process.stdin and process.stdout
             with suppress(BrokenPipeError):
                 process.stdin.write(json.dumps(message).encode() + b"\n")
@@ -72,7 +72,7 @@ def _matcher() -> Iterator[Ask]:
             )
 
         try:
-            yield ask
+            yield send
         finally:
             process.kill()
             with suppress(BrokenPipeError):

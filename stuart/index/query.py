@@ -1,4 +1,4 @@
-"""Read a request as weighted terms. They hold only letters, digits and spaces: no FTS5 syntax."""
+"""Turn a search request into weighted terms, which hold no FTS5 syntax."""
 
 import re
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ _GRAMMAR = """
     then there these they this those to too under until via was we were what when where whether
     which while who why will with without would you
 """
-# What to do says little about where to do it.
+# These verbs describe the change, and seldom occur in the code that needs it.
 _INTENT = """
     add added adds allow allows avoid better bug change changed correct correctly ensure fix fixed
     fixes handle implement improve incorrect issue make makes new prevent properly refactor remove
@@ -74,7 +74,7 @@ def read_query(text: str) -> Query:
 
 def _spellings(word: str, weight: float) -> Term:
     pairs = (*_PAIRS, *(pair[::-1] for pair in _PAIRS))
-    others = (other for one, other in pairs if word in (one, f"{one}s"))
+    others = (other for form, other in pairs if word in (form, f"{form}s"))
     return {word: weight} | dict.fromkeys(others, weight * _SHORT_FORM_WEIGHT)
 
 

@@ -1,4 +1,4 @@
-"""BM25F: how well each passage's words, name, class and module answer the terms of a request."""
+"""Score passages by BM25F: how well their words, name, class and module match a request."""
 
 import math
 import sqlite3

@@ -2,6 +2,7 @@
 
 import posixpath
 from collections.abc import Iterator
+from itertools import chain
 from typing import NamedTuple
 
 from stuart.analysis.imports import ModuleLocation, find_module, module_at
@@ -13,15 +14,15 @@ from stuart.index.facts import StoredBinding, parts_of
 MAX_DEPTH = 40
 
 
-class Place(NamedTuple):
-    """A record, or with an empty `record` a whole module."""
+class RecordId(NamedTuple):
+    """Identifies a record, or with an empty `record` a whole module."""
 
     path: str
     record: str = ""
 
 
-class Bound(NamedTuple):
-    """A name as one record binds it. A field, which no record stands for, has no `record`."""
+class BoundName(NamedTuple):
+    """A name and the record that binds it. An attribute set on `self` has no `record`."""
 
     path: str
     record: str
@@ -29,11 +30,11 @@ class Bound(NamedTuple):
     value: str = ""
 
 
-Meaning = ModuleLocation | Bound
+Meaning = ModuleLocation | BoundName
 
 
-class Trail(NamedTuple):
-    """What each step of a reference meant, and the attributes left when its type was lost."""
+class Resolution(NamedTuple):
+    """What each step of a reference may mean, and the steps left over where that is unknown."""
 
     steps: list[list[Meaning]]
     rest: list[str]
@@ -43,72 +44,70 @@ class Resolver:
     def __init__(self, catalog: Catalog) -> None:
         self._catalog, self._tree = catalog, catalog.tree
         self._globals: dict[tuple[ModuleLocation, str], list[Meaning]] = {}
-        self._lineages: dict[Place, list[Place]] = {}
-        self._values: dict[Bound, list[Meaning]] = {}
+        self._lineages: dict[RecordId, list[RecordId]] = {}
+        self._values: dict[BoundName, list[Meaning]] = {}
         self._depth = 0
 
-    def follow(self, path: str, reference: str, through_values: bool = True) -> Trail:
+    def follow(self, path: str, reference: str, through_values: bool = True) -> Resolution:
         """Evaluate a reference made in the module at `path`."""
         mark, start, steps = parts_of(reference)
         if mark == facts.UNKNOWN:
-            return Trail([], steps)
+            return Resolution([], steps)
         if mark in (facts.IMPORT, facts.IMPORTED):
-            trail: list[list[Meaning]] = [[find_module(self._tree, path, start)]]
+            resolved: list[list[Meaning]] = [[find_module(self._tree, path, start)]]
         elif not steps or steps[0] == CALL:
-            return Trail([], steps)
+            return Resolution([], steps)
         elif mark == facts.STRING:
-            trail = [[find_module(self._tree, path, steps.pop(0))]]
+            resolved = [[find_module(self._tree, path, steps.pop(0))]]
         elif mark == facts.GLOBAL:
-            trail = [self._in_module(ModuleLocation(path, ()), steps.pop(0))]
+            resolved = [self._in_module(ModuleLocation(path, ()), steps.pop(0))]
         else:
-            lineage = self.lineage(Place(path, start))
-            trail = [self._in_classes(lineage[1:] if mark == facts.SUPER else lineage, steps[0])]
-            if trail[0]:
+            lineage = self.lineage(RecordId(path, start))
+            resolved = [self._in_classes(lineage[1:] if mark == facts.SUPER else lineage, steps[0])]
+            if resolved[0]:
                 steps.pop(0)
         for at, step in enumerate(steps):
-            current = trail[-1]
+            current = resolved[-1]
             if step != CALL:
-                current = [
-                    new for old in current for new in self._attribute(old, step, through_values)
-                ]
-                trail += [list(dict.fromkeys(current))] if current else []
-            if not current or (step == CALL and not any(isinstance(one, Bound) for one in current)):
-                return Trail(trail, steps[at:])
-        return Trail(trail, [])
+                current = list(self._attributes(current, step, through_values))
+                resolved += [list(dict.fromkeys(current))] if current else []
+            if not current or (step == CALL and BoundName not in map(type, current)):
+                return Resolution(resolved, steps[at:])
+        return Resolution(resolved, [])
 
-    def lineage(self, place: Place) -> list[Place]:
-        """A class and its bases in the project, each before the bases that it derives from."""
+    def lineage(self, place: RecordId) -> list[RecordId]:
+        """A class and its bases in the project, each class before those that it derives from."""
         if place not in self._lineages:
             self._lineages[place] = [place]
             found = [place]
             for reference in self._catalog.facts(place.path).bases.get(place.record, ()):
-                for base in self._evaluate(place.path, reference):
-                    for one in self._unaliased(base):
-                        if (
-                            isinstance(one, Bound)
-                            and self._is_class(one)
-                            and self._depth < MAX_DEPTH
-                        ):
-                            self._depth += 1
-                            found += self.lineage(Place(one.path, one.record))
-                            self._depth -= 1
-            ancestors = (one for one in reversed(found) if one != place)
+                named = self._evaluate(place.path, reference)
+                for base in chain.from_iterable(map(self._unaliased, named)):
+                    if self._depth < MAX_DEPTH and (base_class := self._class_of(base)):
+                        self._depth += 1
+                        found += self.lineage(base_class)
+                        self._depth -= 1
+            ancestors = (ancestor for ancestor in reversed(found) if ancestor != place)
             self._lineages[place] = [place, *reversed(dict.fromkeys(ancestors))]
         return self._lineages[place]
 
-    def _attribute(self, meaning: Meaning, name: str, through_values: bool) -> Iterator[Meaning]:
-        for one in self._unaliased(meaning) if through_values else [meaning]:
-            if isinstance(one, ModuleLocation):
-                yield from self._in_module(one, name)
-            elif self._is_class(one):
-                yield from self._in_classes(self.lineage(Place(one.path, one.record)), name)
+    def _attributes(self, owners: list[Meaning], name: str, unalias: bool) -> Iterator[Meaning]:
+        for holder in chain.from_iterable(map(self._unaliased, owners)) if unalias else owners:
+            if isinstance(holder, ModuleLocation):
+                yield from self._in_module(holder, name)
+            elif holding_class := self._class_of(holder):
+                yield from self._in_classes(self.lineage(holding_class), name)
 
-    def _is_class(self, bound: Bound) -> bool:
-        is_own_name = bound.record.partition("#")[0].rpartition(".")[2] == bound.name
-        return is_own_name and bound.record in self._catalog.facts(bound.path).scopes
+    def _class_of(self, meaning: Meaning) -> RecordId | None:
+        if isinstance(meaning, BoundName):
+            path, record, name, _ = meaning
+            is_own_name = record.partition("#")[0].rpartition(".")[2] == name
+            if is_own_name and record in self._catalog.facts(path).scopes:
+                return RecordId(path, record)
+        return None
 
     def _unaliased(self, meaning: Meaning) -> list[Meaning]:
-        """The classes and modules that a name's value is known to be, or to be an instance of."""
+        """The classes and modules that a name's value is, or is an instance of."""
         if isinstance(meaning, ModuleLocation) or not meaning.value:
             return [meaning]
         if meaning not in self._values and self._depth < MAX_DEPTH:
@@ -124,76 +123,74 @@ class Resolver:
         if not reference or self._depth >= MAX_DEPTH:
             return []
         self._depth += 1
-        trail = self.follow(path, reference)
+        steps, rest = self.follow(path, reference)
         self._depth -= 1
-        return trail.steps[-1] if trail.steps and not trail.rest else []
+        return steps[-1] if steps and not rest else []
 
-    def _in_classes(self, lineage: list[Place], name: str) -> list[Meaning]:
+    def _in_classes(self, lineage: list[RecordId], name: str) -> list[Meaning]:
         fields: list[Meaning] = []
         for path, record in lineage:
             known = self._catalog.facts(path)
             if name in known.fields.get(record, ()):
-                fields.append(Bound(path, "", name, known.fields[record][name]))
+                fields.append(BoundName(path, "", name, known.fields[record][name]))
             if bindings := known.scopes.get(record, {}).get(name):
-                return [*(new for one in bindings for new in self._meant(path, name, one)), *fields]
+                meant = (self._meant(path, name, binding) for binding in bindings)
+                return [*chain.from_iterable(meant), *fields]
         return fields
 
     def _meant(self, path: str, name: str, binding: StoredBinding) -> list[Meaning]:
         if not binding.module:
-            return [Bound(path, binding.record, name, binding.value)]
-        space = find_module(self._tree, path, binding.module)
-        return self._in_module(space, binding.name) if binding.name else [space]
+            return [BoundName(path, binding.record, name, binding.value)]
+        module = find_module(self._tree, path, binding.module)
+        return self._in_module(module, binding.name) if binding.name else [module]
 
-    def _in_module(self, space: ModuleLocation, name: str) -> list[Meaning]:
-        if (space, name) not in self._globals:
-            self._globals[space, name] = self._search(space, name)
-        return self._globals[space, name]
+    def _in_module(self, module: ModuleLocation, name: str) -> list[Meaning]:
+        if (module, name) not in self._globals:
+            self._globals[module, name] = self._follow_imports(module, name)
+        return self._globals[module, name]
 
-    def _search(self, first: ModuleLocation, wanted: str) -> list[Meaning]:
-        """Everything that a module's attribute may be, the binding that wins at run time first."""
+    def _follow_imports(self, first: ModuleLocation, wanted: str) -> list[Meaning]:
+        """All that a module's attribute may be, through re-exports and star imports, best first."""
         found: list[Meaning] = []
         submodules: list[ModuleLocation] = []
-        guards: list[Meaning] = []
+        foreign: list[Meaning] = []
         seen = set()
         pending: list[Meaning | tuple[ModuleLocation, str, bool]] = [(first, wanted, False)]
         while pending:
             item = pending.pop()
-            if isinstance(item, ModuleLocation | Bound):
+            if isinstance(item, ModuleLocation | BoundName):
                 found.append(item)
                 continue
-            space, name, by_star = item
-            known = self._catalog.facts(space.path) if space.path else None
+            module, name, by_star = item
+            known = self._catalog.facts(module.path) if module.path else None
             if by_star and not (known and known.exposes(name)):
                 continue
-            is_package = not known or space.path.endswith("__init__.py")
-            if space.folders and is_package and (not by_star or (known and name in known.exports)):
-                submodules.append(
-                    module_at(self._tree, *(posixpath.join(one, name) for one in space.folders))
-                )
-            if not known or (space.path, name) in seen:
+            is_package = not known or module.path.endswith("__init__.py")
+            if module.folders and is_package and (not by_star or (known and name in known.exports)):
+                stems = (posixpath.join(folder, name) for folder in module.folders)
+                submodules.append(module_at(self._tree, *stems))
+            if not known or (module.path, name) in seen:
                 continue
-            seen.add((space.path, name))
+            seen.add((module.path, name))
             bindings = known.scopes[""].get(name, [])
-            if not bindings:
-                pending += [
-                    (find_module(self._tree, space.path, star), name, True) for star in known.stars
-                ]
-            for binding in _weakest_first(bindings):
+            for star in () if bindings else known.stars:
+                pending.append((find_module(self._tree, module.path, star), name, True))
+            for binding in reversed(_best_first(bindings)):
                 if not binding.module:
-                    pending.append(Bound(space.path, binding.record, name, binding.value))
+                    pending.append(BoundName(module.path, binding.record, name, binding.value))
                     continue
-                source = find_module(self._tree, space.path, binding.module)
+                source = find_module(self._tree, module.path, binding.module)
                 pending.append((source, binding.name, False) if binding.name else source)
                 if "@statement" in binding.record:
                     value = f"{facts.IMPORTED}{binding.module} {binding.name}"
-                    guards.append(Bound(space.path, binding.record, name, value))
-        inside = [one for one in found if one.path] or [one for one in submodules if one.path][:1]
-        return list(dict.fromkeys(inside or guards or found or submodules[-1:]))
+                    foreign.append(BoundName(module.path, binding.record, name, value))
+        inside = [meaning for meaning in found if meaning.path]
+        if not inside:
+            inside += [submodule for submodule in submodules if submodule.path][:1]
+        return list(dict.fromkeys(inside or foreign or found or submodules[-1:]))
 
 
-def _weakest_first(bindings: list[StoredBinding]) -> list[StoredBinding]:
-    """Later records win; within one, as in `try: import ... except:`, its first import does."""
-    if len(bindings) == 1:
-        return bindings
-    records = {record: at for at, record in enumerate(one.record for one in bindings)}
-    return sorted(bindings, key=lambda one: (-records[one.record], not one.module))[::-1]
+def _best_first(bindings: list[StoredBinding]) -> list[StoredBinding]:
+    """The last record's bindings first. Within a record, as in `try:`, its first import leads."""
+    records = {binding.record: at for at, binding in enumerate(bindings)}
+    return sorted(bindings, key=lambda binding: (-records[binding.record], not binding.module))

@@ -1,7 +1,7 @@
 """Rank passages for a request in plain language, an identifier or a literal.
 
-Word relevance comes first. Then each passage gains from its class, from being named in the request
-and from its neighbours, and is weighed by how likely its sort is to be what anyone is looking for.
+A passage starts with the relevance of its words. It gains if its class or a neighbour matches, or
+if the request names it. The sum is weighted by its size, its kind and the role of its file.
 """
 
 import json
@@ -13,9 +13,9 @@ from functools import cache
 
 from stuart.index.hits import Hit, record_hit, text_hit
 from stuart.index.passages import spaced
+from stuart.index.path_roles import PathRole, path_role
 from stuart.index.query import Query
 from stuart.index.relevance import relevance
-from stuart.index.standing import Standing, standing
 from stuart.records.lines import split_lines
 from stuart.records.model import Kind, Record
 from stuart.records.tree import Tree, dotted_name
@@ -27,11 +27,11 @@ _NEIGHBOUR_SHARE = 0.15
 _CLASS_SHARE = 0.15
 _KIND_WEIGHTS = {Kind.FUNCTION: 1.0, Kind.FILE: 0.8, Kind.IMPORT: 0.3}
 _OTHER_KIND_WEIGHT = 0.5
-_SIDELINE_WEIGHT = 0.5
-_ASKS_FOR = {
-    Standing.TEST: {"test", "tests", "fixture", "fixtures", "conftest"},
-    Standing.ASIDE: {"example", "examples", "benchmark", "benchmarks", "migration", "migrations"},
-    Standing.TEXT: {"docs", "documentation", "readme", "changelog", "toml", "yaml", "md", "rst"},
+_NOT_SOURCE_WEIGHT = 0.5
+_WORDS_FOR_ROLE = {
+    PathRole.TEST: "test tests fixture fixtures conftest",
+    PathRole.AUXILIARY: "example examples benchmark benchmarks migration migrations",
+    PathRole.TEXT: "docs documentation readme changelog toml yaml md rst",
 }
 _SHORTEST_QUOTATION = 3
 _IDENTIFIER = re.compile(r"\w+")
@@ -39,7 +39,7 @@ _IDENTIFIER = re.compile(r"\w+")
 
 @dataclass(slots=True)
 class _Passage:
-    """`tier` outranks any score: 2 if the request is its name, 1 if it quotes its text."""
+    """`tier` sorts before `score`: 2 if the request is its name, 1 if it quotes its text."""
 
     id: int
     path: str
@@ -90,17 +90,17 @@ class _Ranking:
     def ranked(self, depth: int) -> list[_Passage]:
         quoted = self._quoted()
         passages = self._candidates(depth, quoted)
-        by_name = {(one.path, one.name): one.score for one in passages}
-        for one in passages:
-            owner, _, own = one.name.rpartition(".")
+        by_name = {(passage.path, passage.name): passage.score for passage in passages}
+        for passage in passages:
+            owner, _, own = passage.name.rpartition(".")
             if owner:
                 # A class's docstring describes its methods, and above all its constructor.
                 share = _CLASS_SHARE * (2 if own == "__init__" else 1)
-                one.score += share * by_name.get((one.path, owner), 0)
-            one.tier = one.id in quoted
+                passage.score += share * by_name.get((passage.path, owner), 0)
+            passage.tier = passage.id in quoted
             if self._query.names:
-                self._reward_names(one)
-            one.score *= self._weight(one)
+                self._reward_names(passage)
+            passage.score *= self._weight(passage)
         passages.sort(key=_Passage.order)
         self._reward_neighbours(passages)
         return sorted(passages[:_SHORTLIST], key=_Passage.order) + passages[_SHORTLIST:]
@@ -122,17 +122,17 @@ class _Ranking:
         ]
 
     def _weight(self, passage: _Passage) -> float:
-        # More code is more places for a change, though far from in proportion.
+        # A longer record is a little more likely to be the one to change.
         bulk = math.pow(min(max(passage.size, 50), 20_000), 0.2)
         sort = _KIND_WEIGHTS.get(passage.kind, _OTHER_KIND_WEIGHT)
         return bulk * sort * self._path_weight(passage.path)
 
     def _weight_of_path(self, path: str) -> float:
-        words = _ASKS_FOR.get(standing(path))
-        return _SIDELINE_WEIGHT if words and words.isdisjoint(self._query.phrase.split()) else 1
+        words = set(_WORDS_FOR_ROLE.get(path_role(path), "").split())
+        return _NOT_SOURCE_WEIGHT if words and words.isdisjoint(self._query.phrase.split()) else 1
 
     def _quoted(self) -> set[int]:
-        """The passages that hold the request letter for letter, unless that could be chance."""
+        """The passages that contain the exact request, unless that is only a word or two."""
         text, phrase = self._query.text, self._query.phrase
         if text.replace(" ", "").isalpha() and len(phrase.split()) < _SHORTEST_QUOTATION:
             return set()
@@ -143,12 +143,10 @@ class _Ranking:
         return {row for (row,) in rows}
 
     def _reward_names(self, passage: _Passage) -> None:
-        if passage.kind == Kind.FILE:
-            full = f".{passage.path.replace('/', '.')}."
-        else:
-            full = (
-                f".{self._dotted(passage.path)}.{passage.name.partition('#')[0]}".rstrip(".") + "."
-            )
+        place = passage.path.replace("/", ".")
+        if passage.kind != Kind.FILE:
+            place = f"{self._dotted(passage.path)}.{passage.name.partition('#')[0]}".rstrip(".")
+        full = f".{place}."
         for name in self._query.names:
             if full.endswith(f".{name}."):
                 passage.score += self._rare_word * 2
@@ -158,8 +156,8 @@ class _Ranking:
                 passage.score += self._rare_word / 2
 
     def _reward_neighbours(self, passages: list[_Passage]) -> None:
-        """The work is often done by a helper of one of the best matches, or by its caller."""
-        leaders = [(one, self._identifiers(one)) for one in passages[:_LEADERS]]
+        """Raise the functions that call, or are called by, a leading match in their file."""
+        leaders = [(passage, self._identifiers(passage)) for passage in passages[:_LEADERS]]
         gains = []
         for other in passages[:_SHORTLIST]:
             near = [pair for pair in leaders if pair[0].path == other.path]

@@ -1,10 +1,10 @@
-"""Which modules mention a word, and which records bear a name."""
+"""The tables of which modules mention a word, and which records have a name."""
 
 import re
 import sqlite3
 import unicodedata
 
-from stuart.index.database import Part
+from stuart.index.database import TableGroup
 from stuart.records.model import File, Module
 from stuart.records.tree import dotted_name
 
@@ -53,8 +53,8 @@ def _update_names(connection: sqlite3.Connection, path: str, file: File | None) 
     connection.executemany("INSERT INTO names VALUES (?, ?, ?)", new - old)
 
 
-WORDS = Part("words", ".py", _update_words)
-NAMES = Part("names", ".py", _update_names)
+WORDS = TableGroup("words", ".py", _update_words)
+NAMES = TableGroup("names", ".py", _update_names)
 
 
 def mentioning(connection: sqlite3.Connection, word: str) -> list[str]:
@@ -68,8 +68,8 @@ def mentioning(connection: sqlite3.Connection, word: str) -> list[str]:
     return [path for (path,) in rows]
 
 
-def bearing(connection: sqlite3.Connection, short_name: str) -> list[tuple[str, str]]:
-    """The path and local name of each record, or module, with that last part."""
+def by_short_name(connection: sqlite3.Connection, short_name: str) -> list[tuple[str, str]]:
+    """The path and local name of each record or module whose name ends in `short_name`."""
     query = "SELECT path, local FROM names WHERE short = ? ORDER BY path, local"
     return connection.execute(query, [short_name.encode(errors="replace").decode()]).fetchall()
 

@@ -23,8 +23,15 @@ def undefined_names(module: Module) -> list[NameAt]:
     return _findings(module, (messages.UndefinedName, messages.UndefinedExport))
 
 
+def newly_undefined(before: Module | None, after: Module) -> list[NameAt]:
+    """The undefined names of `after` that were not undefined in `before`."""
+    missing = undefined_names(after)
+    known = {name for name, _ in undefined_names(before)} if before and missing else set()
+    return [finding for finding in missing if finding.name not in known]
+
+
 def unused_imports(module: Module) -> list[NameAt]:
-    """Each as pyflakes spells it: `os`, `os.path as p`, `typing.Any`."""
+    """The unused imports, as pyflakes writes them: `os`, `os.path as p`, `typing.Any`."""
     return _findings(module, (messages.UnusedImport,))
 
 
@@ -36,14 +43,16 @@ def _findings(module: Module, wanted: tuple[Any, ...]) -> list[NameAt]:
     except RecursionError:
         # Too deep for a recursive walk; the tests still judge the module.
         return []
-    names = [NameAt(one.message_args[0], one.lineno) for one in found if isinstance(one, wanted)]
-    return sorted(names, key=lambda one: one.line)
+    relevant = (message for message in found if isinstance(message, wanted))
+    names = (NameAt(message.message_args[0], message.lineno) for message in relevant)
+    return sorted(names, key=lambda finding: finding.line)
 
 
 def is_surely_no_worse(before: File | None, after: File) -> bool:
-    """A quick all-clear for the usual edit, which leaves each name bound where it was.
+    """Quickly tell that an edit added no compile error or undefined name. False means unknown.
 
-    Only the changed functions can then have new findings, so the others' bodies are left out.
+    The usual edit leaves each name bound where it was. Only the changed functions can then have new
+    errors, so the bodies of the others are not checked.
     """
     if not (isinstance(before, Module) and isinstance(after, Module)):
         return False
@@ -59,7 +68,7 @@ def is_surely_no_worse(before: File | None, after: File) -> bool:
     skipped = {record for record in old & new if _is_plain_function(record)}
     shown = "".join(record.source for record in after.records if record not in skipped)
     words = set(re.findall(r"\w+", shown))
-    records = [_stub(one, words) if one in skipped else one for one in after.records]
+    records = [_stub(record, words) if record in skipped else record for record in after.records]
     outline = replace(after, records=tuple(records))
     return not compile_error(outline.text) and not undefined_names(outline)
 
@@ -69,6 +78,7 @@ def _is_plain_function(record: Record) -> bool:
 
 
 def _stub(function: Record, used: set[str]) -> Record:
+    """A one-line statement in place of a function, which binds its name if that is used."""
     code = (line for line in split_lines(function.source) if line.strip()[:1] not in ("", "#"))
     statement = f"{function.short_name} = 0" if function.short_name in used else "pass"
     return replace(function, source=f"{indentation(next(code))}{statement}\n")

@@ -13,7 +13,7 @@ _MAY_BE_NEWER = re.compile(
 
 
 class LoweredModule(ast.Module):
-    """A tree of newer syntax rewritten as older: lines are exact, columns may not be."""
+    """The tree of newer syntax after rewriting it as older. Lines are exact; columns may not be."""
 
     type_parameter_names: frozenset[str]
 
@@ -41,7 +41,7 @@ def parse(text: str) -> ast.Module:
 
 
 def parse_record(record: Record) -> ast.Module:
-    """A function's tree. A method, being indented, comes inside an `if`."""
+    """The syntax tree of a record. An indented one is wrapped in `if True:`."""
     return parse(f"if True:\n{record.source}" if record.depth else record.source)
 
 
@@ -56,7 +56,7 @@ def _parse(text: str) -> ast.Module:
 
 
 def compile_error(text: str) -> SyntaxError | None:
-    """What is wrong with a module that parses, such as `return` outside a function."""
+    """The error in a module that parses but does not compile, such as a stray `return`."""
     try:
         with warnings.catch_warnings(action="ignore"):
             compile(with_line_ends(text), "<module>", "exec", dont_inherit=True)
@@ -68,7 +68,7 @@ def compile_error(text: str) -> SyntaxError | None:
 
 
 def explain(error: SyntaxError, text: str) -> str:
-    """A syntax error with its line and a caret."""
+    """A syntax error as text, with its line and a caret."""
     lines = split_lines(text)
     if not error.lineno or error.lineno > len(lines):
         return error.msg

@@ -1,4 +1,4 @@
-"""One state of a whole project, and the names of the things in it."""
+"""A tree is one state of all the files of a project. It finds files and records by name."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
@@ -140,7 +140,7 @@ class Tree:
         return f"{name}:{local_name}" if local_name else name
 
     def find(self, name: str) -> Target | None:
-        """What a path, module, `module:qualname` or `path:LINE` names. Bare names need an index."""
+        """What a path, module, `module:qualname` or `path:LINE` names. A bare name gives None."""
         if file := self._file_named(name):
             return Target(self.name_of(file.path) if isinstance(file, Module) else file.path, file)
         place, _, local_name = name.rpartition(":")

@@ -6,7 +6,7 @@ from stuart.layout import Layout
 from tests.support.trees import tree_of
 
 
-class Desk:
+class EditedTree:
     """A tree that takes edits one after another."""
 
     def __init__(self, index, files):
@@ -40,5 +40,7 @@ def index(tmp_path_factory):
 
 
 @pytest.fixture
-def desk(index):
-    return lambda files: Desk(index, {"m.py": files} if isinstance(files, str | bytes) else files)
+def project_of(index):
+    return lambda files: EditedTree(
+        index, {"m.py": files} if isinstance(files, str | bytes) else files
+    )

@@ -21,8 +21,8 @@ def six(thing): thing.add(1)
 """
 
 
-def test_names_what_became_undefined_with_its_import(desk):
-    project = desk({"lib.py": LIBRARY, "m.py": "def old(): missing\n"})
+def test_names_what_became_undefined_with_its_import(project_of):
+    project = project_of({"lib.py": LIBRARY, "m.py": "def old(): missing\n"})
     project.do(put, "m", "def f(): return Path(price(1)), nowhere")
     assert project.advice() == [
         "Undefined name `Path` in m:f (line 4). Add `from pathlib import Path`.",
@@ -40,25 +40,27 @@ def test_names_what_became_undefined_with_its_import(desk):
         ("__init__(self)", "__init__(self, size)", ["four"]),
     ],
 )
-def test_names_the_calls_that_no_longer_fit(desk, old, new, callers):
-    project = desk({"lib.py": LIBRARY, "user.py": USER})
+def test_names_the_calls_that_no_longer_fit(project_of, old, new, callers):
+    project = project_of({"lib.py": LIBRARY, "user.py": USER})
     project.do(patch, "lib", old, new)
-    assert [note.split()[3] for note in project.advice()] == [f"user:{one}" for one in callers]
+    assert [note.split()[3] for note in project.advice()] == [
+        f"user:{caller}" for caller in callers
+    ]
 
 
-def test_names_the_users_of_what_a_patch_took_away(desk):
-    project = desk({"lib.py": LIBRARY, "user.py": USER})
+def test_names_the_users_of_what_a_patch_took_away(project_of):
+    project = project_of({"lib.py": LIBRARY, "user.py": USER})
     project.do(patch, "lib", "def price", "def rate")
     assert project.advice()[0].startswith("lib:price is gone, but is still used by user:")
 
 
-def test_is_bounded(desk):
-    project = desk("A = 1\n")
+def test_is_bounded(project_of):
+    project = project_of("A = 1\n")
     project.do(put, "m", "B = " + ", ".join(f"n{number}" for number in range(100)))
     assert len(project.advice()) == 13
 
 
-def test_calls_on_one_line_get_one_note(desk):
-    project = desk({"m.py": "def f(a): 1\ndef g(): f(1) + f(2)\n"})
+def test_calls_on_one_line_get_one_note(project_of):
+    project = project_of({"m.py": "def f(a): 1\ndef g(): f(1) + f(2)\n"})
     project.do(patch, "m:f", "(a)", "(a, b)")
     assert project.advice() == ["The call in m:g (line 2) no longer fits m:f, which needs `b`."]

@@ -33,8 +33,8 @@ def output(project, folder, code):
     ).strip()
 
 
-def test_brings_its_imports_and_leaves_none_behind(desk, tmp_path):
-    project = desk(PACKAGE)
+def test_brings_its_imports_and_leaves_none_behind(project_of, tmp_path):
+    project = project_of(PACKAGE)
     edit = project.do(move, "p.a:f", "p.sub.b")
     assert project["p/a.py"] == "import os\n\n\ndef g():\n    return os.sep\n"
     assert project["p/sub/b.py"] == (
@@ -60,29 +60,31 @@ def test_brings_its_imports_and_leaves_none_behind(desk, tmp_path):
         ("'''\n>>> from p.a import f\n'''\n", "'''\n>>> from p.b import f\n'''\n"),
     ],
 )
-def test_points_each_use_at_the_new_module(desk, before, after):
-    project = desk(PACKAGE | {"p/user.py": before})
+def test_points_each_use_at_the_new_module(project_of, before, after):
+    project = project_of(PACKAGE | {"p/user.py": before})
     assert project.do(move, "p.a:f", "p.b").warnings == ()
     assert project["p/user.py"] == after
 
 
-def test_the_destination_loses_its_import_and_gets_the_definition_in_time(desk):
-    project = desk(
+def test_the_destination_loses_its_import_and_gets_the_definition_in_time(project_of):
+    project = project_of(
         {"a.py": "class A:\n    x = 1\n", "m.py": "from a import A\r\n\r\nif A:\r\n\tB = A.x\r\n"}
     )
     project.do(move, "a:A", "m")
     assert project["m.py"] == "class A:\r\n\tx = 1\r\n\r\n\r\nif A:\r\n\tB = A.x\r\n"
 
 
-def test_avoids_a_cycle_by_importing_when_called(desk, tmp_path):
-    project = desk({"a.py": "def h(): return 1\ndef f():\n    'Doc.'\n    return h()\nX = f()\n"})
+def test_avoids_a_cycle_by_importing_when_called(project_of, tmp_path):
+    project = project_of(
+        {"a.py": "def h(): return 1\ndef f():\n    'Doc.'\n    return h()\nX = f()\n"}
+    )
     assert "imports h when called" in project.do(move, "a:f", "b").summary
     assert output(project, tmp_path, "import b, a; print(a.X)") == "1"
 
 
-def test_a_class_needed_only_for_annotations_makes_no_cycle(desk, tmp_path):
+def test_a_class_needed_only_for_annotations_makes_no_cycle(project_of, tmp_path):
     text = "from __future__ import annotations\nclass C: pass\ndef f(c: C): return 1\nX = f(C())\n"
-    project = desk({"a.py": text})
+    project = project_of({"a.py": text})
     project.do(move, "a:f", "b")
     assert "if TYPE_CHECKING:\n    from a import C\n" in project["b.py"]
     assert output(project, tmp_path, "import b, a; print(a.X)") == "1"
@@ -98,10 +100,10 @@ def test_a_class_needed_only_for_annotations_makes_no_cycle(desk, tmp_path):
 )
 @pytest.mark.parametrize("value", ["1", "C.x"])
 def test_annotations_wait_for_a_name_of_the_old_module(
-    desk, tmp_path, head, signature, expected, value
+    project_of, tmp_path, head, signature, expected, value
 ):
     text = f"{head}class C: x = 1\ndef f({signature}): return {value}\ndef g(): return f(0)\n"
-    project = desk({"a.py": text})
+    project = project_of({"a.py": text})
     edit = project.do(move, "a:f", "b")
     assert "C under TYPE_CHECKING" in edit.summary
     assert f"if TYPE_CHECKING:\n    from a import C\n\n\ndef f({expected})" in project["b.py"]
@@ -120,52 +122,52 @@ def test_annotations_wait_for_a_name_of_the_old_module(
         ),
     ],
 )
-def test_a_private_default_moves_along(desk, tmp_path, private, along):
+def test_a_private_default_moves_along(project_of, tmp_path, private, along):
     users = "def g(x=_K): return f(x)\ndef f(x=_K): return x is _K\n"
-    project = desk({"a.py": private + users, "c.py": "from a import _K\n"})
+    project = project_of({"a.py": private + users, "c.py": "from a import _K\n"})
     edit = project.do(move, "a:f", "b")
     assert f"moved {along} along" in edit.summary
     assert edit.warnings == ()
     assert output(project, tmp_path, "import b, a, c; print(a.g(), b.f(c._K))") == "True True"
 
 
-def test_a_name_that_exists_only_for_typing_is_imported_only_for_typing(desk, tmp_path):
+def test_a_name_that_exists_only_for_typing_is_imported_only_for_typing(project_of, tmp_path):
     text = "import typing\nif typing.TYPE_CHECKING:\n    P = int\ndef f(x: 'P'): return x\n"
-    project = desk({"a.py": text})
+    project = project_of({"a.py": text})
     assert not project.do(move, "a:f", "b").warnings
     assert "if TYPE_CHECKING:\n    from a import P\n" in project["b.py"]
     assert output(project, tmp_path, "import b; print(b.f(1))") == "1"
 
 
-def test_a_doctest_imports_what_its_new_module_cannot(desk, tmp_path):
+def test_a_doctest_imports_what_its_new_module_cannot(project_of, tmp_path):
     text = (
         'def f():\n    """One.\n\n    >>> g()\n    2\n    """\n    return 1\n'
         "def g(): return f() + 1\n"
     )
-    project = desk({"a.py": text})
+    project = project_of({"a.py": text})
     assert not project.do(move, "a:f", "b").warnings
     assert "\n\n    >>> from a import g\n    >>> g()\n" in project["b.py"]
     assert output(project, tmp_path, "import doctest, b; print(*doctest.testmod(b))") == "0 2"
 
 
-def test_leaves_no_trace_of_an_import_for_typing(desk):
+def test_leaves_no_trace_of_an_import_for_typing(project_of):
     text = (
         "from typing import TYPE_CHECKING\nif TYPE_CHECKING:\n from c import C\ndef f(c: 'C'): 1\n"
     )
-    project = desk({"a.py": text})
+    project = project_of({"a.py": text})
     project.do(move, "a:f", "b")
     assert project["a.py"] == ""
 
 
-def test_a_private_name_stays_when_there_is_no_cycle(desk):
-    project = desk({"a.py": "_K = 1\ndef f(x=_K): return x\n"})
+def test_a_private_name_stays_when_there_is_no_cycle(project_of):
+    project = project_of({"a.py": "_K = 1\ndef f(x=_K): return x\n"})
     project.do(move, "a:f", "b")
     assert project["a.py"] == "_K = 1\n"
 
 
-def test_a_namesake_imported_inside_a_function_of_the_destination_stays(desk):
+def test_a_namesake_imported_inside_a_function_of_the_destination_stays(project_of):
     other = "def g():\n    from c import f\n    return f()\n"
-    project = desk({"a.py": "def f(): 1\n", "b.py": other, "c.py": "def f(): 2\n"})
+    project = project_of({"a.py": "def f(): 1\n", "b.py": other, "c.py": "def f(): 2\n"})
     project.do(move, "a:f", "b")
     assert project["b.py"].startswith(other)
 
@@ -186,9 +188,9 @@ def test_a_namesake_imported_inside_a_function_of_the_destination_stays(desk):
         ("f = 1; g = 2\n", "", "Untangle"),
     ],
 )
-def test_refuses_a_move_that_would_break(desk, source, destination, cause):
+def test_refuses_a_move_that_would_break(project_of, source, destination, cause):
     with pytest.raises(Refused, match=cause):
-        desk({"a.py": source, "b.py": destination}).do(move, "a:f", "b")
+        project_of({"a.py": source, "b.py": destination}).do(move, "a:f", "b")
 
 
 @pytest.mark.parametrize(
@@ -206,19 +208,21 @@ def test_refuses_a_move_that_would_break(desk, source, destination, cause):
         ("def f(): 1\n", "import a\ngetattr(a, 'f')\n", "user.py:2"),
     ],
 )
-def test_warns_of_what_it_cannot_prove(desk, source, user, doubt):
-    (warning,) = desk({"a.py": source, "user.py": user}).do(move, "a:f", "b").warnings
+def test_warns_of_what_it_cannot_prove(project_of, source, user, doubt):
+    (warning,) = project_of({"a.py": source, "user.py": user}).do(move, "a:f", "b").warnings
     assert doubt in warning
 
 
-def test_moves_a_module_into_another_package(desk, tmp_path):
+def test_moves_a_module_into_another_package(project_of, tmp_path):
     user = "import p.a\nfrom p import a, c\nfrom p.a import f\nprint(p.a.f(), a.f(), f())\n"
-    project = desk(PACKAGE | {"q/__init__.py": "", "user.py": user})
+    project = project_of(PACKAGE | {"q/__init__.py": "", "user.py": user})
     assert project.do(move, "p.a", "q").warnings == ()
     assert "p/a.py" not in project.tree
     assert output(project, tmp_path, "import user") == "2 2 2"
 
 
-def test_warns_of_a_destination_that_cannot_be_imported_everywhere(desk):
-    project = desk({"a.py": "def f(): 1\n", "b.py": "import sys\nassert sys.platform == 'win32'\n"})
+def test_warns_of_a_destination_that_cannot_be_imported_everywhere(project_of):
+    project = project_of(
+        {"a.py": "def f(): 1\n", "b.py": "import sys\nassert sys.platform == 'win32'\n"}
+    )
     assert project.do(move, "a:f", "b").warnings[0].endswith("b.py:2")

@@ -29,8 +29,8 @@ class C:
     ],
 )
 @pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
-def test_replaces_one_piece_once(desk, name, old, new, was, now, line_end):
-    project = desk(CODE.replace("\n", line_end))
+def test_replaces_one_piece_once(project_of, name, old, new, was, now, line_end):
+    project = project_of(CODE.replace("\n", line_end))
     project.do(patch, name, old, new)
     assert project["m.py"] == CODE.replace(was, now).replace("\n", line_end)
     assert not project.do(patch, name, old, new).changes
@@ -45,14 +45,14 @@ def test_replaces_one_piece_once(desk, name, old, new, was, now, line_end):
         ("c = 5", "b = a + 1"),
     ],
 )
-def test_a_misquote_is_refused_even_if_the_new_text_is_there(desk, old, new):
+def test_a_misquote_is_refused_even_if_the_new_text_is_there(project_of, old, new):
     with pytest.raises(Refused, match=r"(?s)not in m:C.*Line [478] already reads as `new`"):
-        desk(CODE).do(patch, "m:C", old, new)
+        project_of(CODE).do(patch, "m:C", old, new)
 
 
 @pytest.mark.parametrize("old", ["return b", "b = a + 1\nreturn b"])
-def test_a_repeat_that_shares_nothing_with_the_old_text_is_refused_with_a_hint(desk, old):
-    project = desk(CODE)
+def test_a_repeat_that_shares_nothing_with_the_old_text_is_refused_with_a_hint(project_of, old):
+    project = project_of(CODE)
     project.do(patch, "m", old, "if a:\n    return 2")
     assert "\n        if a:\n            return 2\n\n" in project["m.py"]
     with pytest.raises(Refused, match="If that is this change, it is done"):
@@ -60,25 +60,25 @@ def test_a_repeat_that_shares_nothing_with_the_old_text_is_refused_with_a_hint(d
 
 
 @pytest.mark.parametrize("new", ["n = 10", "n = 5"])
-def test_a_quote_that_ends_inside_a_number_is_refused(desk, new):
+def test_a_quote_that_ends_inside_a_number_is_refused(project_of, new):
     with pytest.raises(Refused, match=r"(?s)inside a name or a number.*n = 100"):
-        desk("n = 100\n").do(patch, "m", "n = 1", new)
+        project_of("n = 100\n").do(patch, "m", "n = 1", new)
 
 
-def test_the_same_lines_at_another_depth_are_not_a_repeat(desk):
-    project = desk("if c:\n if d:\n  a()\n b()\n")
+def test_the_same_lines_at_another_depth_are_not_a_repeat(project_of):
+    project = project_of("if c:\n if d:\n  a()\n b()\n")
     project.do(patch, "m", "a()", "a()\nb()")
     assert project["m.py"] == "if c:\n if d:\n  a()\n  b()\n b()\n"
 
 
-def test_says_where_else_in_the_module_the_text_is(desk):
+def test_says_where_else_in_the_module_the_text_is(project_of):
     with pytest.raises(Refused, match="at line 8 of its module"):
-        desk(CODE).do(patch, "m:C.f", "return 1", "return 2")
+        project_of(CODE).do(patch, "m:C.f", "return 1", "return 2")
 
 
 @pytest.mark.parametrize("old", ["    @staticmethod\n", "@staticmethod\n", "@staticmethod"])
-def test_takes_a_decorator_off(desk, old):
-    project = desk(CODE)
+def test_takes_a_decorator_off(project_of, old):
+    project = project_of(CODE)
     project.do(patch, "m:C.f", old, "")
     assert project["m.py"] == CODE.replace("    @staticmethod\n", "")
 
@@ -97,27 +97,27 @@ def test_takes_a_decorator_off(desk, old):
         ("b = a + 1\n        return b", "# rest unchanged\n        pass", "stands in for"),
     ],
 )
-def test_refuses_with_the_place(desk, old, new, cause):
+def test_refuses_with_the_place(project_of, old, new, cause):
     with pytest.raises(Refused, match=cause):
-        desk(CODE).do(patch, "m:C", old, new)
+        project_of(CODE).do(patch, "m:C", old, new)
 
 
-def test_repairs_a_module_that_was_kept_whole(desk):
-    project = desk("def f(:\n    return (\n")
+def test_repairs_a_module_that_was_kept_whole(project_of):
+    project = project_of("def f(:\n    return (\n")
     assert "still does not parse" in project.do(patch, "m.py", "f(:", "f():").warnings[0]
     assert project.do(patch, "m.py", "return (", "return 1").warnings == ()
     assert project.tree.find("m:f").source == "def f():\n    return 1\n"
 
 
-def test_patches_a_text_file_in_its_own_line_ends(desk):
-    project = desk({"a.txt": "one\r\ntwo\r\nthree\n", "b.bin": b"\0"})
+def test_patches_a_text_file_in_its_own_line_ends(project_of):
+    project = project_of({"a.txt": "one\r\ntwo\r\nthree\n", "b.bin": b"\0"})
     project.do(patch, "a.txt", "one\ntwo", "1\n2")
     assert project.tree.get("a.txt") == Blob("a.txt", b"1\r\n2\r\nthree\n")
     with pytest.raises(Refused, match="not UTF-8 text"):
         project.do(patch, "b.bin", "a", "b")
 
 
-def test_repairs_a_module_in_another_encoding(desk):
-    project = desk(b"# coding: latin-1\nprint '\xe9'\n")
+def test_repairs_a_module_in_another_encoding(project_of):
+    project = project_of(b"# coding: latin-1\nprint '\xe9'\n")
     project.do(patch, "m.py", "print ", "A = ")
     assert project.run()["A"] == "é"

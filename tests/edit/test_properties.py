@@ -80,9 +80,9 @@ def may_change(name, record, words):
 
 
 @pytest.mark.parametrize("seed", range(6))
-def test_accepted_edits_leave_modules_that_compile_and_other_records_identical(desk, seed):
+def test_accepted_edits_leave_modules_that_compile_and_other_records_identical(project_of, seed):
     rng = random.Random(seed)
-    project = desk({"a.py": module(rng), "b.py": module(rng)})
+    project = project_of({"a.py": module(rng), "b.py": module(rng)})
     accepted = 0
     for _ in range(25):
         operation, arguments, words = random_call(rng, project.tree)
@@ -93,7 +93,9 @@ def test_accepted_edits_leave_modules_that_compile_and_other_records_identical(d
         accepted += 1
         for file in project.tree.files():
             compile(file.data, file.path, "exec")
-        kept = {(name.partition("#")[0], one.source) for name, one in records(project.tree)}
+        kept = {
+            (name.partition("#")[0], candidate.source) for name, candidate in records(project.tree)
+        }
         for name, record in records(project.before):
             if not may_change(name, record, words):
                 assert (name.partition("#")[0], record.source) in kept, (operation, arguments)

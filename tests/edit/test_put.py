@@ -120,8 +120,8 @@ def f(x):
         ("type X = int\n", "m", "def f[T](x: T): 1", "type X = int\n\n\ndef f[T](x: T): 1\n"),
     ],
 )
-def test_changes_only_its_own_lines_and_only_once(desk, before, target, source, after):
-    project = desk(before)
+def test_changes_only_its_own_lines_and_only_once(project_of, before, target, source, after):
+    project = project_of(before)
     project.do(put, target, source)
     assert project["m.py"] == after
     assert not project.do(put, target, source).changes
@@ -129,9 +129,9 @@ def test_changes_only_its_own_lines_and_only_once(desk, before, target, source, 
 
 @pytest.mark.parametrize("margin", ["", "    ", "        ", "\t"])
 @pytest.mark.parametrize("unit", ["    ", "\t", "  "])
-def test_indents_a_method_and_keeps_its_strings(desk, margin, unit):
+def test_indents_a_method_and_keeps_its_strings(project_of, margin, unit):
     head = 'def text(self):\n    """One.\n\n    Two.\n    """\n    if self:\n        return f"""a'
-    project = desk(CART.replace("    ", unit))
+    project = project_of(CART.replace("    ", unit))
     project.do(put, "m:Cart", textwrap.indent(head, margin) + '\n  {1}\nc"""\n')
     cart = project.run()["Cart"]
     assert cart().text() == "a\n  1\nc"
@@ -192,14 +192,14 @@ def test_indents_a_method_and_keeps_its_strings(desk, margin, unit):
     ],
     ids=lambda value: str(value)[:30].encode("ascii", "replace").decode().replace("\0", ""),
 )
-def test_refuses_with_the_cause(desk, before, target, source, cause):
-    project = desk(before)
+def test_refuses_with_the_cause(project_of, before, target, source, cause):
+    project = project_of(before)
     with pytest.raises(Refused, match=cause):
         project.do(put, target, source)
 
 
-def test_an_ordinary_comment_is_not_taken_for_left_out_code(desk):
-    project = desk("def f():\n    return 1\n")
+def test_an_ordinary_comment_is_not_taken_for_left_out_code(project_of):
+    project = project_of("def f():\n    return 1\n")
     project.do(put, "m", "def f():\n    # Existing users get the same rate.\n    return 2")
     assert project.run()["f"]() == 2
 
@@ -217,8 +217,8 @@ def test_an_ordinary_comment_is_not_taken_for_left_out_code(desk):
         "def main(): return new()\ndef new(): return 1",
     ],
 )
-def test_places_what_is_needed_at_import_time_first(desk, source):
-    project = desk(
+def test_places_what_is_needed_at_import_time_first(project_of, source):
+    project = project_of(
         "class A: pass\ndef f(): return 0\nX = f()\ndef late(): return 2\nclass Late: pass\n"
         "def main(): pass\nif __name__ == '__main__':\n    RAN = [main()]\n"
     )
@@ -227,15 +227,15 @@ def test_places_what_is_needed_at_import_time_first(desk, source):
     assert project["m.py"].endswith("RAN = [main()]\n")
 
 
-def test_places_a_name_that_an_earlier_call_left_undefined(desk):
-    project = desk(CART)
+def test_places_a_name_that_an_earlier_call_left_undefined(project_of):
+    project = project_of(CART)
     project.do(put, "m:Cart", "@traced\ndef add(self): return 2")
     project.do(put, "m", "def traced(function): return function")
     assert project.run()["Cart"]().add() == 2
 
 
-def test_replaces_the_main_guard(desk):
-    project = desk("if __name__ == '__main__':\n    A = 1\n")
+def test_replaces_the_main_guard(project_of):
+    project = project_of("if __name__ == '__main__':\n    A = 1\n")
     project.do(put, "m", 'if __name__ == "__main__":\n    B = 2')
     assert project["m.py"] == 'if __name__ == "__main__":\n    B = 2\n'
 
@@ -251,40 +251,40 @@ def test_replaces_the_main_guard(desk):
         ({"a.py": "def util(): 1\n"}, "util", ["util.py"]),
     ],
 )
-def test_creates_a_missing_module_with_its_packages(desk, files, target, made):
-    project = desk(files)
+def test_creates_a_missing_module_with_its_packages(project_of, files, target, made):
+    project = project_of(files)
     source = "import os\ndef f(): 1\ndef g(): 2"
     assert sorted(project.do(put, target, source).changes) == made
     assert project[made[-1]] == "import os\n\n\ndef f(): 1\n\n\ndef g(): 2\n"
     assert not project.do(put, target, source).changes
 
 
-def test_summary_names_the_records(desk):
-    edit = desk(CART).do(put, "m", CART.replace("1", "2") + "def total(): 1")
+def test_summary_names_the_records(project_of):
+    edit = project_of(CART).do(put, "m", CART.replace("1", "2") + "def total(): 1")
     assert edit.summary == "Added m:total; changed m:Cart.add"
     assert set(edit.names) == {"m:total", "m:Cart.add"}
 
 
-def test_warns_of_a_name_that_is_also_imported(desk):
-    assert "m.py:1" in desk("from os import sep\n").do(put, "m", "sep = 1").warnings[0]
+def test_warns_of_a_name_that_is_also_imported(project_of):
+    assert "m.py:1" in project_of("from os import sep\n").do(put, "m", "sep = 1").warnings[0]
 
 
-def test_warns_of_attributes_that_a_whole_class_leaves_out(desk):
-    edit = desk(CART).do(put, "m", CART.replace("limit", "size"))
+def test_warns_of_attributes_that_a_whole_class_leaves_out(project_of):
+    edit = project_of(CART).do(put, "m", CART.replace("limit", "size"))
     assert edit.warnings == ("Cart no longer has limit.",)
 
 
-def test_warns_of_a_new_module_named_as_a_standard_one(desk):
-    assert "standard library" in desk(CART).do(put, "random", "A = 1").warnings[0]
+def test_warns_of_a_new_module_named_as_a_standard_one(project_of):
+    assert "standard library" in project_of(CART).do(put, "random", "A = 1").warnings[0]
 
 
-def test_an_attribute_named_as_a_builtin_stays_in_its_class(desk):
-    project = desk(CART)
+def test_an_attribute_named_as_a_builtin_stays_in_its_class(project_of):
+    project = project_of(CART)
     project.do(put, "m:Cart", "max = 5\ndef add(self): return max(self.max, 1)")
     assert project.run()["Cart"]().add() == 5
 
 
-def test_corrects_an_import_that_only_the_new_source_uses(desk):
-    project = desk("from a import x\n\n\ndef f(): x\n")
+def test_corrects_an_import_that_only_the_new_source_uses(project_of):
+    project = project_of("from a import x\n\n\ndef f(): x\n")
     project.do(put, "m", "from b import x\ndef f(): x()")
     assert project["m.py"] == "from b import x\n\n\ndef f(): x()\n"

@@ -25,8 +25,8 @@ from stuart.errors import Refused
         ),
     ],
 )
-def test_removes_a_record_and_its_spacing(desk, before, name, after):
-    project = desk(before)
+def test_removes_a_record_and_its_spacing(project_of, before, name, after):
+    project = project_of(before)
     project.do(remove, name)
     assert project["m.py"] == after
 
@@ -34,29 +34,31 @@ def test_removes_a_record_and_its_spacing(desk, before, name, after):
 @pytest.mark.parametrize(
     ("name", "user"), [("a:f", "b:g"), ("a", "b:@import#1"), ("b:@import#1", "b:g")]
 )
-def test_refuses_while_something_uses_it(desk, name, user):
-    project = desk({"a.py": "def f(): 1\n", "b.py": "from a import f\ndef g(): f()\n"})
+def test_refuses_while_something_uses_it(project_of, name, user):
+    project = project_of({"a.py": "def f(): 1\n", "b.py": "from a import f\ndef g(): f()\n"})
     with pytest.raises(Refused, match=f"still used by .*{user}"):
         project.do(remove, name)
 
 
-def test_warns_of_a_likely_use(desk):
-    edit = desk("class C:\n    def ship(self): 1\ndef g(x): x.ship()\n").do(remove, "m:C.ship")
+def test_warns_of_a_likely_use(project_of):
+    edit = project_of("class C:\n    def ship(self): 1\ndef g(x): x.ship()\n").do(
+        remove, "m:C.ship"
+    )
     assert edit.warnings == ("m:C.ship may still be used by m:g.",)
 
 
-def test_removes_modules_and_files(desk):
-    project = desk({"a.py": "def f(): 1\n", "notes.txt": "x"})
+def test_removes_modules_and_files(project_of):
+    project = project_of({"a.py": "def f(): 1\n", "notes.txt": "x"})
     assert project.do(remove, "a").changes == {"a.py": None}
     assert project.do(remove, "notes.txt").summary == "Removed notes.txt"
 
 
 @pytest.mark.parametrize("text", ["a = 1; b = 2\n", "if X:\n    a = 1\n    b = 2\n"])
-def test_a_name_that_shares_a_record_does_not_take_the_rest_with_it(desk, text):
+def test_a_name_that_shares_a_record_does_not_take_the_rest_with_it(project_of, text):
     with pytest.raises(Refused, match="only a part"):
-        desk(text).do(remove, "m:b")
+        project_of(text).do(remove, "m:b")
 
 
-def test_one_of_several_definitions_needs_its_number(desk):
+def test_one_of_several_definitions_needs_its_number(project_of):
     with pytest.raises(Refused, match=r"m:f#1 \(line 1\), m:f#2 \(line 3\)"):
-        desk("@overload\ndef f(x: int): ...\ndef f(x): 1\n").do(remove, "m:f")
+        project_of("@overload\ndef f(x: int): ...\ndef f(x): 1\n").do(remove, "m:f")

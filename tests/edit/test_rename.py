@@ -58,8 +58,8 @@ def spelled(files, name):
     return {path: text.replace("§", name) for path, text in files.items()}
 
 
-def check(desk, files, name, new="new"):
-    project = desk(spelled(files, "old"))
+def check(project_of, files, name, new="new"):
+    project = project_of(spelled(files, "old"))
     edit = project.do(rename, name, new)
     assert {path: project[path] for path in files} == spelled(files, "new")
     assert not rename(project.tree, project.index, name, new).changes
@@ -67,20 +67,31 @@ def check(desk, files, name, new="new"):
 
 
 @pytest.mark.parametrize("user", USERS)
-def test_real_uses_change_and_nothing_else(desk, user):
+def test_real_uses_change_and_nothing_else(project_of, user):
     files = {"p/__init__.py": "from .a import §\n", "p/a.py": LIBRARY, "p/user.py": user}
-    edit = check(desk, files, "p.a:old")
+    edit = check(project_of, files, "p.a:old")
     assert edit.warnings == ()
     assert edit.renames == {"p.a:old": "p.a:new"}
 
 
-def test_updates_settings_and_docs_but_not_history(desk):
+def test_follows_a_star_import_through_a_computed_all(project_of):
+    files = {"a.py": "__all__ = ['§']\ndef §(): 1\n", "c.py": "from b import *\n§()\n"}
+    check(project_of, files | {"b.py": "import a\nfrom a import *\n__all__ = a.__all__\n"}, "a:old")
+
+
+def test_knows_an_owners_class_from_a_walrus(project_of):
+    text = "class C:\n def §(self): 1\ndef f(x):\n if c := C(): c.§(), x.old()\n"
+    (warning,) = check(project_of, {"a.py": text}, "a:C.old").warnings
+    assert warning.endswith("a.py:4")
+
+
+def test_updates_settings_and_docs_but_not_history(project_of):
     files = {"a.py": "def §(): 1\n", "pyproject.toml": 'x = "a:§"\nold = 1\n', "CHANGES": "a.old\n"}
-    check(desk, files | {"docs/a.rst": ".. autofunction:: §\n\nThe old way.\n"}, "a:old")
+    check(project_of, files | {"docs/a.rst": ".. autofunction:: §\n\nThe old way.\n"}, "a:old")
 
 
-def test_keeps_a_fallback_import_working(desk):
-    project = desk(
+def test_keeps_a_fallback_import_working(project_of):
+    project = project_of(
         {"a.py": "A = 1\n", "m.py": "try:\n from x import A\nexcept:\n from a import A\n"}
     )
     project.do(rename, "a:A", "B")
@@ -90,13 +101,13 @@ def test_keeps_a_fallback_import_working(desk):
 @pytest.mark.parametrize(
     "user", ["\ndef f(obj): obj.old()\n", "import a\ngetattr(a, 'old')\n", "\npatch(f'{A}.old')\n"]
 )
-def test_lists_what_it_cannot_prove(desk, user):
-    (warning,) = check(desk, {"a.py": "def §(): 1\n", "b.py": user}, "a:old").warnings
+def test_lists_what_it_cannot_prove(project_of, user):
+    (warning,) = check(project_of, {"a.py": "def §(): 1\n", "b.py": user}, "a:old").warnings
     assert warning.endswith("b.py:2")
 
 
 @pytest.mark.parametrize(
-    ("example", "shown", "is_doubt"),
+    ("example", "shown", "is_warned"),
     [
         ("ages()", "['old', 'young']", False),
         ("print(tale)", "an old tale", False),
@@ -105,9 +116,11 @@ def test_lists_what_it_cannot_prove(desk, user):
         ("print(call)", "old(1)", True),
     ],
 )
-def test_doubts_a_doctests_output_only_where_it_may_be_the_name(desk, example, shown, is_doubt):
+def test_warns_of_a_doctests_output_only_where_it_may_be_the_name(
+    project_of, example, shown, is_warned
+):
     text = f"'''\n>>> {example}\n{shown}\n'''\ndef §(): 1\n"
-    assert bool(check(desk, {"a.py": text}, "a:old").warnings) == is_doubt
+    assert bool(check(project_of, {"a.py": text}, "a:old").warnings) == is_warned
 
 
 @pytest.mark.parametrize(
@@ -120,31 +133,35 @@ def test_doubts_a_doctests_output_only_where_it_may_be_the_name(desk, example, s
         "def f():\n    @group\n    def cli(): 1\n    cli.old()\n",
     ],
 )
-def test_has_no_doubt_about_an_owner_that_is_no_module(desk, user):
-    assert check(desk, {"a.py": "def §(): 1\n", "b.py": user}, "a:old").warnings == ()
+def test_does_not_warn_of_an_owner_that_is_no_module(project_of, user):
+    assert check(project_of, {"a.py": "def §(): 1\n", "b.py": user}, "a:old").warnings == ()
 
 
-def test_doubts_a_string_only_where_it_may_look_a_method_up(desk):
+def test_warns_of_a_string_only_where_it_may_look_a_method_up(project_of):
     files = {"b.py": "AGE = 'old'\n", "c.py": "for name in ['old']: getattr(thing, name)\n"}
-    (warning,) = check(desk, files | {"a.py": "class C:\n def §(self): 1\n"}, "a:C.old").warnings
+    (warning,) = check(
+        project_of, files | {"a.py": "class C:\n def §(self): 1\n"}, "a:C.old"
+    ).warnings
     assert warning.endswith("up: c.py:1")
 
 
-def test_warns_of_names_used_by_decorators_and_by_files_kept_whole(desk):
-    edit = check(desk, {"a.py": "@app.command()\ndef §(): 1\n", "b.py": "print old\n"}, "a:old")
+def test_warns_of_names_used_by_decorators_and_by_files_kept_whole(project_of):
+    edit = check(
+        project_of, {"a.py": "@app.command()\ndef §(): 1\n", "b.py": "print old\n"}, "a:old"
+    )
     assert [warning.split()[-1] for warning in edit.warnings] == ["b.py:1", "a.py:1"]
 
 
-def test_a_class_takes_its_members_along(desk):
-    edit = check(desk, {"a.py": "class §:\n    def f(self) -> '§': return §()\n"}, "old")
+def test_a_class_takes_its_members_along(project_of):
+    edit = check(project_of, {"a.py": "class §:\n    def f(self) -> '§': return §()\n"}, "old")
     assert edit.renames == {"a:old": "a:new", "a:old.f": "a:new.f"}
 
 
-def test_a_type_variable_keeps_its_label_in_step(desk):
-    check(desk, {"a.py": "§ = TypeVar('§')\n"}, "a:old", "a:new")
+def test_a_type_variable_keeps_its_label_in_step(project_of):
+    check(project_of, {"a.py": "§ = TypeVar('§')\n"}, "a:old", "a:new")
 
 
-def test_a_method_is_renamed_with_its_overrides(desk):
+def test_a_method_is_renamed_with_its_overrides(project_of):
     base = """\
 class Base:
     @property
@@ -169,14 +186,14 @@ def f(a: Child, b: Other):
 def g(): return make().§
 def h(unknown): return unknown.old
 """
-    edit = check(desk, {"a.py": base, "b.py": child}, "b:Child.old")
+    edit = check(project_of, {"a.py": base, "b.py": child}, "b:Child.old")
     assert edit.warnings == ("Left `.old` on an object of unknown type: b.py:12",)
     assert edit.renames["a:Base.old#2"] == "a:Base.new#2"
 
 
-def test_warns_that_a_method_may_override_one_from_outside(desk):
+def test_warns_that_a_method_may_override_one_from_outside(project_of):
     files = {"a.py": "import json\nclass C(json.JSONEncoder):\n    def §(self): 1\n"}
-    assert "outside the project" in check(desk, files, "a:C.old").warnings[0]
+    assert "outside the project" in check(project_of, files, "a:C.old").warnings[0]
 
 
 @pytest.mark.parametrize(
@@ -196,37 +213,37 @@ def test_warns_that_a_method_may_override_one_from_outside(desk):
         ("a", "b", "exists"),
     ],
 )
-def test_refuses_a_rename_that_would_change_meaning(desk, name, new, cause):
+def test_refuses_a_rename_that_would_change_meaning(project_of, name, new, cause):
     text = (
         "def f(): len\ndef g(x): f()\nclass C:\n def m(s): 1\n def n(s): s.field = 1\n"
         f" def __len__(s): 1\ndeep = F'''{{1}}''' + {'+'.join('1' * 300)}\n"
     )
     with pytest.raises(Refused, match=cause):
-        desk({"a.py": text, "b.py": "from a import *\nf()\n"}).do(rename, name, new)
+        project_of({"a.py": text, "b.py": "from a import *\nf()\n"}).do(rename, name, new)
 
 
 @pytest.mark.parametrize("branches", [499, 1000])
-def test_a_long_elif_chain_is_no_obstacle(desk, branches):
+def test_a_long_elif_chain_is_no_obstacle(project_of, branches):
     text = "def §(x):\n if x: return 0\n" + " elif x == 1: return 1\n" * branches
-    check(desk, {"a.py": text + " else: §(0)\n"}, "a:old")
+    check(project_of, {"a.py": text + " else: §(0)\n"}, "a:old")
 
 
 @ONLY_3_11
 @pytest.mark.parametrize("branches", [499, 1000])
-def test_a_long_elif_chain_that_needs_libcst_is_refused_with_its_lines(desk, branches):
+def test_a_long_elif_chain_that_needs_libcst_is_refused_with_its_lines(project_of, branches):
     text = "def f(x):\n if x: return f'''{x}'''\n" + " elif x == 1: return 1\n" * branches
     with pytest.raises(Refused, match=f"lines 1-{branches + 2}, which are too intricate"):
-        desk({"a.py": text}).do(rename, "a:f", "g")
+        project_of({"a.py": text}).do(rename, "a:f", "g")
 
 
-def test_many_short_elif_chains_are_no_obstacle(desk):
+def test_many_short_elif_chains_are_no_obstacle(project_of):
     text = "def f(x):\n" + " if x:\n  pass\n elif x:\n  pass\n" * 510
-    project = desk({"a.py": text})
+    project = project_of({"a.py": text})
     project.do(rename, "a:f", "g")
     assert project["a.py"] == text.replace("def f", "def g")
 
 
-def test_renames_a_module(desk):
+def test_renames_a_module(project_of):
     user = """\
 import p.§
 import p.§ as q
@@ -235,7 +252,7 @@ from .§ import f
 p.§.f, §.f, q.f, patch("p.§.f")
 def g(old): return old
 """
-    project = desk(
+    project = project_of(
         spelled({"p/__init__.py": "", "p/old.py": "def f(): 1\n", "p/u.py": user}, "old")
     )
     edit = project.do(rename, "p.old", "new")
@@ -252,7 +269,7 @@ def g(old): return old
         ("@dataclass\nclass C:\n    §: int\n    def f(self): self.§\nC(§=1).§\n", "m:C.old"),
     ],
 )
-def test_renames_a_name_that_has_no_record_of_its_own(desk, text, name):
-    project = desk(text.replace("§", "old"))
+def test_renames_a_name_that_has_no_record_of_its_own(project_of, text, name):
+    project = project_of(text.replace("§", "old"))
     assert project.do(rename, name, "new").warnings == ()
     assert project["m.py"] == text.replace("§", "new")

@@ -12,8 +12,8 @@ def tidied(project, path, text):
     return project[path]
 
 
-def test_drops_only_what_the_change_left_unused(desk):
-    project = desk("import os\nimport re\nfrom a import b, c as d\n\nA = re, b, d\n")
+def test_drops_only_what_the_change_left_unused(project_of):
+    project = project_of("import os\nimport re\nfrom a import b, c as d\n\nA = re, b, d\n")
     text = "import json\nimport os\nimport re\nfrom a import b, c as d\n\nA = b\n"
     assert tidied(project, "m.py", text) == "import os\nfrom a import b\n\nA = b\n"
 
@@ -36,10 +36,13 @@ def test_drops_only_what_the_change_left_unused(desk):
         ("test_m.py", "from plugin import x\ndef test_a(x): 1\n", ""),
     ],
 )
-def test_keeps_an_import_that_serves_without_being_read(desk, path, text, other):
-    project = desk({"lib.py": LIBRARY, path: text + "print(x)\n", "other.py": other})
+def test_keeps_an_import_that_serves_without_being_read(project_of, path, text, other):
+    project = project_of({"lib.py": LIBRARY, path: text + "print(x)\n", "other.py": other})
     assert tidied(project, path, text) == text
 
 
-def test_keeps_a_new_import_of_a_module_that_may_register_itself(desk):
-    assert tidied(desk({"lib.py": LIBRARY, "m.py": ""}), "m.py", "import lib\n") == "import lib\n"
+def test_keeps_a_new_import_of_a_module_that_may_register_itself(project_of):
+    assert (
+        tidied(project_of({"lib.py": LIBRARY, "m.py": ""}), "m.py", "import lib\n")
+        == "import lib\n"
+    )

@@ -115,6 +115,23 @@ class A:
     assert certain(index.uses(tree, "m:A.read")) == {"m:A.size", "m:A.size#2"}
 
 
+def test_a_class_attribute_hides_the_modules_name_once_it_has_a_value(index):
+    source = """\
+size = 1
+def width(): pass
+class A:
+    size = 2
+    double = size * 2
+def f():
+    class Local:
+        width = 1
+        area = width * width
+"""
+    tree = tree_of({"m.py": source})
+    assert index.uses(tree, "m:A") == []
+    assert index.uses(tree, "m:f") == []
+
+
 def test_what_only_a_name_suggests_is_marked_likely(index):
     source = """\
 import os
@@ -128,7 +145,7 @@ def patched(): patch("shop.cart.Cart.price")
 """
     tree = tree_of(SHOP | {"m.py": source})
     assert index.used_by(tree, PRICE) == [
-        (f"m:{one}", True) for one in ("patched", "rebound", "unknown")
+        (f"m:{name}", True) for name in ("patched", "rebound", "unknown")
     ]
     assert index.uses(tree, "m:unknown") == [(PRICE, True)]
     assert index.used_by(tree, "shop.cart:Cart.get") == []
@@ -212,11 +229,14 @@ def test_cycles_end(index):
 
 
 def test_long_chains_do_not_overflow_the_stack(index):
-    files = {f"m{n}.py": f"from m{n + 1} import *\n" for n in range(1100)}
+    files = {f"m{number}.py": f"from m{number + 1} import *\n" for number in range(1100)}
     files["m1100.py"] = "def end(): pass\n"
     files["deep.py"] = (
         "from m0 import end\nclass C0: pass\nv0 = C0()\n"
-        + "".join(f"class C{n + 1}(C{n}): pass\nv{n + 1} = v{n}\n" for n in range(1100))
+        + "".join(
+            f"class C{number + 1}(C{number}): pass\nv{number + 1} = v{number}\n"
+            for number in range(1100)
+        )
         + "def f():\n    if v1100.a: C1100.b\n"
         + "    elif x: pass\n" * 500
         + "    else: end()\n"

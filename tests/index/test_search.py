@@ -85,8 +85,10 @@ def test_a_text_file_is_one_hit_at_its_best_line(index):
 
 
 def test_many_tests_and_pages_do_not_drown_the_source(index):
-    tests = "".join(f"def test_discount_{n}(): apply_discount(discount)\n" for n in range(40))
-    pages = {f"docs/{n}.md": "Apply a discount. Discounts apply.\n" for n in range(40)}
+    tests = "".join(
+        f"def test_discount_{number}(): apply_discount(discount)\n" for number in range(40)
+    )
+    pages = {f"docs/{number}.md": "Apply a discount. Discounts apply.\n" for number in range(40)}
     tree = tree_of(FILES | pages | {"tests/test_discount.py": tests})
     assert index.search(tree, "discounts are applied twice")[0].path == "shop/cart.py"
 
@@ -123,7 +125,7 @@ def test_nothing_is_found_for_nothing(index):
 def test_an_enormous_query_is_refused_and_a_long_one_answered(index):
     with pytest.raises(Refused, match="few words"):
         index.search(TREE, "x" * (MAX_QUERY + 1))
-    assert index.search(TREE, "voucher " + " ".join(f"w{n}" for n in range(5000)))
+    assert index.search(TREE, "voucher " + " ".join(f"w{number}" for number in range(5000)))
 
 
 def test_a_regex_gives_each_record_once_at_the_matching_line_source_first(index):

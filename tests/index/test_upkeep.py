@@ -52,9 +52,11 @@ def watched(tree):
 
 def everything(index, tree):
     modules = sorted(
-        (one for one in tree.files() if isinstance(one, Module)), key=lambda one: one.path
+        (file for file in tree.files() if isinstance(file, Module)), key=lambda module: module.path
     )
-    names = [tree.name_of(one.path, record.name) for one in modules for record in one.records]
+    names = [
+        tree.name_of(module.path, record.name) for module in modules for record in module.records
+    ]
     by_word = (index.mentioning, index.named, index.imports_for)
     return {
         "uses": {name: index.uses(tree, name) for name in names},
@@ -72,7 +74,7 @@ def test_an_updated_index_equals_a_rebuilt_one(index, tmp_path_factory, seed):
         return chance.choice(SHAPES).format(*chance.sample(WORDS, 3), m=chance.choice(MODULES))
 
     pieces = {path: [piece() for _ in range(4)] for path in PATHS}
-    trees = [tree_of({path: "\n".join(some) for path, some in pieces.items()})]
+    trees = [tree_of({path: "\n".join(lines) for path, lines in pieces.items()})]
     for _ in range(8):
         path, at = chance.choice(PATHS), chance.randrange(4)
         pieces[path][at : at + chance.randrange(2)] = [piece()]

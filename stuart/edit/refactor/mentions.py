@@ -1,11 +1,10 @@
-"""Every place where a module's code has one word, and what the word is bound to there."""
+"""Find each place where a module's code has a given word, and what the word means there."""
 
 import ast
 import re
 import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
-from enum import Enum
 from typing import Any, NamedTuple
 
 from stuart.analysis.imports import Imported, read_import
@@ -29,19 +28,11 @@ _NOT_TEXT = re.compile(
 )
 
 
-class Level(Enum):
-    """The sort of scope that binds a name."""
-
-    MODULE = "module"
-    CLASS = "class"
-    LOCAL = "local"
-
-
 class Reference(NamedTuple):
     """A dotted expression. `imported` is the import inside a function that binds its first name."""
 
     dotted: str
-    level: Level = Level.MODULE
+    is_global: bool = True
     imported: Imported | None = None
 
 
@@ -54,32 +45,32 @@ class ClassStatement(NamedTuple):
 
 @dataclass(frozen=True)
 class Mention:
+    """`member_of` is set for a name in a class's body, `self.word` and `super().word`."""
+
     start: int
     end: int
     line: int
-
-
-@dataclass(frozen=True)
-class NameMention(Mention):
-    """A bare name. `locals` are the names of the scopes around it, the module's aside."""
-
-    reference: Reference
-    locals: frozenset[str]
     member_of: ClassStatement | None
 
 
 @dataclass(frozen=True)
-class AttributeMention(Mention):
-    """`owner.word`. `self_class` is the class around it, if the owner is `self` or `super()`.
+class NameMention(Mention):
+    """A bare name. `locals` are the names bound by the functions or the class around it."""
 
-    `owner_type` annotates the owner or was called to make it. `is_object` says that the owner is a
-    literal, a function or a class, and so not a module.
+    reference: Reference
+    locals: frozenset[str]
+
+
+@dataclass(frozen=True)
+class AttributeMention(Mention):
+    """`owner.word`. `owner_type` annotates the owner, or was called to make it.
+
+    `is_object` says that the owner is a literal, a function or a class, and so not a module.
     """
 
     owner_start: int
     owner: Reference | None
     owner_type: Reference | None
-    self_class: ClassStatement | None
     is_assigned: bool
     is_object: bool
 
@@ -147,9 +138,8 @@ class _MentionFinder:
     def __init__(self, path: str, source: SourceText, tree: ast.Module, word: str) -> None:
         self._path, self._source, self._word = path, source, word
         self._pattern = word_pattern(word)
-        self._parents = {
-            child: node for node in ast.walk(tree) for child in ast.iter_child_nodes(node)
-        }
+        nodes = ast.walk(tree)
+        self._parents = {child: node for node in nodes for child in ast.iter_child_nodes(node)}
         regions = analyse(tree.body)[1]
         self._scopes = {node: region.scope for region in regions for _, node in region.uses}
         for scope in {region.scope for region in regions}:
@@ -164,11 +154,11 @@ class _MentionFinder:
                     yield self._attribute(node)
                 case ast.keyword(arg=name) if name == word:
                     callee = self._reference(getattr(parent, "func", None))
-                    yield KeywordMention(*self._places(node)[0], callee)
+                    yield KeywordMention(*self._places(node)[0], None, callee)
                 case ast.MatchClass(kwd_attrs=names) if word in names:
                     end = source.start(node.kwd_patterns[names.index(word)])
                     place = [place for place in self._places(node) if place[0] < end][-1]
-                    yield KeywordMention(*place, self._reference(node.cls))
+                    yield KeywordMention(*place, None, self._reference(node.cls))
                 case ast.ExceptHandler(name=name, type=ast.expr() as caught) if name == word:
                     start = source.end(caught)
                     yield self._name(node, next(at for at in self._places(node) if at[0] > start))
@@ -177,12 +167,9 @@ class _MentionFinder:
                         yield self._name(node, self._places(node)[0])
                 case ast.Global(names=names) | ast.Nonlocal(names=names) if word in names:
                     yield self._name(node, self._places(node)[0])
-                case (
-                    ast.Name(name)
-                    | ast.MatchAs(name=name)
-                    | ast.MatchStar(name)
-                    | ast.MatchMapping(rest=name)
-                ) if name == word:
+                case ast.Name(name) | ast.MatchStar(name) | ast.MatchAs(name=name) if name == word:
+                    yield self._name(node, self._places(node)[-1])
+                case ast.MatchMapping(rest=name) if name == word:
                     yield self._name(node, self._places(node)[-1])
                 case ast.Constant(str() | bytes()) | ast.JoinedStr():
                     is_format = getattr(parent, "format_spec", None) is node
@@ -225,38 +212,37 @@ class _MentionFinder:
             for binding in binder.bindings[name]
             if isinstance(binding.node, ast.alias)
         )
-        return Reference(
-            dotted, Level.CLASS if binder.is_class else Level.LOCAL, next(imports, None)
-        )
+        return Reference(dotted, False, next(imports, None))
 
     def _name(self, node: ast.AST, place: tuple[int, int, int]) -> NameMention:
         scope, binder = self._scopes[node], self._binder(node, self._word)
         names = frozenset(name for outer in (scope, *scope.outer)[:-1] for name in outer.bindings)
         member_of = self._class(binder.node) if binder.is_class else None
-        return NameMention(*place, self._resolved(node, self._word), names, member_of)
+        return NameMention(*place, member_of, self._resolved(node, self._word), names)
 
     def _attribute(self, node: ast.Attribute) -> AttributeMention:
-        owner, in_method = node.value, None
+        owner = node.value
         owner_type = self._reference(owner.func) if isinstance(owner, ast.Call) else None
-        is_object = _is_object(owner)
+        values: list[ast.AST] = [owner]
+        member_of = None
         if owner_type and owner_type.dotted == "super":
-            owner_type, in_method = None, node
+            owner_type, member_of = None, self._class_around(node)
         elif isinstance(owner, ast.Name):
             binder = self._binder(owner, owner.id)
             found = binder.bindings.get(owner.id, ())
             bindings = [binding for binding in found if not binding.is_deletion]
+            values = [binding.value or binding.node for binding in bindings] or values
             types = set(map(self._type_of, bindings))
             owner_type = types.pop() if len(types) == 1 else None
-            in_method = binder.node if len(bindings) == 1 and binder.is_self(bindings[0]) else None
-            values = [binding.value or binding.node for binding in bindings]
-            is_object = bool(values) and all(map(_is_object, values))
-        around = self._ancestors(in_method) if in_method else ()
-        classes = (self._class(outer) for outer in around if isinstance(outer, ast.ClassDef))
-        place = (*self._places(node)[-1], self._source.start(node))
-        is_assigned = not isinstance(node.ctx, ast.Load)
-        return AttributeMention(
-            *place, self._reference(owner), owner_type, next(classes, None), is_assigned, is_object
-        )
+            if len(bindings) == 1 and binder.is_self(bindings[0]):
+                member_of = self._class_around(binder.node)
+        place = (*self._places(node)[-1], member_of, self._source.start(node))
+        is_assigned, is_object = not isinstance(node.ctx, ast.Load), all(map(_is_object, values))
+        return AttributeMention(*place, self._reference(owner), owner_type, is_assigned, is_object)
+
+    def _class_around(self, node: ast.AST) -> ClassStatement | None:
+        classes = (outer for outer in self._ancestors(node) if isinstance(outer, ast.ClassDef))
+        return next(map(self._class, classes), None)
 
     def _type_of(self, binding: Binding) -> Reference | None:
         """The class in `x: Cart` or `x = Cart()`."""
@@ -273,7 +259,7 @@ class _MentionFinder:
         """A plain string, or each run of text in an f-string, if it holds the word."""
         source = self._source
         start = source.start(node)
-        text = source.text[start : source.end(node)]
+        text = source.of(node)
         if not self._pattern.search(text):
             return
         for field in getattr(node, "values", ()):
@@ -294,21 +280,20 @@ class _MentionFinder:
         is_export = self._source.text.startswith("__all__", self._source.start(statement))
         place = self._place(start, end)
         if isinstance(node, ast.JoinedStr):
-            return StringMention(*place, bare_at, "", None, False, is_export)
+            return StringMention(*place, None, bare_at, "", None, False, is_export)
         callee, first_argument, is_type = "", None, False
         call = above[1] if isinstance(above[0], ast.keyword) else above[0]
         if isinstance(call, ast.Call):
             callee = last_name(call.func)
             first = [*call.args, *(keyword.value for keyword in call.keywords), node][0]
             first_argument = self._reference(first)
-            is_type = getattr(above[0], "arg", "") == "bound" or (
-                first is node and callee == "cast"
-            )
+            is_bound = getattr(above[0], "arg", "") == "bound"
+            is_type = is_bound or (first is node and callee == "cast")
         generics = [last_name(outer) for outer in above if isinstance(outer, ast.Subscript)]
         is_type |= any(annotation_of(self._parents[part]) is part for part in [node, *above[:-1]])
         is_type |= bool(generics) and generics[0] in _GENERICS
         is_type &= "Literal" not in generics
-        return StringMention(*place, bare_at, callee, first_argument, is_type, is_export)
+        return StringMention(*place, None, bare_at, callee, first_argument, is_type, is_export)
 
 
 def _is_object(node: ast.AST) -> bool:

@@ -1,4 +1,4 @@
-"""Set a definition in another module, with the imports that it needs and no import cycle."""
+"""Put a definition in another module, with the imports that it needs and no import cycle."""
 
 import ast
 import builtins
@@ -14,9 +14,8 @@ from stuart.analysis.names import (
 )
 from stuart.edit.places import own_packages
 from stuart.edit.rewrite.body import Block, body_of
-from stuart.edit.rewrite.cargo import ABOUT_THE_MODULE, Cargo
 from stuart.edit.rewrite.imports import add_imports, drop_imports
-from stuart.edit.rewrite.moving import received, without_names
+from stuart.edit.rewrite.moving import ABOUT_THE_MODULE, MovedCode, with_definitions, without_names
 from stuart.edit.rewrite.text import rewritten
 from stuart.edit.tidy import drop_unused_imports, users_through
 from stuart.errors import Refused
@@ -29,69 +28,67 @@ Imports = dict[str, list[Imported]]
 
 
 class DefinitionMove:
-    """`stays` says that the old module goes on importing the name. `notes` are for the summary."""
+    """Moves a name from the file `old` to `new`. With `imports_back`, `old` then imports it."""
 
     def __init__(
         self, modules: Modules, index: Index, source: Module, destination: Module, name: str
     ) -> None:
         self._modules, self._index, self._name = modules, index, name
-        self._old, self._new = source.path, destination.path
+        self.old, self.new = source.path, destination.path
         self.notes: list[str] = []
-        cargo = Cargo(body_of(source), {name})
-        if any(block.binds != {name} or block.name != name for block in cargo.blocks):
+        code = MovedCode(body_of(source), {name})
+        if any(block.binds != {name} or block.name != name for block in code.blocks):
             raise Refused(
-                f"{self._old} binds {name} along with other names, or twice. Untangle it first."
+                f"{self.old} binds {name} along with other names, or twice. Untangle it first."
             )
-        self.stays = cargo.is_missed(name) or name in modules.exports(self._old)
-        self._load(cargo)
+        self.imports_back = code.is_still_used(name) or name in modules.exports(self.old)
+        self._plan(code)
 
     @property
-    def along(self) -> list[str]:
-        """The private names that move too."""
-        return sorted(self._cargo.names - {self._name})
+    def also_moved(self) -> list[str]:
+        """The private names that move with the definition."""
+        return sorted(self._code.names - {self._name})
 
-    def _load(self, cargo: Cargo) -> None:
-        self._cargo = cargo
+    def _plan(self, code: MovedCode) -> None:
+        self._code = code
         self.warnings: list[str] = []
         self._refuse_shared_state()
-        for name in sorted(cargo.binds):
+        for name in sorted(code.binds):
             self._refuse_clash(name)
-        words = sorted((cargo.reads | cargo.in_examples) - cargo.binds)
-        self._needs = [one for word in words for one in self._imports_for(word)]
+        words = sorted((code.reads | code.in_examples) - code.binds)
+        self._needs = [need for word in words for need in self._imports_for(word)]
 
     def _refuse_shared_state(self) -> None:
-        nodes = ast.walk(self._modules.syntax(self._old))
+        nodes = ast.walk(self._modules.syntax(self.old))
         rebound = {word for node in nodes if isinstance(node, ast.Global) for word in node.names}
-        if shared := sorted(rebound & (self._cargo.reads | self._cargo.names)):
+        if shared := sorted(rebound & (self._code.reads | self._code.names)):
             raise Refused(
-                f"{self._old} rebinds {listed(shared)} with `global`, which an import would not "
+                f"{self.old} rebinds {listed(shared)} with `global`, which an import would not "
                 "follow. Keep that state in an object first."
             )
 
     def _refuse_clash(self, name: str) -> None:
-        modules, new = self._modules, self._new
+        modules, new = self._modules, self.new
         is_hidden = name in vars(builtins) and name in needed_names(modules.syntax(new).body)
         if (name in modules.binds(new) or is_hidden) and not self._means_the_same(name):
             raise Refused(f"{new} already uses the name {name}. Rename one of them first.")
 
     def _means_the_same(self, word: str) -> bool:
         tree = self._modules.tree
-        meant = self._index.resolve(tree, self._old, word)
-        return meant is not None and meant == self._index.resolve(tree, self._new, word)
+        meant = self._index.resolve(tree, self.old, word)
+        return meant is not None and meant == self._index.resolve(tree, self.new, word)
 
     def _imports_for(self, word: str) -> list[Imported]:
-        """What makes a word mean in the new module what it meant in the old."""
-        modules, new, is_read = self._modules, self._new, word in self._cargo.reads
+        """The imports that make a word mean in the new module what it meant in the old."""
+        modules, new, is_read = self._modules, self.new, word in self._code.reads
         if word in ABOUT_THE_MODULE and is_read:
             self.warnings.append(f"{self._name} reads {word}, which now means {new}.")
             return []
         wanted = self._bindings_of(word)
         if word not in modules.binds(new):
             return wanted
-        present = {
-            site.imported.meaning for site in modules.sites(new) if site.imported.bound == word
-        }
-        if wanted and present == {one.meaning for one in wanted}:
+        present = {other.meaning for other in modules.imports(new) if other.bound == word}
+        if wanted and present == {need.meaning for need in wanted}:
             return wanted
         if is_read and (wanted or word in vars(builtins)) and not self._means_the_same(word):
             raise Refused(
@@ -100,78 +97,76 @@ class DefinitionMove:
         return []
 
     def _bindings_of(self, word: str) -> list[Imported]:
-        modules, old = self._modules, self._old
-        binders = [block for block in self._cargo.others if word in block.binds]
-        imports = [site.imported for site in modules.sites(old) if site.imported.bound == word]
-        if imports and (
-            all(one.is_import for one in binders) or all(one.for_typing for one in imports)
-        ):
+        modules, old = self._modules, self.old
+        binders = [block for block in self._code.others if word in block.binds]
+        imports = [imported for imported in modules.imports(old) if imported.bound == word]
+        only_imports = all(block.is_import for block in binders)
+        if imports and (only_imports or all(imported.for_typing for imported in imports)):
             return imports
         if binders and all(_is_for_typing(block, word) for block in binders):
             return [self._from(old, word)._replace(for_typing=True)]
         if binders and not surely_binds(modules.syntax(old).body, word):
             self.warnings.append(f"Importing {word} may fail: {old} may not bind it.")
-        has_star = any(site.imported.name == "*" for site in modules.sites(old))
-        may_be_starred = has_star and word not in vars(builtins) and word in self._cargo.reads
+        has_star = "*" in modules.binds(old)
+        may_be_starred = has_star and word not in vars(builtins) and word in self._code.reads
         if binders or may_be_starred or self._index.resolve(modules.tree, old, word):
             return [self._from(old, word)]
         return []
 
     def _from(self, path: str, word: str) -> Imported:
-        sites = self._modules.sites(self._old) + self._modules.sites(self._new)
-        return Imported(
-            dotted_name(path), word, relative=any(one.imported.relative for one in sites)
-        )
+        imports = self._modules.imports(self.old) + self._modules.imports(self.new)
+        return Imported(dotted_name(path), word, relative=any(other.relative for other in imports))
 
-    def made(self, tree: Tree, imports: Imports) -> Tree:
+    def apply(self, tree: Tree, imports: Imports) -> Tree:
         """The tree with the definition moved. `imports` are those that its users need."""
         after = self._attempt(tree, imports, [])
         if cycle := self._new_cycle(after):
-            late = self._looping(Modules(after))
-            urgent = {one.bound for one in late} & self._cargo.urgent
-            if urgent and (cargo := self._cargo.with_private(urgent)):
-                self._load(cargo)
-                return self.made(tree, imports)
-            if urgent or not late or self._new_cycle(after := self._attempt(tree, imports, late)):
-                hint = f"Move {listed(sorted(urgent), 8)} first, or choose" if urgent else "Choose"
+            late = self._cyclic_imports(Modules(after))
+            at_once = {need.bound for need in late} & self._code.needed_at_once
+            if at_once and (code := self._code.with_private(at_once)):
+                self._plan(code)
+                return self.apply(tree, imports)
+            if at_once or not late or self._new_cycle(after := self._attempt(tree, imports, late)):
+                first = listed(sorted(at_once), 8)
+                hint = f"Move {first} first, or choose" if at_once else "Choose"
                 raise Refused(
                     f"That would make an import cycle: {' -> '.join(cycle)}. {hint} another module."
                 )
-            self._note_late({one.bound for one in late})
-        if self.along:
-            self.notes.insert(0, f"moved {listed(self.along, 8)} along, to avoid an import cycle")
+            self._note_late({need.bound for need in late})
+        if self.also_moved:
+            names = listed(self.also_moved, 8)
+            self.notes.insert(0, f"moved {names} along, to avoid an import cycle")
         self._warn_of_patches()
         self._warn_of_asserts()
         return after
 
-    def _looping(self, modules: Modules) -> list[Imported]:
-        """The needed imports that lead back to the new module."""
+    def _cyclic_imports(self, modules: Modules) -> list[Imported]:
+        """The needed imports that would make a cycle with the new module."""
         return [
-            one
-            for one in self._needs
-            if not one.for_typing
-            and (provider := modules.provider(self._new, one))
-            and modules.chain(provider, self._new)
+            need
+            for need in self._needs
+            if not need.for_typing
+            and (provider := modules.provider(self.new, need))
+            and modules.chain(provider, self.new)
         ]
 
     def _attempt(self, tree: Tree, imports: Imports, late: list[Imported]) -> Tree:
-        old, new, cargo = self._old, self._new, self._cargo
-        modules = {
-            file.path: file for file in tree.files([old, new, *imports]) if isinstance(file, Module)
-        }
+        old, new, code = self.old, self.new, self._code
+        files = tree.files([old, new, *imports])
+        modules = {file.path: file for file in files if isinstance(file, Module)}
         needs = [
-            one._replace(for_typing=True) if one in late else one
-            for one in self._needs
-            if one not in late or one.bound in cargo.in_annotations
+            need._replace(for_typing=True) if need in late else need
+            for need in self._needs
+            if need not in late or need.bound in code.in_annotations
         ]
-        if cargo.body.lazy_annotations and cargo.annotations:
+        if code.body.lazy_annotations and code.annotations:
             needs.insert(0, Imported("__future__", "annotations"))
         destination = drop_imports(modules[new], self._is_superseded)
         destination = add_imports(destination, needs, own_packages(tree, new))
-        modules[new] = received(destination, modules[old], cargo.names, late)
-        modules[old] = without_names(modules[old], cargo.names)
-        back = [self._from(new, word) for word in self.along + [self._name] * self.stays]
-        wanted = {**imports, old: imports.get(old, []) + back}
+        modules[new] = with_definitions(destination, modules[old], code.names, late)
+        modules[old] = without_names(modules[old], code.names)
+        back = self.also_moved + [self._name] * self.imports_back
+        wanted = {**imports, old: imports.get(old, []) + [self._from(new, word) for word in back]}
         changes: dict[str, File | None] = {}
         for path, module in modules.items():
             text = add_imports(module, wanted.get(path, ()), own_packages(tree, path)).text
@@ -181,21 +176,19 @@ class DefinitionMove:
 
     def _is_superseded(self, site: ImportSite) -> bool:
         """Whether an import in the new module takes a name that will be defined there."""
-        one, modules = site.imported, self._modules
-        return (one.bound == one.name and one.name in self._cargo.names) and (
-            modules.path_of(self._new, one.origin) == self._old
-            or any(one == top.imported for top in modules.sites(self._new))
+        imported, modules = site.imported, self._modules
+        return (imported.bound == imported.name and imported.name in self._code.names) and (
+            modules.path_of(self.new, imported.origin) == self.old
+            or imported in modules.imports(self.new)
         )
 
     def _new_cycle(self, after: Tree) -> list[str] | None:
         before, modules = self._modules, Modules(after)
-        ends = {self._old, self._new}
+        ends = {self.old, self.new}
         for path in before.tree.differences(after):
-            known = {site.imported for site in before.sites(path)}
-            fresh = [site.imported for site in modules.sites(path) if site.imported not in known]
-            providers = {
-                modules.provider(path, one) for one in fresh if one.origin and not one.for_typing
-            }
+            added = set(modules.imports(path)) - set(before.imports(path))
+            run = (imported for imported in added if imported.origin and not imported.for_typing)
+            providers = {modules.provider(path, imported) for imported in run}
             # In a cycle that was there, a name taken from the other end may not be bound yet.
             risky = providers & ends if path in ends else set()
             for loaded in modules.loaded_by(path):
@@ -205,29 +198,28 @@ class DefinitionMove:
         return None
 
     def _note_late(self, words: set[str]) -> None:
-        cargo = self._cargo
-        if inside := sorted(words & cargo.at_run_time):
+        code = self._code
+        if inside := sorted(words & code.at_run_time):
             self.notes.append(f"it imports {listed(inside)} when called")
-        if typed := sorted(words & cargo.in_annotations):
+        if typed := sorted(words & code.in_annotations):
             self.notes.append(f"its annotations get {listed(typed)} under TYPE_CHECKING")
-            if cargo.shows_annotations:
+            if code.evaluates_annotations:
                 self.warnings.append(
                     f"A decorator or base class that evaluates the annotations of {self._name} "
                     f"will not find {listed(typed)}."
                 )
-        if shown := sorted(words & cargo.in_examples):
+        if shown := sorted(words & code.in_examples):
             self.notes.append(f"its doctests import {listed(shown)}")
 
     def _warn_of_asserts(self) -> None:
-        nodes = statements_in(self._modules.syntax(self._new).body)
-        if found := next((node for node in nodes if isinstance(node, ast.Assert)), None):
-            place = f"{self._new}:{found.lineno}"
-            self.warnings.append(f"Users now import a module that asserts: {place}")
+        nodes = statements_in(self._modules.syntax(self.new).body)
+        if line := next((node.lineno for node in nodes if isinstance(node, ast.Assert)), None):
+            self.warnings.append(f"Users now import a module that asserts: {self.new}:{line}")
 
     def _warn_of_patches(self) -> None:
         """Warn of tests that replace, in the old module, something that the definition uses."""
-        modules, old = self._modules, self._old
-        for word in sorted(self._cargo.reads & modules.binds(old) - {self._name}):
+        modules, old = self._modules, self.old
+        for word in sorted(self._code.reads & modules.binds(old) - {self._name}):
             if patchers := list(users_through(modules, self._index, old, word, patching=True)):
                 self.warnings.append(
                     f"Patching {word} in {old} no longer reaches {self._name}: {listed(patchers)}"
@@ -236,7 +228,4 @@ class DefinitionMove:
 
 def _is_for_typing(block: Block, word: str) -> bool:
     """Whether a statement binds a word only for type checkers."""
-    node = block.node
-    return (
-        isinstance(node, ast.If) and is_type_checking(node) and word not in bound_names(node.orelse)
-    )
+    return is_type_checking(block.node) and word not in bound_names(vars(block.node)["orelse"])

@@ -6,10 +6,11 @@ from collections import defaultdict
 from stuart.analysis.imports import Imported
 from stuart.edit.refactor.global_uses import GlobalUses
 from stuart.edit.refactor.mentions import AttributeMention, StringMention, mentions
-from stuart.edit.refactor.prose import example_imports, spots
+from stuart.edit.refactor.move_definition import DefinitionMove
+from stuart.edit.refactor.prose import example_imports, occurrences
 from stuart.edit.refactor.refactoring import PATCHING
-from stuart.edit.rewrite.redirecting import redirected
-from stuart.edit.rewrite.text import SourceText, Splice
+from stuart.edit.rewrite.imports import redirected
+from stuart.edit.rewrite.text import SourceText
 from stuart.edit.subject import Subject
 from stuart.errors import Refused
 from stuart.index.index import Index
@@ -18,16 +19,13 @@ from stuart.records.tree import Tree, dotted_name
 
 
 class MovedUses(GlobalUses):
-    """`stays` says that the old module goes on importing the name.
+    """`imports` collects, by path, the imports to add once the splices are made."""
 
-    `imports` are those that modules need once the splices are made.
-    """
-
-    def __init__(self, tree: Tree, index: Index, subject: Subject, path: str, stays: bool) -> None:
+    def __init__(self, tree: Tree, index: Index, subject: Subject, move: DefinitionMove) -> None:
         super().__init__(tree, index, subject)
-        self._old, self._new, self._stays = self.target.path, path, stays
-        self._dotted = dotted_name(path)
-        self._patch_doubt = f"Patching {self.word} in its old module reaches only uses there"
+        self._old, self._new, self._imports_back = move.old, move.new, move.imports_back
+        self._dotted = dotted_name(move.new)
+        self._patch_warning = f"Patching {self.word} in its old module reaches only uses there"
         self.imports: dict[str, list[Imported]] = defaultdict(list)
 
     def run(self) -> None:
@@ -43,9 +41,10 @@ class MovedUses(GlobalUses):
 
     def _in_imports(self, module: Module) -> None:
         path, source = module.path, SourceText(module.text)
+        loses_star = path != self._new and not self._imports_back
         for site in self.modules.sites(path, nested=True):
             imported = site.imported
-            if path == self._new and self.takes_it(path, imported):
+            if path == self._new and self.imports_target(path, imported):
                 if imported.bound != self.word:
                     raise Refused(
                         f"{path} imports {self.word} as {imported.bound}. Use its own name there "
@@ -56,9 +55,7 @@ class MovedUses(GlobalUses):
             elif imported.name == self.word:
                 wanted = imported._replace(origin=self._dotted)
                 self.splices[path] += redirected(source, path, site, wanted)
-            elif (
-                imported.name == "*" and not self._stays and path != self._new and self.holds(path)
-            ):
+            elif imported.name == "*" and loses_star and self.holds(path):
                 self.imports[path].append(imported._replace(origin=self._dotted, name=self.word))
 
     def _in_attribute(self, module: Module, mention: AttributeMention) -> None:
@@ -66,25 +63,22 @@ class MovedUses(GlobalUses):
         owner = self.module_meant(path, mention.owner)
         if owner is None:
             self.check_owner(path, mention)
-        elif owner == self._old and mention.is_assigned and self._stays:
-            self.doubt(self._patch_doubt, path, mention.line)
+        elif owner == self._old and mention.is_assigned and self._imports_back:
+            self.warn(self._patch_warning, path, mention.line)
         elif owner == self._old:
-            prefix = "" if path == self._new else f"{self._handle(path)}."
-            self.splices[path].append(Splice(mention.owner_start, mention.start, prefix))
+            prefix = "" if path == self._new else f"{self._module_name(path)}."
+            self.splice(path, mention.owner_start, mention.start, prefix)
 
-    def _handle(self, path: str) -> str:
-        """How the module at `path` can name the new module, which is imported there if need be."""
-        for site in self.modules.sites(path):
-            imported = site.imported
+    def _module_name(self, path: str) -> str:
+        """A name for the new module in the file at `path`. It is imported there if need be."""
+        for imported in self.modules.imports(path):
             if imported.dotted == self._dotted and not imported.for_typing:
                 return imported.alias or imported.name
         package, _, last = self._dotted.rpartition(".")
         module = self.tree.module(path)
         is_free = module and not re.search(rf"(?<![\w.]){last}\b", module.text)
-        is_relative = any(site.imported.relative for site in self.modules.sites(path))
-        wanted = (
-            Imported(package, last, relative=is_relative) if is_free else Imported("", self._dotted)
-        )
+        relative = any(imported.relative for imported in self.modules.imports(path))
+        wanted = Imported(package, last, None, relative) if is_free else Imported("", self._dotted)
         self.imports[path].append(wanted)
         return wanted.name
 
@@ -95,31 +89,28 @@ class MovedUses(GlobalUses):
         elif callee in PATCHING and self.module_meant(path, mention.first_argument) == self._old:
             subject = mention.first_argument.dotted if mention.first_argument else ""
             start = module.text.rfind(subject, 0, mention.start)
-            if self._stays or start < 0:
-                self.doubt(self._patch_doubt, path, mention.line)
+            if self._imports_back or start < 0:
+                self.warn(self._patch_warning, path, mention.line)
             else:
-                self.splices[path].append(Splice(start, start + len(subject), self._handle(path)))
-        elif not (mention.is_export or mention.is_type or self._stays):
+                self.splice(path, start, start + len(subject), self._module_name(path))
+        elif not (mention.is_export or mention.is_type or self._imports_back):
             self.check_string(path, mention)
 
     def _in_prose(self, file: File, start: int, end: int, is_patch: bool = False) -> None:
         text = file.text or ""
         imports = example_imports(text[start:end])
-        for spot in spots(text, self.word, start, end):
-            if self.holder_at(file, spot, imports) != self._old:
+        for place in occurrences(text, self.word, start, end):
+            if self.holder_at(file, place, imports) != self._old:
                 continue
-            is_full = self.modules.path_of(file.path, spot.owner or "") == self._old
-            alone = re.compile(rf"from\s+({spot.origin})\s+import\s+$").search(
-                text, start, spot.start
-            )
-            if self._stays:
+            is_full = self.modules.path_of(file.path, place.owner or "") == self._old
+            lone_import = re.compile(rf"from\s+({place.origin})\s+import\s+$")
+            alone = lone_import.search(text, start, place.start)
+            if self._imports_back:
                 if is_patch:
-                    self.doubt_at(self._patch_doubt, file, spot.start)
-            elif is_full and not spot.in_example:
-                self.splices[file.path].append(
-                    Splice(spot.owner_start, spot.start - 1, self._dotted)
-                )
-            elif spot.origin and alone and text[spot.end : spot.end + 1] != ",":
-                self.splices[file.path].append(Splice(*alone.span(1), self._dotted))
+                    self.warn_at(self._patch_warning, file, place.start)
+            elif is_full and not place.in_example:
+                self.splice(file.path, place.owner_start, place.start - 1, self._dotted)
+            elif place.origin and alone and text[place.end : place.end + 1] != ",":
+                self.splice(file.path, alone.start(1), alone.end(1), self._dotted)
             else:
-                self.doubt_at(f"Left {self.word} under its old module", file, spot.start)
+                self.warn_at(f"Left {self.word} under its old module", file, place.start)

@@ -1,4 +1,4 @@
-"""A name where it stands in strings and documents: dotted paths, doctests and Sphinx roles."""
+"""Find a name in strings and documents: in dotted paths, doctests and Sphinx links."""
 
 import re
 from collections.abc import Iterator
@@ -16,11 +16,11 @@ _FROM = re.compile(r"\bfrom\s+([\w.]+)\s+import\b")
 _LITERAL = re.compile(r"\"[^\"]*\"|'[^']*'|#.*")
 
 
-class Spot(NamedTuple):
-    """One occurrence. `owner` is the dotted name before it: empty if none, None if unknown.
+class Occurrence(NamedTuple):
+    """A word in prose. `owner` is the dotted name before it: empty if none, None if unknown.
 
-    `origin` is the module after `from`, in a doctest's import. `in_output` is only for output that
-    may be the name itself: a repr, a call, a path, or what an example that reads names prints.
+    `origin` is the module after `from`, in a doctest's import. `in_output` marks a doctest's output
+    that may print the name: in a repr, a call or a path, or after an example that reads names.
     """
 
     start: int
@@ -33,11 +33,10 @@ class Spot(NamedTuple):
     origin: str | None = None
 
 
-def spots(text: str, word: str, start: int = 0, end: int | None = None) -> Iterator[Spot]:
+def occurrences(text: str, word: str, start: int, end: int) -> Iterator[Occurrence]:
     """The occurrences of a word between two offsets."""
-    end = len(text) if end is None else end
-    examples = [one.span() for one in _EXAMPLE.finditer(text, start, end)]
-    sessions = [one.span() for one in _EXAMPLE_WITH_OUTPUT.finditer(text, start, end)]
+    examples = [found.span() for found in _EXAMPLE.finditer(text, start, end)]
+    sessions = [found.span() for found in _EXAMPLE_WITH_OUTPUT.finditer(text, start, end)]
     for match in re.compile(rf"\b{re.escape(word)}\b").finditer(text, start, end):
         at = match.start()
         line = re.split("[\r\n]", text[max(at - 300, start) : at])[-1]
@@ -47,7 +46,7 @@ def spots(text: str, word: str, start: int = 0, end: int | None = None) -> Itera
         is_link = bool(_LINK.search(line[: path.start() if path else None]))
         owner = path[1] if path else None if line.endswith(".") and not is_link else ""
         in_code = example is not None and not any(
-            one.start() <= at < one.end() for one in _LITERAL.finditer(text, *example)
+            literal.start() <= at < literal.end() for literal in _LITERAL.finditer(text, *example)
         )
         if in_code and not owner and re.match(r"=(?!=)", text[match.end() : match.end() + 2]):
             continue
@@ -63,7 +62,7 @@ def spots(text: str, word: str, start: int = 0, end: int | None = None) -> Itera
             or text.startswith("(", match.end())
         ):
             continue
-        yield Spot(
+        yield Occurrence(
             *match.span(), owner, owner_start, in_code, in_output, is_link, origin and origin[1]
         )
 

@@ -4,10 +4,10 @@ import re
 import sys
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import cache
 
-from stuart.analysis.imports import Imported
 from stuart.analysis.modules import Modules
-from stuart.edit.refactor.mentions import Level, Reference, word_pattern
+from stuart.edit.refactor.mentions import Reference, word_pattern
 from stuart.edit.rewrite.text import Splice, rewritten, spliced
 from stuart.index.index import Index
 from stuart.records.lines import count_lines
@@ -18,43 +18,51 @@ from stuart.wording import listed
 REFLECTION = ("getattr", "hasattr")
 PATCHING = ("setattr", "delattr", "object", "spy")
 _HISTORY = re.compile(
-    r"(^|/)(change|history|news|release)|\.(lock|json|svg|csv|po)$", re.IGNORECASE
+    r"(^|/)(change|history|news|release)(?!.*\.py$)|\.(lock|json|svg|csv|po)$", re.IGNORECASE
 )
 
 
 class Refactoring:
-    """Splices by file, and doubts by cause."""
+    """One rename or move of `word`. It collects splices by file, and warnings by cause."""
 
     def __init__(self, tree: Tree, index: Index, word: str) -> None:
         self.tree, self.index, self.word = tree, index, word
         self.modules = Modules(tree)
         self.splices: dict[str, list[Splice]] = defaultdict(list)
-        self._doubts: dict[str, dict[str, None]] = defaultdict(dict)
-        self._meanings: dict[tuple[str, Reference], Target | None] = {}
+        self._warnings: dict[str, dict[str, None]] = defaultdict(dict)
+        self._resolved = cache(self._resolve)
 
     def swap(self, path: str, start: int, new: str) -> None:
         """Write `new` over the word at an offset."""
-        self.splices[path].append(Splice(start, start + len(self.word), new))
+        self.splice(path, start, start + len(self.word), new)
 
-    def doubt(self, cause: str, path: str, line: int) -> None:
-        self._doubts[cause][f"{path}:{line}"] = None
+    def splice(self, path: str, start: int, end: int, text: str) -> None:
+        self.splices[path].append(Splice(start, end, text))
 
-    def doubt_at(self, cause: str, file: File, offset: int) -> None:
-        self.doubt(cause, file.path, count_lines((file.text or "")[:offset]) + 1)
+    def warn(self, cause: str, path: str, line: int) -> None:
+        self._warnings[cause][f"{path}:{line}"] = None
+
+    def warn_at(self, cause: str, file: File, offset: int) -> None:
+        self.warn(cause, file.path, count_lines((file.text or "")[:offset]) + 1)
+
+    def warn_of_attribute(self, path: str, line: int) -> None:
+        self.warn(f"Left `.{self.word}` on an object of unknown type", path, line)
+
+    def warn_of_string(self, path: str, line: int) -> None:
+        self.warn(f'Left the string "{self.word}", which may look it up', path, line)
 
     @property
     def warnings(self) -> tuple[str, ...]:
-        return tuple(f"{cause}: {listed(at, 12)}" for cause, at in self._doubts.items())
+        return tuple(f"{cause}: {listed(at, 12)}" for cause, at in self._warnings.items())
 
     def changes(self) -> dict[str, File | None]:
         changes: dict[str, File | None] = {}
-        for file in self.tree.files([path for path, some in self.splices.items() if some]):
+        for file in self.tree.files([path for path, splices in self.splices.items() if splices]):
             text = spliced(file.text or "", self.splices[file.path])
-            changes[file.path] = (
-                rewritten(file, text)
-                if isinstance(file, Module)
-                else Blob(file.path, text.encode(), file.mode)
-            )
+            if isinstance(file, Module):
+                changes[file.path] = rewritten(file, text)
+            else:
+                changes[file.path] = Blob(file.path, text.encode(), file.mode)
         return changes
 
     def mentioning(self) -> list[Module]:
@@ -64,42 +72,34 @@ class Refactoring:
         return sorted(found, key=lambda module: module.path)
 
     def texts(self) -> Iterator[Blob]:
-        """The docs and settings that hold the word. Records of the past and data are left alone."""
+        """The docs and settings that have the word, without changelogs and data files."""
         pattern, word = word_pattern(self.word), self.word.encode()
-        python = [path for path in self.tree.stamps if path.endswith(".py")]
-        others = [p for p in self.tree.stamps if not p.endswith(".py") and not _HISTORY.search(p)]
-        for file in self.tree.files([*others, *python]):
+        paths = [path for path in self.tree.stamps if not _HISTORY.search(path)]
+        for file in self.tree.files(paths):
             if isinstance(file, Blob) and word in file.data:
                 if file.path.endswith(".py"):
-                    self.doubt(
-                        f"Mentions {self.word} but does not parse, so is unchanged", file.path, 1
-                    )
+                    cause = f"Mentions {self.word} but does not parse, so is unchanged"
+                    self.warn(cause, file.path, 1)
                 elif pattern.search(file.text or ""):
                     yield file
 
     def meaning(self, path: str, reference: Reference | None) -> Target | None:
         """The module or record that an expression in the file at `path` stands for."""
-        if reference is None:
-            return None
-        if (path, reference) not in self._meanings:
-            found = None
-            if reference.imported:
-                rest = reference.dotted.partition(".")[2]
-                found = self.absolute(path, f"{reference.imported.meaning}.{rest}".rstrip("."))
-            elif reference.level is Level.MODULE:
-                found = self.tree.find(self.index.resolve(self.tree, path, reference.dotted) or "")
-            self._meanings[path, reference] = found
-        return self._meanings[path, reference]
+        if reference and reference.imported:
+            rest = reference.dotted.partition(".")[2]
+            return self.absolute(path, f"{reference.imported.meaning}.{rest}".rstrip("."))
+        return self._resolved(path, reference.dotted) if reference and reference.is_global else None
+
+    def _resolve(self, path: str, dotted: str) -> Target | None:
+        return self.tree.find(self.index.resolve(self.tree, path, dotted) or "")
 
     def absolute(self, path: str, dotted: str) -> Target | None:
-        """What a full dotted name, as in an import or in `mock.patch`, stands for."""
+        """What a full dotted name stands for, as an import or `mock.patch` would read it."""
         parts = dotted.split(".")
         for cut in range(len(parts), 0, -1):
             if holder := self.modules.path_of(path, ".".join(parts[:cut])):
                 rest = ".".join(parts[cut:])
-                return self.tree.find(
-                    (self.index.resolve(self.tree, holder, rest) or "") if rest else holder
-                )
+                return self._resolved(holder, rest) if rest else self.tree.find(holder)
         return None
 
     def module_meant(self, path: str, reference: Reference | None) -> str | None:
@@ -108,14 +108,12 @@ class Refactoring:
 
     def is_foreign(self, path: str, reference: Reference | None) -> bool:
         """Whether an expression is a module from outside the project, or a name in one."""
-        if reference is None or (reference.level is not Level.MODULE and not reference.imported):
+        if reference is None or not (reference.is_global or reference.imported):
             return False
         root = reference.dotted.partition(".")[0]
-        imports: list[Imported] = [reference.imported] if reference.imported else []
-        imports = imports or [
-            s.imported for s in self.modules.sites(path) if s.imported.bound == root
-        ]
-        tops = [one.dotted.partition(".")[0] for one in imports]
-        is_outside = bool(imports) and not any(self.modules.provider(path, one) for one in imports)
+        imports = [reference.imported] if reference.imported else self.modules.imports(path)
+        imports = [imported for imported in imports if imported.bound == root]
+        tops = [imported.dotted.partition(".")[0] for imported in imports]
+        is_outside = not any(self.modules.provider(path, imported) for imported in imports)
         is_plain = reference.dotted == root or all(top in sys.stdlib_module_names for top in tops)
-        return is_outside and is_plain
+        return bool(imports) and is_outside and is_plain

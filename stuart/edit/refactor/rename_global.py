@@ -6,16 +6,10 @@ import re
 from stuart.analysis.imports import ImportSite
 from stuart.analysis.names import needed_names
 from stuart.edit.refactor.global_uses import GlobalUses
-from stuart.edit.refactor.mentions import (
-    AttributeMention,
-    Level,
-    NameMention,
-    StringMention,
-    mentions,
-)
-from stuart.edit.refactor.prose import example_imports, spots
+from stuart.edit.refactor.mentions import AttributeMention, NameMention, StringMention, mentions
+from stuart.edit.refactor.prose import example_imports, occurrences
 from stuart.edit.refactor.refactoring import PATCHING
-from stuart.edit.rewrite.text import SourceText, Splice
+from stuart.edit.rewrite.text import SourceText
 from stuart.edit.subject import Subject
 from stuart.errors import Refused
 from stuart.index.index import Index
@@ -65,11 +59,8 @@ class GlobalRename(GlobalUses):
         if new in self.modules.binds(path) or (is_read and is_outer):
             raise Refused(f"{path} already uses the name {new}. Choose another name.")
         by_star = self.word not in self.modules.binds(path)
-        if (
-            by_star
-            and new.startswith("_")
-            and self.word not in self.modules.exports(self.target.path)
-        ):
+        is_listed = self.word in self.modules.exports(self.target.path)
+        if by_star and new.startswith("_") and not is_listed:
             raise Refused(
                 f"{path} gets {self.word} by a star import, which would not bring {new}. "
                 "Import it there by name first."
@@ -77,8 +68,8 @@ class GlobalRename(GlobalUses):
 
     def _in_import(self, source: SourceText, path: str, site: ImportSite) -> None:
         imported, end = site.imported, source.end(site.alias)
-        is_top = any(site.alias is one.alias for one in self.modules.sites(path))
-        if self.takes_it(path, imported):
+        is_top = site in self.modules.sites(path)
+        if self.imports_target(path, imported):
             self.swap(path, source.start(site.alias), self._new)
             if imported.alias == self.word:
                 self.swap(path, end - len(self.word), self._new)
@@ -87,12 +78,11 @@ class GlobalRename(GlobalUses):
             if imported.alias:
                 self.swap(path, end - len(self.word), self._new)
             else:
-                self.splices[path].append(Splice(end, end, f" as {self._new}"))
+                self.splice(path, end, end, f" as {self._new}")
 
     def _in_name(self, path: str, mention: NameMention) -> None:
-        reference = mention.reference
-        is_global = reference.level is Level.MODULE and self.holds(path)
-        if is_global or self.binds_it(path, reference.imported):
+        _, is_global, imported = mention.reference
+        if (is_global and self.holds(path)) or (imported and self.imports_target(path, imported)):
             if self._new in mention.locals:
                 raise Refused(
                     f"At {path}:{mention.line}, a local {self._new} would hide the renamed "
@@ -105,9 +95,8 @@ class GlobalRename(GlobalUses):
         if mention.is_type or mention.bare_at is None:
             self._in_prose(module, mention.start, mention.end, imports, mention.is_type)
             return
-        is_own = (
-            path == self.target.path and module.position_at(mention.line) == self.target.position
-        )
+        position = module.position_at(mention.line)
+        is_own = path == self.target.path and position == self.target.position
         if (
             (mention.is_export and self.holds(path))
             or (is_own and callee in _NAMED_BY_STRING)
@@ -127,18 +116,18 @@ class GlobalRename(GlobalUses):
         else:
             sees_it = is_code and self.holds(file.path)
         text = file.text or ""
-        for spot in spots(text, self.word, start, end):
-            is_bare = spot.owner == "" and not spot.origin
-            if spot.in_output:
+        for place in occurrences(text, self.word, start, end):
+            is_bare = place.owner == "" and not place.origin
+            if place.in_output:
                 if sees_it:
-                    self.doubt_at(f"Left {self.word} in a doctest's output", file, spot.start)
+                    self.warn_at(f"Left {self.word} in a doctest's output", file, place.start)
             elif (
-                self.holds(self.holder_at(file, spot, imports))
-                or (is_bare and (spot.in_example or is_type) and sees_it)
-                or (is_bare and spot.is_link and (sees_it or self._is_unique))
+                self.holds(self.holder_at(file, place, imports))
+                or (is_bare and (place.in_example or is_type) and sees_it)
+                or (is_bare and place.is_link and (sees_it or self._is_unique))
             ):
-                self.swap(file.path, spot.start, self._new)
-            elif is_bare and spot.in_example and not is_code and self.word not in imports:
-                self.doubt_at(f"Left {self.word} in a doctest", file, spot.start)
+                self.swap(file.path, place.start, self._new)
+            elif is_bare and place.in_example and not is_code and self.word not in imports:
+                self.warn_at(f"Left {self.word} in a doctest", file, place.start)
             elif is_code and re.fullmatch(r"\.\w+", text[start:end]):
-                self.doubt_at(f"Left a built string that ends in .{self.word}", file, spot.start)
+                self.warn_at(f"Left a built string that ends in .{self.word}", file, place.start)

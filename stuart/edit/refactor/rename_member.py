@@ -1,4 +1,4 @@
-"""Rename a method or a class's constant, with all that it overrides and that overrides it."""
+"""Rename a method or a class attribute, along with what it overrides and what overrides it."""
 
 import ast
 import re
@@ -15,7 +15,7 @@ from stuart.edit.refactor.mentions import (
     StringMention,
     mentions,
 )
-from stuart.edit.refactor.prose import example_imports, expanded, spots
+from stuart.edit.refactor.prose import example_imports, expanded, occurrences
 from stuart.edit.refactor.refactoring import PATCHING, Refactoring
 from stuart.edit.rewrite.body import node_at
 from stuart.edit.subject import Subject
@@ -30,7 +30,7 @@ _EMPTY_BASES = {"object", "ABC", "Generic", "Protocol", "Enum", "NamedTuple"}
 
 
 class MemberRename(Refactoring):
-    """`family` holds the classes whose member of this name is renamed."""
+    """`family` is the classes, related by inheritance, whose member of this name is renamed."""
 
     def __init__(self, tree: Tree, index: Index, subject: Subject, new: str) -> None:
         super().__init__(tree, index, subject.word)
@@ -43,9 +43,9 @@ class MemberRename(Refactoring):
         self._gather_family(found)
         for name in sorted(self.family):
             self._check_class(name)
-        for module, some in found:
-            for mention in some:
-                self._in_mention(module, mention, some)
+        for module, in_module in found:
+            for mention in in_module:
+                self._in_mention(module, mention, in_module)
         for blob in self.texts():
             self._in_prose(blob, 0, len(blob.text or ""))
 
@@ -74,57 +74,47 @@ class MemberRename(Refactoring):
     def _lineage_at(self, path: str, statement: ClassStatement) -> set[str]:
         bases = filter(None, (self.meaning(path, base) for base in statement.bases))
         own = [self.tree.name_of(path, statement.qualname)] if statement.qualname else []
-        return {
-            one for name in [*own, *(base.name for base in bases)] for one in self._lineage(name)
-        }
+        return set().union(*map(self._lineage, [*own, *(base.name for base in bases)]))
 
     def _members(self, name: str) -> set[str]:
         node = self._class_node(self.tree.find(name))
         return bound_names(node.body) if node else set()
 
+    def _defines_word(self, name: str) -> bool:
+        return self.word in self._members(name)
+
     def _gather_family(self, found: list[tuple[Module, list[Mention]]]) -> None:
-        classes = {
-            (module.path, statement)
-            for module, some in found
-            for one in some
-            if (statement := getattr(one, "member_of", None) or getattr(one, "self_class", None))
-        }
-        groups = [
-            {name for name in self._lineage_at(*one) if self.word in self._members(name)}
-            for one in classes
-        ]
-        while joining := [one for one in groups if one & self.family and one - self.family]:
-            self.family.update(*joining)
+        classes = {(file.path, mention.member_of) for file, in_file in found for mention in in_file}
+        lineages = (self._lineage_at(path, statement) for path, statement in classes if statement)
+        groups = [set(filter(self._defines_word, lineage)) for lineage in lineages]
+        family = self.family
+        while joining := [group for group in groups if group & family and group - family]:
+            family.update(*joining)
 
     def _check_class(self, name: str) -> None:
         for relative in sorted(self._lineage(name)):
             found = self.tree.find(relative)
             node = self._class_node(found)
             assert found and node
-            self._refuse_clash(relative)
+            self._refuse_clash(relative, node)
             for base in node.bases:
                 if last_name(base) not in _EMPTY_BASES and not self._base(found.path, base):
                     cause = f"A base class from outside the project may also have {self.word}"
-                    self.doubt(cause, found.path, node.lineno)
+                    self.warn(cause, found.path, node.lineno)
 
-    def _refuse_clash(self, name: str) -> None:
-        node = self._class_node(self.tree.find(name))
-        is_field = node and any(
-            isinstance(one, ast.Attribute)
-            and one.attr == self._new
-            and isinstance(one.ctx, ast.Store)
-            for one in ast.walk(node)
-        )
-        if is_field or self._new in self._members(name):
+    def _refuse_clash(self, name: str, node: ast.ClassDef) -> None:
+        attributes = (part for part in ast.walk(node) if isinstance(part, ast.Attribute))
+        fields = {part.attr for part in attributes if isinstance(part.ctx, ast.Store)}
+        if self._new in fields | self._members(name):
             raise Refused(f"{name} already has {self._new}. Choose another name.")
 
     @cached_property
     def _proven_users(self) -> set[str]:
         uses = (self.index.used_by(self.tree, f"{name}.{self.word}") for name in self.family)
-        return {use.name for some in uses for use in some if not use.likely}
+        return {use.name for users in uses for use in users if not use.likely}
 
-    def _has_it(self, found: Target | None) -> bool | None:
-        """Whether a class has the member; None if that is not known."""
+    def _has_member(self, found: Target | None) -> bool | None:
+        """Whether a class has the renamed member; None if that is not known."""
         if found and found.kind is Kind.MODULE:
             return False
         return self._in_lineage(self._lineage(found.name)) if found else None
@@ -132,7 +122,7 @@ class MemberRename(Refactoring):
     def _in_lineage(self, lineage: set[str]) -> bool | None:
         if lineage & self.family:
             return True
-        return False if any(self.word in self._members(name) for name in lineage) else None
+        return False if any(map(self._defines_word, lineage)) else None
 
     def _in_mention(self, module: Module, mention: Mention, others: list[Mention]) -> None:
         path = module.path
@@ -141,27 +131,25 @@ class MemberRename(Refactoring):
                 self.swap(path, mention.start, self._new)
         elif isinstance(mention, KeywordMention):
             callee = self.meaning(path, mention.callee)
-            has_it = self._has_it(callee)
-            if has_it and self._target.kind is Kind.SCHEMA and not self._has_own_init(callee):
+            has_member = self._has_member(callee)
+            if has_member and self._target.kind is Kind.SCHEMA and not self._has_own_init(callee):
                 self.swap(path, mention.start, self._new)
             elif self._target.kind is Kind.SCHEMA and not callee:
-                self.doubt(f"Left the keyword {self.word}, which may set it", path, mention.line)
+                self.warn(f"Left the keyword {self.word}, which may set it", path, mention.line)
         elif isinstance(mention, AttributeMention):
-            verdict = self._owner_has_it(module, mention, others)
+            verdict = self._owner_has_member(module, mention, others)
             if verdict:
                 self.swap(path, mention.start, self._new)
             elif verdict is None:
-                self.doubt(f"Left `.{self.word}` on an object of unknown type", path, mention.line)
+                self.warn_of_attribute(path, mention.line)
         elif isinstance(mention, StringMention):
             is_patch = mention.callee in PATCHING
             if mention.bare_at is None:
                 self._in_prose(module, mention.start, mention.end)
-            elif is_patch and self._has_it(self.meaning(path, mention.first_argument)):
+            elif is_patch and self._has_member(self.meaning(path, mention.first_argument)):
                 self.swap(path, mention.bare_at, self._new)
             elif self._may_look_up(module):
-                self.doubt(
-                    f'Left the string "{self.word}", which may look it up', path, mention.line
-                )
+                self.warn_of_string(path, mention.line)
 
     def _may_look_up(self, module: Module) -> bool:
         """Whether a module reads members by name, or names a class that has this one."""
@@ -176,39 +164,39 @@ class MemberRename(Refactoring):
         lineage = self._lineage(found.name) if found else set()
         return any("__init__" in self._members(name) for name in lineage)
 
-    def _owner_has_it(
+    def _owner_has_member(
         self, module: Module, mention: AttributeMention, others: list[Mention]
     ) -> bool | None:
         path = module.path
-        if mention.self_class:
-            lineage = self._lineage_at(path, mention.self_class)
+        if mention.member_of:
+            lineage = self._lineage_at(path, mention.member_of)
             is_ancestor = any(lineage & self._lineage(name) for name in self.family)
             verdict = self._in_lineage(lineage)
             return False if verdict is None and not is_ancestor else verdict
         for reference in (mention.owner, mention.owner_type):
-            if (verdict := self._has_it(self.meaning(path, reference))) is not None:
+            if (verdict := self._has_member(self.meaning(path, reference))) is not None:
                 return verdict
         if self.is_foreign(path, mention.owner):
             return False
         # The index knows more types, but only record by record.
         position = module.position_at(mention.line) or 0
         owners = {
-            module.text[one.owner_start : one.start]
-            for one in others
-            if isinstance(one, AttributeMention) and module.position_at(one.line) == position
+            module.text[other.owner_start : other.start]
+            for other in others
+            if isinstance(other, AttributeMention) and module.position_at(other.line) == position
         }
         user = self.tree.name_of(path, module.records[position].name)
         return True if len(owners) == 1 and user in self._proven_users else None
 
     def _in_prose(self, file: File, start: int, end: int) -> None:
         text = file.text or ""
-        for spot in spots(text, self.word, start, end):
+        for place in occurrences(text, self.word, start, end):
             owner = None
-            if spot.owner:
-                owner = self.absolute(file.path, expanded(spot.owner, example_imports(text)))
-                owner = owner or self.meaning(file.path, Reference(spot.owner))
-            verdict = self._has_it(owner)
+            if place.owner:
+                owner = self.absolute(file.path, expanded(place.owner, example_imports(text)))
+                owner = owner or self.meaning(file.path, Reference(place.owner))
+            verdict = self._has_member(owner)
             if verdict:
-                self.swap(file.path, spot.start, self._new)
-            elif verdict is None and spot.in_example and spot.owner != "":
-                self.doubt_at(f"Left `.{self.word}` in a doctest", file, spot.start)
+                self.swap(file.path, place.start, self._new)
+            elif verdict is None and place.in_example and place.owner != "":
+                self.warn_at(f"Left `.{self.word}` in a doctest", file, place.start)

@@ -9,16 +9,10 @@ from stuart.analysis.imports import ImportSite, relative_name
 from stuart.analysis.names import needed_names
 from stuart.edit.edit import Edit, refactored
 from stuart.edit.places import module_path_for, new_module
-from stuart.edit.refactor.mentions import (
-    AttributeMention,
-    Level,
-    NameMention,
-    StringMention,
-    mentions,
-)
-from stuart.edit.refactor.prose import spots
+from stuart.edit.refactor.mentions import AttributeMention, NameMention, StringMention, mentions
+from stuart.edit.refactor.prose import occurrences
 from stuart.edit.refactor.refactoring import Refactoring
-from stuart.edit.rewrite.redirecting import redirected, rerooted, with_origin
+from stuart.edit.rewrite.imports import rebased_imports, redirected, with_origin
 from stuart.edit.rewrite.text import SourceText, Splice
 from stuart.errors import Refused
 from stuart.index.index import Index
@@ -54,23 +48,22 @@ class _ModuleRename(Refactoring):
         super().__init__(tree, index, self._old.rpartition(".")[2])
         self._module, self._path = module, path
         self._package, _, self._last = self._new.rpartition(".")
-        self._stays = self._package == self._old.rpartition(".")[0]
+        self._keeps_package = self._package == self._old.rpartition(".")[0]
 
     def run(self) -> None:
         own = self._module
-        if not self._stays:
+        if not self._keeps_package:
             sites = self.modules.sites(own.path, nested=True)
-            self.splices[own.path] += rerooted(SourceText(own.text), sites, self._path)
+            self.splices[own.path] += rebased_imports(SourceText(own.text), sites, self._path)
             if "__file__" in own.text:
-                self.doubt_at(
-                    "__file__ now lies in another folder", own, own.text.index("__file__")
-                )
+                offset = own.text.index("__file__")
+                self.warn_at("__file__ now lies in another folder", own, offset)
         for module in self.mentioning():
             self._in_module(module)
         for blob in self.texts():
             self._in_prose(blob, 0, len(blob.text or ""))
 
-    def _is_it(self, path: str, dotted: str) -> bool:
+    def _means_module(self, path: str, dotted: str) -> bool:
         return self.modules.path_of(path, dotted) == self._module.path
 
     def _in_module(self, module: Module) -> None:
@@ -78,22 +71,23 @@ class _ModuleRename(Refactoring):
         sites = self.modules.sites(path, nested=True)
         # A name bound to the module is renamed too, unless the new name is taken there.
         syntax = self.modules.syntax(path)
-        words = {one.id for one in ast.walk(syntax) if isinstance(one, ast.Name)}
+        words = {node.id for node in ast.walk(syntax) if isinstance(node, ast.Name)}
         words |= self.modules.binds(path) | needed_names(syntax.body)
-        follows = self._last not in words and (self._stays or not path.endswith("__init__.py"))
+        follows = self._last not in words and (
+            self._keeps_package or not path.endswith("__init__.py")
+        )
         for site in sites:
             self.splices[path] += self._in_import(source, path, site, follows)
-        direct = {site.imported for site in sites if self._is_it(path, site.imported.dotted)}
-        rebinds = follows and any(one.bound == self.word and not one.alias for one in direct)
-        by_path = any(not one.origin and not one.alias for one in direct)
+        direct = {site.imported for site in sites if self._means_module(path, site.imported.dotted)}
+        rebinds = follows and any(
+            imported.bound == self.word and not imported.alias for imported in direct
+        )
+        by_path = any(not imported.origin and not imported.alias for imported in direct)
+        is_top = not direct.isdisjoint(self.modules.imports(path))
         for mention in mentions(module, self.word):
             if isinstance(mention, NameMention):
                 reference = mention.reference
-                is_top = any(site.imported in direct for site in self.modules.sites(path))
-                is_bound = reference.imported in direct or (
-                    is_top and reference.level is Level.MODULE
-                )
-                if rebinds and is_bound:
+                if rebinds and (reference.imported in direct or (is_top and reference.is_global)):
                     self.swap(path, mention.start, self._last)
             elif isinstance(mention, AttributeMention):
                 self._in_attribute(module, mention, by_path)
@@ -103,16 +97,16 @@ class _ModuleRename(Refactoring):
                 elif mention.is_export and rebinds:
                     self.swap(path, mention.bare_at, self._last)
                 else:
-                    self.doubt(f'Left the string "{self.word}"', path, mention.line)
+                    self.warn(f'Left the string "{self.word}"', path, mention.line)
 
     def _in_import(
         self, source: SourceText, path: str, site: ImportSite, follows: bool
     ) -> Iterator[Splice]:
         imported = site.imported
-        if self._is_it(path, imported.origin):
+        if self._means_module(path, imported.origin):
             new = relative_name(path, self._new) if imported.relative else self._new
             yield from with_origin(source, site, new)
-        elif self._is_it(path, imported.dotted):
+        elif self._means_module(path, imported.dotted):
             keeps = imported.bound == self.word and not follows and self._last != self.word
             alias = self.word if keeps else imported.alias
             if not imported.origin and (imported.alias or "." in imported.name):
@@ -128,19 +122,19 @@ class _ModuleRename(Refactoring):
             return
         package = self.module_meant(path, owner)
         is_parent = package is None or dotted_name(package) == self._old.rpartition(".")[0]
-        if self._stays and is_parent:
+        if self._keeps_package and is_parent:
             self.swap(path, mention.start, self._last)
         elif by_path and whole.dotted == self._old:
-            self.splices[path].append(Splice(mention.owner_start, mention.end, self._new))
+            self.splice(path, mention.owner_start, mention.end, self._new)
         else:
-            self.doubt(f"Left `{whole.dotted}`, which needs a new import", path, mention.line)
+            self.warn(f"Left `{whole.dotted}`, which needs a new import", path, mention.line)
 
     def _in_prose(self, file: File, start: int, end: int) -> None:
         text = file.text or ""
-        for spot in spots(text, self.word, start, end):
-            dotted = f"{spot.owner}.{self.word}" if spot.owner else self.word
-            is_path = spot.owner or re.match(r"[.:](?!py\b)\w", text[spot.end : spot.end + 4])
-            if dotted == self._old and spot.owner is not None and is_path:
-                self.splices[file.path].append(Splice(spot.owner_start, spot.end, self._new))
-            elif spot.in_example or text.startswith(".py", spot.end):
-                self.doubt_at(f"Left {self.word} in a doctest or a file name", file, spot.start)
+        for place in occurrences(text, self.word, start, end):
+            dotted = f"{place.owner}.{self.word}" if place.owner else self.word
+            is_path = place.owner or re.match(r"[.:](?!py\b)\w", text[place.end : place.end + 4])
+            if dotted == self._old and place.owner is not None and is_path:
+                self.splice(file.path, place.owner_start, place.end, self._new)
+            elif place.in_example or text.startswith(".py", place.end):
+                self.warn_at(f"Left {self.word} in a doctest or a file name", file, place.start)

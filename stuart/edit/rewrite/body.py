@@ -6,6 +6,7 @@ from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 
+from stuart.analysis.imports import import_sites
 from stuart.analysis.names import bound_names, is_docstring, is_filler, needed_names
 from stuart.analysis.scopes import Definition, Import
 from stuart.edit.rewrite.indent import DEFAULT_UNIT, indent_unit, tokens
@@ -19,7 +20,7 @@ from stuart.records.split import with_text
 
 @dataclass(eq=False)
 class Block:
-    """The statements that share lines, with the blank lines and the comments above them."""
+    """One statement, or several joined by `;`, with the blank lines and comments above."""
 
     nodes: list[ast.stmt]
     code: str
@@ -43,8 +44,8 @@ class Block:
         return all(isinstance(node, Import) for node in self.nodes)
 
     @property
-    def afterword(self) -> str:
-        """The comments that follow the code at its own margin, and so close the class around it."""
+    def closing_comments(self) -> str:
+        """The comments after the code at its own margin, which end the class around it."""
         lines = split_lines(self.code)
         margin = indentation(lines[0])
         end = len(lines)
@@ -65,7 +66,7 @@ class Block:
 
 @dataclass
 class Body:
-    """`head` and `tail` are the rest of the module. `owner` is the class, if this is one's body."""
+    """The blocks of a module, or of the class `owner`, between the text in `head` and `tail`."""
 
     head: str
     blocks: list[Block]
@@ -90,7 +91,7 @@ class Body:
 
     def insert(self, index: int, block: Block) -> None:
         """Add a block, spaced as its neighbours are."""
-        code = [one for one in self.blocks[:3] if not is_docstring(one.node)]
+        code = [other for other in self.blocks[:3] if not is_docstring(other.node)]
         if self.owner and len(code) == 1 and code[0].nodes[1:] == [] and is_filler(code[0].node):
             block.comments = code[0].comments + block.comments
             self.blocks.remove(code[0])
@@ -124,13 +125,14 @@ class Body:
         if below.is_definition or (above and above.is_definition):
             return self.line_end * self._lines_between_definitions
         alike = above and above.is_import == below.is_import and not is_docstring(above.node)
-        nested = above and any(hasattr(one.node, "body") for one in (above, below))
+        nested = above and any(hasattr(block.node, "body") for block in (above, below))
         return "" if alike and not nested else self.line_end
 
     @cached_property
     def _lines_between_definitions(self) -> int:
         pairs = zip(self.blocks, self.blocks[1:], strict=False)
-        gaps = Counter(count_lines(b.gap) for a, b in pairs if a.is_definition and b.is_definition)
+        spaced = (below for above, below in pairs if above.is_definition and below.is_definition)
+        gaps = Counter(count_lines(block.gap) for block in spaced)
         return max(gaps.most_common(1)[0][0], 1) if gaps else 1 if self.owner else 2
 
 
@@ -146,22 +148,19 @@ def body_of(module: Module, position: int | None = None) -> Body:
         assert isinstance(owner, ast.ClassDef)
         nodes = owner.body
         if source.before(nodes[0]).strip():
-            return body_of(with_text(module, _opened(module, source, owner)), position)
+            opened = _with_body_on_own_line(module, source, owner)
+            return body_of(with_text(module, opened), position)
         start = _colon_line(module, position, nodes[0], lines)
     body = Body("".join(lines[:start]), [], "", module.line_end)
-    body.lazy_annotations = any(
-        isinstance(node, ast.ImportFrom)
-        and node.module == "__future__"
-        and any(alias.name == "annotations" for alias in node.names)
-        for node in tree.body
-    )
+    future = (site.imported.dotted for site in import_sites(module.path, tree.body))
+    body.lazy_annotations = "__future__" in module.text and "__future__.annotations" in future
     if position is not None:
         body.owner = module.records[position].qualname
         body.margin = indentation(lines[nodes[0].lineno - 1])
     for group in _sharing_lines(nodes):
         end = _end(module, position, group[-1], lines)
         comments = next(row for row in range(start, end) if lines[row].strip())
-        code = next(row for row in range(comments, end) if not _is_remark(lines[row]))
+        code = next(row for row in range(comments, end) if not _is_blank_or_comment(lines[row]))
         parts = (lines[code:end], lines[comments:code], lines[start:comments])
         body.blocks.append(Block(group, *map("".join, parts)))
         start = end
@@ -184,7 +183,7 @@ def is_class(module: Module, position: int) -> bool:
     return isinstance(node_at(module, position, syntax_of(module.text)), ast.ClassDef)
 
 
-def _is_remark(line: str) -> bool:
+def _is_blank_or_comment(line: str) -> bool:
     return line.lstrip()[:1] in ("", "#")
 
 
@@ -213,10 +212,11 @@ def _end(module: Module, owner: int | None, node: ast.stmt, lines: list[str]) ->
 def _colon_line(module: Module, position: int, first: ast.stmt, lines: list[str]) -> int:
     if isinstance(first, Definition):
         return module.first_line(position) - 1 + count_lines(module.records[position].source)
-    return next(row for row in range(first.lineno - 1, 0, -1) if not _is_remark(lines[row - 1]))
+    rows = range(first.lineno - 1, 0, -1)
+    return next(row for row in rows if not _is_blank_or_comment(lines[row - 1]))
 
 
-def _opened(module: Module, source: SourceText, owner: ast.ClassDef) -> str:
+def _with_body_on_own_line(module: Module, source: SourceText, owner: ast.ClassDef) -> str:
     """The module with the body of a one-line class on a line of its own."""
     cut = source.start(owner.body[0])
     margin = indentation(source.lines[owner.lineno - 1])

@@ -1,10 +1,10 @@
-"""What sort of definition a statement is, mostly by its decorators."""
+"""Questions about a definition's decorators."""
 
 import ast
 
 from stuart.analysis.scopes import Definition, Function
 
-_BLIND = {
+_NOT_INSPECTING = {
     *("property", "setter", "getter", "deleter", "staticmethod", "classmethod", "abstractmethod"),
     *("overload", "override", "final", "runtime_checkable", "no_type_check", "unique"),
     *("cache", "lru_cache", "cached_property", "wraps", "total_ordering", "singledispatch"),
@@ -14,14 +14,14 @@ _BLIND = {
 
 
 def decorators(node: ast.AST | None) -> list[str]:
-    """Each without its arguments, which an edit may change."""
+    """The name of each decorator, without its arguments."""
     found = node.decorator_list if isinstance(node, Definition) else []
-    return [ast.unparse(one.func if isinstance(one, ast.Call) else one) for one in found]
+    return [ast.unparse(item.func if isinstance(item, ast.Call) else item) for item in found]
 
 
-def curious_decorators(node: ast.AST) -> list[str]:
-    """Those that may read the definition's name or annotations, as a command or a fixture does."""
-    return [one for one in decorators(node) if one.rpartition(".")[2] not in _BLIND]
+def inspecting_decorators(node: ast.AST) -> list[str]:
+    """The decorators that may read the name or annotations, as a command's or a fixture's do."""
+    return [name for name in decorators(node) if name.rpartition(".")[2] not in _NOT_INSPECTING]
 
 
 def is_overload(node: ast.AST) -> bool:
@@ -29,8 +29,8 @@ def is_overload(node: ast.AST) -> bool:
 
 
 def is_method(node: ast.AST) -> bool:
-    """Whether a function is written for a class, wherever it stands."""
+    """Whether a function looks like a method: it takes `self` or `cls`, or is static."""
     if not isinstance(node, Function):
         return False
-    first = [one.arg for one in node.args.posonlyargs + node.args.args][:1]
+    first = [parameter.arg for parameter in node.args.posonlyargs + node.args.args][:1]
     return first in (["self"], ["cls"]) or "staticmethod" in decorators(node)

@@ -31,7 +31,7 @@ _HINT = re.compile(
 
 
 def is_elision(comment: str) -> bool:
-    """Whether a comment stands for code that was left out."""
+    """Whether a comment stands for code that was left out, like `# rest stays the same`."""
     return len(comment) < 200 and bool(_ELISION.match(comment.strip()))
 
 
@@ -57,7 +57,7 @@ def refuse_elision(name: str, old: str, new: str) -> None:
 
 def refuse_losses(name: str, old: ast.stmt, new: ast.stmt) -> None:
     """Refuse a definition that lacks a decorator, a method or the body of the one it replaces."""
-    kept = Counter(one.rpartition(".")[2] for one in decorators(new))
+    kept = Counter(text.rpartition(".")[2] for text in decorators(new))
     for decorator in decorators(old):
         kept[decorator.rpartition(".")[2]] -= 1
         if kept[decorator.rpartition(".")[2]] < 0:
@@ -93,11 +93,11 @@ def _is_left_out(old: Definition, new: Definition) -> bool:
 
 
 def _has_dots(node: Definition) -> bool:
-    return any(isinstance(one, ast.Expr) and is_filler(one) for one in node.body)
+    return any(isinstance(part, ast.Expr) and is_filler(part) for part in node.body)
 
 
 def _is_empty(node: Definition) -> bool:
-    return all(is_filler(one) or is_docstring(one) for one in node.body)
+    return all(is_filler(part) or is_docstring(part) for part in node.body)
 
 
 def _members(node: ast.stmt) -> Iterator[tuple[str, ast.stmt]]:

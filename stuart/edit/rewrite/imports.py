@@ -1,31 +1,42 @@
-"""Add imports where they belong, and take them out."""
+"""Add, remove and redirect a module's imports."""
 
 import ast
+import re
 import sys
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import takewhile
 
-from stuart.analysis.imports import Imported, ImportSite, import_sites as import_sites
+from stuart.analysis.imports import (
+    Imported,
+    ImportSite,
+    import_sites as import_sites,
+    relative_name,
+)
 from stuart.analysis.names import bound_names, is_type_checking
 from stuart.analysis.scopes import Import
 from stuart.edit.rewrite.body import Block, Body, body_of
 from stuart.edit.rewrite.indent import DEFAULT_UNIT, indent_unit
 from stuart.edit.rewrite.lists import with_item, without_items
 from stuart.edit.rewrite.text import SourceText, Splice, spliced, syntax_of
-from stuart.records.lines import indentation, with_line_ends
+from stuart.records.lines import indentation, usual_line_end, with_line_ends
 from stuart.records.model import Module
 from stuart.records.split import with_text
 from stuart.records.syntax import parse
 
 LINE_LENGTH = 88
+_ORIGIN = re.compile(r"from\s*(\.[. ]*[\w.]*?|[\w.]+)\s*\bimport\b")
 IsLocal = Callable[[str], bool]
 """Whether a top-level package is the project's own."""
+
+
+def sites_in(module: Module, nested: bool = False) -> list[ImportSite]:
+    return list(import_sites(module.path, syntax_of(module.text).body, nested))
 
 
 def drop_imports(module: Module, unwanted: Callable[[ImportSite], bool]) -> Module:
     """The module without some imported names. An emptied `if TYPE_CHECKING:` goes too."""
     tree, source = syntax_of(module.text), SourceText(module.text)
-    sites = import_sites(module.path, tree.body, nested=True)
-    dropped = {site.alias for site in sites if unwanted(site)}
+    dropped = {site.alias for site in import_sites(module.path, tree.body, True) if unwanted(site)}
     if not dropped:
         return module
     splices: list[Splice] = []
@@ -70,7 +81,7 @@ def _without_statement(source: SourceText, node: ast.stmt, suite: list[ast.stmt]
 
 
 def _remove_keeping_comments(body: Body, block: Block) -> None:
-    """A comment above a run of imports is about all of them."""
+    """Remove an import. The comment above it stays if more imports follow directly."""
     below = next(iter(body.blocks[body.blocks.index(block) + 1 :]), None)
     if below and below.is_import and not below.gap and not below.comments:
         below.comments = block.comments
@@ -79,42 +90,34 @@ def _remove_keeping_comments(body: Body, block: Block) -> None:
 
 def add_imports(module: Module, wanted: Iterable[Imported], is_local: IsLocal) -> Module:
     """The module with each import present once."""
-    present: list[Imported] | None = None
+    present: list[ImportSite] | None = None
     for imported in wanted:
-        if present is None:
-            present = [
-                site.imported for site in import_sites(module.path, syntax_of(module.text).body)
-            ]
-        same = [
-            one for one in present if (one.dotted, one.bound) == (imported.dotted, imported.bound)
-        ]
-        if any(imported.for_typing or not one.for_typing for one in same):
+        present = sites_in(module) if present is None else present
+        key = (imported.dotted, imported.bound)
+        same = [old for old, _, _ in present if (old.dotted, old.bound) == key]
+        if any(imported.for_typing or not old.for_typing for old in same):
             continue
         if same:
-            module = _without_typing_twin(module, same[0])
+            module = _without_import(module, same[0])
         add = _with_typing_import if imported.for_typing else _with_import
         module, present = add(module, imported, is_local), None
     return module
 
 
-def _without_typing_twin(module: Module, twin: Imported) -> Module:
-    return drop_imports(module, lambda site: site.imported == twin)
+def _without_import(module: Module, unwanted: Imported) -> Module:
+    return drop_imports(module, lambda site: site.imported == unwanted)
 
 
 def _with_import(module: Module, imported: Imported, is_local: IsLocal) -> Module:
     body = body_of(module)
-    opening = []
-    for block in body.blocks:
-        if block.is_definition:
-            break
-        if block.is_import:
-            opening.append(block)
-    if merged := _merged(module, [block.node for block in opening], imported):
-        return merged
-    keys = {block: _key(module.path, block.node, is_local) for block in opening}
+    top = takewhile(lambda block: not block.is_definition, body.blocks)
+    opening = [block for block in top if block.is_import]
+    if extended := _extended(module, [block.node for block in opening], imported):
+        return extended
+    keys = {block: _sort_key(module.path, block.node, is_local) for block in opening}
     code = imported.statement(module.path) + module.line_end
     new = Block(parse(code).body, code)
-    key = _key(module.path, new.node, is_local)
+    key = _sort_key(module.path, new.node, is_local)
     peers = [block for block in opening if keys[block][0] == key[0]]
     above = [block for block in peers or opening if keys[block] <= key]
     if above:
@@ -142,62 +145,61 @@ def _with_typing_import(module: Module, imported: Imported, is_local: IsLocal) -
             if not source.before(last).strip():
                 end = source.offset((last.end_lineno or last.lineno) + 1)
                 line = Splice(end, end, indentation(source.before(last)) + statement)
-                merged = _merged(module, imports, imported)
-                return merged or with_text(module, spliced(module.text, [line]))
+                extended = _extended(module, imports, imported)
+                return extended or with_text(module, spliced(module.text, [line]))
     if "TYPE_CHECKING" not in bound_names(tree.body):
         module = _with_import(module, Imported("typing", "TYPE_CHECKING"), is_local)
     body = body_of(module)
     unit = indent_unit(module.text) or DEFAULT_UNIT
     code = f"if TYPE_CHECKING:{module.line_end}{unit}{statement}"
-    index = 1 + next(at for at, one in enumerate(body.blocks) if "TYPE_CHECKING" in one.binds)
+    index = 1 + next(at for at, block in enumerate(body.blocks) if "TYPE_CHECKING" in block.binds)
     while index < len(body.blocks) and body.blocks[index].is_import:
         index += 1
     body.insert(index, Block(parse(code).body, code))
     return with_text(module, body.text)
 
 
-def _merged(module: Module, nodes: Sequence[ast.stmt], imported: Imported) -> Module | None:
+def _extended(module: Module, nodes: Sequence[ast.stmt], imported: Imported) -> Module | None:
     """The module with the name added to a statement that imports from the same place."""
-    sites = [site for site in import_sites(module.path, nodes) if site.imported.origin]
-    hosts = [site.node for site in sites if site.imported.origin == imported.origin]
-    if not hosts or "*" in (imported.name, hosts[0].names[0].name):
+    sites = import_sites(module.path, nodes) if imported.origin else ()
+    statements = [site.node for site in sites if site.imported.origin == imported.origin]
+    if not statements or "*" in (imported.name, statements[0].names[0].name):
         return None
     source = SourceText(module.text)
-    if len(set(hosts)) == len(hosts) > 1:
+    if len(set(statements)) == len(statements) > 1:
         # This module gives each name a statement of its own.
         return None
-    host = hosts[0]
-    names = [alias.name for alias in host.names]
+    statement = statements[0]
+    names = [alias.name for alias in statement.names]
     index = len(names)
     for key in (_by_kind, str.lower):
         if names == sorted(names, key=key):
             index = sum(key(name) <= key(imported.name) for name in names)
             break
-    width = len(source.lines[host.lineno - 1].rstrip()) + len(imported.item) + 2
-    is_plain = host.lineno == host.end_lineno and not source.after(host).strip()
+    width = len(source.lines[statement.lineno - 1].rstrip()) + len(imported.item) + 2
+    is_plain = statement.lineno == statement.end_lineno and not source.after(statement).strip()
     if is_plain and width > max(LINE_LENGTH, *(len(line.rstrip()) for line in source.lines)):
-        margin = indentation(source.before(host))
+        margin = indentation(source.before(statement))
         unit = indent_unit(module.text) or DEFAULT_UNIT
-        items = [ast.unparse(alias) for alias in host.names]
+        items = [ast.unparse(alias) for alias in statement.names]
         items.insert(index, imported.item)
         listed = "".join(f"{margin}{unit}{item},\n" for item in items)
-        start = source.text[source.start(host) : source.start(host.names[0])].rstrip("( ")
+        start = source.text[source.start(statement) : source.start(statement.names[0])].rstrip("( ")
         text = with_line_ends(f"{start} (\n{listed}{margin})", module.line_end)
-        splices = [Splice(source.start(host), source.end(host), text)]
+        splices = [Splice(source.start(statement), source.end(statement), text)]
     else:
-        splices = with_item(source, host.names, index, imported.item)
+        splices = with_item(source, statement.names, index, imported.item)
     return with_text(module, spliced(module.text, splices))
 
 
 def _by_kind(name: str) -> str:
-    """Constants, then classes, then the rest, as isort has it."""
-    return (
-        f"{0 if name.isupper() and len(name) > 1 else 1 if name[0].isupper() else 2}{name.lower()}"
-    )
+    """A sort key that puts constants first, then classes, then the rest, as isort does."""
+    rank = 0 if name.isupper() and len(name) > 1 else 1 if name[0].isupper() else 2
+    return f"{rank}{name.lower()}"
 
 
-def _key(path: str, node: ast.stmt, is_local: IsLocal) -> tuple[int, bool, bool, str]:
-    """PEP 8's section, then the order within it."""
+def _sort_key(path: str, node: ast.stmt, is_local: IsLocal) -> tuple[int, bool, bool, str]:
+    """A sort key for an import: its PEP 8 section, then its place within that."""
     first = next(import_sites(path, [node])).imported
     top = first.dotted.partition(".")[0]
     if top == "__future__":
@@ -209,11 +211,29 @@ def _key(path: str, node: ast.stmt, is_local: IsLocal) -> tuple[int, bool, bool,
     return section, first.relative, bool(first.origin), (first.origin or first.name).lower()
 
 
-def drop_bindings(module: Module, names: Collection[str]) -> Module:
-    """The module without the module-level imports that bind these names."""
-    places = {
-        (site.alias.lineno, site.alias.col_offset)
-        for site in import_sites(module.path, syntax_of(module.text).body)
-        if site.imported.bound in names
-    }
-    return drop_imports(module, lambda site: (site.alias.lineno, site.alias.col_offset) in places)
+def with_origin(source: SourceText, site: ImportSite, origin: str) -> list[Splice]:
+    """Splices that change what stands between `from` and `import`."""
+    found = _ORIGIN.match(source.text, source.start(site.node))
+    if not found:
+        return []
+    return [Splice(found.start(1), found.start(1) + len(found[1].rstrip()), origin)]
+
+
+def rebased_imports(source: SourceText, sites: Iterable[ImportSite], path: str) -> Iterator[Splice]:
+    """Splices that make relative imports mean the same from the file at `path`."""
+    for site in sites:
+        if site.imported.relative:
+            yield from with_origin(source, site, relative_name(path, site.imported.origin))
+
+
+def redirected(source: SourceText, path: str, site: ImportSite, wanted: Imported) -> list[Splice]:
+    """Splices that import `wanted` in place of one name."""
+    node, alias = site.node, site.alias
+    if wanted.origin == site.imported.origin:
+        return [Splice(source.start(alias), source.end(alias), wanted.item)]
+    statement = wanted.statement(path)
+    if len(node.names) == 1:
+        return [Splice(source.start(node), source.end(node), statement)]
+    margin, start = source.before(node), source.start(node)
+    joint = "; " if margin.strip() else usual_line_end(source.text) + margin
+    return [Splice(start, start, statement + joint), *without_items(source, node.names, [alias])]

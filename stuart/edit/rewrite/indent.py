@@ -1,4 +1,4 @@
-"""Re-indent code without changing the value of any string but a docstring's margin."""
+"""Re-indent code. No string changes its value, except for the margin of a docstring."""
 
 import io
 import tokenize

@@ -11,11 +11,11 @@ from stuart.analysis.scopes import Function, Import
 from stuart.edit.rewrite.body import Block, Body, body_of
 from stuart.edit.rewrite.decorators import is_method, is_overload
 from stuart.edit.rewrite.guards import is_elision, refuse_elision, refuse_losses
-from stuart.edit.rewrite.imports import IsLocal, add_imports, drop_bindings
+from stuart.edit.rewrite.imports import IsLocal, add_imports, drop_imports, sites_in
 from stuart.edit.rewrite.indent import indent_unit, reindent
 from stuart.edit.rewrite.pairing import counterparts
 from stuart.edit.rewrite.placing import Placer
-from stuart.edit.rewrite.text import SourceText, Splice, restyled, rewritten, spliced, syntax_of
+from stuart.edit.rewrite.text import SourceText, Splice, restyled, rewritten, spliced
 from stuart.errors import Refused
 from stuart.records.lines import split_lines, with_line_ends
 from stuart.records.model import Module
@@ -24,7 +24,7 @@ from stuart.records.syntax import parse
 from stuart.records.tree import dotted_name
 
 
-def merge(
+def put_statements(
     module: Module,
     snippet: Module,
     is_local: IsLocal,
@@ -44,19 +44,19 @@ def merge(
     imports = [piece for piece in pieces if _only_imports(piece) and piece is not replacement]
     helpers = _helpers(body, pieces) if owner is not None and replacement is None else []
     pieces = [piece for piece in pieces if piece not in imports + helpers]
-    written = _Merger(module, body, pin).put(pieces)
+    written = _Inserter(module, body, pin).put(pieces)
     edited = with_text(module, body.text)
     if helpers:
         outer = body_of(edited)
-        written += _Merger(edited, outer, None).put(helpers)
+        written += _Inserter(edited, outer, None).put(helpers)
         edited = with_text(edited, outer.text)
     if owner is None and pin is None:
         edited = _with_docstring(edited, snippet)
     sites = import_sites(module.path, [node for piece in imports for node in piece.nodes])
     wanted = [site.imported for site in sites if not _is_own(edited, site.imported)]
-    edited = add_imports(_without_rivals(edited, wanted, body, written), wanted, is_local)
+    edited = add_imports(_without_clashing_imports(edited, wanted, body, written), wanted, is_local)
     if owner is not None and edited.text != module.text:
-        edited = _settled(edited, body.owner.partition(".")[0])
+        edited = _with_needs_above(edited, body.owner.partition(".")[0])
     return rewritten(module, edited.text)
 
 
@@ -80,7 +80,7 @@ def _pieces(snippet: Module, as_module: bool) -> list[Block]:
 
 
 def _helpers(body: Body, pieces: list[Block]) -> list[Block]:
-    """The pieces sent to a class that its methods read by bare name, and so are the module's."""
+    """The statements sent to a class that belong in the module: methods read them by bare name."""
     members = {*vars(builtins), *(name for block in body.blocks for name in block.binds)}
     members.update(*(re.findall(r"\b(?:self|cls)\.(\w+)", piece.code) for piece in pieces))
     functions = [piece for piece in pieces if isinstance(piece.node, Function)]
@@ -91,9 +91,8 @@ def _helpers(body: Body, pieces: list[Block]) -> list[Block]:
         and not piece.binds & piece.reads
     ]
     found: list[Block] = []
-    wanted = {
-        name for one in functions for name in one.reads - needed_names(one.nodes, at_once=True)
-    }
+    wanted: set[str] = set()
+    wanted.update(*(piece.reads - needed_names(piece.nodes, at_once=True) for piece in functions))
     while more := [piece for piece in free if piece not in found and piece.binds & wanted]:
         found += more
         wanted.update(*(piece.reads for piece in more))
@@ -111,39 +110,40 @@ def _is_own(module: Module, imported: Imported) -> bool:
     return imported.origin == dotted_name(module.path) and imported.bound in module.positions
 
 
-def _without_rivals(
+def _without_clashing_imports(
     module: Module, wanted: list[Imported], body: Body, written: list[Block]
 ) -> Module:
-    """Drop the imports that give a wanted name another meaning, if nothing else relies on them."""
+    """Drop the imports that give a wanted name another meaning. Refuses if other code uses one."""
     if not wanted:
         return module
-    present = [site.imported for site in import_sites(module.path, syntax_of(module.text).body)]
-    meanings = {(one.bound, one.meaning) for one in present}
-    fresh = {one.bound: one for one in wanted if (one.bound, one.meaning) not in meanings}
-    rivals = {one.bound: one for one in present if one.bound in fresh and one.name != "*"}
-    if not rivals:
+    sites = sites_in(module)
+    present = [site.imported for site in sites]
+    meanings = {(old.bound, old.meaning) for old in present}
+    fresh = {new.bound: new for new in wanted if (new.bound, new.meaning) not in meanings}
+    clashing = {old.bound: old for old in present if old.bound in fresh and old.name != "*"}
+    if not clashing:
         return module
-    codes = {block.code for block in written}
+    codes, own_class = {block.code for block in written}, body.owner.partition(".")[0]
     others = [block for block in body.blocks + body_of(module).blocks if block.code not in codes]
-    for name, rival in rivals.items():
-        if any(name in one.reads and one.name != body.owner.partition(".")[0] for one in others):
+    for name, old in clashing.items():
+        if any(name in block.reads and block.name != own_class for block in others):
             raise Refused(
-                f"{module.path} already has `{rival.statement(module.path)}`, and other code there "
+                f"{module.path} already has `{old.statement(module.path)}`, and other code there "
                 f"uses that {name}. Use it too, import yours under another name with `as`, or "
                 "change the import with patch."
             )
-    return drop_bindings(module, rivals)
+    positions = {site.position for site in sites if site.imported.bound in clashing}
+    return drop_imports(module, lambda site: site.position in positions)
 
 
 def _with_docstring(module: Module, snippet: Module) -> Module:
     new = parse(snippet.records[0].source).body
     if not new:
         return module
-    given, source = SourceText(snippet.text), SourceText(module.text)
-    text = given.text[given.start(new[0]) : given.end(new[0])]
+    text, source = SourceText(snippet.text).of(new[0]), SourceText(module.text)
     if old := parse(module.records[0].source).body:
         start, end = source.start(old[0]), source.end(old[0])
-        text = restyled(source.text[start:end], text, module.line_end)
+        text = restyled(source.of(old[0]), text, module.line_end)
         return with_text(module, spliced(module.text, [Splice(start, end, text)]))
     body = body_of(module)
     body.head += with_line_ends(text + "\n", module.line_end)
@@ -152,13 +152,15 @@ def _with_docstring(module: Module, snippet: Module) -> Module:
     return with_text(module, body.text)
 
 
-def _settled(module: Module, name: str) -> Module:
+def _with_needs_above(module: Module, name: str) -> Module:
     body = body_of(module)
-    Placer(body).settle(block for block in body.blocks if block.name == name)
+    Placer(body).move_needs_up(block for block in body.blocks if block.name == name)
     return module if body.text == module.text else with_text(module, body.text)
 
 
-class _Merger:
+class _Inserter:
+    """Puts statements into one body. `pin` is a block to replace even if its name is repeated."""
+
     def __init__(self, module: Module, body: Body, pin: Block | None) -> None:
         self._body, self._pin = body, pin
         self._prefix = f"{dotted_name(module.path)}:{body.owner}{'.' * bool(body.owner)}"
@@ -176,9 +178,9 @@ class _Merger:
         for at, piece in enumerate(pieces):
             if piece not in olds:
                 block = written[piece] = self._styled(piece, None)
-                following = next((written[pieces[one]] for one in replacing if one > at), None)
+                following = next((written[pieces[row]] for row in replacing if row > at), None)
                 after = blocks.index(previous) + 1 if previous in blocks and previous else 0
-                wanted = self._beside_namesakes(block) if block.name in names else None
+                wanted = self._index_by_same_name(block) if block.name in names else None
                 names.add(block.name)
                 if wanted is None and block.is_definition and following and following.is_definition:
                     wanted = blocks.index(following)
@@ -186,12 +188,13 @@ class _Merger:
                     wanted = after if previous.is_definition else None
                 placer.add(block, wanted, after if at and pieces[at - 1] not in olds else 0)
             previous = written[piece]
-        placer.settle(block for piece, block in written.items() if block is not olds.get(piece))
+        changed = (block for piece, block in written.items() if block is not olds.get(piece))
+        placer.move_needs_up(changed)
         return list(written.values())
 
-    def _beside_namesakes(self, block: Block) -> int | None:
+    def _index_by_same_name(self, block: Block) -> int | None:
         blocks = self._body.blocks
-        same = [at for at, one in enumerate(blocks) if one.name == block.name]
+        same = [at for at, other in enumerate(blocks) if other.name == block.name]
         if not (same and block.is_definition):
             return None
         is_variant = is_overload(block.node) and not is_overload(blocks[same[-1]].node)
@@ -203,7 +206,7 @@ class _Merger:
         unit = (old and indent_unit(old.code)) or self._unit
         notes = [line for line in split_lines(piece.comments) if not is_elision(line)]
         comments = "".join(margin + line.lstrip(" \t") if line.strip() else line for line in notes)
-        code = reindent(piece.code, margin, unit) + (old.afterword if old else "")
+        code = reindent(piece.code, margin, unit) + (old.closing_comments if old else "")
         if old and with_line_ends(reindent(old.code, "")) == piece.code:
             code = old.code
         code = restyled(old.code if old else "", code, line_end)
@@ -233,7 +236,7 @@ class _Merger:
 
 
 def _comments(old: str, new: str, piece: Block) -> str:
-    """New comments replace those right above a statement, and not a heading further up."""
+    """The comments for a replaced statement. New ones replace old, but not a separate heading."""
     olds, news = split_lines(old), split_lines(new)
     given = [line.strip() for line in split_lines(piece.comments)]
     if not new or given == [line.strip() for line in olds][-len(given) :]:

@@ -33,7 +33,8 @@ def without_items(
             continue
         start, end = source.start(item), source.end(item)
         comma = _COMMA.match(source.text, end)
-        follows_kept = any(one.lineno == item.lineno and source.start(one) < start for one in kept)
+        same_line = (other for other in kept if other.lineno == item.lineno)
+        follows_kept = any(source.start(other) < start for other in same_line)
         is_bare = not kept or kept[-1].lineno < item.lineno
         if _has_own_line(source, item) and (comma or not _is_continued(source, item)):
             start, end = source.offset(item.lineno), source.offset(item.lineno + 1)

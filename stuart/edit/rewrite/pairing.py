@@ -1,4 +1,4 @@
-"""Which statement of a module or a class each statement of a snippet replaces."""
+"""Decide which existing statement each statement of a snippet replaces."""
 
 import ast
 from collections import defaultdict
@@ -31,7 +31,7 @@ def counterparts(
 
 
 def _identity(block: Block, opens_class: bool) -> str:
-    """What two versions of one statement have in common."""
+    """A key that is equal for the old and the new version of a statement."""
     if not block.name.startswith("@"):
         return block.name
     if is_main_guard(block.node):
@@ -82,9 +82,9 @@ def _extends(piece: Block, olds: list[Block]) -> bool:
 
 
 def _dump(node: ast.stmt) -> str:
-    """A statement's meaning, without its layout. `ast.dump` recurses, and so has a depth limit."""
+    """A statement without its layout, for comparing. Unlike `ast.dump`, it has no depth limit."""
     parts: list[object] = []
-    for one in ast.walk(node):
-        parts.append(type(one).__name__)
-        parts += [value for _, value in ast.iter_fields(one) if isinstance(value, _SCALARS)]
+    for part in ast.walk(node):
+        parts.append(type(part).__name__)
+        parts += [value for _, value in ast.iter_fields(part) if isinstance(value, _SCALARS)]
     return repr(parts)

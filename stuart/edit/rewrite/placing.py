@@ -1,4 +1,4 @@
-"""Where a new statement goes, so that the module still imports and runs."""
+"""Choose where a new statement goes, so that the module still imports and runs."""
 
 import ast
 import builtins
@@ -25,7 +25,7 @@ class Placer:
                 self._providers[name].append(block)
 
     def add(self, block: Block, wanted: int | None = None, earliest: int = 0) -> None:
-        """Insert a block at `wanted`, or where its kind goes, as far as its needs allow."""
+        """Insert a block at `wanted`, or where its kind usually goes, if its needs allow that."""
         blocks = self._body.blocks
         if not self._when_run:
             for other in blocks:
@@ -49,14 +49,14 @@ class Placer:
                 if self._runs_code(user):
                     self._follow(user, block.reads)
 
-    def settle(self, changed: Iterable[Block]) -> None:
-        """Move up whatever a changed block needs at once and is defined only below it."""
+    def move_needs_up(self, changed: Iterable[Block]) -> None:
+        """Move above each changed block the definitions that it reads at import time."""
         blocks = self._body.blocks
         pending, moved = list(changed), set()
         while pending:
             block = pending.pop()
             for name in sorted(self.needs(block) - block.binds - vars(builtins).keys()):
-                providers = [one for one in self._providers.get(name, ()) if one in blocks]
+                providers = [other for other in self._providers.get(name, ()) if other in blocks]
                 first = min(providers, key=blocks.index, default=block)
                 is_below = blocks.index(first) > blocks.index(block)
                 if is_below and self._may_move(first, block) and (first, block) not in moved:
@@ -73,7 +73,7 @@ class Placer:
         return self._at_once[block]
 
     def reaches(self, block: Block) -> set[str]:
-        """As `needs`, with all that those names read if the block calls anything."""
+        """The names that a block needs and, if it makes calls, all that their definitions read."""
         self._follow(block, self.needs(block))
         return self._when_run[block]
 
@@ -85,7 +85,7 @@ class Placer:
         return not self._body.owner and _calls(block)
 
     def _follow(self, block: Block, names: set[str]) -> None:
-        """Note that importing a block reads these names, and all that they read if it calls."""
+        """Record that a block reads these names at import time, and what they read if it calls."""
         known = self._when_run.setdefault(block, set())
         pending, runs_code = list(names), bool(names) and self._runs_code(block)
         while pending:
@@ -96,13 +96,13 @@ class Placer:
                 for provider in self._providers.get(name, ()) if runs_code else ():
                     pending += provider.reads
 
-    def _placed(self, some: list[Block]) -> list[tuple[int, Block]]:
+    def _placed(self, candidates: list[Block]) -> list[tuple[int, Block]]:
         blocks = self._body.blocks
-        return [(blocks.index(block), block) for block in some if block in blocks]
+        return [(blocks.index(block), block) for block in candidates if block in blocks]
 
     def _after(self, names: set[str]) -> int:
         found = (self._placed(self._providers.get(name, [])) for name in names)
-        return max((at + 1 for some in found for at, _ in some), default=0)
+        return max((at + 1 for placed in found for at, _ in placed), default=0)
 
     def _end(self) -> int:
         return self._body.blocks.index(self._guard) if self._guard else len(self._body.blocks)
@@ -113,12 +113,12 @@ class Placer:
         if is_docstring(block.node) and self._body.owner:
             return 0
         blocks = self._body.blocks[: self._end()]
-        opening = next((at for at, one in enumerate(blocks) if one.is_definition), len(blocks))
+        opening = next((at for at, other in enumerate(blocks) if other.is_definition), len(blocks))
         if any(isinstance(node, Import) for node in statements_in(block.nodes)):
             return max((at + 1 for at in range(opening) if blocks[at].is_import), default=0)
-        # What is computed from the module's own names may depend on all that fills them.
-        providers = (one for name in self.needs(block) for one in self._providers.get(name, ()))
-        is_computed = any(not one.is_import for one in providers) and self._runs_code(block)
+        # A value computed from the module's own names may depend on any statement above.
+        providers = (other for name in self.needs(block) for other in self._providers.get(name, ()))
+        is_computed = any(not other.is_import for other in providers) and self._runs_code(block)
         return len(blocks) if block.name.startswith("@") or is_computed else opening
 
 
@@ -127,9 +127,8 @@ def _calls(block: Block) -> bool:
     pending: list[ast.AST] = [*block.nodes]
     while pending:
         node = pending.pop()
-        if isinstance(node, ast.Call) or any(
-            getattr(node, f, 0) for f in ("decorator_list", "bases")
-        ):
+        has_hook = getattr(node, "decorator_list", None) or getattr(node, "bases", None)
+        if has_hook or isinstance(node, ast.Call):
             return True
         pending += [node.args] if isinstance(node, Function) else ast.iter_child_nodes(node)
     return False

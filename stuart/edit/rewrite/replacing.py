@@ -1,4 +1,4 @@
-"""Find one piece of a text, as a model quotes it, and replace it."""
+"""Replace one piece of a text, allowing for the ways in which a model misquotes it."""
 
 import difflib
 import re
@@ -19,7 +19,7 @@ _PLACES_SHOWN = 4
 _LINES_SHOWN = 12
 
 
-class Absent(Refused):
+class OldTextMissing(Refused):
     """The text to replace is not there."""
 
 
@@ -39,7 +39,7 @@ class Patcher:
             old, new = unfenced(old), unfenced(new)
         if self._is_code and old.endswith("\n") and new.strip() not in ("", old.strip()):
             new = new.removesuffix("\n") + "\n"
-        done = self._holding(new)
+        done = self._already_new(new)
         places = self._exact(old, new) or self._at_any_margin(old, new)
         # After `a` became `a + b`, the `a` that is left is not a place to patch again.
         grows = old.strip() in new and old.strip() != new.strip()
@@ -61,15 +61,15 @@ class Patcher:
             )
         raise self._absent(old, done)
 
-    def _holding(self, new: str) -> list[Splice]:
-        """The places that already read as `new`, nested as it is."""
+    def _already_new(self, new: str) -> list[Splice]:
+        """The places whose text already equals `new`, at any margin."""
         if not new.strip():
             return []
-        places = [one for one in self._exact(new, new) if not self._cuts_a_word(one)]
+        places = [place for place in self._exact(new, new) if not self._cuts_a_word(place)]
         return places or [
-            one
-            for one in self._at_any_margin(new, new)
-            if with_line_ends(self._text[one.start : one.end]) == one.text
+            place
+            for place in self._at_any_margin(new, new)
+            if with_line_ends(self._text[place.start : place.end]) == place.text
         ]
 
     def _cuts_a_word(self, place: Splice) -> bool:
@@ -77,10 +77,10 @@ class Patcher:
         return self._is_code and any(_MID_WORD.match(self._text, at) for at in place[:2])
 
     def _is_repeat(self, old: str, new: str, place: Splice) -> bool:
-        """Whether `old` can only have meant the place that now reads as `new`.
+        """Whether this patch has been made already, at the `place` that now equals `new`.
 
-        What the two share at their start or end must be found nowhere else. Unless they share
-        both, the place must be whole lines, and no fewer: else a deletion may be still to make.
+        The start or end that `old` and `new` share must occur nowhere else. Unless they share both,
+        the place must be whole lines, and as many as `old` has, or a deletion may still be due.
         """
         olds, news = _TOKEN.findall(old), _TOKEN.findall(new)
         head, tail = _shared_start(olds, news), _shared_start(olds[::-1], news[::-1])[::-1]
@@ -160,7 +160,7 @@ class Patcher:
         if done:
             line = self._first_line + count_lines(self._text[: done[0].start])
             hint = f"\nLine {line} already reads as `new`. If that is this change, it is done."
-        return Absent(
+        return OldTextMissing(
             f"`old` is not in {self._name}. Quote it exactly. The nearest lines are:\n"
             f"{self._numbered(max(row - 1, 0), row + size + 1)}{hint}"
         )
@@ -189,8 +189,8 @@ class Patcher:
         return "\n".join(f"{number:>5} | {line.rstrip()[:200]}" for number, line in rows)
 
 
-def _shared_start(one: list[str], other: list[str]) -> list[str]:
-    pairs = takewhile(lambda pair: pair[0] == pair[1], zip(one, other, strict=False))
+def _shared_start(olds: list[str], news: list[str]) -> list[str]:
+    pairs = takewhile(lambda pair: pair[0] == pair[1], zip(olds, news, strict=False))
     return [token for token, _ in pairs]
 
 
@@ -199,7 +199,7 @@ def _is_within(place: Splice, others: list[Splice]) -> bool:
 
 
 def _continued(margin: str, old: str, new: str) -> str:
-    """`new` for a line quoted without its margin, if its other lines lack the margin too."""
+    """`new`, indented to fit where both it and `old` were written without the line's margin."""
     first, *others = [line for line in new.split("\n") if line.strip()]
     full = margin + indentation(old.lstrip("\n"))
     least = min((indentation(line) for line in others), key=len)
@@ -220,6 +220,6 @@ def _with_margins(new: str, margins: dict[str, str], unit: str | None) -> str:
         return reindent(new + "\n", margins[first], unit).removesuffix("\n")
     lines = []
     for line in new.split("\n"):
-        given = max((one for one in margins if line.startswith(one)), key=len, default=None)
+        given = max(filter(line.startswith, margins), key=len, default=None)
         lines.append(line if given is None or not line else margins[given] + line[len(given) :])
     return "\n".join(lines)

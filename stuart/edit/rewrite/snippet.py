@@ -55,7 +55,7 @@ def _module(text: str) -> Module:
 
 
 def _repairs(text: str) -> Iterator[str]:
-    """What may be meant by one fence amid prose, or by methods whose first line lost its margin."""
+    """Guesses at what was meant: the fenced code amid prose, or methods with the first indented."""
     parts = re.split(r"^```.*\n?", text, flags=re.MULTILINE)
     if len(parts) == 3 and not re.search("\"\"\"|'''", parts[0]):
         yield parts[1].rstrip()

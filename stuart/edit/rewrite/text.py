@@ -19,7 +19,7 @@ Located = ast.stmt | ast.expr | ast.alias | ast.pattern
 
 @lru_cache(maxsize=4)
 def syntax_of(text: str) -> ast.Module:
-    """As `parse`. The steps of one edit share the tree, so none may change it."""
+    """A cached `parse`. The tree is shared, so do not change it."""
     return parse(text)
 
 
@@ -30,7 +30,7 @@ class Splice(NamedTuple):
 
 
 class SourceText:
-    """A text that turns lines, counted from 1, and columns into offsets."""
+    """A text that turns the lines and columns of syntax nodes into offsets."""
 
     def __init__(self, text: str) -> None:
         self.text = text
@@ -49,6 +49,9 @@ class SourceText:
     def end(self, node: Located) -> int:
         return self._at_byte(node.end_lineno or node.lineno, node.end_col_offset or 0)
 
+    def of(self, node: Located) -> str:
+        return self.text[self.start(node) : self.end(node)]
+
     def before(self, node: Located) -> str:
         """What precedes a node on its first line."""
         return self.text[self.offset(node.lineno) : self.start(node)]
@@ -62,9 +65,9 @@ class SourceText:
 
 
 def spliced(text: str, splices: Iterable[Splice]) -> str:
-    """The text with all splices made. One that lies inside another is covered by it."""
+    """The text with all splices made. A splice that overlaps an earlier one is skipped."""
     parts, done = [], 0
-    for start, end, new in sorted(dict.fromkeys(splices), key=lambda one: one[:2]):
+    for start, end, new in sorted(dict.fromkeys(splices), key=lambda splice: splice[:2]):
         if start >= done:
             parts += [text[done:start], new]
             done = end
@@ -84,7 +87,7 @@ def restyled(old: str, new: str, line_end: str) -> str:
 
 
 def rewritten(module: Module, text: str) -> Module:
-    """As `with_text`, and also refuses what parses but does not compile: a stray `return`."""
+    """The module with a new text. Refuses one that does not parse, or newly fails to compile."""
     if text == module.text:
         return module
     edited = with_text(module, text)

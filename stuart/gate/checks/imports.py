@@ -1,4 +1,4 @@
-"""Imports of modules and names that the draft has taken away."""
+"""Find imports of modules and names that the draft has removed."""
 
 import ast
 import re
@@ -52,7 +52,7 @@ def _lost_names(base: Tree, tree: Tree) -> Iterator[str]:
 
 
 def _is_gone(dotted: str, tree: Tree) -> bool:
-    """Whether nothing answers to a removed module's name: no folder, and no name in its package."""
+    """Whether a removed module's name now means nothing: no folder, no name in its package."""
     stem = dotted.replace(".", "/")
     forms = tuple(f"{top}{stem}{end}" for top in ("", "src/") for end in ("/", ".pyx"))
     if any(path.startswith(forms) for path in tree.stamps):
@@ -82,14 +82,14 @@ def _bound(module: Module, *, submodules: bool = True) -> set[str]:
 
 
 def _imported(module: Module) -> Iterator[tuple[str, int]]:
-    """Each dotted name that must exist, with its line. An import that may fail is left out."""
+    """The dotted name and line of each import, except those written to allow for failure."""
     body = parse(module.text).body
     for imported, node, _ in import_sites(module.path, body, nested=True, skip=_expects_failure):
         yield from ((name, node.lineno) for name in (imported.origin, imported.dotted))
 
 
 def _expects_failure(node: ast.AST) -> bool:
-    if isinstance(node, ast.Try):
-        return any(not one.type or _GUARDS.search(ast.unparse(one.type)) for one in node.handlers)
+    handlers = node.handlers if isinstance(node, ast.Try) else []
     items = node.items if isinstance(node, ast.With) else []
-    return any(_GUARDS.search(ast.unparse(item)) for item in items)
+    guards = [*items, *(handler.type for handler in handlers)]
+    return any(not guard or _GUARDS.search(ast.unparse(guard)) for guard in guards)

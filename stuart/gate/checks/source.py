@@ -1,4 +1,4 @@
-"""Syntax errors and undefined names in the changed Python files. Runs no project code."""
+"""Find new syntax errors and undefined names in the changed Python files, without running them."""
 
 import re
 from collections.abc import Iterator

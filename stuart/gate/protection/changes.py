@@ -1,4 +1,4 @@
-"""Finds the changes that touch, or could disarm, tests that already exist."""
+"""Find the changes that edit existing tests, or could alter what those tests check."""
 
 import ast
 import builtins
@@ -31,7 +31,7 @@ _EXAMPLE = re.compile(r""">>>.*?(?="{3}|'{3}|\n[ \t]*(?:\r?\n|>>>|```)|\Z)""", r
 
 @dataclass(frozen=True)
 class Protected:
-    """A change that needs approval. `reach` is the tests it can affect: an id, a file, or ""."""
+    """A change that needs approval. `reach` is a test's id, a test file, or "" for all tests."""
 
     name: str
     reach: str = ""
@@ -64,7 +64,7 @@ def protected_changes(
         elif change.kind is Kind.IMPORT:
             import_paths[path] = None
         elif change.action is Action.ADDED:
-            if _disarms(old, new, change):
+            if _affects_existing_tests(old, new, change):
                 found.append(Protected(change.name, _reach(old, path, None)))
         elif not _only_layout(old, new, change):
             found.append(Protected(change.old_name or change.name, _reach(old, path, change)))
@@ -79,10 +79,10 @@ def _is_test_case(test_files: TestFiles, path: str, change: Change) -> bool:
 
 
 def _stops_being_a_test(old: TestFiles, new: TestFiles, path: str, change: Change) -> bool:
-    """A rename or a move can take a test out of pytest's sight."""
+    """Whether pytest no longer collects a test after its rename or move."""
     module = new.tree.module(change.path)
-    is_one = module and change.after and new.is_test_function(module, change.after)
-    return not is_one and _is_test_case(old, path, change)
+    is_test = module and change.after and new.is_test_function(module, change.after)
+    return not is_test and _is_test_case(old, path, change)
 
 
 def _reach(old: TestFiles, path: str, change: Change | None) -> str:
@@ -94,7 +94,7 @@ def _reach(old: TestFiles, path: str, change: Change | None) -> str:
 
 
 def _only_layout(old: TestFiles, new: TestFiles, change: Change) -> bool:
-    """A module's docstring and blank lines decide nothing, but the order of its records does."""
+    """Whether a change to a module's own record keeps its doctests and the order of records."""
     before, after = old.tree.module(change.path), new.tree.module(change.path)
     if change.kind is not Kind.MODULE or not before:
         return False
@@ -106,7 +106,7 @@ def _only_layout(old: TestFiles, new: TestFiles, change: Change) -> bool:
     return list(before.positions) == list(after.positions)
 
 
-def _disarms(old: TestFiles, new: TestFiles, change: Change) -> bool:
+def _affects_existing_tests(old: TestFiles, new: TestFiles, change: Change) -> bool:
     """Whether an added record can change what existing tests do."""
     record, before = change.after, old.tree.module(change.path)
     is_conftest = basename(change.path) == "conftest.py"
@@ -136,12 +136,12 @@ def _disarms(old: TestFiles, new: TestFiles, change: Change) -> bool:
             return True
     elif before and _shadows(before, name):
         return True
-    users = old.tree.files(below if is_conftest else [change.path])
-    return "fixture" in record.source and any(_is_requested(one.text or "", name) for one in users)
+    texts = (user.text or "" for user in old.tree.files(below if is_conftest else [change.path]))
+    return "fixture" in record.source and any(_is_requested(text, name) for text in texts)
 
 
 def _overrides_a_base(old: TestFiles, module: Module, record: Record) -> bool:
-    """A new method of an existing subclass may replace a test that the class inherits."""
+    """Whether a new method of an existing subclass replaces one that the class inherits."""
     header = module.records[module.positions[record.qualname.rpartition(".")[0]]].source
     bases = set(re.findall(r"\w+", "".join(re.findall(r"class \w+\(([^)]*)", header))))
     if not bases - {"unittest", "TestCase", "object"}:
@@ -161,22 +161,20 @@ def _shadows(module: Module, name: str) -> bool:
 
 def _mentions(module: Module, name: str) -> bool:
     word = re.compile(rf"(?<![\w.]){re.escape(name)}\b")
-    return any(word.search(r.source) for r in module.records[1:] if r.kind is not Kind.IMPORT)
+    code = (record.source for record in module.records[1:] if record.kind is not Kind.IMPORT)
+    return any(map(word.search, code))
 
 
 def _is_requested(text: str, fixture: str) -> bool:
-    return bool(
-        re.search(rf"\bdef \w+\((?:[^)]*[\s,])?{fixture}\b|usefixtures.*\b{fixture}\b", text)
-    )
+    parameter = rf"\bdef \w+\((?:[^)]*[\s,])?{fixture}\b"
+    return bool(re.search(rf"{parameter}|usefixtures.*\b{fixture}\b", text))
 
 
 def _bindings(module: Module) -> dict[str, tuple[str, Record]]:
     """Each imported name, with where it comes from and the record that binds it."""
-    bound: dict[str, tuple[str, Record]] = {}
-    for record in module.records:
-        if record.kind is Kind.IMPORT and not record.depth:
-            bound |= {name: (origin, record) for name, origin in _imported(record)}
-    return bound
+    imports = (record for record in module.records if record.kind is Kind.IMPORT)
+    top = (record for record in imports if not record.depth)
+    return {name: (origin, record) for record in top for name, origin in _imported(record)}
 
 
 def _imported(record: Record) -> Iterator[tuple[str, str]]:
@@ -196,7 +194,7 @@ def _rebound_imports(
     renames: Mapping[str, str],
     mechanical: frozenset[str],
 ) -> Iterator[Protected]:
-    """Imports may come and go, unless a name that the tests use comes to mean something else."""
+    """The changed imports that hide a test or fixture, or give a used name another meaning."""
     before, after = old.tree.module(path), new.tree.module(path)
     if not before or not after:
         return
@@ -206,8 +204,8 @@ def _rebound_imports(
         origin, record = was[name]
         is_test = old.pytest.names_test_class(name) or old.pytest.names_test_function(name)
         is_found = is_test or name[0] == "*" or basename(path) == "conftest.py"
-        is_idle = origin != name and not _mentions(before, name)
-        if is_found and is_idle and not any(one.endswith(f":{name}") for one in renames):
+        is_unused = origin != name and not _mentions(before, name)
+        if is_found and is_unused and not any(renamed.endswith(f":{name}") for renamed in renames):
             yield Protected(old.tree.name_of(path, record.name), _reach(old, path, None))
     for name, (origin, record) in now.items():
         if origin == was.get(name, ("",))[0] or fingerprint(path, record) in mechanical:
@@ -215,11 +213,8 @@ def _rebound_imports(
         if _follows_a_move(origin, renames):
             continue
         taken = name in was or name in before.positions or hasattr(builtins, name)
-        if (
-            name.startswith("*")
-            or _READ_BY_PYTEST.fullmatch(name)
-            or (taken and _mentions(before, name))
-        ):
+        is_special = name.startswith("*") or _READ_BY_PYTEST.fullmatch(name)
+        if is_special or (taken and _mentions(before, name)):
             yield Protected(new.tree.name_of(path, record.name), _reach(old, path, None))
 
 
@@ -230,9 +225,7 @@ def _follows_a_move(origin: str, renames: Mapping[str, str]) -> bool:
 
 def _loses_examples(old: TestFiles, new: TestFiles, change: Change) -> bool:
     if change.before or change.after:
-        before, after = (
-            record.source if record else "" for record in (change.before, change.after)
-        )
+        before, after = (getattr(record, "source", "") for record in (change.before, change.after))
     else:
         files = (old.tree.get(change.path), new.tree.get(change.path))
         before, after = (file and file.text or "" for file in files)
@@ -241,6 +234,6 @@ def _loses_examples(old: TestFiles, new: TestFiles, change: Change) -> bool:
 
 def _keeps_examples(before: str, after: str) -> bool:
     """Whether every doctest example is still there, in order."""
-    was, now = ([one.split() for one in _EXAMPLE.findall(text)] for text in (before, after))
+    was, now = ([example.split() for example in _EXAMPLE.findall(text)] for text in (before, after))
     remaining = iter(now)
     return all(example in remaining for example in was)

@@ -1,4 +1,4 @@
-"""The import lines that would define a name."""
+"""Suggest import statements for an undefined name."""
 
 import sys
 from collections import Counter
@@ -6,11 +6,11 @@ from collections.abc import Iterator
 
 from stuart.analysis.imports import absolute_name
 from stuart.index.catalog import Catalog
-from stuart.index.standing import Standing, standing
+from stuart.index.path_roles import PathRole, path_role
 from stuart.records.tree import dotted_name
 
 MAX_SUGGESTIONS = 5
-# A habit shows in a sample, and a common word must not cost a reading of the whole project.
+# A sample shows how a name is usually imported, and spares reading the whole project.
 MAX_MODULES_READ = 20
 _COMMON = {
     "abc": "ABC ABCMeta abstractmethod",
@@ -54,34 +54,34 @@ _COMMON = {
 def imports_for(catalog: Catalog, name: str) -> list[str]:
     if not name.isidentifier():
         return []
-    bearers = [row for row in catalog.bearing(name) if "." not in row[1]]
-    bearers.sort(key=lambda row: (standing(row[0]), not row[1], row[0].count("/")))
+    definitions = [row for row in catalog.by_short_name(name) if "." not in row[1]]
+    definitions.sort(key=lambda row: (path_role(row[0]), not row[1], row[0].count("/")))
     own = {
-        _line(dotted_name(path), name if record else "", name): standing(path)
-        for path, record in reversed(bearers)
+        _line(dotted_name(path), name if record else "", name): path_role(path)
+        for path, record in reversed(definitions)
         if _is_importable(dotted_name(path))
     }
-    habits = Counter(_habits(catalog, name))
+    existing = Counter(_existing_imports(catalog, name))
     standard = [
-        f"from {one} import {name}" for one, names in _COMMON.items() if name in names.split()
+        f"from {module} import {name}" for module, names in _COMMON.items() if name in names.split()
     ]
     if name in sys.stdlib_module_names or name == "pytest":
         standard.append(f"import {name}")
 
     def rank(line: str) -> tuple[bool, int, bool]:
-        is_source = own.get(line) is Standing.SOURCE
+        is_source = own.get(line) is PathRole.SOURCE
         is_shadow = name in sys.stdlib_module_names and line not in standard
-        return not (line in habits or line in standard or is_source), -habits[line], is_shadow
+        return not (line in existing or line in standard or is_source), -existing[line], is_shadow
 
-    lines = dict.fromkeys([*reversed(own), *sorted(habits), *standard])
+    lines = dict.fromkeys([*reversed(own), *sorted(existing), *standard])
     return sorted(lines, key=rank)[:MAX_SUGGESTIONS]
 
 
-def _habits(catalog: Catalog, name: str) -> Iterator[str]:
+def _existing_imports(catalog: Catalog, name: str) -> Iterator[str]:
     """How modules of the project import the name, with relative imports made absolute."""
     paths = catalog.mentioning(name)
     paths = paths[:: len(paths) // MAX_MODULES_READ + 1]
-    catalog.derive(paths)
+    catalog.store_facts(paths)
     for path in paths:
         for binding in catalog.facts(path).scopes[""].get(name, ()):
             module = absolute_name(path, binding.module)
@@ -90,7 +90,7 @@ def _habits(catalog: Catalog, name: str) -> Iterator[str]:
             elif _is_importable(module):
                 yield _line(module, binding.name, name)
             elif "@" in binding.record and _is_importable(dotted_name(path)):
-                # Defined under `if` or `try`, so no record bears the name.
+                # Defined under `if` or `try`, so no record has the name.
                 yield _line(dotted_name(path), name, name)
 
 
