@@ -6,7 +6,7 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+from typing import Annotated, Any, TypeVar
 
 import typer
 
@@ -14,11 +14,7 @@ from stuart.cli.output import ProgressView, Report
 from stuart.cli.questions import person_at_terminal
 from stuart.person import Person
 from stuart.project import Project
-
-if TYPE_CHECKING:
-    from stuart.results import Result
-
-INTERRUPTED = 130
+from stuart.results import Result
 
 CHANGE = "Change code"
 READ = "Read"
@@ -27,7 +23,7 @@ TEAM = "History and teamwork"
 SET_UP = "Set up"
 AGENTS = "Other agents and experiments"
 
-Command = TypeVar("Command", bound=Callable[..., "Report | Result"])
+Command = TypeVar("Command", bound=Callable[..., Report | Result])
 Directory = Annotated[
     Path | None, typer.Option("-C", metavar="DIR", help="Run as if started in this folder.")
 ]
@@ -106,12 +102,6 @@ def _before_any_command(
     context.obj.directory = directory or Path()
 
 
-def interrupted(interruption: BaseException) -> Report:
-    """The library says what is kept, where it knows."""
-    error = str(interruption) or "Interrupted. `stuart status` shows what is kept."
-    return Report(error=error, exit_code=INTERRUPTED)
-
-
 def option(help_: str, *names: str, **more: Any) -> Any:
     return typer.Option(*names, help=help_, show_default=False, **more)
 
@@ -143,7 +133,7 @@ def command(panel: str, example: str, **options: Any) -> Callable[[Command], Com
             try:
                 result = function(invocation, **invocation.arguments)
             except KeyboardInterrupt as interruption:
-                return interrupted(interruption)
+                return Report.interrupted(interruption)
             return result if isinstance(result, Report) else Report.of(result)
 
         context, *shared, _ = inspect.signature(run).parameters.values()

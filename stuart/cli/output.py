@@ -8,15 +8,15 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, TextIO
 
 from stuart.events import Event, Notice, Progress, SuiteRan
+from stuart.results import Result
 
 if TYPE_CHECKING:
     from rich.progress import Progress as Bar
 
-    from stuart.results import Result
-
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _DIFF_COLOURS = {"+++": "1", "---": "1", "@@": "36", "+": "32", "-": "31"}
 _FEW_STEPS = 20
+INTERRUPTED = 130
 
 
 @dataclass(frozen=True)
@@ -34,9 +34,15 @@ class Report:
     exact: bytes | None = None
 
     @classmethod
-    def of(cls, result: "Result", diff: str = "") -> "Report":
+    def of(cls, result: Result, diff: str = "") -> "Report":
         text = "" if result.text == result.error else result.text
         return cls(result.as_json(), text, diff, result.error, result.exit_code)
+
+    @classmethod
+    def interrupted(cls, interruption: KeyboardInterrupt | None = None) -> "Report":
+        """The library says what is kept, where it knows."""
+        error = str(interruption or "") or "Interrupted. `stuart status` shows what is kept."
+        return cls(error=error, exit_code=INTERRUPTED)
 
 
 def print_report(report: Report, as_json: bool) -> None:

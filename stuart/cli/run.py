@@ -9,9 +9,9 @@ from typing import Any
 
 import typer
 
-from stuart.cli.app import INTERRUPTED, Invocation, app, interrupted
+from stuart.cli.app import Invocation, app
 from stuart.cli.completion import after_colon_in_bash
-from stuart.cli.output import Report, print_report
+from stuart.cli.output import INTERRUPTED, Report, print_report
 from stuart.errors import StuartError
 
 # In the order in which `stuart --help` lists their commands.
@@ -58,5 +58,5 @@ def _report(invocation: Invocation, arguments: list[str]) -> Report:
     except typer.Abort:
         result = INTERRUPTED
     if result == INTERRUPTED:
-        return interrupted(KeyboardInterrupt())
+        return Report.interrupted()
     return result if isinstance(result, Report) else Report(None, exit_code=result or 0)

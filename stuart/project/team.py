@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import stuart
+from stuart.errors import StuartError
 from stuart.project.base import AnyPath, ProjectBase
 
 
@@ -21,6 +22,8 @@ class TeamCommands(ProjectBase):
         """The history of the project, or of a record across its renames."""
         from stuart.workspace.log import log
 
+        if limit is not None and limit < 1:
+            raise StuartError(f"`limit` is {limit}. Give 1 or more.")
         with self._using() as workspace:
             return log(workspace, name, limit)
 

@@ -1,22 +1,14 @@
 """The two commands that change code: `ask` and `editable`."""
 
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 import stuart
-from stuart.cli.app import (
-    CHANGE,
-    INTERRUPTED,
-    AllowInstall,
-    AllowTestChanges,
-    Invocation,
-    command,
-    interrupted,
-    option,
-)
+from stuart.cli.app import CHANGE, AllowInstall, AllowTestChanges, Invocation, command, option
 from stuart.cli.completion import record_names
 from stuart.cli.output import ProgressView, Report, print_diff, say
 from stuart.errors import StuartError
@@ -75,11 +67,11 @@ def ask(
             )
         return report_of(invocation.project().ask(**arguments))
     except StuartError as error:
-        text, exit_code = str(error), error.exit_code
+        report = Report(error=str(error), exit_code=error.exit_code)
     except KeyboardInterrupt as interruption:
-        text, exit_code = interrupted(interruption).error, INTERRUPTED
-    data = {"status": "failed", "text": text, "commit": None, "diff": "", "usage": view.usage}
-    return Report(data, error=text, exit_code=exit_code)
+        report = Report.interrupted(interruption)
+    data = {"status": "failed", "text": report.error, "commit": None, "diff": ""}
+    return replace(report, data=data | {"usage": view.usage})
 
 
 @command(CHANGE, "editable shop.cart:Cart.total")

@@ -33,12 +33,10 @@ def test(
 ) -> Report:
     """Run the checks, and the tests that the draft can affect."""
     result = invocation.project().test(all=whole)
+    if invocation.as_json:
+        return Report.of(result)
     # Failures are the output that was asked for, so they go to stdout.
-    return (
-        Report.of(result)
-        if invocation.as_json
-        else Report(text=result.text, exit_code=result.exit_code)
-    )
+    return Report(text=result.text, exit_code=result.exit_code)
 
 
 @command(DRAFT, 'commit -m "Round totals to cents"')

@@ -47,14 +47,7 @@ def init(
     ] = False,
 ) -> Report:
     """Start a project in this folder."""
-    project = Project.init(
-        invocation.directory,
-        name=name,
-        description=description,
-        in_place=in_place,
-        local_db=local_db,
-        on_event=invocation.view,
-    )
+    project = Project.init(invocation.directory, on_event=invocation.view, **invocation.arguments)
     has_files = project.in_place or any(project.tree_folder.iterdir())
     following = "`stuart import`" if has_files else '`stuart ask "..."`, or `stuart import PATH`'
     data = {"root": str(project.root), "in_place": project.in_place, "local_db": project.local_db}
