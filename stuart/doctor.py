@@ -79,9 +79,7 @@ def _guarded(topic: str, diagnose: Callable[[], Diagnosis]) -> Diagnosis:
 
 
 def _failed(topic: str, error: StuartError) -> Diagnosis:
-    """An error's first sentence is the cause, and the rest is the way forward."""
-    cause, _, remedy = str(error).partition(". ")
-    return Diagnosis(topic, False, cause.rstrip("."), remedy)
+    return Diagnosis(topic, False, error.problem.rstrip("."), error.remedy)
 
 
 def _settings(layout: Layout | None) -> Diagnosis:

@@ -70,3 +70,10 @@ def test_a_broken_or_old_pytest_is_named(layout, text, remedy):
 def test_missing_programs_are_named(layout, monkeypatch):
     monkeypatch.setenv("PATH", str(layout.root))
     assert {one.topic for one in examine(layout) if not one.ok} == {"sandbox", "git", "model"}
+
+
+def test_a_full_stop_in_a_path_does_not_end_the_problem(layout):
+    layout.settings.write_text('python = "./v1. old/python"')
+    found = problems(layout)["interpreter"]
+    assert found.detail == "There is no interpreter ./v1. old/python"
+    assert found.remedy == "Correct the python setting."

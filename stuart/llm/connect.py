@@ -9,7 +9,6 @@ from stuart.llm.messages import Model, Reply, Request
 from stuart.llm.presets import resolve
 from stuart.llm.replay import Recorder, Replay
 from stuart.settings import Settings
-from stuart.sync.checkout import Checkout
 
 
 def connect(settings: Settings, emit: Emit = ignore) -> Model:
@@ -22,7 +21,7 @@ def connect(settings: Settings, emit: Emit = ignore) -> Model:
 
 
 def choose_model(
-    checkout: Checkout,
+    settings: Settings,
     emit: Emit,
     own: Model | None,
     record: Path | None,
@@ -32,7 +31,7 @@ def choose_model(
     """A recording to `replay`, or else the caller's `own` model, or else the configured one."""
 
     def make() -> Model:
-        model = Replay(replay) if replay else own or connect(checkout.settings, emit)
+        model = Replay(replay) if replay else own or connect(settings, emit)
         return Recorder(model, record, append=resume) if record else model
 
     # A resumed ask may need only an approval, and then no model has to be configured.

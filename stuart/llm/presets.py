@@ -12,9 +12,9 @@ OPENAI_URL = "https://api.openai.com/v1"
 # The name to send to a server that holds one model and ignores the name.
 ANY_MODEL = "default"
 
-BAD_URL = "base_url is not a valid URL. Write it like http://HOST:8080/v1."
-NOT_CONFIGURED = """\
-No model is set. Choose one:
+BAD_URL = ("base_url is not a valid URL.", "Write it like http://HOST:8080/v1.")
+_HOW_TO_CHOOSE = """\
+Choose one:
   OpenAI           export OPENAI_API_KEY=...
   A local server   stuart config backend ollama     (or llamacpp, textgen)
   Any other        stuart config base_url URL, then `model` and `api_key` likewise
@@ -83,9 +83,9 @@ def resolve(settings: Settings) -> Endpoint:
     key = (settings.api_key or "").strip() or (openai_key if is_openai else "")
     keep_secret(key)
     if not key and url == OPENAI_URL:
-        raise StuartError(NOT_CONFIGURED)
+        raise StuartError("No model is set.", _HOW_TO_CHOOSE)
     if not (key.isascii() and key.isprintable()):
-        raise StuartError("The API key holds a character that no key has. Copy it again.")
+        raise StuartError("The API key holds a character that no key has.", "Copy it again.")
     if preset.local and not urlsplit(url).path:
         url += "/v1"
     return Endpoint(backend, url, settings.model or preset.model, is_openai, key or None)
@@ -98,4 +98,4 @@ def _checked(url: str) -> str:
             return url.rstrip("/")
     except ValueError:
         pass
-    raise StuartError(BAD_URL)
+    raise StuartError(*BAD_URL)

@@ -149,7 +149,7 @@ class Transport:
                 ),
             )
         except httpx2.InvalidURL:
-            raise StuartError(BAD_URL) from None
+            raise StuartError(*BAD_URL) from None
         except (ImportError, OSError, ValueError) as error:
             raise StuartError(
                 f"The HTTP client could not start: {self._quoted(str(error))}. "

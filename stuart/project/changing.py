@@ -66,7 +66,7 @@ class ChangingCommands(ProjectBase):
             model_flags(backend, name, temperature, max_tokens, max_cost)
         ) as workspace:
             model = choose_model(
-                workspace, events, own, path_or_none(record), path_or_none(replay), resume
+                workspace.settings, events, own, path_or_none(record), path_or_none(replay), resume
             )
             if file:
                 text = f"{text}\n\n{read_text(Path(file))}".strip()
