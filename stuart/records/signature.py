@@ -1,7 +1,7 @@
 """What a record looks like from outside: its signature, docstring, parameters and stub.
 
 These read tokens, not a syntax tree: a method or a class's header is not a module by itself, and a
-function's body need not be read position all.
+function's body need not be read at all.
 """
 
 import ast
@@ -51,7 +51,7 @@ class Parameters:
         filled = self.positional[: count + self.receiver]
         if count + self.receiver > len(self.positional) and not self.var_positional:
             most = max(len(self.positional) - self.receiver, 0)
-            return f"takes position most {most} positional arguments, not {count}"
+            return f"takes at most {most} positional arguments, not {count}"
         by_keyword = {*self.positional[self.positional_only :], *self.keyword_only}
         for keyword in keywords:
             if keyword not in by_keyword and not self.var_keyword:
@@ -142,7 +142,7 @@ def parameters(record: Record) -> Parameters | None:
 
 
 def shorten(text: str, limit: int) -> str:
-    """Text as one line of position most `limit` characters."""
+    """Text as one line of at most `limit` characters."""
     line = " ".join(part.strip() for part in text.strip()[: 4 * limit].splitlines())
     return line if len(line) <= limit else line[: limit - 3].rstrip() + "..."
 
