@@ -11,7 +11,7 @@ from sqlalchemy import Connection, Engine, NullPool, create_engine
 from sqlalchemy.exc import DBAPIError
 
 from stuart.errors import StuartError
-from stuart.store.migrate import FORMAT, SCRIPTS, upgrade
+from stuart.store.migrate import FORMAT, SCRIPTS, cached_copy_path, upgrade
 
 # A database is only ever replaced whole, so a journal or log beside it is not Stuart's.
 _READ_ONLY = "?mode=ro&immutable=1"
@@ -59,21 +59,17 @@ class DatabaseFile:
                 yield connection
         except DBAPIError as error:
             raise DamagedDatabase(self.path, self._cause(str(error.orig))) from None
+        except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
+            cause = f"it holds a row that Stuart did not write ({error!r})"
+            raise DamagedDatabase(self.path, cause) from error
 
     @contextmanager
-    def rewriting(self, copy: Path) -> Iterator[Connection]:
-        """Write to an upgraded copy, then rename it into place.
+    def rewriting(self, copy: Path, target: Path | None = None) -> Iterator[Connection]:
+        """Write to an upgraded copy (or a new database), then rename it to `target` or into place.
 
         A kill then never leaves a journal beside the file, which SQLite would replay into whatever
         database git had checked out in the meantime.
         """
-        with self._writing_copy(copy) as connection:
-            yield connection
-        copy.replace(self.path)
-
-    @contextmanager
-    def _writing_copy(self, copy: Path) -> Iterator[Connection]:
-        """Copy the file, or start one if there is none, and open that in the current format."""
         for suffix in ("", "-journal", "-wal"):
             copy.with_name(copy.name + suffix).unlink(missing_ok=True)
         if exists := self.path.exists():
@@ -93,18 +89,16 @@ class DatabaseFile:
             ) from None
         with copy.open("rb") as file:
             os.fsync(file.fileno())
+        copy.replace(target or self.path)
 
     def _upgraded_reader(self, signature: tuple[int, ...]) -> Engine:
-        from stuart.store.upgraded import upgraded_copy
-
-        def build(copy: Path) -> None:
-            with self._writing_copy(copy):
-                # The copy would be kept under the hash of a file that it was not made from.
-                if self.signature() != signature:
-                    raise StuartError(REPLACED)
-
         if not (self._upgraded and self._upgraded[0] == signature and self._upgraded[1].exists()):
-            copy = upgraded_copy(self.path, build)
+            with cached_copy_path(self.path) as copy:
+                if not copy.exists():
+                    with self.rewriting(copy.with_name("partial"), copy):
+                        # The copy would be kept under the hash of a file that it was not made from.
+                        if self.signature() != signature:
+                            raise StuartError(REPLACED)
             self._upgraded = signature, copy, _engine(copy, _READ_ONLY)
         return self._upgraded[2]
 

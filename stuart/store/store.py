@@ -2,7 +2,6 @@
 
 from collections import OrderedDict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
 
@@ -49,13 +48,13 @@ class Store:
 
     def first_origin(self) -> Origin | None:
         commit = tables.commits.c
-        with self._reading() as connection:
+        with self._database.reading() as connection:
             kind = connection.scalar(select(commit.kind).order_by(commit.number).limit(1))
             return Origin(kind) if kind else None
 
     def commits(self, ids: Iterable[str] | None = None) -> list[Commit]:
         """These commits, or all, newest first."""
-        with self._reading() as connection:
+        with self._database.reading() as connection:
             return history.load_commits(connection, self.commit_ids() if ids is None else ids)
 
     def commit(self, prefix: str) -> Commit:
@@ -67,7 +66,7 @@ class Store:
 
     def revisions(self) -> Mapping[str, list[Revision]]:
         """By commit id: the files that each commit changed, against its first parent."""
-        with self._reading() as connection:
+        with self._database.reading() as connection:
             return history.load_revisions(connection)
 
     def before_and_after(self, revisions: Sequence[Revision]) -> tuple[Tree, Tree]:
@@ -83,7 +82,7 @@ class Store:
         return Tree(stamps, lambda paths: self._load([(path, stamps[path]) for path in paths]))
 
     def holds(self, file: File) -> bool:
-        with self._reading() as connection:
+        with self._database.reading() as connection:
             return (file.path, file.stamp) in versions.version_ids(connection, [file.path])
 
     def append(
@@ -110,7 +109,7 @@ class Store:
         """Raise DamagedDatabase unless SQLite finds the file sound and every checksum matches."""
         from stuart.records.split import declares_its_encoding
 
-        with self._reading() as connection:
+        with self._database.reading() as connection:
             state = connection.exec_driver_sql("PRAGMA integrity_check(1)").scalar()
             if state != "ok" or connection.exec_driver_sql("PRAGMA foreign_key_check").first():
                 raise DamagedDatabase(self._database.path, "SQLite finds it damaged")
@@ -123,21 +122,12 @@ class Store:
             if isinstance(file, Module) and not declares_its_encoding(file):
                 raise DamagedDatabase(self._database.path, f"{file.path} has the wrong encoding")
 
-    @contextmanager
-    def _reading(self) -> Iterator[Connection]:
-        try:
-            with self._database.reading() as connection:
-                yield connection
-        except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
-            cause = f"it holds a row that Stuart did not write ({error!r})"
-            raise DamagedDatabase(self._database.path, cause) from error
-
     def _read_current(self) -> tuple[Tree, list[str]]:
         signature = self._database.signature()
         if self._current is None or self._current[0] != signature:
             file, modes = tables.files.c, {mode.value: mode for mode in Mode}
             query = select(file.path, file.digest, file.mode).join(tables.tree)
-            with self._reading() as connection:
+            with self._database.reading() as connection:
                 rows = connection.execute(query).all()
                 stamps = {path: Stamp(text(digest), modes[mode]) for path, digest, mode in rows}
                 if len(rows) != len(stamps):
@@ -159,7 +149,7 @@ class Store:
                 yield file
 
     def _read_versions(self, wanted: list[Version]) -> list[File]:
-        with self._reading() as connection:
+        with self._database.reading() as connection:
             ids = versions.version_ids(connection, (path for path, _ in wanted))
             if not ids.keys() >= set(wanted):
                 raise StuartError(REPLACED)

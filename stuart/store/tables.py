@@ -1,16 +1,7 @@
 """The tables of `stuart.db`. Rows are only ever added, except in `tree`."""
 
-from sqlalchemy import (
-    Boolean,
-    Column,
-    ForeignKey,
-    Index,
-    Integer,
-    LargeBinary,
-    MetaData,
-    Table,
-    Text,
-)
+from sqlalchemy import Column, ForeignKey, Index, MetaData, Table
+from sqlalchemy.types import Boolean, Integer, LargeBinary, Text
 
 metadata = MetaData()
 
