@@ -2,22 +2,21 @@
 
 import os
 import site
-import subprocess
 import tempfile
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from pathlib import Path
+from subprocess import DEVNULL, PIPE, STDOUT
 from typing import TYPE_CHECKING
 
 from stuart.events import Emit, ignore
 from stuart.execution.environment.interpreter import Interpreter, InterpreterKind, choose
 from stuart.execution.processes import Argv, Process, log_command
-from stuart.execution.sandbox.launcher import Sandbox, Stream
+from stuart.execution.sandbox.launcher import Sandbox, Streams
 from stuart.execution.sandbox.mounts import Bind, Cover, Mount, followed
 from stuart.execution.sandbox.output import MAX_OUTPUT_BYTES, CommandResult, finish
-from stuart.execution.slot import Slot
 from stuart.execution.staging import StagedEnvironment
-from stuart.execution.worktree import WorkTree, empty, remove, stamp_of
+from stuart.execution.worktree import Slot, WorkTree, empty, remove, stamp_of
 from stuart.layout import Layout
 from stuart.records.model import digest_of
 from stuart.records.tree import Tree
@@ -41,7 +40,7 @@ class Executor:
 
     def __init__(self, layout: Layout, settings: "Settings", emit: Emit = ignore):
         self._layout, self._settings = layout, settings
-        self._sandbox = Sandbox(settings, emit)
+        self.sandbox = Sandbox(settings, emit)
         # Paths that commands must not see, even where they lie in a mounted folder.
         self.hidden: list[Path] = []
         self._held_slot: Slot | None = None
@@ -55,10 +54,6 @@ class Executor:
 
     def __exit__(self, *_: object) -> None:
         self.close()
-
-    @property
-    def isolated(self) -> bool:
-        return self._sandbox.isolated
 
     @property
     def interpreter(self) -> Interpreter:
@@ -88,7 +83,7 @@ class Executor:
     @property
     def cache(self) -> Path:
         """A folder where tools keep files between runs, as a command sees it."""
-        return _INSIDE / "cache" if self.isolated else self.host_cache
+        return _INSIDE / "cache" if self.sandbox.isolated else self.host_cache
 
     @property
     def host_cache(self) -> Path:
@@ -96,7 +91,7 @@ class Executor:
 
     def write_tree(self, tree: Tree) -> list[str]:
         """Write `tree` and empty the temporary folders. Returns the paths that changed."""
-        stage, slot, points = self._stage(), self._slot, self._sandbox.mount_points
+        stage, slot, points = self._stage(), self._slot, self.sandbox.mount_points
         label = str(self._root(stage))
         if self._work_tree is None or self._work_tree.label != label:
             self._work_tree = WorkTree(self.host_root, slot.path / "manifest.json", label)
@@ -108,11 +103,8 @@ class Executor:
     def start(
         self,
         argv: Argv,
+        streams: Streams = (DEVNULL, DEVNULL, DEVNULL),
         *,
-        pass_fds: Sequence[int] = (),
-        stdin: Stream = subprocess.DEVNULL,
-        stdout: Stream = subprocess.DEVNULL,
-        stderr: Stream = subprocess.DEVNULL,
         read_only: Iterable[str | Path] = (),
         variables: Mapping[str, str] | None = None,
         as_tool: bool = False,
@@ -126,7 +118,7 @@ class Executor:
         root, private = self._root(stage), self._private_folders()
         helpers = stage.write_helpers(self._slot.folder("helpers"), root, self._tree)
         mounts: list[Mount] = [Cover(path.resolve()) for path in self.hidden]
-        if self.isolated:
+        if self.sandbox.isolated:
             mounts += stage.mounts()
             if as_tool:
                 # Only a tool may write to the cache, so that a test cannot spoil a later check.
@@ -138,11 +130,7 @@ class Executor:
             mounts += [Bind(_INSIDE / "helpers", helpers), Bind(root, self.host_root, True)]
             helpers, private = _INSIDE / "helpers", _PRIVATE
         variables = {**self._variables(stage, helpers, private, as_tool), **(variables or {})}
-        return self._sandbox.start(argv, root, mounts, variables, (stdin, stdout, stderr), pass_fds)
-
-    def stop(self, process: Process) -> None:
-        """Kill a command and all its descendants."""
-        self._sandbox.stop(process)
+        return self.sandbox.start(argv, root, mounts, variables, streams)
 
     def run(
         self,
@@ -158,22 +146,16 @@ class Executor:
         """Write `tree` and run a command to its end. Without `capture`, it uses the terminal."""
         self.write_tree(tree)
         started = time.monotonic()
-        process = self.start(
-            argv,
-            stdin=subprocess.DEVNULL if capture else None,
-            stdout=subprocess.PIPE if capture else None,
-            stderr=subprocess.STDOUT if capture else None,
-            variables=variables,
-            as_tool=as_tool,
-        )
+        streams = (DEVNULL, PIPE, STDOUT) if capture else (None, None, None)
+        process = self.start(argv, streams, variables=variables, as_tool=as_tool)
         try:
-            return finish(process, self.stop, timeout, output_limit)
+            return finish(process, self.sandbox.stop, timeout, output_limit)
         finally:
             log_command(argv, process.returncode, started)
 
     def close(self) -> None:
         """Stop every command and give up the work tree. The executor can be used again."""
-        self._sandbox.close()
+        self.sandbox.close()
         if self._shared_temp and self._shared_temp.exists():
             remove(self._shared_temp)
         if self._held_slot:
@@ -200,14 +182,14 @@ class Executor:
         return stage
 
     def _root(self, stage: StagedEnvironment) -> Path:
-        return stage.installation.place if self.isolated else self.host_root
+        return stage.installation.place if self.sandbox.isolated else self.host_root
 
     def _variables(
         self, stage: StagedEnvironment, helpers: Path, private: Mapping[str, Path], as_tool: bool
     ) -> dict[str, str]:
         interpreter, root = stage.interpreter, self._root(stage)
         scripts = [folder / "bin" for folder in interpreter.sites if (folder / "bin").is_dir()]
-        system = _SYSTEM_PATH if self.isolated else os.environ.get("PATH", _SYSTEM_PATH)
+        system = _SYSTEM_PATH if self.sandbox.isolated else os.environ.get("PATH", _SYSTEM_PATH)
         programs = [helpers / "bin", interpreter.python.parent, *scripts, system]
         imports = [] if as_tool else stage.import_roots(root, self._tree)
         variables = {
@@ -227,7 +209,7 @@ class Executor:
         return variables
 
     def _private_folders(self) -> dict[str, Path]:
-        if self.isolated:
+        if self.sandbox.isolated:
             return {name: self._slot.folder(name) for name in _PRIVATE}
         home = self._slot.folder("home")
         # Outside the project, whose settings a test's own temporary project must not inherit.

@@ -6,10 +6,9 @@ from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
 
-from stuart.execution.environment.installation import locate
+from stuart.execution.environment.installation import build_outputs, locate
 from stuart.execution.environment.interpreter import Interpreter, is_trusted
 from stuart.execution.environment.metadata import identity, reader_of
-from stuart.execution.environment.outputs import build_outputs
 from stuart.execution.sandbox.mounts import Bind, Cover, Mount
 from stuart.layout import Layout, write_atomically
 from stuart.records.model import digest_of

@@ -1,18 +1,20 @@
-"""A folder that is kept equal to a tree, in place, whatever commands write into it."""
+"""One process's folders under `.stuart/work/`, and keeping one of them equal to a tree."""
 
+import fcntl
 import json
 import os
 import shutil
 import stat
 from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
+from itertools import count
 from pathlib import Path
 
 from stuart.errors import StuartError
 from stuart.execution.processes import run_unsandboxed
-from stuart.layout import write_atomically
+from stuart.layout import Layout, write_atomically
 from stuart.records.model import File, Mode, Stamp, digest_of
-from stuart.records.paths import path_problem
+from stuart.records.paths import folders_of, path_problem
 from stuart.records.tree import Tree
 
 _BYTECODE = "__pycache__"
@@ -21,8 +23,50 @@ _SAVE_AFTER_WRITES = 50
 _FileState = tuple[int, int, int, int]
 
 
+class Slot:
+    """The first numbered folder that no other process has locked. Its files are reused."""
+
+    def __init__(self, layout: Layout):
+        try:
+            work = make_folder(make_folder(layout.scratch("work").parent).resolve() / "work")
+            for number in count():
+                self.path = make_folder(work / str(number))
+                self._lock = os.open(self.path, os.O_RDONLY)
+                try:
+                    fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                    return
+                except BlockingIOError:
+                    os.close(self._lock)
+        except OSError as error:
+            raise StuartError(
+                f"Cannot make a work tree in {layout.state}: {error.strerror}.", "Make it writable."
+            ) from error
+
+    @property
+    def is_held(self) -> bool:
+        """False once `.stuart/` has been deleted, which a user may do at any time."""
+        return self.path.is_dir() and os.path.samestat(self.path.stat(), os.fstat(self._lock))
+
+    def folder(self, name: str) -> Path:
+        return make_folder(self.path / name)
+
+    def release(self) -> None:
+        os.close(self._lock)
+
+
+def make_folder(path: Path) -> Path:
+    """Make a folder, in place of any file or link: a link would send later writes elsewhere."""
+    if path.is_symlink() or path.is_file():
+        path.unlink()
+    path.mkdir(exist_ok=True)
+    return path
+
+
 class WorkTree:
-    """`label` is the folder's path as commands see it. Cached bytecode is only valid for that."""
+    """A folder that is kept equal to a tree, in place, whatever commands write into it.
+
+    `label` is the folder's path as commands see it. Cached bytecode is only valid for that.
+    """
 
     def __init__(self, folder: Path, manifest: Path, label: str):
         self.folder, self._manifest, self.label = folder, manifest, label
@@ -45,24 +89,24 @@ class WorkTree:
         """Make the folder hold `tree` and copies of `outputs`. Returns the paths that changed."""
         kept = _relative(mount_points, self.folder)
         wanted = dict(tree.stamps)
-        folders = _parents(wanted)
+        folders = folders_of(wanted)
         copies = {
             path: source
             for path, source in (outputs or {}).items()
             if path not in wanted and path not in folders and _package_exists(path, folders)
         }
         wanted |= {path: stamp for path, source in copies.items() if (stamp := stamp_of(source))}
-        folders |= _parents([*copies, *kept])
+        folders |= folders_of([*copies, *kept])
         # A link that is also a folder would lead writes out of the tree.
         for path in (folders | kept) & wanted.keys():
             del wanted[path]
         intact, removed, present = self._sweep(wanted, folders, kept)
-        stale = [path for path in wanted if path not in intact and not kept & _parents([path])]
+        stale = [path for path in wanted if path not in intact and not kept & folders_of([path])]
         self._written = intact
         for path in stale:
             if problem := path_problem(path):
                 raise StuartError(f"The project cannot hold {path!r}: {problem}. Remove it.")
-        for folder in sorted(_parents(stale) - present):
+        for folder in sorted(folders_of(stale) - present):
             (self.folder / folder).mkdir(exist_ok=True)
         for file in tree.files(path for path in stale if path not in copies):
             self._write(file.path, wanted[file.path], file)
@@ -154,7 +198,7 @@ def stamp_of(source: Path) -> Stamp | None:
 def empty(folder: Path, mount_points: Collection[Path] = ()) -> None:
     """Remove everything in a folder but the mount points and their parent folders."""
     kept = _relative(mount_points, folder)
-    folders, pending = _parents(kept), [""]
+    folders, pending = folders_of(kept), [""]
     while pending:
         prefix = pending.pop()
         for entry in _unlocked_entries(f"{folder}/{prefix}"):
@@ -199,15 +243,7 @@ def _relative(paths: Iterable[Path], folder: Path) -> set[str]:
     return {path.removeprefix(prefix) for path in map(str, paths) if path.startswith(prefix)}
 
 
-def _parents(paths: Iterable[str]) -> set[str]:
-    found: set[str] = set()
-    for path in paths:
-        while (path := path.rpartition("/")[0]) and path not in found:
-            found.add(path)
-    return found
-
-
 def _package_exists(path: str, folders: set[str]) -> bool:
-    """A build output must go when its package does, or the package would stay importable."""
-    packages = _parents([path]) - {"src"}
+    """Whether a build output's package is in the tree. If not, it would keep that importable."""
+    packages = folders_of([path]) - {"src"}
     return not packages or ".egg-info/" in path or not packages.isdisjoint(folders)

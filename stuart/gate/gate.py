@@ -4,19 +4,20 @@ from collections.abc import Sequence
 
 from stuart.events import Emit, ignore
 from stuart.execution.executor import Executor
-from stuart.gate.checks.findings import findings
+from stuart.gate.checks.commands import new_failures, required
+from stuart.gate.checks.imports import broken_imports
+from stuart.gate.checks.source import SYNTAX, source_findings
+from stuart.gate.checks.types import type_findings
 from stuart.gate.judging.comparison import Comparison, compare
-from stuart.gate.judging.failures import FailureExplainer
-from stuart.gate.judging.health import require_a_pass
+from stuart.gate.judging.failures import explain_failures, require_a_pass
 from stuart.gate.judging.session import GateState, TestSession
 from stuart.gate.protection.files import TestFiles
 from stuart.gate.protection.impact import TestImpact
-from stuart.gate.pytest.outcomes import Outcomes, any_passed, family_of, path_of
-from stuart.gate.pytest.runner import RunResult
+from stuart.gate.pytest.outcomes import Outcomes, RunResult, any_passed, family_of, path_of
 from stuart.gate.pytest.suite import Suite
 from stuart.gate.pytest.worker.protocol import RunPlan
 from stuart.gate.selection.selector import EVERYTHING
-from stuart.gate.verdict import Candidate, Verdict
+from stuart.gate.verdict import Candidate, Finding, Verdict
 from stuart.index.index import Index
 from stuart.layout import Layout
 from stuart.records.changes import Action
@@ -62,12 +63,8 @@ class Gate:
     ) -> Verdict:
         """`whole` runs the whole suite, and `commands` must pass. Raises if no test can run."""
         impact = self._impact(candidate)
-        trees = candidate.base, candidate.tree
-        found = findings(
-            self.executor, self._index, self._settings, *trees, mypy=self.mypy, commands=commands
-        )
-        if found:
-            return Verdict(False, findings=tuple(found), test_changes=impact.test_changes)
+        if findings := self.check(candidate.base, candidate.tree, commands):
+            return Verdict(False, findings=findings, test_changes=impact.test_changes)
         is_committed = candidate.other is None and not impact.changes
         if is_committed and not whole:
             return Verdict(False)
@@ -79,6 +76,22 @@ class Gate:
             session = TestSession(self._suite, self._index, self._state, impact, expected)
             compared = session.run(whole=whole, stop_early=stop_early)
         return self._verdict(impact, expected, compared, whole and compared.whole)
+
+    def check(self, base: Tree, tree: Tree, commands: Sequence[str]) -> tuple[Finding, ...]:
+        """The problems that `tree` has and `base` has not. `commands` must pass in any case."""
+        found = source_findings(base, tree)
+        if any(finding.check == SYNTAX for finding in found):
+            return tuple(dict.fromkeys(found))
+        found += broken_imports(self._index, base, tree)
+        # Mypy would only repeat what has been found so far.
+        if self.mypy and not found:
+            found += type_findings(self.executor, self._settings, base, tree)
+        for command in self._settings.checks:
+            if command not in commands:
+                found += new_failures(self.executor, self._settings, base, tree, command)
+        for command in dict.fromkeys(commands):
+            found += required(self.executor, self._settings, tree, command)
+        return tuple(dict.fromkeys(found))
 
     def try_new_tests(self, candidate: Candidate) -> Verdict:
         """Runs only the new and changed tests, with no checks."""
@@ -127,12 +140,11 @@ class Gate:
         if expected and not any_passed(expected, outcomes):
             failed = {node: outcome for node, outcome in outcomes.items() if outcome.failed}
             blockers, found.known = failed | blockers, []
-        explainer = FailureExplainer(impact.test_files)
         return Verdict(
             whole=whole,
             ran=sum(outcome.passed or outcome.failed for outcome in (outcomes | blockers).values()),
             passed=sum(outcome.passed for outcome in outcomes.values()),
-            failures=tuple(explainer.failure(node, blockers[node]) for node in blockers),
+            failures=tuple(explain_failures(impact.test_files, blockers)),
             known_failures=tuple(found.known),
             flaky=tuple(node for node, outcome in outcomes.items() if outcome.flaky),
             test_changes=tuple(dict.fromkeys([*impact.test_changes, *found.given_up])),

@@ -1,10 +1,8 @@
 """Three-way merges, by record where the files are modules."""
 
 from collections import Counter
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from posixpath import dirname
 from typing import TypeVar
 
 from stuart.errors import Refused
@@ -14,6 +12,7 @@ from stuart.merge.order import Key, Side, gap_above, members_keep_their_classes,
 from stuart.merge.renames import merge_rename_and_edit
 from stuart.records.changes import pair_records
 from stuart.records.model import Blob, File, Mode, Module, Record
+from stuart.records.paths import folders_of
 from stuart.records.split import empty_module, read_file, with_text
 from stuart.records.tree import Tree
 
@@ -74,14 +73,8 @@ def _file_folder_clashes(ours: Tree, merged: Merged) -> list[File]:
     if not added:
         return []
     kept = {path for path in ours.stamps if merged.changes.get(path, True)}
-    folders = {above for folder in set(map(dirname, kept)) for above in _upward(folder)}
-    return [file for file in added if file.path in folders or kept & {*_upward(file.path)}]
-
-
-def _upward(path: str) -> Iterator[str]:
-    while path:
-        yield path
-        path = dirname(path)
+    folders = folders_of(kept)
+    return [file for file in added if file.path in folders or kept & folders_of([file.path])]
 
 
 def _merge_file(

@@ -1,6 +1,7 @@
 """Which paths a tree may hold."""
 
 import re
+from collections.abc import Iterable
 
 from stuart.layout import DATABASE, SETTINGS, STATE
 
@@ -38,6 +39,15 @@ def path_problem(path: str) -> str | None:
     except UnicodeEncodeError:
         return "its name is not valid UTF-8"
     return f"a name in it is over {MAX_NAME_BYTES} bytes" if longest > MAX_NAME_BYTES else None
+
+
+def folders_of(paths: Iterable[str]) -> set[str]:
+    """Every folder above any of the paths, but for the root."""
+    found: set[str] = set()
+    for path in paths:
+        while (path := path.rpartition("/")[0]) and path not in found:
+            found.add(path)
+    return found
 
 
 def is_secret(path: str, data: bytes = b"") -> bool:

@@ -11,6 +11,7 @@ import tokenize
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import takewhile
 from tokenize import TokenInfo
 
 from stuart.records.lines import indentation, split_lines, with_line_ends
@@ -186,14 +187,12 @@ def _head(record: Record) -> _Head | None:
 
 
 def _as_docstring(tokens: list[TokenInfo]) -> list[TokenInfo]:
-    end = next(
-        (position for position, token in enumerate(tokens) if token.string == ";"), len(tokens)
-    )
+    """The first statement's tokens if they are all plain strings, or else none."""
+    first = list(takewhile(lambda token: token.string != ";", tokens))
     plain = (
-        token.type == tokenize.STRING and token.string.lstrip("rRuU")[0] in "'\""
-        for token in tokens[:end]
+        token.type == tokenize.STRING and token.string.lstrip("rRuU")[0] in "'\"" for token in first
     )
-    return tokens[:end] if all(plain) else []
+    return first if all(plain) else []
 
 
 def _defines_function(record: Record) -> bool:

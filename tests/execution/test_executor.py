@@ -82,7 +82,7 @@ def test_a_removed_module_does_not_come_back_from_the_installed_copy(layout):
 def test_stuarts_own_packages_do_not_shadow_the_draft(layout, mode):
     tree = tree_of({"src/pluggy/__init__.py": "WHO = 'draft'\n"})
     with Executor(layout, Settings(sandbox=mode)) as executor:
-        flags = ["-I"] * executor.isolated
+        flags = ["-I"] * executor.sandbox.isolated
         assert printed_by(executor, tree, "import pluggy; print(pluggy.WHO)", *flags) == "draft"
 
 
@@ -114,7 +114,7 @@ def test_what_a_command_wrote_is_gone_for_the_next_even_beside_a_live_one(layout
     look = 'cat a.txt; ls -A "$TMPDIR"; ls -A "$HOME"; ls -A; python -c "print(1)"'
     with Executor(layout, Settings(sandbox=mode)) as executor:
         executor.write_tree(tree)
-        live = executor.start(["sh"], stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        live = executor.start(["sh"], (subprocess.PIPE, subprocess.PIPE, None))
         assert (
             executor.run(tree, ["sh", "-c", 'echo x | tee a.txt b "$TMPDIR/c" ~/d']).exit_code == 0
         )
@@ -132,9 +132,9 @@ def test_nothing_above_the_root_is_inherited(layout):
 
 def test_a_passed_descriptor_and_variables_reach_the_command(layout):
     reading, writing = os.pipe()
-    code = f"import os; os.write({writing}, os.environb[b'WORD'])"
+    code = "import os; os.write(1, os.environb[b'WORD'])"
     with Executor(layout, Settings()) as executor:
-        executor.start(["python", "-c", code], pass_fds=[writing], variables={"WORD": "hello"})
+        executor.start(["python", "-c", code], (None, writing, None), variables={"WORD": "hello"})
         os.close(writing)
         with open(reading) as pipe:
             assert pipe.read() == "hello"

@@ -148,6 +148,8 @@ def test_a_receiver_is_given_except_to_a_static_method():
     text = "class A:\n    def m(self, a): pass\n    @staticmethod\n    def s(a): pass\n"
     for name in ("A.m", "A.s"):
         assert parameters(record(text, name)).misfit(1) is None
+        too_many = "takes at most 1 positional arguments, not 2"
+        assert parameters(record(text, name)).misfit(2) == too_many
         assert parameters(record(text, name)).misfit(0) == "needs `a`"
         assert parameters(record(text, name)).misfit(0, unpacks=True) is None
 

@@ -86,7 +86,7 @@ def forget(gate):
 
 def skip_reruns(gate):
     """Saves the runs that tell a real failure from a flaky one, where a test is not about them."""
-    gate._state.rerun_policy.should_rerun = lambda *_, final: False
+    gate._state.should_rerun = lambda *_, final: False
     return gate
 
 

@@ -17,6 +17,7 @@ from pathlib import Path
 from filelock import FileLock
 from packaging.requirements import Requirement
 
+from stuart import settings
 from stuart.errors import StuartError
 from stuart.events import Emit, Notice, Progress
 from stuart.execution.environment import installer
@@ -41,8 +42,6 @@ _SHEBANG = re.compile(rb"\A(#![^\n]*python[^\n]*\n|#!/bin/sh\n'''exec'[^\n]*\n' 
 
 def install_declared(layout: Layout, tree: Tree, emit: Emit) -> list[str]:
     """Install what `tree` declares, and pytest. Returns Stuart's packages as `name==version`."""
-    from stuart import settings
-
     found = declared(reader_of(tree))
     for line in found.skipped[:10]:
         shown = re.sub(r"//[^/\s]*@", "//", line)[:100]

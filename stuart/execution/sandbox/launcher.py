@@ -8,7 +8,7 @@ import signal
 import subprocess
 import sys
 import threading
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import Future
 from contextlib import suppress
 from functools import cached_property, partial
@@ -20,11 +20,13 @@ from stuart.events import Emit, Notice
 from stuart.execution.processes import Argv, Process
 from stuart.execution.sandbox import bubblewrap, reaper
 from stuart.execution.sandbox.mounts import Bind, Link, Mount, arranged, followed, system_mounts
+from stuart.execution.worktree import make_folder
 
 if TYPE_CHECKING:
     from stuart.settings import Settings
 
-Stream = int | IO[Any] | None
+Streams = tuple[int | None, int | None, int | IO[bytes] | None]
+"""A command's stdin, stdout and stderr, as `subprocess` takes them."""
 
 _HARMLESS_VARIABLES = ("LANG", "LANGUAGE", "TZ", "TERM", "USER", "LOGNAME")
 _NOT_ISOLATED = (
@@ -39,7 +41,7 @@ class Sandbox:
     def __init__(self, settings: "Settings", emit: Emit):
         self._settings, self._emit = settings, emit
         self._killers: dict[Process, Callable[[], None]] = {}
-        # Removing one from outside would detach what a running command has mounted on it.
+        # These must not be removed: that would detach what a running command has mounted there.
         self.mount_points: set[Path] = set()
 
     @cached_property
@@ -59,8 +61,7 @@ class Sandbox:
         folder: Path,
         mounts: Iterable[Mount],
         variables: Mapping[str, str],
-        streams: tuple[Stream, Stream, Stream],
-        pass_fds: Sequence[int],
+        streams: Streams,
     ) -> Process:
         """Start `argv` in `folder`, seeing the system and `mounts`. It dies when Stuart does."""
         words = [str(word) for word in argv]
@@ -76,7 +77,7 @@ class Sandbox:
         env = {**inherited, **variables, reaper.MARK: mark}
         spawn = partial(_spawn, env=env, stdin=streams[0], stdout=streams[1], stderr=streams[2])
         if not self.isolated:
-            process = spawn(command, cwd=folder, pass_fds=pass_fds)
+            process = spawn(command, cwd=folder)
             self._killers[process] = _watchdog(process, mark)
             return process
         options = self._options(folder, mounts)
@@ -84,7 +85,7 @@ class Sandbox:
         with open(reading, "rb") as info:
             with open(writing, "wb"):
                 wrapper = [shutil.which("bwrap") or "bwrap", "--info-fd", str(writing), *options]
-                process = spawn([*wrapper, *command], cwd="/", pass_fds=[*pass_fds, writing])
+                process = spawn([*wrapper, *command], cwd="/", pass_fds=[writing])
             self._killers[process] = partial(_kill_namespace, process, _open_init(info.read()))
         return process
 
@@ -118,9 +119,7 @@ def _prepare_mount_point(point: Path, writable: set[Path], mount: Mount) -> None
     """Remove links that an earlier command left, which would send the mount elsewhere."""
     top = next(parent for parent in point.parents if parent in writable)
     for step in reversed(point.relative_to(top).parents[:-1]):
-        if (top / step).is_symlink() or (top / step).is_file():
-            (top / step).unlink()
-        (top / step).mkdir(exist_ok=True)
+        make_folder(top / step)
     if point.is_symlink():
         if isinstance(mount, Link) and os.readlink(point) == mount.target:
             return

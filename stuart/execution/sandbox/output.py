@@ -44,7 +44,7 @@ class _HeadAndTail:
 def finish(
     process: Process, stop: Callable[[Process], None], timeout: float | None, limit: int
 ) -> CommandResult:
-    """Wait for the process and not for its pipe, which a leftover child may hold open."""
+    """Collect output until the process ends, not until its pipe does: a child may keep that."""
     deadline = time.monotonic() + (float("inf") if timeout is None else timeout)
     output, timed_out = _HeadAndTail(limit), False
     with selectors.DefaultSelector() as selector:

@@ -6,7 +6,7 @@ from functools import partial
 from stuart.errors import StuartError
 from stuart.execution.executor import Executor
 from stuart.execution.sandbox.output import CommandResult
-from stuart.gate.checks.novelty import beyond, record_at
+from stuart.gate.checks.novelty import new_items, record_at
 from stuart.gate.checks.running import cached_run, describe_failure, excerpt, run_shell
 from stuart.gate.verdict import Finding
 from stuart.records.tree import Tree
@@ -51,7 +51,7 @@ def new_failures(
     was_killed = now.exit_code > _SIGNALLED and now.exit_code != before.exit_code
     if _passed(before) or now.timed_out or now.truncated or was_killed:
         return [_finding(settings, tree, command, now, now.output)]
-    new = beyond(_lines(now), _lines(before), str, lambda line: _NUMBER.sub("#", line).strip())
+    new = new_items(_lines(now), _lines(before), str, lambda line: _NUMBER.sub("#", line).strip())
     if new or _total(now) > _total(before):
         return [_finding(settings, tree, command, now, "\n".join(new) or now.output)]
     return []

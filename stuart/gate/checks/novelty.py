@@ -11,7 +11,7 @@ from stuart.records.tree import Tree
 T = TypeVar("T")
 
 
-def beyond(now: Iterable[T], before: Iterable[T], *keys: Callable[[T], Hashable]) -> list[T]:
+def new_items(now: Iterable[T], before: Iterable[T], *keys: Callable[[T], Hashable]) -> list[T]:
     """The items of `now` that have no partner in `before`. Items pair up by each key in turn."""
     new, old = list(now), list(before)
     for key in keys:
@@ -21,7 +21,7 @@ def beyond(now: Iterable[T], before: Iterable[T], *keys: Callable[[T], Hashable]
 
 def new_findings(now: Iterable[Finding], before: Iterable[Finding]) -> list[Finding]:
     """The findings that `before` lacks. One stays old when its record is renamed or moved."""
-    return beyond(now, before, lambda finding: finding, lambda finding: finding.message)
+    return new_items(now, before, lambda finding: finding, lambda finding: finding.message)
 
 
 def record_at(tree: Tree, file: File, line: int) -> str:

@@ -13,7 +13,7 @@ from stuart.execution.environment.interpreter import Interpreter
 from stuart.execution.environment.metadata import ini, pyproject, reader_of, table
 from stuart.execution.executor import Executor
 from stuart.execution.sandbox.output import CommandResult
-from stuart.gate.checks.novelty import beyond, record_at
+from stuart.gate.checks.novelty import new_items, record_at
 from stuart.gate.checks.running import MAX_REPORT_BYTES, cached_run, excerpt, time_limit
 from stuart.gate.verdict import Finding
 from stuart.layout import write_atomically
@@ -84,7 +84,7 @@ def type_findings(executor: Executor, settings: Settings, base: Tree, tree: Tree
     now = _errors(executor, settings, tree, changed, blame=changed)
     before = _errors(executor, settings, base, changed, blame=()) if now else []
     keys = (lambda finding: (finding.name, _first_line(finding)), _first_line)
-    new = beyond(_named(tree, now), _named(base, before), *keys)
+    new = new_items(_named(tree, now), _named(base, before), *keys)
     return [replace(finding, message=excerpt(finding.message)) for finding in new]
 
 

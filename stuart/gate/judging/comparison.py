@@ -4,8 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 
 from stuart.gate.protection.impact import TestImpact
-from stuart.gate.pytest.outcomes import Outcome, Outcomes, enclosing, family_of, path_of
-from stuart.gate.pytest.runner import RunResult
+from stuart.gate.pytest.outcomes import Outcome, Outcomes, RunResult, enclosing, family_of, path_of
 from stuart.gate.selection.selector import SelectedTests
 from stuart.records.changes import Action
 

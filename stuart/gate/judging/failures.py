@@ -1,9 +1,13 @@
-"""Turns pytest's traceback into a `Failure` that names the records on it."""
+"""Explains why tests failed, and tells a broken environment from a red draft."""
 
 import re
+from collections import Counter
+from collections.abc import Iterator
+from functools import cache
 
+from stuart.errors import StuartError
 from stuart.gate.protection.files import TestFiles
-from stuart.gate.pytest.outcomes import Outcome, path_of
+from stuart.gate.pytest.outcomes import Outcome, Outcomes, any_passed, path_of
 from stuart.gate.verdict import Failure
 from stuart.records.lines import split_lines
 from stuart.records.tree import Tree
@@ -14,41 +18,70 @@ _MARKED = re.compile(r"^E {2,}(.*)", re.MULTILINE)
 _DOCTEST = re.compile(
     r"^(?:Expected(?: nothing|:)|Differences|UNEXPECTED EXCEPTION:).*", re.M | re.S
 )
+_MISSING = re.compile(r"(?:No module named|could not import|metadata was found for) '?([\w-]+)")
+_UNFINISHED = re.compile(r"assert|AssertionError|Failed|NotImplemented|ImportError: cannot import")
 _INNERMOST_FIRST = "most recent call first"
 _MAX_ERROR_LINES = 12
 _MAX_FRAMES = 8
 _PRINTED_LINES = 5
 
 
-class FailureExplainer:
-    def __init__(self, test_files: TestFiles) -> None:
-        self._test_files = test_files
-        self._lines: dict[str, list[str]] = {}
+def explain_failures(test_files: TestFiles, failed: Outcomes) -> Iterator[Failure]:
+    """A `Failure` for each test, which names the records on its traceback."""
+    tree = test_files.tree
 
-    def failure(self, node: str, outcome: Outcome) -> Failure:
-        tree = self._test_files.tree
+    @cache
+    def lines_of(path: str) -> list[str]:
+        file = tree.get(path)
+        return [line.strip() for line in split_lines(file and file.text or "")]
+
+    for node, outcome in failed.items():
         frames = _frames(tree, outcome.traceback)[-_MAX_FRAMES:]
-        targets = [(tree.find(f"{path}:{line}"), path, line) for path, line in frames]
-        steps = [(target.name, self._line(path, line)) for target, path, line in targets if target]
+        steps = [
+            (target.name, "".join(lines_of(path)[number - 1 : number])[:200])
+            for path, number in frames
+            if (target := tree.find(f"{path}:{number}"))
+        ]
         detail = [f"{name}: {line}" for name, line in steps]
         if printed := outcome.printed.strip().splitlines()[-_PRINTED_LINES:]:
             detail += ["It printed:", *printed]
-        tests = filter(self._test_files.is_test, {path_of(node), *(path for path, _ in frames)})
-        source = {line for path in tests for line in self._lines_of(path)}
+        tests = filter(test_files.is_test, {path_of(node), *(path for path, _ in frames)})
+        source = {line for path in tests for line in lines_of(path)}
         names = tuple(dict.fromkeys(name for name, _ in steps))
-        return Failure(node, _without_lines(source, error_of(outcome)), names, "\n".join(detail))
-
-    def _line(self, path: str, number: int) -> str:
-        return "".join(self._lines_of(path)[number - 1 : number])[:200]
-
-    def _lines_of(self, path: str) -> list[str]:
-        if path not in self._lines:
-            file = self._test_files.tree.get(path)
-            self._lines[path] = [line.strip() for line in split_lines(file and file.text or "")]
-        return self._lines[path]
+        yield Failure(node, _without_lines(source, _error_of(outcome)), names, "\n".join(detail))
 
 
-def error_of(outcome: Outcome) -> str:
+def require_a_pass(tree: Tree, before: Outcomes, after: Outcomes, *, final: bool) -> None:
+    """Raises if there are tests, and none passes on either the base or the draft.
+
+    Failures that come from unfinished code never raise. A missing package always does, and any
+    other cause only on the `final` run, that of the whole suite.
+    """
+    if not before or not after or any_passed(before, after):
+        return
+    old = [outcome for node, outcome in after.items() if node in before] or after.values()
+    errors = Counter(_error_of(outcome).splitlines()[0] for outcome in old)
+    for error, _ in errors.most_common():
+        if (missing := _MISSING.search(error)) and not _is_own(tree, missing[1], error):
+            raise StuartError(
+                f"No test can pass, with or without the draft: {error}. Run `stuart install` "
+                "to install the project's dependencies, or set `python` to an interpreter that "
+                "has them."
+            )
+    if final and not any(map(_UNFINISHED.match, errors)):
+        raise StuartError(
+            f"No test passes, with or without the draft: {errors.most_common(1)[0][0]}. "
+            "Make one pass, or check the set-up with `stuart doctor` and `stuart install`."
+        )
+
+
+def _is_own(tree: Tree, name: str, error: str) -> bool:
+    folders = (f"{name}/", f"src/{name}/")
+    exists = tree.module_path(name) or any(path.startswith(folders) for path in tree.stamps)
+    return bool(exists) and "metadata" not in error
+
+
+def _error_of(outcome: Outcome) -> str:
     """The exception and its values, without the traceback."""
     text = outcome.traceback
     if outcome.message:

@@ -1,31 +1,55 @@
-"""Plans and runs the tests for one candidate: the selected ones, then the whole suite."""
+"""Plans and runs the tests for one candidate: those selected, then all, with reruns of failures."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from stuart.gate.judging.comparison import Comparison, compare
-from stuart.gate.judging.flakiness import RerunPolicy, rerun
 from stuart.gate.protection.impact import TestImpact
-from stuart.gate.pytest.outcomes import Outcome, Outcomes, any_passed, family_of
-from stuart.gate.pytest.runner import RunResult
+from stuart.gate.pytest.outcomes import Outcome, Outcomes, RunResult, any_passed, family_of
+from stuart.gate.pytest.runner import Runner
 from stuart.gate.pytest.suite import Suite
 from stuart.gate.pytest.worker.protocol import RunPlan, TraceScope
 from stuart.gate.selection.selector import EVERYTHING, SelectedTests, Selector
 from stuart.index.index import Index
 from stuart.records.changes import Action
 from stuart.records.model import Kind
+from stuart.records.tree import Tree
 
-# With the whole suite due anyway, a scoped run that is more of it than this only adds time.
+# If the whole suite must run anyway, a selection runs first only if it is at most this share of it.
 _SHARE_WORTH_SCOPING = 0.2
 _SECONDS_PER_TEST = 0.002
+_RERUNS = 3
+_RERUNS_IN_ORDER = 2
+_RERUNS_TO_BLAME_THE_CHANGE = 8
+# When more tests than this fail twice, it is not by chance.
+_FEW = 5
 
 
 @dataclass
 class GateState:
-    """Kept between candidates. `last_green` is the key of the last whose scoped tests passed."""
+    """What is kept between candidates.
 
-    rerun_policy: RerunPolicy = field(default_factory=RerunPolicy)
+    `last_green` identifies the last one whose selected tests passed, and `traced` is whether they
+    were traced. `unreliable` tests have been found flaky, or failing on the base.
+    """
+
     last_green: tuple[object, ...] = ()
     traced: bool = False
+    unreliable: set[str] = field(default_factory=set)
+    _streaks: dict[str, int] | None = None
+
+    def should_rerun(self, failed: set[str], direct: Collection[str], *, final: bool) -> bool:
+        """Whether failures are worth reruns. Before a commit (`final`), all are.
+
+        Between edits in a live process, a test that entered the changed code is reported at once,
+        and rerun only if it fails a second time in a row.
+        """
+        earlier = self._streaks
+        self._streaks = streaks = {node: (earlier or {}).get(node, 0) + 1 for node in failed}
+        reliable = failed - self.unreliable
+        is_clear = any(family_of(node) in direct and streaks[node] != 2 for node in reliable)
+        return bool(failed) and (final or earlier is None or not is_clear)
 
 
 class TestSession:
@@ -96,8 +120,7 @@ class TestSession:
 
     def _run_and_rerun(self, plan: RunPlan, selection: SelectedTests, *, final: bool) -> Comparison:
         """Run a plan and rerun its failures. Start again if it stopped at a harmless one."""
-        policy, runner = self._state.rerun_policy, self._suite.runner
-        base, tree = self._impact.candidate.base, self._tree
+        runner, base, tree = self._suite.runner, self._impact.candidate.base, self._tree
         flaky: set[str] = set()
         failing: set[str] = set()
         while True:
@@ -106,10 +129,10 @@ class TestSession:
             failed = set(result.regressed) - flaky - failing
             # Any other kind of blocker makes the candidate red whatever reruns would show.
             may_be_chance = len(result.regressed) == len(result.blockers)
-            if policy.should_rerun(failed, selection.direct, final=final) and may_be_chance:
-                new_flaky, new_failing = rerun(runner, base, tree, plan, failed, selection.direct)
+            if self._state.should_rerun(failed, selection.direct, final=final) and may_be_chance:
+                new_flaky, new_failing = _rerun(runner, base, tree, plan, failed, selection.direct)
                 flaky, failing = flaky | new_flaky, failing | new_failing
-                policy.unreliable |= flaky | failing
+                self._state.unreliable |= flaky | failing
             for node in [node for node in result.blockers if node in flaky or node in failing]:
                 del result.blockers[node]
                 if node in flaky:
@@ -120,6 +143,35 @@ class TestSession:
                 return result
             tolerated = [*(plan.tolerated or ()), *flaky, *_failed(run.outcomes)]
             plan = plan._replace(tolerated=tolerated)
+
+
+def _rerun(
+    runner: Runner, base: Tree, tree: Tree, plan: RunPlan, failed: set[str], direct: Collection[str]
+) -> tuple[set[str], set[str]]:
+    """Which tests that `failed` under `plan` are flaky, and which now fail on `base` too."""
+
+    def ever(passes: bool, on: Tree, tests: set[str], times: int, alone: bool = True) -> set[str]:
+        """The tests that pass, or that fail, in any of `times` runs, alone or in the whole plan."""
+        seen: set[str] = set()
+        for _ in range(times):
+            if not (rest := tests - seen):
+                break
+            run = runner.run(on, RunPlan(sorted(set(map(family_of, rest))) if alone else plan.only))
+            ran = {node: run.outcomes[node] for node in rest & run.outcomes.keys()}
+            seen |= {node for node, now in ran.items() if (now.passed if passes else now.failed)}
+        return seen
+
+    passing, failing = partial(ever, True), partial(ever, False)
+    reruns = _RERUNS if len(failed) <= _FEW else 1
+    passed_alone = passing(tree, failed, reruns)
+    # Passing alone proves nothing: the change may let one test spoil things for the next.
+    passed_in_order = passing(tree, passed_alone, _RERUNS_IN_ORDER, alone=False)
+    unaffected = {node for node in passed_in_order if family_of(node) not in direct}
+    failed_on_base = failing(base, failed - passed_in_order, reruns)
+    failed_on_base |= failing(base, passed_in_order - unaffected, _RERUNS_TO_BLAME_THE_CHANGE)
+    flaky = unaffected | (failed_on_base & passed_alone)
+    flaky |= passing(base, failed_on_base - flaky, reruns + 1)
+    return flaky, failing(base, failed_on_base - flaky, 1, alone=False)
 
 
 def _failed(outcomes: Outcomes) -> list[str]:

@@ -91,7 +91,7 @@ class TestFiles:
         return 2 * len(tests) > len(modules) or (bool(tests) and "test" in folder.split("/")[0])
 
     def _only_tests_use(self, path: str) -> bool:
-        """The name must suggest a helper or data, since a library too is used only by its tests."""
+        """Whether only tests use a file that is named like a helper or data, not like a library."""
         stem, suffix = splitext(basename(path))
         if suffix == ".py":
             if dotted_name(path) in self._plugins:

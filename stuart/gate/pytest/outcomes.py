@@ -1,5 +1,7 @@
 """Each test's outcome, and the parts of a pytest node id."""
 
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 SESSION = "pytest"
@@ -27,6 +29,16 @@ class Outcome(NamedTuple):
 
 
 Outcomes = dict[str, Outcome]
+Lines = Mapping[str, list[int]]
+
+
+@dataclass
+class RunResult:
+    """`traces` has, for each test, the functions it entered and those that ran at import."""
+
+    outcomes: Outcomes = field(default_factory=dict)
+    traces: dict[str, tuple[Lines, Lines]] = field(default_factory=dict)
+    complete: bool = True
 
 
 def any_passed(*runs: Outcomes) -> bool:

@@ -19,10 +19,9 @@ from stuart.events import Emit, Progress
 from stuart.execution.environment.metadata import identity, reader_of
 from stuart.execution.executor import Executor
 from stuart.execution.processes import describe_exit
-from stuart.gate.pytest.outcomes import SESSION, Outcome, Outcomes, path_of
+from stuart.gate.pytest.outcomes import SESSION, Outcome, RunResult, path_of
 from stuart.gate.pytest.settings import PytestSettings
 from stuart.gate.pytest.worker.protocol import RunPlan, RunRequest
-from stuart.gate.selection.testmap import Lines
 from stuart.records.tree import Tree
 from stuart.settings import Settings
 from stuart.wording import counted
@@ -33,15 +32,6 @@ _IMPORT_GRACE = 10
 _START_UP_SECONDS = 300
 _MAX_HANGS_AND_CRASHES = 10
 _PROGRESS_STEPS = 100
-
-
-@dataclass
-class RunResult:
-    """`traces` has, for each test, the functions it entered and those that ran at import."""
-
-    outcomes: Outcomes = field(default_factory=dict)
-    traces: dict[str, tuple[Lines, Lines]] = field(default_factory=dict)
-    complete: bool = True
 
 
 @dataclass
@@ -102,7 +92,7 @@ class Runner:
             arguments=arguments,
             timeout=timeout,
             import_timeout=timeout + _IMPORT_GRACE,
-            check_origins=not self._executor.isolated,
+            check_origins=not self._executor.sandbox.isolated,
         )
         worker, pytest, started = self._live_worker(tree), _PytestProcess(), time.monotonic()
         try:
@@ -199,9 +189,7 @@ class _Worker:
         self._executor, self._environment = executor, environment
         self._errors: IO[bytes] = tempfile.TemporaryFile()  # noqa: SIM115
         self._argv = [executor.python, _WORKER / "__main__.py"]
-        self._process = executor.start(
-            self._argv, stdin=PIPE, stdout=PIPE, stderr=self._errors, read_only=[_WORKER]
-        )
+        self._process = executor.start(self._argv, (PIPE, PIPE, self._errors), read_only=[_WORKER])
         assert self._process.stdin and self._process.stdout
         self._requests, self._replies = self._process.stdin, self._process.stdout
         self._busy = False
@@ -225,7 +213,7 @@ class _Worker:
         with contextlib.suppress(OSError, TimeoutExpired):
             self._requests.close()
             self._process.wait(1 if self._busy else 0)
-        self._executor.stop(self._process)
+        self._executor.sandbox.stop(self._process)
         self._replies.close()
         self._errors.close()
 

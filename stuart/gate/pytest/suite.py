@@ -1,16 +1,20 @@
 """Runs a tree's tests, updates the test map and caches the whole suite's outcomes."""
 
+import json
 import os
+import shutil
+from contextlib import suppress
+from pathlib import Path
 from posixpath import basename
 
 from stuart.events import Emit, SuiteRan
 from stuart.execution.executor import Executor
-from stuart.gate.pytest.cache import OutcomeCache
-from stuart.gate.pytest.outcomes import SESSION, Outcomes, any_passed
-from stuart.gate.pytest.runner import Runner, RunResult
+from stuart.gate.pytest.outcomes import SESSION, Outcome, Outcomes, RunResult, any_passed
+from stuart.gate.pytest.runner import Runner
 from stuart.gate.pytest.settings import PytestSettings
 from stuart.gate.pytest.worker.protocol import RunPlan, TraceScope
-from stuart.layout import Layout
+from stuart.gate.selection.testmap import TestMap
+from stuart.layout import Layout, write_atomically
 from stuart.records.model import digest_of
 from stuart.records.tree import Tree
 from stuart.settings import Settings
@@ -18,6 +22,9 @@ from stuart.settings import Settings
 # Each xdist worker starts an interpreter and collects everything, so it must have this much to do.
 _SECONDS_PER_WORKER = 10
 _FORMAT = 1
+_TREES_KEPT = 24
+_TREES_IN_MEMORY = 4
+_ENVIRONMENTS_KEPT = 4
 
 
 class Suite:
@@ -27,10 +34,10 @@ class Suite:
         self._cache: OutcomeCache | None = None
 
     @property
-    def cache(self) -> OutcomeCache:
+    def cache(self) -> "OutcomeCache":
         """The cache for the environment and settings as they are now."""
         settings = self._settings
-        limits = (settings.test_timeout, settings.memory_mb, self._executor.isolated)
+        limits = (settings.test_timeout, settings.memory_mb, self._executor.sandbox.isolated)
         key = repr((_FORMAT, self._executor.fingerprint, settings.pytest_args, limits))
         folder = self._layout.scratch("results") / digest_of(key.encode())
         if self._cache is None or self._cache.folder != folder:
@@ -73,3 +80,46 @@ class Suite:
             or basename(path) == "conftest.py"
             for path in tree.stamps
         )
+
+
+class OutcomeCache:
+    """Recent trees' outcomes and the test map, on disk. A damaged file counts as missing."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.map = TestMap(folder / "map")
+        self._loaded: dict[str, Outcomes] = {}
+
+    def get(self, tree: Tree) -> Outcomes | None:
+        file = self._file(tree)
+        if tree.digest not in self._loaded:
+            with suppress(OSError, ValueError, TypeError, AttributeError):
+                rows = json.loads(file.read_bytes())
+                self._remember(tree, {node: Outcome(*row) for node, row in rows.items()})
+        if tree.digest in self._loaded and file.exists():
+            # Pruning goes by age, and a baseline must outlast a long series of drafts.
+            file.touch()
+        return self._loaded.get(tree.digest)
+
+    def put(self, tree: Tree, outcomes: Outcomes) -> None:
+        self.map.save(tree)
+        self._remember(tree, outcomes)
+        write_atomically(self._file(tree), json.dumps(outcomes).encode())
+        # Another process may be pruning too.
+        with suppress(FileNotFoundError):
+            for file in _all_but_newest(list(self.folder.glob("*.json")), _TREES_KEPT):
+                file.unlink()
+            for folder in _all_but_newest(list(self.folder.parent.iterdir()), _ENVIRONMENTS_KEPT):
+                shutil.rmtree(folder)
+
+    def _file(self, tree: Tree) -> Path:
+        return self.folder / f"{tree.digest}.json"
+
+    def _remember(self, tree: Tree, outcomes: Outcomes) -> None:
+        self._loaded[tree.digest] = outcomes
+        if len(self._loaded) > _TREES_IN_MEMORY:
+            del self._loaded[next(iter(self._loaded))]
+
+
+def _all_but_newest(paths: list[Path], kept: int) -> list[Path]:
+    return sorted(paths, key=lambda path: path.stat().st_mtime_ns)[:-kept]

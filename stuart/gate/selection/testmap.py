@@ -8,17 +8,17 @@ import json
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
-from functools import cache
+from functools import cache, reduce
+from operator import or_
 from pathlib import Path
 
-from stuart.gate.pytest.outcomes import family_of
+from stuart.gate.pytest.outcomes import Lines, family_of
 from stuart.layout import write_atomically
 from stuart.records.model import Kind, Module
 from stuart.records.tree import Tree
 
 Place = tuple[str, str]
 """A path and a qualname. An empty qualname is the whole file."""
-Lines = Mapping[str, list[int]]
 
 UNSEEN: Place = ("", "")
 _MEMOISES = re.compile(
@@ -61,10 +61,7 @@ class TestMap:
         return sorted(tests, key=lambda test: self._tests[test].bit_count())
 
     def entered_by(self, tests: Iterable[str]) -> int:
-        mask = 0
-        for test in tests:
-            mask |= self._tests.get(test, 0)
-        return mask
+        return reduce(or_, (self._tests.get(test, 0) for test in tests), 0)
 
     def still_traced(self, tree: Tree) -> list[str]:
         """The tests whose trace is still valid for a tree that did not come through the gate."""
@@ -82,11 +79,7 @@ class TestMap:
         mask_at = cache(lambda path, line: self._mask_at(path, modules.get(path), line))
 
         def mask_of(lines: Lines) -> int:
-            mask = 0
-            for path, numbers in lines.items():
-                for number in numbers:
-                    mask |= mask_at(path, number)
-            return mask
+            return reduce(or_, (mask_at(path, line) for path in lines for line in lines[path]), 0)
 
         for node, (entered, at_import) in traces.items():
             family = family_of(node)

@@ -125,7 +125,7 @@ def test_a_command_outlives_the_thread_that_started_it(executor_with, mode):
     executor.write_tree(TREE)
 
     def start():
-        started.append(executor.start(["cat"], stdin=subprocess.PIPE, stdout=subprocess.PIPE))
+        started.append(executor.start(["cat"], (subprocess.PIPE, subprocess.PIPE, None)))
         os.write(started[0].stdin.fileno(), b"1")
         os.read(started[0].stdout.fileno(), 1)
 
@@ -189,7 +189,7 @@ def test_without_bubblewrap_commands_run_after_one_notice(executor_with, no_bubb
     events = []
     executor = executor_with(events.append)
     assert [printed_by(executor, TREE, "import a; print(a.X)") for _ in range(2)] == ["1", "1"]
-    assert not executor.isolated
+    assert not executor.sandbox.isolated
     assert [type(event) for event in events] == [Notice]
     assert "not isolated" in events[0].text
 

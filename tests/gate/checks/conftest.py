@@ -1,7 +1,7 @@
 import pytest
 
 from stuart.execution.executor import Executor
-from stuart.gate.checks.findings import findings
+from stuart.gate.gate import Gate
 from stuart.index.index import Index
 from stuart.layout import Layout
 from stuart.settings import Settings
@@ -17,14 +17,13 @@ def executor(tmp_path):
 @pytest.fixture
 def check(executor, tmp_path):
     """The (name, message) of each finding when `changes` are made to `files`."""
-    index = Index(Layout(tmp_path))
+    layout = Layout(tmp_path)
+    index = Index(layout)
 
     def run(files, changes, *, mypy=False, commands=(), **settings):
         base = tree_of(files)
-        tree = edited(base, changes)
-        found = findings(
-            executor, index, Settings(**settings), base, tree, mypy=mypy, commands=commands
-        )
+        gate = Gate(layout, Settings(**settings), index, executor, mypy=mypy)
+        found = gate.check(base, edited(base, changes), commands)
         return [(finding.name, finding.message) for finding in found]
 
     yield run
