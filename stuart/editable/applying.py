@@ -6,16 +6,14 @@ from pathlib import Path
 from typing import Literal
 
 from stuart.edit.places import check_new_path, new_module
-from stuart.editable.session import Contents, EditorSession, choose
+from stuart.editable.session import Contents, EditorSession
 from stuart.errors import Refused
-from stuart.events import Notice
 from stuart.merge.trees import merge_trees
 from stuart.person import ApproveTests, always, never
 from stuart.records.changes import Change, record_changes, unified_diff
 from stuart.records.model import File, Kind
 from stuart.records.tree import Tree
 from stuart.store.history import Origin
-from stuart.sync.drift import require_unedited
 from stuart.sync.refresh import caught_up
 from stuart.wording import listed
 from stuart.workspace.committing import CommitResult, candidate_of, commit
@@ -51,19 +49,6 @@ UNCHANGED = EditableResult(ok=True, status="unchanged", text="Nothing changed.")
 _DRAFTED = "Your edit is in the draft. `stuart commit -m MESSAGE` commits it."
 
 
-def open_session(workspace: Workspace, names: Sequence[str]) -> EditorSession:
-    """Write buffers for these names, from the committed state with the draft on top."""
-    draft = workspace.draft
-    choice = choose(draft.tree, workspace.index, names)
-    require_unedited(workspace, choice.files)
-    session = EditorSession.start(workspace.layout, choice)
-    for path in choice.new:
-        workspace.emit(Notice(f"{path} is new. It is made only if you write something in it."))
-    if _shows_draft(session, draft, []):
-        workspace.emit(Notice("This shows uncommitted work, so your edit joins the whole draft."))
-    return session
-
-
 def apply_save(
     workspace: Workspace, session: EditorSession, contents: Contents, options: EditOptions
 ) -> EditableResult:
@@ -81,7 +66,7 @@ def apply_save(
             diff = unified_diff(draft.tree, joined.tree)
             return EditableResult(ok=True, status="drafted", text=_DRAFTED, diff=diff)
 
-        is_alone = not _shows_draft(session, draft, own)
+        is_alone = not shows_draft(session, draft, own)
         is_alone = is_alone and not merge_trees(session.applied, committed, edited).conflicts
         mine = Draft(committed, _merged(session, edited, committed)) if is_alone else joined
         approve = always if is_alone else _approval(workspace, draft, own, options)
@@ -121,7 +106,7 @@ def _merged(session: EditorSession, edited: Tree, tree: Tree) -> Tree:
     return tree.changed(changes)
 
 
-def _shows_draft(session: EditorSession, draft: Draft, own: Sequence[Change]) -> bool:
+def shows_draft(session: EditorSession, draft: Draft, own: Sequence[Change]) -> bool:
     """Whether the buffers show any of the draft's changes, which the edit may then depend on."""
     choice = session.choice
     names = {*choice.names, *(change.name for change in own)}

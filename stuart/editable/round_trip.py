@@ -4,18 +4,13 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from stuart.editable.applying import (
-    UNCHANGED,
-    EditableResult,
-    EditOptions,
-    apply_save,
-    open_session,
-)
+from stuart.editable.applying import UNCHANGED, EditableResult, EditOptions, apply_save, shows_draft
 from stuart.editable.editor import Editor, editor_command, saves
-from stuart.editable.session import Contents, EditorSession
+from stuart.editable.session import Contents, EditorSession, choose
 from stuart.errors import StuartError
 from stuart.events import Event, Notice
 from stuart.person import Person
+from stuart.sync.drift import require_unedited
 from stuart.workspace.workspace import Workspace
 
 
@@ -42,12 +37,25 @@ def round_trip(
     if not command and not watch and not resume:
         raise StuartError("No editor is set. Set $VISUAL or $EDITOR, or give --watch.")
     layout = workspace.layout
-    session = EditorSession.resume(layout, names) if resume else open_session(workspace, names)
+    session = EditorSession.resume(layout, names) if resume else _open_session(workspace, names)
     trip = _RoundTrip(workspace, session, options, person, command, quiet)
     try:
         return trip.watch() if watch else trip.edit()
     except KeyboardInterrupt:
         return trip.kept(replace(_refusal("Interrupted.", 130), status="interrupted"))
+
+
+def _open_session(workspace: Workspace, names: Sequence[str]) -> EditorSession:
+    """Write buffers for these names, from the committed state with the draft on top."""
+    draft = workspace.draft
+    choice = choose(draft.tree, workspace.index, names)
+    require_unedited(workspace, choice.files)
+    session = EditorSession.start(workspace.layout, choice)
+    for path in choice.new:
+        workspace.emit(Notice(f"{path} is new. It is made only if you write something in it."))
+    if shows_draft(session, draft, []):
+        workspace.emit(Notice("This shows uncommitted work, so your edit joins the whole draft."))
+    return session
 
 
 def _refusal(error: str, exit_code: int = 1) -> EditableResult:

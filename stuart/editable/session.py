@@ -155,6 +155,7 @@ def _read(place: Path) -> bytes | None:
 
 
 def choose(tree: Tree, index: Index, names: Sequence[str]) -> Choice:
+    """What to open for the names that a person gave. An unknown name may start a new file."""
     choice, whole = Choice(), set()
     for name in names:
         target = _target(tree, index, name)
@@ -182,7 +183,8 @@ def _target(tree: Tree, index: Index, name: str) -> Target:
     try:
         return locate(tree, index, name)
     except Refused as unknown:
-        if ":" in name or index.named(tree, name) or _is_file_name(tree, name):
+        is_file_name = "/" not in name and any(path.endswith(f"/{name}") for path in tree.stamps)
+        if ":" in name or index.named(tree, name) or is_file_name:
             raise
         if name.isidentifier() and index.names_like(tree, name):
             raise Refused(f"{unknown} To start a module, give its path: {name}.py.") from None
@@ -194,11 +196,6 @@ def _target(tree: Tree, index: Index, name: str) -> Target:
             raise unknown from None
     named = tree.changed({file.path: file}).name_of(file.path)
     return Target(named if isinstance(file, Module) else file.path, file)
-
-
-def _is_file_name(tree: Tree, name: str) -> bool:
-    """Whether this is the bare name of a file in some folder, such as `cart.py`."""
-    return "/" not in name and any(path.endswith(f"/{name}") for path in tree.stamps)
 
 
 def _new_file(tree: Tree, name: str) -> File:

@@ -3,6 +3,7 @@
 import difflib
 import re
 from dataclasses import dataclass, field
+from itertools import filterfalse
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -12,15 +13,13 @@ from stuart.git import Repository
 from stuart.layout import DATABASE
 from stuart.records.changes import Action, Change, record_changes, unified_diff
 from stuart.records.lines import split_lines, with_line_ends
-from stuart.records.model import File, Kind
-from stuart.records.paths import is_secret, path_problem
+from stuart.records.model import Kind
+from stuart.records.paths import path_problem
 from stuart.records.signature import signature
-from stuart.records.split import read_file
 from stuart.records.tree import Tree
 from stuart.results import Result
 from stuart.store.history import Commit, renames_in
 from stuart.store.store import Store
-from stuart.sync.checkout import from_root, in_tree
 from stuart.workspace.log import LoggedCommit
 from stuart.workspace.workspace import Workspace
 
@@ -117,15 +116,10 @@ def _default_base(repository: Repository) -> str:
 
 
 def _tree_at(workspace: Workspace, repository: Repository, revision: str) -> Tree:
-    layout, tree = workspace.layout, workspace.committed
-    older: dict[str, File | None] = {}
-    for path in in_tree(layout, repository.differing(revision)):
-        is_owned = path in tree or not (layout.tree / path).exists()
-        if is_owned and not path_problem(path):
-            found = repository.file_at(revision, *from_root(layout, [path]))
-            is_shown = found is not None and not is_secret(path, found[0])
-            older[path] = read_file(path, *found) if found and is_shown else None
-    return tree.changed(older)
+    folder, tree = workspace.layout.tree, workspace.committed
+    changed = workspace.in_tree(repository.differing(revision))
+    owned = (path for path in changed if path in tree or not (folder / path).exists())
+    return tree.changed(workspace.files_in_git(revision, filterfalse(path_problem, owned)))
 
 
 def _commits_since(workspace: Workspace, repository: Repository, revision: str) -> list[str]:

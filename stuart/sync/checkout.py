@@ -10,6 +10,9 @@ from typing import TYPE_CHECKING
 from stuart.errors import Refused, StuartError
 from stuart.events import Emit, Notice, ignore
 from stuart.layout import RENDERED, STATE, Layout, read_text, write_atomically
+from stuart.records.model import File
+from stuart.records.paths import is_secret
+from stuart.records.split import read_file
 from stuart.records.tree import Tree
 from stuart.store.store import Store
 
@@ -39,6 +42,7 @@ class Checkout:
     ) -> None:
         self.layout, self.emit, self.flags = layout, emit, flags or {}
         self.store = Store(layout.database)
+        self._prefix = "" if layout.in_place else f"{RENDERED}/"
         self._settings_files = {layout.settings: _text_of(layout.settings)}
 
     @cached_property
@@ -90,6 +94,34 @@ class Checkout:
     def committed(self) -> Tree:
         return self.store.tree()
 
+    def from_root(self, paths: Iterable[str]) -> set[str]:
+        """Paths in the tree as paths from the project's root, which is how git names them."""
+        return {self._prefix + path for path in paths}
+
+    def in_tree(self, paths: Iterable[str]) -> set[str]:
+        """The reverse of `from_root`. Paths outside the tree are left out."""
+        return {path.removeprefix(self._prefix) for path in paths if path.startswith(self._prefix)}
+
+    def files_in_git(self, revision: str, paths: Iterable[str]) -> dict[str, File | None]:
+        """Files of the tree as a git commit has them. None if missing there, or holding secrets."""
+        files: dict[str, File | None] = dict.fromkeys(paths)
+        for path in files:
+            found = self.repository and self.repository.file_at(revision, self._prefix + path)
+            if found and not is_secret(path, found[0]):
+                files[path] = read_file(path, *found)
+        return files
+
+    def uncommitted(self) -> set[str]:
+        """Paths from the root that Stuart wrote and git lacks, for Stuart's next git commit."""
+        try:
+            return set(map(str, json.loads((self.layout.state / _UNCOMMITTED).read_bytes())))
+        except (FileNotFoundError, ValueError, TypeError):
+            return set()
+
+    def update_uncommitted(self, *, add: Iterable[str] = (), remove: Iterable[str] = ()) -> None:
+        paths = sorted(self.uncommitted().union(add).difference(remove))
+        write_atomically(self.layout.scratch(_UNCOMMITTED), json.dumps(paths).encode())
+
     @cached_property
     def _lock(self) -> "BaseFileLock":
         from filelock import FileLock
@@ -100,29 +132,6 @@ class Checkout:
     def _state_came_from_git(self) -> bool:
         repository = self.repository if self.layout.state.exists() else None
         return bool(repository and repository.paths("ls-files", "--", STATE))
-
-
-def from_root(layout: Layout, paths: Iterable[str]) -> set[str]:
-    """Paths in the tree as paths from the project's root, which is how git names them."""
-    return set(paths) if layout.in_place else {f"{RENDERED}/{path}" for path in paths}
-
-
-def in_tree(layout: Layout, paths: Iterable[str]) -> set[str]:
-    """The reverse of `from_root`. Paths outside the tree are left out."""
-    prefix = "" if layout.in_place else f"{RENDERED}/"
-    return {path.removeprefix(prefix) for path in paths if path.startswith(prefix)}
-
-
-def uncommitted_paths(layout: Layout) -> set[str]:
-    """Paths from the root that Stuart wrote and git lacks. Stuart's next git commit takes them."""
-    try:
-        return set(map(str, json.loads((layout.state / _UNCOMMITTED).read_bytes())))
-    except (FileNotFoundError, ValueError, TypeError):
-        return set()
-
-
-def save_uncommitted_paths(layout: Layout, paths: set[str]) -> None:
-    write_atomically(layout.scratch(_UNCOMMITTED), json.dumps(sorted(paths)).encode())
 
 
 def _text_of(path: Path) -> str | None:

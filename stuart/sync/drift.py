@@ -92,22 +92,19 @@ def mention_untested_drift(checkout: Checkout) -> None:
         checkout.emit(Notice(f"{differ} {drift_advice(checkout, unseen)}"))
 
 
-def require_writable(checkout: Checkout, tree: Tree) -> None:
-    """Refuse if writing `tree` to disk would overwrite a hand edit."""
-    _refuse_hand_edits(checkout, tree, checkout.committed.differences(tree))
+def require_writable(checkout: Checkout, tree: Tree, paths: list[str] | None = None) -> None:
+    """Refuse if writing `tree`'s changes to disk, or else `paths`, would overwrite a hand edit."""
+    paths = checkout.committed.differences(tree) if paths is None else paths
+    if edited := overwritten_by(checkout.layout, checkout.committed, tree, paths):
+        advice = _advice(checkout, set(edited))
+        raise Refused(f"{listed(edited)} was changed on disk, outside Stuart. {advice}")
 
 
 def require_unedited(checkout: Checkout, paths: Iterable[str]) -> None:
     """Refuse if any of these committed files was edited by hand."""
     restore_line_ends(checkout)
     committed = checkout.committed
-    _refuse_hand_edits(checkout, committed, [path for path in paths if path in committed])
-
-
-def _refuse_hand_edits(checkout: Checkout, tree: Tree, paths: list[str]) -> None:
-    if edited := overwritten_by(checkout.layout, checkout.committed, tree, paths):
-        advice = _advice(checkout, set(edited))
-        raise Refused(f"{listed(edited)} was changed on disk, outside Stuart. {advice}")
+    require_writable(checkout, committed, [path for path in paths if path in committed])
 
 
 def require_no_merge(checkout: Checkout) -> None:

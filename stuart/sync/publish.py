@@ -14,21 +14,14 @@ from dataclasses import asdict, dataclass, replace
 from stuart.errors import Refused, StuartError
 from stuart.events import Notice
 from stuart.git import GitError, Repository
-from stuart.layout import DATABASE, Layout, write_atomically
+from stuart.layout import DATABASE, write_atomically
 from stuart.records.changes import record_changes
 from stuart.records.lineage import with_lineage
 from stuart.records.split import read_file
 from stuart.records.tree import Tree
 from stuart.store.details import Details
 from stuart.store.history import Commit, Entry, Origin
-from stuart.sync.checkout import (
-    PENDING,
-    Checkout,
-    from_root,
-    in_tree,
-    save_uncommitted_paths,
-    uncommitted_paths,
-)
+from stuart.sync.checkout import PENDING, Checkout
 from stuart.sync.git_setup import keep_line_ends, show_database_as_text
 from stuart.sync.scan import read_entry
 from stuart.sync.write import make_read_only, overwritten_by, write_paths
@@ -100,14 +93,15 @@ def publish(
     adopted: Sequence[tuple[Commit, Tree, Tree]] = (),
 ) -> None:
     """Store a commit. The caller holds the lock, and has checked that no hand edit is lost."""
-    layout, base = checkout.layout, checkout.committed
+    layout = checkout.layout
     if steps.git_message is None or not (checkout.repository and checkout.settings.git):
         steps = replace(steps, git_message=None, undo_if_rejected=False)
     if steps.undo_if_rejected:
         shutil.copyfile(layout.database, layout.scratch("previous.db"))
-    _write_pending(checkout, commit.id, steps)
+    transition = _Transition(checkout, commit.id, checkout.committed, tree)
+    transition.write_pending(steps)
     checkout.store.append(commit, tree, layout.scratch("next.db"), adopted)
-    _finish(checkout, base, tree, commit.id, steps)
+    transition.finish(steps)
     if (size := layout.database.stat().st_size) > _WARN_FROM_BYTES and not layout.local_db:
         warning = f"{DATABASE} is {size // 10**6} MB, and git hosts refuse files over 100 MB."
         checkout.emit(Notice(f"{warning} `stuart init --local-db` keeps it out of git."))
@@ -129,123 +123,111 @@ def recover(checkout: Checkout) -> None:
         note.unlink()
         return
     before, after = store.before_and_after(store.revisions().get(commit_id, []))
+    transition = _Transition(checkout, commit_id, before, after)
     if is_undoing:
-        _undo(checkout, before, after)
+        transition.undo(after)
         return
-    if git_head != _git_head(checkout):
-        steps = _steps_after_git_moved(checkout.layout, before, after, steps)
+    if git_head != transition.git_head():
+        # Git has the commit already, or is on another branch, which must not get it.
+        steps = replace(steps, git_message=None)
+        if checkout.layout.local_db:
+            is_written = not transition.edited_on_disk(transition.paths)
+            steps = replace(steps, write_files=False, clear_draft=steps.clear_draft and is_written)
     try:
-        _finish(checkout, before, after, commit_id, steps)
+        transition.finish(steps)
         checkout.emit(Notice(f"Finished the interrupted commit {commit_id}."))
     except HookRejected as rejection:
         checkout.emit(Notice(str(rejection)))
 
 
-def _steps_after_git_moved(
-    layout: Layout, before: Tree, after: Tree, steps: PublishSteps
-) -> PublishSteps:
-    """The steps left when HEAD has moved: git has the commit already, or is on another branch."""
-    steps = replace(steps, git_message=None)
-    if not layout.local_db:
-        return steps
-    is_written = not overwritten_by(layout, after, after, before.differences(after))
-    return replace(steps, write_files=False, clear_draft=steps.clear_draft and is_written)
+class _Transition:
+    """Takes the files and git from `before` a commit to `after` it, or back."""
 
+    def __init__(self, checkout: Checkout, commit_id: str, before: Tree, after: Tree) -> None:
+        self.checkout, self.layout, self.commit_id = checkout, checkout.layout, commit_id
+        self.before, self.after, self.paths = before, after, before.differences(after)
 
-def _git_head(checkout: Checkout) -> str | None:
-    return checkout.repository.resolve("HEAD") if checkout.repository else None
+    def git_head(self) -> str | None:
+        return self.checkout.repository.resolve("HEAD") if self.checkout.repository else None
 
+    def edited_on_disk(self, paths: list[str]) -> list[str]:
+        return overwritten_by(self.layout, self.after, self.after, paths)
 
-def _write_pending(
-    checkout: Checkout, commit_id: str, steps: PublishSteps, *, undoing: bool = False
-) -> None:
-    pending = {
-        "commit": commit_id,
-        "steps": asdict(steps),
-        "undoing": undoing,
-        "git_head": _git_head(checkout),
-    }
-    write_atomically(checkout.layout.scratch(PENDING), json.dumps(pending).encode())
+    def write_pending(self, steps: PublishSteps, *, undoing: bool = False) -> None:
+        head, commit = self.git_head(), self.commit_id
+        pending = {"commit": commit, "steps": asdict(steps), "undoing": undoing, "git_head": head}
+        write_atomically(self.layout.scratch(PENDING), json.dumps(pending).encode())
 
+    def finish(self, steps: PublishSteps) -> None:
+        checkout, layout, paths = self.checkout, self.layout, self.paths
+        # A committed database must never go without its files, however late git comes in.
+        if steps.git_message is not None or not layout.local_db:
+            checkout.update_uncommitted(add=checkout.from_root(paths))
+        if steps.write_files:
+            paths = self._write_unless_edited(self.before, self.after)
+        else:
+            make_read_only(layout, paths)
+        if steps.git_message is not None and checkout.repository:
+            try:
+                self._commit_to_git(checkout.repository, paths, steps.git_message)
+            except GitError as error:
+                if error.status == _HOOK_REFUSED and steps.undo_if_rejected:
+                    self.write_pending(steps, undoing=True)
+                    raise self._roll_back(error) from None
+                checkout.emit(Notice(f"{error} {_SAVED}"))
+            if rewritten := self.edited_on_disk(paths):
+                advice = "Run `stuart import` to take that in."
+                checkout.emit(Notice(f"A git hook changed {listed(rewritten)}. {advice}"))
+        if steps.clear_draft:
+            layout.draft.unlink(missing_ok=True)
+        (layout.state / PENDING).unlink()
+        (layout.state / "previous.db").unlink(missing_ok=True)
 
-def _finish(
-    checkout: Checkout, before: Tree, after: Tree, commit_id: str, steps: PublishSteps
-) -> None:
-    layout, paths = checkout.layout, before.differences(after)
-    # A committed database must never go without its files, however late git comes in.
-    if steps.git_message is not None or not layout.local_db:
-        save_uncommitted_paths(layout, uncommitted_paths(layout) | from_root(layout, paths))
-    if steps.write_files:
-        paths = _write_unless_edited(layout, before, after, paths)
-    else:
-        make_read_only(layout, paths)
-    if steps.git_message is not None and checkout.repository:
-        try:
-            _commit_to_git(checkout, checkout.repository, paths, steps.git_message)
-        except GitError as error:
-            if error.status == _HOOK_REFUSED and steps.undo_if_rejected:
-                _write_pending(checkout, commit_id, steps, undoing=True)
-                raise _roll_back(checkout, before, after, error) from None
-            checkout.emit(Notice(f"{error} {_SAVED}"))
-        if rewritten := overwritten_by(layout, after, after, paths):
-            advice = "Run `stuart import` to take that in."
-            checkout.emit(Notice(f"A git hook changed {listed(rewritten)}. {advice}"))
-    if steps.clear_draft:
-        layout.draft.unlink(missing_ok=True)
-    (layout.state / PENDING).unlink()
-    (layout.state / "previous.db").unlink(missing_ok=True)
+    def undo(self, on_disk: Tree) -> None:
+        """Put back the old files and the old database."""
+        checkout, layout = self.checkout, self.layout
+        self._write_unless_edited(on_disk, self.before)
+        written = checkout.from_root(self.before.differences(on_disk))
+        if checkout.repository:
+            checkout.repository.unstage({*written, *checkout.uncommitted(), DATABASE})
+        # Rendered files stay listed: git may lack their earlier version, which the database needs.
+        if layout.in_place:
+            checkout.update_uncommitted(remove=written)
+        (layout.state / "previous.db").replace(layout.database)
+        (layout.state / PENDING).unlink()
 
+    def _write_unless_edited(self, old: Tree, new: Tree) -> list[str]:
+        """Write the differing paths that have no hand edit, and return them."""
+        paths = old.differences(new)
+        present = [path for path in paths if os.path.lexists(self.layout.tree / path)]
+        written = sorted({*paths} - {*overwritten_by(self.layout, old, new, present)})
+        write_paths(self.layout, new, written)
+        return written
 
-def _write_unless_edited(layout: Layout, old: Tree, new: Tree, paths: list[str]) -> list[str]:
-    """Write the paths that have no hand edit, and return them."""
-    present = [path for path in paths if os.path.lexists(layout.tree / path)]
-    written = sorted({*paths} - {*overwritten_by(layout, old, new, present)})
-    write_paths(layout, new, written)
-    return written
+    def _commit_to_git(self, repository: Repository, paths: list[str], message: str) -> None:
+        checkout, layout, tree = self.checkout, self.layout, self.checkout.committed
+        wanted = checkout.uncommitted() - {DATABASE}
+        earlier = checkout.in_tree(wanted) - {*paths}
+        wanted -= checkout.from_root(overwritten_by(layout, tree, tree, earlier))
+        if not layout.local_db:
+            wanted.add(DATABASE)
+            show_database_as_text(repository)
+        if not layout.in_place and any(path.endswith(".gitattributes") for path in tree.stamps):
+            keep_line_ends(repository)
+        repository.commit(wanted, message)
+        checkout.update_uncommitted(remove=wanted)
 
-
-def _commit_to_git(
-    checkout: Checkout, repository: Repository, paths: list[str], message: str
-) -> None:
-    layout, tree = checkout.layout, checkout.committed
-    wanted = uncommitted_paths(layout) - {DATABASE}
-    earlier = in_tree(layout, wanted) - {*paths}
-    wanted -= from_root(layout, overwritten_by(layout, tree, tree, earlier))
-    if not layout.local_db:
-        wanted.add(DATABASE)
-        show_database_as_text(repository)
-    if not layout.in_place and any(path.endswith(".gitattributes") for path in tree.stamps):
-        keep_line_ends(repository)
-    repository.commit(wanted, message)
-    save_uncommitted_paths(layout, uncommitted_paths(layout) - wanted)
-
-
-def _roll_back(checkout: Checkout, before: Tree, after: Tree, error: GitError) -> HookRejected:
-    layout = checkout.layout
-    paths = before.differences(after)
-    # Loaded now: the old database does not hold the new versions.
-    rejected = {path: after.get(path) for path in paths}
-    rewritten = overwritten_by(layout, after, after, paths)
-    for path in rewritten:
-        if found := read_entry(layout.tree, path):
-            rejected[path] = read_file(path, found.data, found.mode)
-    _undo(checkout, before, before.changed(rejected))
-    kept = f"with its changes to {listed(rewritten)}" if rewritten else "as it was"
-    return HookRejected(
-        f"A git hook rejected the commit ({error.last_output}). "
-        f"Nothing changed; your work is kept {kept}.",
-        checkout.committed.changed(rejected),
-    )
-
-
-def _undo(checkout: Checkout, before: Tree, after: Tree) -> None:
-    layout, paths = checkout.layout, before.differences(after)
-    _write_unless_edited(layout, after, before, paths)
-    written = from_root(layout, paths)
-    if checkout.repository:
-        checkout.repository.unstage({*written, *uncommitted_paths(layout), DATABASE})
-    # Rendered files stay listed: git may lack their earlier version, which the database needs.
-    if layout.in_place:
-        save_uncommitted_paths(layout, uncommitted_paths(layout) - written)
-    (layout.state / "previous.db").replace(layout.database)
-    (layout.state / PENDING).unlink()
+    def _roll_back(self, error: GitError) -> HookRejected:
+        # Loaded now: the old database does not hold the new versions.
+        rejected = {path: self.after.get(path) for path in self.paths}
+        rewritten = self.edited_on_disk(self.paths)
+        for path in rewritten:
+            if found := read_entry(self.layout.tree, path):
+                rejected[path] = read_file(path, found.data, found.mode)
+        self.undo(self.before.changed(rejected))
+        kept = f"with its changes to {listed(rewritten)}" if rewritten else "as it was"
+        return HookRejected(
+            f"A git hook rejected the commit ({error.last_output}). "
+            f"Nothing changed; your work is kept {kept}.",
+            self.checkout.committed.changed(rejected),
+        )

@@ -4,7 +4,7 @@ import os
 from dataclasses import dataclass
 
 from stuart.git import is_blob
-from stuart.layout import DATABASE, write_atomically
+from stuart.layout import DATABASE, RENDERED, write_atomically
 from stuart.records.changes import unified_diff
 from stuart.records.model import Blob, File
 from stuart.results import Result
@@ -68,7 +68,7 @@ def _committed_outside(checkout: Checkout, paths: list[str]) -> set[str]:
     # With a local database, every command has already taken in what git committed.
     if layout.local_db or not paths or not repository or not repository.resolve("HEAD"):
         return set()
-    prefix = f"{layout.tree.name}/"
+    prefix = f"{RENDERED}/"
     stored = repository.file_at("HEAD", DATABASE)
     database_is_ahead = stored is None or stored[0] != layout.database.read_bytes()
     tracked = repository.blob_ids("HEAD", prefix)

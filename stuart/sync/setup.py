@@ -13,7 +13,7 @@ from stuart.git import Repository
 from stuart.layout import DATABASE, RENDERED, SETTINGS, Layout, read_text, write_atomically
 from stuart.store.store import Store
 from stuart.sync import git_setup
-from stuart.sync.checkout import save_uncommitted_paths, uncommitted_paths
+from stuart.sync.checkout import Checkout
 
 GUIDE = "CONTRIBUTING.md"
 
@@ -59,11 +59,13 @@ def init(
     for file, lines in git_setup.shared_rules(local_db=layout.local_db).items():
         if git_setup.add_lines(root / file, lines):
             written.append(file)
-    save_uncommitted_paths(layout, uncommitted_paths(layout).union(written))
-    if repository and layout.local_db:
-        _untrack_database(repository, written, emit)
-    elif repository:
+    Checkout(layout).update_uncommitted(add=written)
+    if repository and not layout.local_db:
         git_setup.show_database_as_text(repository)
+    elif repository and repository.paths("ls-files", "--", DATABASE):
+        repository.run("update-index", "--force-remove", "--", DATABASE)
+        repository.stage(written)
+        emit(Notice(f"Staged the removal of {DATABASE} from git. Finish with `git commit`."))
     return layout
 
 
@@ -87,20 +89,14 @@ def _require_outside_a_tree(root: Path) -> None:
             raise StuartError(f"{folder} is a project's rendered tree. Work from {folder.parent}.")
 
 
-def _untrack_database(repository: Repository, written: list[str], emit: Emit) -> None:
-    if repository.paths("ls-files", "--", DATABASE):
-        repository.run("update-index", "--force-remove", "--", DATABASE)
-        repository.stage(written)
-        emit(Notice(f"Staged the removal of {DATABASE} from git. Finish with `git commit`."))
-
-
 def _guide() -> bytes:
     return resources.files(__package__).joinpath(GUIDE).read_bytes()
 
 
 def _remove_rendered_layout(previous: Layout) -> None:
     """Remove what an earlier plain `init` wrote, so that an in-place project leaves no trace."""
-    uncommitted = uncommitted_paths(previous)
+    checkout = Checkout(previous)
+    uncommitted = checkout.uncommitted()
     for file, lines in git_setup.shared_rules(local_db=previous.local_db).items():
         if file in uncommitted:
             git_setup.remove_lines(previous.root / file, lines)
@@ -109,4 +105,4 @@ def _remove_rendered_layout(previous: Layout) -> None:
         guide.unlink()
     with suppress(OSError):
         previous.tree.rmdir()
-    save_uncommitted_paths(previous, set())
+    checkout.update_uncommitted(remove=uncommitted)

@@ -10,13 +10,12 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from stuart.git import Repository, merge_text
-from stuart.layout import Layout, write_atomically
+from stuart.layout import RENDERED, Layout, write_atomically
 from stuart.merge.trees import Labels, merge_trees
 from stuart.records.model import Blob, File, Mode, Module
 from stuart.records.paths import path_problem
 from stuart.records.split import read_file
 from stuart.records.tree import Tree
-from stuart.sync.checkout import from_root
 from stuart.sync.scan import read_entry
 from stuart.sync.write import write_paths
 from stuart.team.operation import conflicts_in, read_stages
@@ -75,15 +74,15 @@ def resolve_files(
             conflicts.append(MergeConflict(path, names or (path,), has_markers))
         # `git merge --abort` refuses a resolved file that differs from the index.
         if not (versions.is_open and needs_person):
-            staged.append(path)
-    Repository(layout.root).stage(from_root(layout, staged))
+            staged.append(f"{RENDERED}/{path}")
+    Repository(layout.root).stage(staged)
     return conflicts
 
 
 def _changed_on_both_sides(
     layout: Layout, trees: Sequence[Tree], labels: Labels, is_first_run: bool
 ) -> Iterator[_Versions]:
-    repository, prefix = Repository(layout.root), f"{layout.tree.name}/"
+    repository, prefix = Repository(layout.root), f"{RENDERED}/"
     still_open, seen = conflicts_in(repository), set()
     for place, stages in (conflicts_in(repository, added=True) | still_open).items():
         path = place.removeprefix(prefix)
@@ -113,7 +112,7 @@ def _is_as_git_left_it(layout: Layout, versions: _Versions, disk: Blob | None) -
     has_markers, (ours, theirs) = versions.has_markers(disk), versions.sides[1:]
     if not versions.is_open and not has_markers:
         return True
-    repository, place = Repository(layout.root), f"{layout.tree.name}/{versions.path}"
+    repository, place = Repository(layout.root), f"{RENDERED}/{versions.path}"
     is_noted = repository.ask("rev-parse", "-q", "--verify", "AUTO_MERGE")
     found = repository.file_at("AUTO_MERGE", place) if is_noted else None
     if found and versions.has_markers(Blob(place, *found)):

@@ -14,11 +14,8 @@ from stuart.gate.verdict import Verdict
 from stuart.git import GitError, Repository
 from stuart.layout import DATABASE, RENDERED, write_atomically
 from stuart.person import always
-from stuart.records.model import File
-from stuart.records.split import read_file
 from stuart.records.tree import Tree
 from stuart.store.history import Origin
-from stuart.sync.checkout import from_root, in_tree
 from stuart.sync.drift import folder_as_tree
 from stuart.sync.refresh import caught_up
 from stuart.sync.scan import blocking_parent, read_entry
@@ -116,7 +113,7 @@ class _Finisher:
                 self.other_conflicts = self._other_conflicts(operation)
                 return "conflicts"
 
-            staged = in_tree(layout, repository.staged())
+            staged = workspace.in_tree(repository.staged())
             left_out = [
                 path for path in edits if path not in staged and self._stamp(path) == edits[path]
             ]
@@ -124,7 +121,7 @@ class _Finisher:
             if left_out:
                 advice = "`git add` makes a file part of the merge."
                 workspace.emit(Notice(f"Left uncommitted, as it was: {listed(left_out)}. {advice}"))
-            repository.stage(from_root(layout, staged))
+            repository.stage(workspace.from_root(staged))
             self.verdict = workspace.gate.judge(histories.candidate(tree), whole=True)
             if not self.verdict.ok:
                 self._make_writable(tree.stamps)
@@ -138,13 +135,13 @@ class _Finisher:
             paths = {path for path in edited if path in tree or path in workspace.committed}
             if new_commit := histories.unite(operation, tree, self.verdict):
                 self.commits.append(new_commit.id)
-            repository.stage({DATABASE, *from_root(layout, paths | staged)})
+            repository.stage({DATABASE, *workspace.from_root(paths | staged)})
         self.other_conflicts = self._other_conflicts(operation)
         return "other_conflicts" if self.other_conflicts else "staged"
 
     def _gate_hand_commits(self) -> MergeStatus:
         """Gate what git committed with no stop: a hook's changes, or commits after Stuart's."""
-        uncommitted = self._unstaged() | in_tree(self.layout, self.repository.staged())
+        uncommitted = self._unstaged() | self.workspace.in_tree(self.repository.staged())
         draft = Draft(self.workspace.committed, self._tree_on_disk(uncommitted))
         if uncommitted.intersection(draft.paths):
             changed = f"Commits made without Stuart changed {listed(draft.paths)}"
@@ -161,14 +158,14 @@ class _Finisher:
         return "merged"
 
     def _unstaged(self) -> set[str]:
-        return in_tree(self.layout, self.repository.differing() + self.repository.untracked())
+        return self.workspace.in_tree(self.repository.differing() + self.repository.untracked())
 
     def _unrelated_edits(self, operation: GitOperation) -> dict[str, str]:
         """The stamp of each file that was edited before git stopped, and is not being merged."""
         # A rebase starts only with no edits, so any were made for it.
         edited = [] if operation.command == "rebase" else self.repository.differing()
         paths = {*edited, *self.repository.untracked()} - {*self.repository.staged()}
-        return {path: self._stamp(path) for path in sorted(in_tree(self.layout, paths))}
+        return {path: self._stamp(path) for path in sorted(self.workspace.in_tree(paths))}
 
     def _stamp(self, path: str) -> str:
         found = read_entry(self.layout.tree, path)
@@ -178,12 +175,8 @@ class _Finisher:
         """The files as they are, with those `left_out` as git's HEAD has them."""
         committed = self.workspace.committed
         disk = folder_as_tree(self.layout.tree, committed)
-        at_head: dict[str, File | None] = {}
-        for path in left_out:
-            if path in disk or path in committed:
-                found = self.repository.file_at("HEAD", f"{RENDERED}/{path}")
-                at_head[path] = read_file(path, *found) if found else None
-        return disk.changed(at_head)
+        known = [path for path in left_out if path in disk or path in committed]
+        return disk.changed(self.workspace.files_in_git("HEAD", known))
 
     def _make_writable(self, paths: Iterable[str]) -> None:
         for path in paths:

@@ -115,7 +115,7 @@ def commit(
     if not message.strip():
         raise Refused("A commit needs a message. Say what changed and why.")
     with caught_up(workspace):
-        is_saved_draft = draft is None
+        is_saved = draft is None
         draft = workspace.draft if draft is None else workspace.rebased(draft)
         if not draft.paths:
             raise Refused("There is nothing to commit: the draft has no changes.")
@@ -138,13 +138,11 @@ def commit(
         require_writable(workspace, draft.tree)
         details = Details(details or {}, **gate_details(verdict))
         new_commit = build_commit(workspace, origin, message, draft.tree, details, draft.renames)
-        steps = PublishSteps(
-            git_message(new_commit), clear_draft=is_saved_draft, undo_if_rejected=True
-        )
+        steps = PublishSteps(git_message(new_commit), clear_draft=is_saved, undo_if_rejected=True)
         try:
             publish(workspace, new_commit, draft.tree, steps)
         except HookRejected as rejection:
-            if is_saved_draft:
+            if is_saved:
                 workspace.keep(replace(draft, base=workspace.committed, tree=rejection.tree))
             raise
         mention_untested_drift(workspace)

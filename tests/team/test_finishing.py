@@ -61,14 +61,12 @@ def assert_finishes(root):
         while chain[-1].parents:
             chain.append(by_id[chain[-1].parents[0]])
         stamps = {}
-        for revision in (
-            revision for link in chain[::-1] for revision in revisions.get(link.id, [])
-        ):
-            assert stamps.get(revision.path) == revision.before
-            stamps[revision.path] = revision.after
-        assert {
-            path: stamp for path, stamp in stamps.items() if stamp
-        } == workspace.committed.stamps
+        for link in reversed(chain):
+            for revision in revisions.get(link.id, []):
+                assert stamps.get(revision.path) == revision.before
+                stamps[revision.path] = revision.after
+        present = {path: stamp for path, stamp in stamps.items() if stamp}
+        assert present == workspace.committed.stamps
     return commits
 
 
@@ -309,6 +307,17 @@ def test_in_a_subfolder_other_conflicts_are_left_to_the_person(tmp_path):
     write_files(top, {"notes.txt": "both\n"})
     git(top, "add", "notes.txt")
     assert len(assert_finishes(root)) == 4
+
+
+def test_a_secret_committed_by_hand_under_an_uncommitted_edit_is_not_stored(root):
+    key = f"\n-----BEGIN PRIVATE KEY-----\n{'dummy' * 20}\n-----END PRIVATE KEY-----"
+    diverge(root, [appended("one")], [appended("two")])
+    hand_commit(root, "Shop", f"Shop{key}", "rendered/README.md")
+    hand_edit(root / "rendered/README.md", key, "!")
+    stop(root, "merge", "topic")
+    assert stuart(root, "merge").code == 0
+    with opened(root) as workspace:
+        assert not any(b"dummy" in file.data for file in workspace.committed.files())
 
 
 def test_uncommitted_work_and_the_draft_stay_as_they_were(root):
