@@ -147,7 +147,9 @@ def measure(scratch: Path, package: Path, query: str, runs: int) -> None:
         "show a bare name": (*STUART, "show", "probe_total"),
         "search": (*STUART, "search", query),
     }
-    rounds = [[run(whole, *one).seconds for one in commands.values()] for _ in range(runs + 1)][1:]
+    rounds = [
+        [run(whole, *command).seconds for command in commands.values()] for _ in range(runs + 1)
+    ][1:]
     peer, *medians = map(statistics.median, zip(*rounds, strict=True))
     for label, seconds in zip(list(commands)[1:], medians, strict=True):
         row(f"{label} / import sqlalchemy, typer", seconds, peer)

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
         Progress as Progress,
         SuiteRan as SuiteRan,
     )
-    from stuart.execution.sandbox.output import CommandResult as CommandResult
+    from stuart.execution.processes import CommandResult as CommandResult
     from stuart.lab.events import (
         GenerationJudged as GenerationJudged,
         ProblemAttempted as ProblemAttempted,
@@ -70,7 +70,7 @@ _NAMES_BY_MODULE = {
     "editable.round_trip": "SaveHandled",
     "editable.applying": "EditableResult",
     "events": "Event Notice Progress SuiteRan",
-    "execution.sandbox.output": "CommandResult",
+    "execution.processes": "CommandResult",
     "lab.events": "GenerationJudged ProblemAttempted",
     "lab.results": "EvalResult EvolveResult",
     "llm.messages": "Call Model Reply Request Said ToolSpec",

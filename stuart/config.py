@@ -30,7 +30,7 @@ class ConfigResult(Result):
         return {name: value for name, value in super().as_json().items() if value}
 
 
-def described(layout: Layout | None, key: str | None = None) -> ConfigResult:
+def describe(layout: Layout | None, key: str | None = None) -> ConfigResult:
     """One setting or all, each with its value and source. The API key is masked."""
     found = stated(layout)
     values = values_of(validated(found))

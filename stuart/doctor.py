@@ -125,7 +125,11 @@ def _pytest(executor: Executor) -> Diagnosis:
 
 def _dependencies(layout: Layout, executor: Executor) -> Diagnosis:
     stated = declared(lambda path: text_of(layout.tree / path)).main
-    wanted = {canonical(one.name) for one in stated if applies(one, executor.interpreter.version)}
+    wanted = {
+        canonical(requirement.name)
+        for requirement in stated
+        if applies(requirement, executor.interpreter.version)
+    }
     if missing := sorted(wanted - executor.interpreter.distributions().keys()):
         return Diagnosis("dependencies", False, f"missing: {listed(missing, 20)}", _INSTALL)
     return Diagnosis("dependencies", True, f"{len(wanted)} declared, none missing")
@@ -144,10 +148,10 @@ def _git(layout: Layout | None, settings: Settings) -> Diagnosis:
         return Diagnosis("git", True, "off by your setting")
     if not shutil.which("git"):
         return Diagnosis("git", False, "git is not installed", "Install the system package `git`.")
-    repository = Repository.holding(layout.root) if layout else None
+    repository = Repository.containing(layout.root) if layout else None
     if repository is None:
         return Diagnosis("git", True, "installed; this is not a repository")
-    if repository.ask("var", "GIT_COMMITTER_IDENT") is None:
+    if repository.query("var", "GIT_COMMITTER_IDENT") is None:
         remedy = "Set user.name and user.email with `git config`."
         return Diagnosis("git", False, "git does not know who commits", remedy)
     return Diagnosis("git", True, "a repository, with an identity to commit as")

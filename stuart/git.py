@@ -43,16 +43,16 @@ class Repository:
     folder: Path
 
     @classmethod
-    def holding(cls, folder: Path) -> "Repository | None":
+    def containing(cls, folder: Path) -> "Repository | None":
         """The repository that contains `folder`. None if there is none, or it ignores `folder`."""
         repository = cls(folder)
         if not shutil.which("git") or not folder.is_dir():
             return None
-        answer = repository.ask("rev-parse", "--is-inside-work-tree", "--show-prefix") or ""
+        answer = repository.query("rev-parse", "--is-inside-work-tree", "--show-prefix") or ""
         inside, _, prefix = answer.partition("\n")
         if inside != "true":
             return None
-        return repository if not prefix or repository.ask("check-ignore", ".") is None else None
+        return repository if not prefix or repository.query("check-ignore", ".") is None else None
 
     def run(self, *arguments: str, stdin: bytes = b"") -> bytes:
         process = _git(self.folder, arguments, stdin)
@@ -60,7 +60,7 @@ class Repository:
             raise GitError(next(word for word in arguments if word[0] != "-"), process)
         return process.stdout
 
-    def ask(self, *arguments: str) -> str | None:
+    def query(self, *arguments: str) -> str | None:
         """The output of a git command, or None if it fails."""
         process = _git(self.folder, arguments)
         return None if process.returncode else os.fsdecode(process.stdout).rstrip("\n")
@@ -70,13 +70,15 @@ class Repository:
         return [os.fsdecode(path) for path in listing.split(b"\0") if path]
 
     def resolve(self, revision: str) -> str | None:
-        return self.ask("rev-parse", "-q", "--verify", "--end-of-options", f"{revision}^{{commit}}")
+        return self.query(
+            "rev-parse", "-q", "--verify", "--end-of-options", f"{revision}^{{commit}}"
+        )
 
     def position(self) -> str | None:
         """HEAD's id and a hash of the reflog, which changes even if HEAD moves away and back."""
         head = self.resolve("HEAD")
         options = ("-20", "--no-show-signature", "--date=raw", "--format=%H%gd", "HEAD", "--")
-        moves = head and self.ask("log", "--walk-reflogs", *options)
+        moves = head and self.query("log", "--walk-reflogs", *options)
         return head and f"{head} {digest_of(os.fsencode(moves or ''))}"
 
     def is_merging(self) -> bool:

@@ -10,7 +10,9 @@ from stuart.tools.registry import TOOLS
 ROOT = Path(__file__).parents[1]
 REFERENCE = (ROOT / "docs/reference.md").read_text()
 COMMANDS = {
-    name: one for name, one in typer.main.get_command(app).commands.items() if not one.hidden
+    name: command
+    for name, command in typer.main.get_command(app).commands.items()
+    if not command.hidden
 }
 SHARED = {"--json", "--verbose"}
 
@@ -26,7 +28,8 @@ def test_the_reference_has_every_command_and_option_and_no_other():
         for row in rows_under("Commands")
     }
     assert documented == {
-        name: {flag for one in command.params for flag in one.opts if flag[:2] == "--"} - SHARED
+        name: {flag for option in command.params for flag in option.opts if flag[:2] == "--"}
+        - SHARED
         for name, command in COMMANDS.items()
     }
 

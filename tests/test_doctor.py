@@ -21,8 +21,8 @@ def layout(tmp_path):
 
 
 def problems(layout):
-    found = {one.topic: one for one in examine(layout) if not one.ok}
-    assert all(one.remedy for one in found.values())
+    found = {diagnosis.topic: diagnosis for diagnosis in examine(layout) if not diagnosis.ok}
+    assert all(diagnosis.remedy for diagnosis in found.values())
     assert (found.pop("sandbox", None) is None) == (bubblewrap.problem() is None)
     return found
 
@@ -69,7 +69,11 @@ def test_a_broken_or_old_pytest_is_named(layout, text, remedy):
 
 def test_missing_programs_are_named(layout, monkeypatch):
     monkeypatch.setenv("PATH", str(layout.root))
-    assert {one.topic for one in examine(layout) if not one.ok} == {"sandbox", "git", "model"}
+    assert {diagnosis.topic for diagnosis in examine(layout) if not diagnosis.ok} == {
+        "sandbox",
+        "git",
+        "model",
+    }
 
 
 def test_a_full_stop_in_a_path_does_not_end_the_problem(layout):

@@ -13,9 +13,9 @@ def repository(tmp_path):
 
 def test_a_folder_that_its_repository_ignores_is_in_none(repository, tmp_path):
     write_files(tmp_path, {".gitignore": "build/\n", "build/a/x": "", "src/x": ""})
-    assert Repository.holding(tmp_path / "src") == Repository(tmp_path / "src")
-    assert Repository.holding(tmp_path / "build/a") is None
-    assert Repository.holding(tmp_path / ".git") is None
+    assert Repository.containing(tmp_path / "src") == Repository(tmp_path / "src")
+    assert Repository.containing(tmp_path / "build/a") is None
+    assert Repository.containing(tmp_path / ".git") is None
 
 
 def test_paths_that_look_like_options_or_patterns_are_committed_as_they_are(repository, tmp_path):

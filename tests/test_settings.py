@@ -20,7 +20,7 @@ def test_flags_beat_variables_beat_the_project_beat_the_user(layout, monkeypatch
     assert winner() == "project"
     monkeypatch.setenv("STUART_MODEL", "variable")
     assert (winner({"model": None}), winner({"model": "flag"})) == ("variable", "flag")
-    assert config.described(layout, "model").settings["model"].source == "STUART_MODEL"
+    assert config.describe(layout, "model").settings["model"].source == "STUART_MODEL"
 
 
 def test_a_clone_cannot_choose_the_endpoint_or_loosen_the_sandbox(layout):
@@ -88,7 +88,7 @@ def test_a_saved_value_gets_its_type_keeps_comments_and_can_be_unset(layout, key
     layout.settings.write_text("# Ours.\nname = 'shop'\n[roles.tester]\nmodel = 'm'\n")
     before = settings.load(layout)
     config.save(key, text, layout)
-    assert config.described(layout, key).settings == {key: config.Setting(value, "stuart.toml")}
+    assert config.describe(layout, key).settings == {key: config.Setting(value, "stuart.toml")}
     config.save(key, "", layout)
     assert settings.load(layout) == before
     assert layout.settings.read_text().startswith("# Ours.\n")
@@ -97,5 +97,5 @@ def test_a_saved_value_gets_its_type_keeps_comments_and_can_be_unset(layout, key
 def test_a_key_is_private_on_disk_and_masked_when_shown():
     path = config.save("api_key", "dummy-key").file
     assert path.stat().st_mode & 0o077 == 0
-    assert "dummy-key" not in f"{config.described(None).as_json()} {settings.load(None)!r}"
+    assert "dummy-key" not in f"{config.describe(None).as_json()} {settings.load(None)!r}"
     assert settings.load(None).api_key == "dummy-key"

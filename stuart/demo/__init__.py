@@ -41,7 +41,7 @@ def set_up(folder: Path) -> Path:
     if shutil.which("git"):
         repository = Repository(folder)
         repository.run("init", "--quiet")
-        if repository.ask("var", "GIT_COMMITTER_IDENT") is None:
+        if repository.query("var", "GIT_COMMITTER_IDENT") is None:
             repository.run("config", "user.name", "Stuart demo")
             repository.run("config", "user.email", "demo@stuart.invalid")
     layout = init(folder, name="shop", description=_PROJECT["description"])

@@ -27,28 +27,30 @@ _NAMELESS = ("@import", "@statement")
 
 
 @dataclass
-class _Scope:
+class _ShownBody:
     """A module's body, or a class's, with its shown blocks. `partly` has classes shown in part."""
 
     module: Module
     body: Body
     shown: list[Block] = field(default_factory=list)
-    partly: dict[Block, "_Scope"] = field(default_factory=dict)
+    partly: dict[Block, "_ShownBody"] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, module: Module, positions: Collection[int], owner: int | None = None) -> "_Scope":
-        scope = cls(module, body_of(module, owner))
-        imports = set() if scope.body.owner else set(_opening_imports(scope.body))
-        for at, block in enumerate(scope.body.blocks):
+    def of(
+        cls, module: Module, positions: Collection[int], owner: int | None = None
+    ) -> "_ShownBody":
+        opened = cls(module, body_of(module, owner))
+        imports = set() if opened.body.owner else set(_opening_imports(opened.body))
+        for at, block in enumerate(opened.body.blocks):
             position = module.position_at(block.node.lineno)
             if position is None or position == owner:
                 continue
             if position in positions or at in imports:
-                scope.shown.append(block)
+                opened.shown.append(block)
             elif any(member in positions for member in module.extent(position)):
-                scope.shown.append(block)
-                scope.partly[block] = cls.of(module, positions, position)
-        return scope
+                opened.shown.append(block)
+                opened.partly[block] = cls.of(module, positions, position)
+        return opened
 
     @property
     def text(self) -> str:
@@ -69,13 +71,13 @@ class _Scope:
     @property
     def hidden_reads(self) -> set[str]:
         hidden = set(self.body.blocks) - set(self.shown)
-        nested = (scope.hidden_reads for scope in self.partly.values())
+        nested = (opened.hidden_reads for opened in self.partly.values())
         return set().union(*(block.reads for block in hidden), *nested)
 
 
 def excerpt(module: Module, positions: Collection[int]) -> str:
     """The records at these positions, with the imports and the headers of their classes."""
-    return _Scope.of(_plain(module, module.text), positions).text
+    return _ShownBody.of(_plain(module, module.text), positions).text
 
 
 def with_excerpt(
@@ -83,17 +85,17 @@ def with_excerpt(
 ) -> Module:
     """The module with `text` in place of its excerpt. The text must parse."""
     plain = _plain(module, module.text)
-    scope = _Scope.of(plain, positions)
+    opened = _ShownBody.of(plain, positions)
     # Below a docstring, opening comments belong to the first statement and not to the module.
     typed = _plain(module, f'""\n{text}')
     typed_body = body_of(typed)
     if comments := typed_body.tail.strip("\n").rstrip():
         gap = typed_body.tail[: typed_body.tail.index(comments)]
         typed_body.blocks.append(Block([ast.Pass()], f"{comments}\n", gap=gap))
-    lost = _lost_imports(scope, typed_body)
-    _put_back(scope, _Scope(typed, typed_body), keep=lost)
-    edited = rewritten(plain, scope.body.text)
-    sites = import_sites(module.path, [node for block in scope.shown for node in block.nodes])
+    lost = _lost_imports(opened, typed_body)
+    _put_back(opened, _ShownBody(typed, typed_body), keep=lost)
+    edited = rewritten(plain, opened.body.text)
+    sites = import_sites(module.path, [node for block in opened.shown for node in block.nodes])
     missing = [site.imported for site in sites if site.imported.bound in lost]
     edited = add_imports(edited, missing, is_local)
     return rewritten(module, restyled(module.text, edited.text, module.line_end))
@@ -105,27 +107,27 @@ def _plain(module: Module, text: str) -> Module:
     return module if text == module.text else replace(module, records=split_text(text))
 
 
-def _lost_imports(scope: _Scope, typed: Body) -> set[str]:
+def _lost_imports(opened: _ShownBody, typed: Body) -> set[str]:
     """Imports that were deleted, as editors do with unused ones, but that hidden code needs."""
-    imported = set().union(*(block.binds for block in scope.shown if block.is_import))
+    imported = set().union(*(block.binds for block in opened.shown if block.is_import))
     gone = imported - bound_names(node for block in typed.blocks for node in block.nodes)
     if not gone:
         return gone
-    public = {str(name.value) for name in exported(parse(scope.module.text))}
-    return gone & (scope.hidden_reads | public)
+    public = {str(name.value) for name in exported(parse(opened.module.text))}
+    return gone & (opened.hidden_reads | public)
 
 
-def _put_back(scope: _Scope, typed: _Scope, keep: Collection[str] = ()) -> None:
-    """Apply the typed blocks to the scope's body. Hidden blocks keep their text and place."""
-    body, blocks = scope.body, _typed_blocks(scope, typed)
-    origins = _origins(scope, blocks)
-    slots = iter(sorted(origins.values(), key=scope.shown.index))
+def _put_back(opened: _ShownBody, typed: _ShownBody, keep: Collection[str] = ()) -> None:
+    """Apply the typed blocks to the opened body. Hidden blocks keep their text and place."""
+    body, blocks = opened.body, _typed_blocks(opened, typed)
+    origins = _origins(opened, blocks)
+    slots = iter(sorted(origins.values(), key=opened.shown.index))
     placed = {block: next(slots) for block in blocks if block in origins}
-    texts = {block: _code(scope, typed, block, origins.get(block)) for block in blocks}
-    for old in set(scope.shown) - set(origins.values()):
-        if inner := scope.partly.get(old):
+    texts = {block: _code(opened, typed, block, origins.get(block)) for block in blocks}
+    for old in set(opened.shown) - set(origins.values()):
+        if inner := opened.partly.get(old):
             header, closing = _around(old, inner.body)
-            _put_back(inner, _Scope(typed.module, replace(inner.body, blocks=[])))
+            _put_back(inner, _ShownBody(typed.module, replace(inner.body, blocks=[])))
             old.code = header + _members(inner.body) + closing
         elif not (old.is_import and old.binds <= set(keep) and old.binds):
             body.remove(old)
@@ -144,13 +146,13 @@ def _put_back(scope: _Scope, typed: _Scope, keep: Collection[str] = ()) -> None:
             placed[block].gap = block.gap
 
 
-def _typed_blocks(scope: _Scope, typed: _Scope) -> list[Block]:
+def _typed_blocks(opened: _ShownBody, typed: _ShownBody) -> list[Block]:
     """The typed blocks, less the placeholder for hidden members and any repeated import."""
     blocks: list[Block] = []
     comments = ""
     for block in typed.body.blocks:
         block.comments, comments = comments + block.comments, ""
-        is_repeated = block.is_import and 0 < _copies(block, scope.shown) <= _copies(block, blocks)
+        is_repeated = block.is_import and 0 < _copies(block, opened.shown) <= _copies(block, blocks)
         if is_repeated or (is_filler(block.node) and _HIDDEN in block.code):
             comments = block.comments
         else:
@@ -164,12 +166,12 @@ def _copies(block: Block, among: list[Block]) -> int:
     return sum(other.code == block.code for other in among)
 
 
-def _origins(scope: _Scope, blocks: list[Block]) -> dict[Block, Block]:
+def _origins(opened: _ShownBody, blocks: list[Block]) -> dict[Block, Block]:
     """Match each typed block to the shown block it came from: by text, name, then position."""
     origins: dict[Block, Block] = {}
     for key in (attrgetter("code"), attrgetter("name")):
         free, taken = defaultdict(list), set(origins.values())
-        for old in scope.shown:
+        for old in opened.shown:
             if old not in taken:
                 free[key(old)].append(old)
         for block in blocks:
@@ -177,36 +179,36 @@ def _origins(scope: _Scope, blocks: list[Block]) -> dict[Block, Block]:
                 origins[block] = free[key(block)].pop(0)
     taken = set(origins.values())
     matched = [origins.get(block, block) for block in blocks]
-    matcher = SequenceMatcher(None, scope.shown, matched, False)
+    matcher = SequenceMatcher(None, opened.shown, matched, False)
     for _, start, end, first, last in matcher.get_opcodes():
-        olds = [old for old in scope.shown[start:end] if old not in taken]
+        olds = [old for old in opened.shown[start:end] if old not in taken]
         for block in blocks[first:last]:
-            alike = (old for old in olds if block not in origins and _is_alike(scope, old, block))
+            alike = (old for old in olds if block not in origins and _is_alike(opened, old, block))
             if origin := next(alike, None):
                 origins[block] = origin
                 olds.remove(origin)
-    _refuse_hidden_names(scope, blocks)
+    _refuse_hidden_names(opened, blocks)
     return origins
 
 
-def _is_alike(scope: _Scope, old: Block, typed: Block) -> bool:
+def _is_alike(opened: _ShownBody, old: Block, typed: Block) -> bool:
     is_partial = isinstance(typed.node, ast.ClassDef) and _HIDDEN in typed.code
-    return old.is_import == typed.is_import and (old in scope.partly) == is_partial
+    return old.is_import == typed.is_import and (old in opened.partly) == is_partial
 
 
-def _refuse_hidden_names(scope: _Scope, blocks: list[Block]) -> None:
-    hidden = {old.name for old in scope.body.blocks} - {old.name for old in scope.shown}
+def _refuse_hidden_names(opened: _ShownBody, blocks: list[Block]) -> None:
+    hidden = {old.name for old in opened.body.blocks} - {old.name for old in opened.shown}
     for block in blocks:
         if block.name in hidden and block.name not in (*_NAMELESS, "_"):
-            name = f"{scope.body.owner}.{block.name}".lstrip(".")
+            name = f"{opened.body.owner}.{block.name}".lstrip(".")
             raise Refused(
-                f"{scope.module.path} already has a {name}, which is not open here. "
+                f"{opened.module.path} already has a {name}, which is not open here. "
                 "Choose another name, or open that one to change it."
             )
 
 
-def _code(scope: _Scope, typed: _Scope, block: Block, origin: Block | None) -> str:
-    inner = scope.partly.get(origin) if origin else None
+def _code(opened: _ShownBody, typed: _ShownBody, block: Block, origin: Block | None) -> str:
+    inner = opened.partly.get(origin) if origin else None
     code = block.code
     if origin and inner:
         position = typed.module.position_at(block.node.lineno)
@@ -214,9 +216,9 @@ def _code(scope: _Scope, typed: _Scope, block: Block, origin: Block | None) -> s
             raise Refused(f"{origin.name} has members that are hidden here, so keep it a class.")
         members = body_of(typed.module, position)
         (header, added), closing = _around(block, members), _around(origin, inner.body)[1]
-        _put_back(inner, _Scope(typed.module, members))
+        _put_back(inner, _ShownBody(typed.module, members))
         return header + _members(inner.body) + added + closing
-    return code if typed.body.margin == scope.body.margin else reindent(code, scope.body.margin)
+    return code if typed.body.margin == opened.body.margin else reindent(code, opened.body.margin)
 
 
 def _members(body: Body) -> str:

@@ -11,10 +11,16 @@ from typing import TYPE_CHECKING
 
 from stuart.events import Emit, ignore
 from stuart.execution.environment.interpreter import Interpreter, InterpreterKind, choose
-from stuart.execution.processes import Argv, Process, log_command
+from stuart.execution.processes import (
+    MAX_OUTPUT_BYTES,
+    Argv,
+    CommandResult,
+    Process,
+    finish,
+    log_command,
+)
 from stuart.execution.sandbox.launcher import Sandbox, Streams
 from stuart.execution.sandbox.mounts import Bind, Cover, Mount, followed
-from stuart.execution.sandbox.output import MAX_OUTPUT_BYTES, CommandResult, finish
 from stuart.execution.staging import StagedEnvironment
 from stuart.execution.worktree import Slot, WorkTree, empty, remove, stamp_of
 from stuart.layout import Layout

@@ -86,7 +86,7 @@ def attempt(job: Job) -> ProblemResult:
     if ending.solution is None:
         scored = Score(ending.server_error or ending.reason or ending.status)
     else:
-        scored = score(problem, ending.solution, conditions.settings, conditions.concealed)
+        scored = score(problem, ending.solution, conditions.settings, conditions.hidden_paths)
     outcome: Literal["passed", "failed"] = "passed" if scored.passed else "failed"
     return ProblemResult(
         id=problem.id,
@@ -120,7 +120,7 @@ def _with_ask(job: Job, start: Files, observer: Observer, folder: Path) -> _Endi
     person = Person(approve_tests=always)
     with closing(workspace):
         import_folder(workspace)
-        hide_from_sandbox(workspace.executor, conditions.concealed)
+        hide_from_sandbox(workspace.executor, conditions.hidden_paths)
         try:
             result = pipeline.ask(workspace, request, observer.model, events, options, person)
         except StuartError as error:

@@ -126,6 +126,6 @@ def _prepare(
         pad=options.pad,
         seed=options.seed,
         max_steps=options.max_steps,
-        concealed=(problem_set.resolve(), (options.out or home).resolve()),
+        hidden_paths=(problem_set.resolve(), (options.out or home).resolve()),
     )
     return shuffled(sets.load(problem_set), options.seed), conditions

@@ -21,7 +21,7 @@ class Conditions(BaseModel, frozen=True):
     pad: int = 0
     seed: int = 0
     max_steps: int = 200
-    concealed: tuple[Path, ...] = ()
+    hidden_paths: tuple[Path, ...] = ()
 
 
 class Job(BaseModel, frozen=True):

@@ -28,7 +28,7 @@ Identity = dict[str, object]
 
 def identity_of(problems: Sequence[Problem], conditions: Conditions) -> Identity:
     """What must be the same for results to be counted together. It holds no secret."""
-    options = conditions.model_dump(mode="json", exclude={"settings", "concealed"})
+    options = conditions.model_dump(mode="json", exclude={"settings", "hidden_paths"})
     settings = conditions.settings.model_dump(mode="json", exclude=_INCIDENTAL)
     problem_set = digest_of("".join(problem.model_dump_json() for problem in problems).encode())
     # This covers Stuart's own prompts too, which an upgrade can change.

@@ -41,7 +41,7 @@ def blobs(files: Files) -> dict[str, File]:
 
 
 def score(
-    problem: Problem, solution: Tree, settings: Settings, concealed: Sequence[Path] = ()
+    problem: Problem, solution: Tree, settings: Settings, hidden_paths: Sequence[Path] = ()
 ) -> Score:
     """`settings` give the limits: `test_timeout` is for all of the tests together."""
     grader = Path(__file__).with_name("grader.py").read_text()
@@ -52,7 +52,7 @@ def score(
         TemporaryDirectory(prefix="stuart-score-") as folder,
         Executor(Layout(Path(folder).resolve()), settings) as executor,
     ):
-        hide_from_sandbox(executor, concealed)
+        hide_from_sandbox(executor, hidden_paths)
         ran = executor.run(
             tree,
             [executor.python, _GRADER, _REPORT, json.dumps([*problem.tests]), *tests],

@@ -16,7 +16,7 @@ _KINDS = (
 )
 
 
-class _Edit(BaseModel, extra="forbid"):
+class _ReferenceEdit(BaseModel, extra="forbid"):
     """With no `old`, `new` is the whole file."""
 
     path: str
@@ -29,8 +29,8 @@ class _ProblemFile(BaseModel, extra="forbid"):
     project: str | None = None
     request: str
     tests: str
-    faults: list[_Edit] = []
-    reference: list[_Edit] = []
+    faults: list[_ReferenceEdit] = []
+    reference: list[_ReferenceEdit] = []
 
 
 class _ProjectFile(BaseModel, extra="forbid"):
@@ -82,7 +82,7 @@ def _from_toml(path: Path) -> Problem:
         )
 
 
-def _edited(files: Files, edits: list[_Edit]) -> Files:
+def _edited(files: Files, edits: list[_ReferenceEdit]) -> Files:
     files = dict(files)
     for edit in edits:
         text = files.get(edit.path, "")

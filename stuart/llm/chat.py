@@ -33,7 +33,7 @@ class _Message(ServerJson):
     annotations: Any = None
 
 
-class _Choice(ServerJson):
+class _CompletionChoice(ServerJson):
     message: _Message
     finish_reason: str | None = None
 
@@ -46,7 +46,7 @@ class _ChatUsage(ServerJson):
 
 
 class _Completion(ServerJson):
-    choices: list[_Choice] = Field(min_length=1)
+    choices: list[_CompletionChoice] = Field(min_length=1)
     usage: _ChatUsage | None = None
 
 

@@ -93,7 +93,7 @@ class DraftCommands(ProjectBase):
         capture: bool = True,
     ) -> stuart.CommandResult:
         """Run a command on the draft, in the sandbox. The limits are in seconds and bytes."""
-        from stuart.execution.sandbox.output import MAX_OUTPUT_BYTES
+        from stuart.execution.processes import MAX_OUTPUT_BYTES
 
         if isinstance(command, str):
             raise StuartError('Give the command as a list of words, such as ["python", "app.py"].')
@@ -108,7 +108,7 @@ class DraftCommands(ProjectBase):
         """Describe the tools that `call` takes."""
         from stuart.tools import registry
 
-        return registry.described()
+        return registry.describe_tools()
 
     @staticmethod
     def tool_names() -> list[str]:

@@ -60,7 +60,7 @@ class SetupCommands(ProjectBase):
         layout = self._layout_if_any()
         if layout and (notice := settings.ignored_in_project(layout)):
             self._events(Notice(notice))
-        return config.described(layout, key)
+        return config.describe(layout, key)
 
     def install(self) -> stuart.InstallResult:
         """Install the declared dependencies into an environment that Stuart manages."""

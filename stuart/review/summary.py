@@ -99,7 +99,7 @@ def summarise(workspace: Workspace, base: str | None = None) -> ReviewResult:
 def _fork_point(repository: Repository, base: str) -> str:
     """The git commit at which this branch left `base`."""
     tip = repository.resolve(base)
-    fork = repository.ask("merge-base", tip, "HEAD") if tip else None
+    fork = repository.query("merge-base", tip, "HEAD") if tip else None
     if fork is None:
         raise StuartError(
             f"{base!r} is not a commit that shares history with HEAD. Name one with --base; "
@@ -111,7 +111,7 @@ def _fork_point(repository: Repository, base: str) -> str:
 def _default_base(repository: Repository) -> str:
     """The main branch or, when on it, the last commit."""
     main = next(filter(repository.resolve, _USUAL_BASES), "HEAD")
-    is_on_it = repository.ask("merge-base", main, "HEAD") == repository.resolve("HEAD")
+    is_on_it = repository.query("merge-base", main, "HEAD") == repository.resolve("HEAD")
     return "HEAD~1" if is_on_it else main
 
 
@@ -124,7 +124,7 @@ def _tree_at(workspace: Workspace, repository: Repository, revision: str) -> Tre
 
 def _commits_since(workspace: Workspace, repository: Repository, revision: str) -> list[str]:
     if workspace.layout.local_db:
-        messages = repository.ask("log", "--format=%B", f"{revision}..HEAD") or ""
+        messages = repository.query("log", "--format=%B", f"{revision}..HEAD") or ""
         return re.findall(r"^Stuart-commit: (\w+)$", messages, re.MULTILINE)
     known: set[str] = set()
     if found := repository.file_at(revision, DATABASE):

@@ -63,7 +63,7 @@ class Checkout:
     def repository(self) -> "Repository | None":
         from stuart.git import Repository
 
-        return Repository.holding(self.layout.root)
+        return Repository.containing(self.layout.root)
 
     def require_own_state(self) -> None:
         """Refuse a state folder that came with a clone, because Stuart trusts what is in it."""

@@ -22,7 +22,7 @@ DRIFT_ADVICE = "Take it in with `stuart import`, or undo it with `stuart render 
 
 def folder_as_tree(folder: Path, base: Tree, emit: Emit = ignore, *, owned: bool = True) -> Tree:
     """Read a folder into a tree. If `owned`, the files of `base` count even where ignored."""
-    repository = Repository.holding(folder)
+    repository = Repository.containing(folder)
     skipped: dict[str, list[str]] = {}
     changes: dict[str, File | None] = dict.fromkeys(base.stamps)
     differing = []
@@ -68,7 +68,7 @@ def drift_advice(checkout: Checkout, drifted: Collection[Change]) -> str:
 
 def _advice(checkout: Checkout, paths: set[str], *, added: bool = False) -> str:
     limits = ["deletes a new file"] if added else []
-    repository = Repository.holding(checkout.layout.tree)
+    repository = Repository.containing(checkout.layout.tree)
     if repository and repository.resolve("HEAD"):
         uncommitted = {*repository.differing("HEAD"), *repository.untracked()}
         if not paths <= uncommitted:

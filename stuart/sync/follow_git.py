@@ -33,7 +33,7 @@ def import_git_commits(checkout: Checkout, seen: str, head: str) -> None:
 
 
 def _is_tracked(folder: Path, revision: str) -> bool:
-    return Repository(folder.parent).ask("rev-parse", f"{revision}:./{folder.name}") is not None
+    return Repository(folder.parent).query("rev-parse", f"{revision}:./{folder.name}") is not None
 
 
 def _committed_changes(checkout: Checkout, since: str | None, head: str) -> dict[str, File | None]:

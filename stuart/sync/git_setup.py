@@ -22,8 +22,8 @@ def shared_rules(*, local_db: bool) -> dict[str, list[str]]:
 def show_database_as_text(repository: Repository) -> None:
     # -P keeps a folder called `stuart` in the repository from being imported in Stuart's place.
     command = f"{shlex.quote(sys.executable)} -P -m stuart dump"
-    if repository.ask("config", "diff.stuart.textconv") != command:
-        repository.ask("config", "--local", "diff.stuart.textconv", command)
+    if repository.query("config", "diff.stuart.textconv") != command:
+        repository.query("config", "--local", "diff.stuart.textconv", command)
 
 
 def hide_from_git(repository: Repository) -> None:
@@ -69,7 +69,7 @@ def remove_lines(path: Path, lines: list[str]) -> None:
 
 
 def _pattern_for(repository: Repository) -> str:
-    prefix = repository.ask("rev-parse", "--show-prefix") or ""
+    prefix = repository.query("rev-parse", "--show-prefix") or ""
     return "/" + re.sub(r"\s", "[[:space:]]", re.sub(r"([*?\[\\])", r"\\\1", prefix))
 
 

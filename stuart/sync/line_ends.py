@@ -59,5 +59,5 @@ def _converting(checkout: Checkout) -> Repository | None:
     repository = checkout.repository
     if repository is None or checkout.layout.local_db or not checkout.layout.tree.is_dir():
         return None
-    has_rules = repository.ask("ls-files", "--", f"{RENDERED}/*.gitattributes")
+    has_rules = repository.query("ls-files", "--", f"{RENDERED}/*.gitattributes")
     return repository if has_rules and not keeps_line_ends(repository) else None

@@ -44,7 +44,7 @@ def init(
     stated = {"name": name, "description": description, "in_place": in_place, "local_db": local_db}
     written = _write_settings(previous, stated)
     layout = Layout.at(root)
-    repository = Repository.holding(root)
+    repository = Repository.containing(root)
     if not layout.database.exists():
         Store.create(layout.database, layout.scratch("next.db"))
     if layout.in_place:

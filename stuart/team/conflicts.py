@@ -113,7 +113,7 @@ def _is_as_git_left_it(layout: Layout, versions: _Versions, disk: Blob | None) -
     if not versions.is_open and not has_markers:
         return True
     repository, place = Repository(layout.root), f"{RENDERED}/{versions.path}"
-    is_noted = repository.ask("rev-parse", "-q", "--verify", "AUTO_MERGE")
+    is_noted = repository.query("rev-parse", "-q", "--verify", "AUTO_MERGE")
     found = repository.file_at("AUTO_MERGE", place) if is_noted else None
     if found and versions.has_markers(Blob(place, *found)):
         return disk is not None and disk.data == found[0]

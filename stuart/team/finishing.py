@@ -184,7 +184,7 @@ class _Finisher:
             if not is_blocked and file.is_file() and not file.is_symlink():
                 file.chmod(file.stat().st_mode | 0o200)
         # `git merge --abort` takes a file whose status changed for one that was edited.
-        self.repository.ask("update-index", "-q", "--unmerged", "--refresh")
+        self.repository.query("update-index", "-q", "--unmerged", "--refresh")
 
     def _other_conflicts(self, operation: GitOperation) -> list[str]:
         """The unmerged files that are not Stuart's, as paths from the top of the repository."""

@@ -98,7 +98,7 @@ def _database_stages(repository: Repository) -> Stages | None:
         return stages
     stages = conflicts_in(repository, added=True).get(DATABASE, {})
     # Git remembers a conflict past its commit, when it no longer has the head's version as ours.
-    is_current = 2 in stages and stages[2][1] == repository.ask("rev-parse", f"HEAD:./{DATABASE}")
+    is_current = 2 in stages and stages[2][1] == repository.query("rev-parse", f"HEAD:./{DATABASE}")
     return stages if is_current and 3 in stages else None
 
 

@@ -88,7 +88,7 @@ def conflicts_in(repository: Repository, *, added: bool = False) -> dict[str, St
 
 def read_stages(repository: Repository, path: str, stages: Stages) -> list[Blob | None]:
     """The base, our and their version of a file, each as a checkout would write it."""
-    prefix = repository.ask("rev-parse", "--show-prefix")
+    prefix = repository.query("rev-parse", "--show-prefix")
 
     def read(mode: str, blob_id: str) -> Blob:
         form = ["blob"] if MODES[mode] is Mode.LINK else ["--filters", f"--path={prefix}{path}"]
@@ -99,7 +99,7 @@ def read_stages(repository: Repository, path: str, stages: Stages) -> list[Blob 
 
 def reopen(repository: Repository, path: str, stages: Stages) -> None:
     """Make a path unmerged again, so that git will not commit it."""
-    place = f"{repository.ask('rev-parse', '--show-prefix')}{path}"
+    place = f"{repository.query('rev-parse', '--show-prefix')}{path}"
     rows = [f"0 {'0' * len(stages[2][1])}"]
     rows += [f"{mode} {blob_id} {stage}" for stage, (mode, blob_id) in stages.items()]
     listing = "".join(f"{row}\t{place}\0" for row in rows)

@@ -35,7 +35,7 @@ class ToolsResult(Result):
     tools: list[ToolInfo]
 
 
-def described() -> ToolsResult:
+def describe_tools() -> ToolsResult:
     lines = (
         f"{name}({', '.join(tool.schema['properties'])})\n    {tool.description}"
         for name, tool in TOOLS.items()

@@ -67,7 +67,7 @@ def add_dependency(
     edit = _declaring(tree, wanted, settings.name or layout.root.name)
     interpreter = choose(layout, settings.python)
     version = target_version(interpreter)
-    is_there = interpreter.source is not InterpreterKind.OWN and is_satisfied(
+    is_there = interpreter.kind is not InterpreterKind.OWN and is_satisfied(
         wanted, interpreter.versions()
     )
     is_needed = applies(wanted, version) and not is_there
@@ -123,7 +123,7 @@ def _install(
     committed = declared(lambda path: text_of(layout.tree / path))
     accepted = {wanted, *committed.main, *committed.for_tests}
     present, drafted = interpreter.versions(), declared(reader_of(tree))
-    is_first = interpreter.source is InterpreterKind.OWN
+    is_first = interpreter.kind is InterpreterKind.OWN
 
     def is_allowed(other: Requirement) -> bool:
         return other in accepted or is_satisfied(other, present) or allowed(str(other))

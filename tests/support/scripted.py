@@ -29,7 +29,7 @@ class Scripted:
 
     def told(self, role):
         """The whole text of the role's last request."""
-        request = [one for one in self._requests if one.role == role][-1]
+        request = [request for request in self._requests if request.role == role][-1]
         return "\n".join([request.system, *(message.text for message in request.messages)])
 
 

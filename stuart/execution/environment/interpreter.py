@@ -96,10 +96,6 @@ class Interpreter:
     def is_stuarts(self) -> bool:
         return self.kind in (InterpreterKind.OWN, InterpreterKind.MANAGED)
 
-    @property
-    def source(self) -> InterpreterKind:
-        return self.kind
-
     @cached_property
     def venv(self) -> Path | None:
         folder = self.python.parent.parent

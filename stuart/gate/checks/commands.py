@@ -5,7 +5,7 @@ from functools import partial
 
 from stuart.errors import StuartError
 from stuart.execution.executor import Executor
-from stuart.execution.sandbox.output import CommandResult
+from stuart.execution.processes import CommandResult
 from stuart.gate.checks.novelty import new_items, record_at
 from stuart.gate.checks.running import cached_run, describe_failure, excerpt, run_shell
 from stuart.gate.verdict import Finding

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
 from stuart.execution.executor import Executor
-from stuart.execution.sandbox.output import CommandResult
+from stuart.execution.processes import CommandResult
 from stuart.records.tree import Tree
 
 if TYPE_CHECKING:

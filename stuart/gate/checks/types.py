@@ -12,7 +12,7 @@ from stuart.errors import StuartError
 from stuart.execution.environment.interpreter import Interpreter
 from stuart.execution.environment.metadata import ini, pyproject, reader_of, table
 from stuart.execution.executor import Executor
-from stuart.execution.sandbox.output import CommandResult
+from stuart.execution.processes import CommandResult
 from stuart.gate.checks.novelty import new_items, record_at
 from stuart.gate.checks.running import MAX_REPORT_BYTES, cached_run, excerpt, time_limit
 from stuart.gate.verdict import Finding
