@@ -75,9 +75,10 @@ class Scope:
         self.nonlocals: tuple[str, ...] = ()
 
     def nested(self, node: ast.AST, parent: "Scope") -> "Scope":
-        """The scope of a body inside this one. It does not see the names of any class."""
-        outer = [scope for scope in (self, *self.outer) if not scope.is_class]
-        return Scope(node, parent, tuple(outer))
+        """The scope of a body in `parent`, or in its type parameters. It sees no class's names."""
+        if self is not parent:
+            return Scope(node, parent, (self, *parent.nested(node, parent).outer))
+        return Scope(node, parent, self.outer if self.is_class else (self, *self.outer))
 
     def binder(self, name: str, use: ast.AST | None = None) -> "Scope":
         """The scope whose binding a name means here: the module, if no other binds it.

@@ -37,11 +37,15 @@ def extract(module: Module) -> Facts:
 
 
 class _FactReader:
-    """`_keys` maps the module's scope, and each class that is a record, to its key in the facts."""
+    """`_keys` maps the module's scope, and each class that is a record, to its key in the facts.
+
+    `_reachable` are the names that those scopes bind.
+    """
 
     def __init__(self, module: Module) -> None:
         self._module, self._facts = module, Facts()
         self._keys: dict[Scope, str] = {}
+        self._reachable: set[str] = set()
         self._local_values: dict[tuple[Scope, str], str] = {}
         self._references: defaultdict[str, set[str]] = defaultdict(set)
 
@@ -59,8 +63,9 @@ class _FactReader:
         for region in regions:
             self._read_region(region, self._references[names[region.line]])
         for name, references in self._references.items():
-            if found := sorted(references - {""}):
-                self._facts.references[name] = found
+            references.discard("")
+            if references:
+                self._facts.references[name] = sorted(references)
         return self._facts
 
     def _record_at(self, line: int) -> Record:
@@ -82,6 +87,7 @@ class _FactReader:
     def _read_bindings(self, scope: Scope, key: str) -> None:
         """Store what a module or a class binds, since other modules can reach that."""
         stored = self._facts.scopes[key] = {}
+        self._reachable.update(scope.bindings)
         for name, bindings in scope.bindings.items():
             for binding in bindings:
                 node, record = binding.node, self._record_at(binding.node.lineno).name
@@ -115,14 +121,12 @@ class _FactReader:
             self._references[record].update(f"{facts.FIXTURE}{key} {name}" for name in names)
 
     def _read_region(self, region: Region, references: set[str]) -> None:
-        scope, reference = region.scope, self._reference
+        scope, reachable, stars = region.scope, self._reachable, self._facts.stars
         # Only in a class does it matter where a use stands.
-        uses = region.uses if scope.is_class else dict(region.uses).items()
-        # A bare local adds nothing to the expression that gave it its value.
-        bare = () if scope in self._keys or scope.globals else scope.bindings
-        references.update(
-            [reference(scope, dotted, use) for dotted, use in uses if dotted not in bare]
-        )
+        for dotted, use in region.uses if scope.is_class else dict(region.uses).items():
+            # A builtin is no record, and a local adds nothing to the code that gave it its value.
+            if "." in dotted or dotted in reachable or stars:
+                references.add(self._reference(scope, dotted, use))
         for text in region.strings:
             if "." in text and _DOTTED_STRING.fullmatch(text):
                 references.add(f"{facts.STRING} {text.replace(':', '.')}")

@@ -45,6 +45,7 @@ USERS = [
     "from p import §\ntry: pass\nexcept §: pass\nmatch x:\n case §(old=1) | [§.y]: pass\n",
     "from p import §\ntry: pass\nexcept x.y as §: pass\n",
     "from p import §\nmatch x:\n case [*§] | {**§} | (1 as §): 1\n",
+    "from p import §\ndef f(x):\n match x:\n  case [old]: return old\n",
     "from p import §\nclass C:\n    old: §\n    other: §\n",
     "def f():\n    from p import §\n    def g():\n        nonlocal §\n        § = 1\n",
     "from p import §\nclass C[é, T: §, U = §](§):\n    def f[old](self, x: old): return old\n",
