@@ -194,7 +194,7 @@ def test_refuses_a_move_that_would_break(project_of, source, destination, cause)
 
 
 @pytest.mark.parametrize(
-    ("source", "user", "doubt"),
+    ("source", "user", "cause"),
     [
         ("if WINDOWS:\n    K = 1\ndef f(): K\n", "", "Importing K may fail"),
         (
@@ -208,9 +208,9 @@ def test_refuses_a_move_that_would_break(project_of, source, destination, cause)
         ("def f(): 1\n", "import a\ngetattr(a, 'f')\n", "user.py:2"),
     ],
 )
-def test_warns_of_what_it_cannot_prove(project_of, source, user, doubt):
+def test_warns_of_what_it_cannot_prove(project_of, source, user, cause):
     (warning,) = project_of({"a.py": source, "user.py": user}).do(move, "a:f", "b").warnings
-    assert doubt in warning
+    assert cause in warning
 
 
 def test_moves_a_module_into_another_package(project_of, tmp_path):
