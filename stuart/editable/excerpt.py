@@ -11,10 +11,11 @@ from dataclasses import dataclass, field, replace
 from difflib import SequenceMatcher
 from operator import attrgetter
 
+from stuart.analysis.imports import import_sites
+from stuart.analysis.names import bound_names, exported, is_filler
 from stuart.edit.rewrite.body import Block, Body, body_of
-from stuart.edit.rewrite.imports import IsLocal, add_imports, import_sites
+from stuart.edit.rewrite.imports import IsLocal, add_imports
 from stuart.edit.rewrite.indent import reindent
-from stuart.edit.rewrite.names import bound_names, exported, is_filler
 from stuart.edit.rewrite.text import restyled, rewritten
 from stuart.errors import Refused
 from stuart.records.lines import with_line_ends

@@ -66,12 +66,14 @@ def importable_names():
 def _members(name, cls):
     own = [base for base in cls.__mro__ if base.__module__.startswith("stuart")]
     members = {key for base in own for key in (*vars(base), *inspect.get_annotations(base))}
-    for member in members:
+    # Only Stuart makes results, so how they are made is no part of the interface.
+    is_result = issubclass(cls, (stuart.Result, stuart.DemoResult))
+    for member in members - {"of", "nothing"}:
         if not member.startswith("_") or member in ("__enter__", "__exit__"):
             yield f"name {name}.{member}"
             if inspect.isroutine(method := getattr(cls, member, None)) and member[0] != "_":
                 yield from _parameters(f"{name}.{member}", method)
-    if dataclasses.is_dataclass(cls):
+    if dataclasses.is_dataclass(cls) and not is_result:
         yield from _parameters(name, cls)
 
 

@@ -9,7 +9,7 @@ from itertools import takewhile
 from stuart.analysis.imports import (
     Imported,
     ImportSite,
-    import_sites as import_sites,
+    import_sites,
     relative_name,
 )
 from stuart.analysis.names import bound_names, is_type_checking
