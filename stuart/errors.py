@@ -7,7 +7,7 @@ class StuartError(Exception):
     exit_code = 2
 
     def __init__(self, problem: str = "", remedy: str = "") -> None:
-        """Give the `remedy` apart where `stuart doctor` can meet the error: it reports each."""
+        """`stuart doctor` shows the two separately. Elsewhere, `problem` may hold both."""
         super().__init__(f"{problem} {remedy}" if remedy else problem)
         self.problem, self.remedy = problem, remedy
 

@@ -150,7 +150,9 @@ class Repository:
     def stage(self, paths: Iterable[str]) -> None:
         """Make the index agree with the disk for these paths, ignored or not."""
         places = {path: os.path.join(self.folder, path) for path in paths}
-        files = {path for path, at in places.items() if os.path.isfile(at) or os.path.islink(at)}
+        files = {
+            path for path, place in places.items() if os.path.isfile(place) or os.path.islink(place)
+        }
         # Removals go first, and by force: a folder may stand where the file was.
         if gone := places.keys() - files:
             self.run("update-index", "--force-remove", "-z", "--stdin", stdin=_joined(gone))

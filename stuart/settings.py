@@ -116,7 +116,14 @@ def stated(
     project = _flat(read_toml(layout.settings)) if layout else {}
     for source, values in (
         (str(user_file()), _flat(read_toml(user_file()))),
-        (SETTINGS, {k: v for k, v in project.items() if k not in (*PERSONAL, *_LAYOUT_KEYS)}),
+        (
+            SETTINGS,
+            {
+                name: given
+                for name, given in project.items()
+                if name not in (*PERSONAL, *_LAYOUT_KEYS)
+            },
+        ),
         *_variables(),
         ("a flag", {key: value for key, value in (flags or {}).items() if value is not None}),
     ):

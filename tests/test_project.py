@@ -186,3 +186,11 @@ def test_an_asks_transcript_has_the_gates_events_and_no_later_ones(root):
         assert project.test().ran
     assert "Tests (whole): 4 passed" in written
     assert transcript.read_text() == written
+
+
+def test_a_callback_may_read_the_project_during_an_ask_with_flags(root):
+    diffs = []
+    project = Project(root, on_event=lambda event: diffs.append(project.diff().diff))
+    with project:
+        assert project.ask("Add double", model=OwnModel(), max_tokens=10**6).status == "committed"
+    assert any("+def double" in diff for diff in diffs)

@@ -22,6 +22,7 @@ from stuart.llm.messages import (
     tokens_in,
 )
 from stuart.results import Result, ToolResult
+from stuart.tools.editing import EditResult
 
 T = TypeVar("T")
 CallResult = Result | ToolResult
@@ -123,7 +124,7 @@ def _run_calls(turn: Turn[T], reply: Reply, emit: Emit) -> tuple[_Exchange, list
         text = result.text if result.ok else f"Refused: {result.text}"
         exchange.answers.append(Said(text, call.id))
         if is_edit:
-            exchange.edits.append(result.text.partition("\n")[0])
+            exchange.edits.append(result.summary if isinstance(result, EditResult) else result.text)
     return exchange, results
 
 

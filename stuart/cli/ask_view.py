@@ -59,8 +59,8 @@ class AskView(ProgressView):
             case ToolUsed(tool="done"):
                 self._role = "gate"
             case Remark(speaker, text):
-                for at, line in enumerate(text.splitlines()[:_REMARK_LINES]):
-                    self._line("" if at else speaker, line, "31" if speaker == "gate" else "")
+                for number, line in enumerate(text.splitlines()[:_REMARK_LINES]):
+                    self._line("" if number else speaker, line, "31" if speaker == "gate" else "")
             case SuiteRan(scope, passed, failed):
                 self._line("gate", f"{scope} tests: {passed} passed, {failed} failed", "2")
             case Progress():
@@ -90,8 +90,8 @@ class AskView(ProgressView):
         from rich.text import Text
 
         rows = [Text()]
-        for at, title in enumerate(self._plan.titles):
-            mark, style = _mark(at, self._plan.finished)
+        for number, title in enumerate(self._plan.titles):
+            mark, style = _mark(number, self._plan.finished)
             rows.append(
                 Text(f"{mark} {_one_line(title)}", style, no_wrap=True, overflow="ellipsis")
             )

@@ -42,11 +42,11 @@ class _ShownBody:
     ) -> "_ShownBody":
         opened = cls(module, body_of(module, owner))
         imports = set() if opened.body.owner else set(_opening_imports(opened.body))
-        for at, block in enumerate(opened.body.blocks):
+        for number, block in enumerate(opened.body.blocks):
             position = module.position_at(block.node.lineno)
             if position is None or position == owner:
                 continue
-            if position in positions or at in imports:
+            if position in positions or number in imports:
                 opened.shown.append(block)
             elif any(member in positions for member in module.extent(position)):
                 opened.shown.append(block)
@@ -136,9 +136,9 @@ def _put_back(opened: _ShownBody, typed: _ShownBody, keep: Collection[str] = ())
         placed[block] = Block(block.nodes, texts[block], block.comments, slot.gap)
         body.blocks[body.blocks.index(slot)] = placed[block]
 
-    for at, block in enumerate(blocks):
+    for position, block in enumerate(blocks):
         if block not in placed:
-            index = _place_for(body, blocks, at, placed)
+            index = _place_for(body, blocks, position, placed)
             placed[block] = Block(block.nodes, texts[block], block.comments)
             body.insert(index, placed[block])
     neighbours = set(zip(body.blocks, body.blocks[1:], strict=False))
@@ -257,8 +257,8 @@ def _place_for(body: Body, blocks: list[Block], at: int, placed: dict[Block, Blo
 
 
 def _opening_imports(body: Body) -> Iterator[int]:
-    for at, block in enumerate(body.blocks):
+    for position, block in enumerate(body.blocks):
         if block.is_definition:
             return
         if block.is_import:
-            yield at
+            yield position

@@ -31,7 +31,7 @@ _FILE_SUFFIXES = {"md", "rst", "txt", "toml", "json", "yaml", "yml", "cfg", "ini
 
 @dataclass
 class Choice:
-    """What is open in the editor. Of the `files` in `positions`, only those records are shown.
+    """What is open in the editor. A file that is listed in `positions` shows only those records.
 
     `new` files do not exist until something is typed into them.
     """
@@ -170,7 +170,9 @@ def choose(tree: Tree, index: Index, names: Sequence[str]) -> Choice:
             choice.positions.setdefault(target.path, []).append(target.position)
         else:
             whole.add(target.path)
-    choice.positions = {path: at for path, at in choice.positions.items() if path not in whole}
+    choice.positions = {
+        path: shown for path, shown in choice.positions.items() if path not in whole
+    }
     return choice
 
 

@@ -55,7 +55,7 @@ class Slot:
 
 
 def make_folder(path: Path) -> Path:
-    """Make a folder, in place of any file or link: a link would send later writes elsewhere."""
+    """Make a folder, in place of any file or link: a clone's link could get its target emptied."""
     if path.is_symlink() or path.is_file():
         path.unlink()
     path.mkdir(exist_ok=True)

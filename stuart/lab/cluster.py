@@ -1,6 +1,7 @@
 """Attempts on a Dask cluster. Jobs and results travel as JSON text; no disk is shared."""
 
 import logging
+import time
 from concurrent.futures import CancelledError, Future
 from importlib.metadata import version
 from typing import Any
@@ -8,6 +9,7 @@ from typing import Any
 import distributed
 
 from stuart import settings
+from stuart.debug import log, timed
 from stuart.errors import StuartError
 from stuart.events import Emit, Notice
 from stuart.lab.attempt import attempt
@@ -16,6 +18,7 @@ from stuart.lab.job import Job, ProblemResult
 _CONNECT_SECONDS = 10
 # Dask's annotations are partial.
 _dask: Any = distributed
+_logger = logging.getLogger(__name__)
 
 
 class Cluster:
@@ -25,7 +28,8 @@ class Cluster:
         self._width = width
         self._running: dict[Any, Future[ProblemResult]] = {}
         try:
-            self._client = _dask.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+            with timed(_logger, f"connect to the Dask scheduler at {address}"):
+                self._client = _dask.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
         except (OSError, ValueError, TypeError, RuntimeError) as error:
             raise StuartError(
                 f"Cannot reach a Dask scheduler at {address!r} ({_one_line(error)}). "
@@ -47,6 +51,8 @@ class Cluster:
         except Exception as error:
             raise _cluster_error(error) from None
         self._running[remote] = future
+        action, started = f"attempt {job.problem.id} on a Dask worker", time.monotonic()
+        future.add_done_callback(lambda _: log(_logger, action, time.monotonic() - started))
         remote.add_done_callback(self._fetch)
         return future
 

@@ -3,11 +3,8 @@
 On Ctrl-C, both raise a KeyboardInterrupt whose argument says how to resume, if a run had begun.
 """
 
-from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
-
-from pydantic import BaseModel, NonNegativeInt, PositiveInt, ValidationError
 
 from stuart.errors import ModelError, StuartError
 from stuart.events import Emit
@@ -28,30 +25,26 @@ from stuart.settings import Settings
 from stuart.wording import counted
 
 
-class RunOptions(BaseModel, frozen=True):
-    """The options that `eval` and `evolve` share."""
+@dataclass(frozen=True)
+class RunOptions:
+    """The options that `eval` and `evolve` share, and `held_out` for `evolve`."""
 
     problem_set: Path | None
-    limit: PositiveInt | None
+    limit: int | None
     seed: int
-    workers: PositiveInt | None
+    workers: int | None
     scheduler: str | None
     out: Path | None
     resume: bool
-    pad: NonNegativeInt
+    pad: int
     profile: Path | None
-    max_steps: PositiveInt
-    held_out: PositiveInt | None = None
+    max_steps: int
+    held_out: int | None = None
 
-    @classmethod
-    def among(cls, arguments: Mapping[str, object]) -> "RunOptions":
-        """Pick these options out of a call's arguments, and check them."""
-        try:
-            return cls.model_validate(arguments)
-        except ValidationError as error:
-            problem = error.errors()[0]
-            name = str(problem["loc"][0])
-            raise StuartError(f"`{name}` is {arguments[name]!r}. {problem['msg']}.") from None
+    def __post_init__(self) -> None:
+        for name in ("limit", "workers", "max_steps", "held_out"):
+            if (count := getattr(self, name)) is not None and count < 1:
+                raise StuartError(f"`{name}` is {count}. Give 1 or more.")
 
 
 def run_eval(

@@ -39,6 +39,7 @@ class ProjectBase:
         self._allow_test_changes, self._allow_install = allow_test_changes, allow_install
         self._turn = threading.RLock()
         self._workspace: Workspace | None = None
+        self._is_busy = False
 
     @classmethod
     def open(
@@ -106,6 +107,8 @@ class ProjectBase:
         from stuart.workspace.workspace import Workspace
 
         workspace = self._workspace
+        if workspace and self._is_busy:
+            return workspace
         if workspace is None or workspace.has_stale_settings or workspace.flags != (flags or {}):
             workspace = Workspace(self._layout(), self._events, flags)
             self.close()
@@ -120,9 +123,15 @@ class ProjectBase:
         from stuart.sync.refresh import refresh
 
         with self._turn:
-            workspace = self._current(flags)
-            refresh(workspace, follow_git=follow_git)
-            yield workspace
+            workspace, is_nested = self._current(flags), self._is_busy
+            self._is_busy = True
+            try:
+                # A call from a callback must not disturb the command that is running.
+                if not is_nested:
+                    refresh(workspace, follow_git=follow_git)
+                yield workspace
+            finally:
+                self._is_busy = is_nested
 
     @contextmanager
     def _tool_context(self) -> Iterator[ToolContext]:

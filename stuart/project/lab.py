@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Literal
 
 import stuart
-from stuart.project.base import AnyPath, ProjectBase
+from stuart.project.base import AnyPath, ProjectBase, path_or_none
 
 
 class LabCommands(ProjectBase):
@@ -33,7 +33,18 @@ class LabCommands(ProjectBase):
         from stuart.lab.commands import RunOptions, run_eval
         from stuart.settings import load, model_flags
 
-        options = RunOptions.among(locals())
+        options = RunOptions(
+            path_or_none(problem_set),
+            limit,
+            seed,
+            workers,
+            scheduler,
+            path_or_none(out),
+            resume,
+            pad,
+            path_or_none(profile),
+            max_steps,
+        )
         flags = model_flags(backend, model, temperature, max_tokens, max_cost)
         settings = load(self._layout_if_any(), flags)
         return run_eval(settings, self._path, self._events, options, baseline)
@@ -64,7 +75,19 @@ class LabCommands(ProjectBase):
         from stuart.lab.commands import RunOptions, run_evolve
         from stuart.settings import load, model_flags
 
-        options = RunOptions.among(locals())
+        options = RunOptions(
+            path_or_none(problem_set),
+            limit,
+            seed,
+            workers,
+            scheduler,
+            path_or_none(out),
+            resume,
+            pad,
+            path_or_none(profile),
+            max_steps,
+            held_out,
+        )
         flags = model_flags(backend, model, temperature, max_tokens, max_cost)
         settings = load(self._layout_if_any(), flags)
         return run_evolve(settings, self._path, self._events, options, generations, selection)

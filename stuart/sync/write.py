@@ -15,7 +15,7 @@ from stuart.sync.scan import blocking_parent, read_entry
 
 
 def overwritten_by(layout: Layout, old: Tree, new: Tree, paths: Iterable[str]) -> list[str]:
-    """The paths where removed from `old` to `new` would overwrite a hand edit."""
+    """The paths where going from `old` to `new` would overwrite a hand edit."""
     paths = list(paths)
     removed = {path for path in paths if path in old and path not in new}
     return [path for path in paths if _is_edited(layout.tree, old, new, path, removed)]

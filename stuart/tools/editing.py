@@ -1,14 +1,14 @@
 """Tools that change the draft. Each imports its edit on first use, for a quick start."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Annotated
 
 from stuart.edit.edit import Edit
 from stuart.errors import Refused
 from stuart.records.tree import Tree
-from stuart.results import Result
+from stuart.results import NOT_IN_JSON, Result
 from stuart.tools.context import ToolContext, Visibility
 from stuart.tools.reading import Name
 
@@ -21,6 +21,7 @@ class EditResult(Result):
     paths: list[str]
     warnings: list[str]
     advice: list[str]
+    summary: str = field(metadata=NOT_IN_JSON)
 
 
 def put(
@@ -119,4 +120,5 @@ def _edit(context: ToolContext, make: Callable[[Tree], Edit]) -> EditResult:
         paths=sorted(edit.changes),
         warnings=list(edit.warnings),
         advice=advice,
+        summary=edit.summary,
     )

@@ -108,7 +108,7 @@ def commit(
     commands: Sequence[str] = (),
     draft: Draft | None = None,
 ) -> CommitAttempt:
-    """Commit the workspace's draft, or else the given `draft`, which leaves the former as it is.
+    """Commit the saved draft. Given a `draft`, commit that instead and leave the saved one alone.
 
     `commands` must exit 0 as well. Unless there is a commit, nothing on disk has changed.
     """

@@ -155,7 +155,9 @@ class Selector:
         if not module or not self._first_visit((path, record.name)):
             return
         position = module.positions[record.name]
-        self._add_entering((path, module.records[at].qualname) for at in module.extent(position))
+        self._add_entering(
+            (path, module.records[member].qualname) for member in module.extent(position)
+        )
         if (owner := module.parent(position)) is not None:
             self._follow_value(tree, path, module.records[owner])
         if self._test_files.is_test_function(module, record):

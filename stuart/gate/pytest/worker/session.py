@@ -101,7 +101,7 @@ def _run(request: RunRequest, events: int, scratch: str) -> None:
 
     version = int(pytest.__version__.split(".")[0])
     if version < _OLDEST_PYTEST:
-        problem = f"SystemExit: pytest {pytest.__version__} is too old: Stuart needs 7 or newer"
+        problem = f"pytest {pytest.__version__} is too old: Stuart needs 7 or newer"
         _give_up(events, problem)
     from . import reporting, tracing
 
