@@ -11,7 +11,7 @@ from enum import Enum
 from typing import Any
 
 from stuart.records.kinds import last_name
-from stuart.records.syntax import parse
+from stuart.records.syntax import TypeAlias, parse
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
@@ -220,7 +220,7 @@ class _ScopeWalker:
 
     def _assignment(self, node: Any) -> None:
         """`=`, `+=`, `:=` and the `type` statement."""
-        if "type_params" in node._fields:
+        if type(node) is TypeAlias:
             self._read_in(self._type_scope(node), annotation_parts([node.value], self._reads_all))
         else:
             self._stack.append(node.value)
@@ -325,7 +325,7 @@ def annotation_parts(annotations: Iterable[Any], unquote: bool = True) -> list[a
     return parts
 
 
-_ASSIGNMENTS = (ast.Assign, ast.AugAssign, ast.NamedExpr, getattr(ast, "TypeAlias", ast.Assign))
+_ASSIGNMENTS = (ast.Assign, ast.AugAssign, ast.NamedExpr, TypeAlias)
 _CAPTURES = (ast.ExceptHandler, ast.MatchAs, ast.MatchStar, ast.MatchMapping)
 _VISITORS: dict[type, Callable[[_ScopeWalker, Any], None]] = {
     ast.Name: _ScopeWalker._store,

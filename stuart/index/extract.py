@@ -12,7 +12,7 @@ from stuart.index import facts
 from stuart.index.facts import Facts, StoredBinding, extended
 from stuart.records.kinds import last_name
 from stuart.records.model import Module, Record
-from stuart.records.syntax import parse
+from stuart.records.syntax import TypeAlias, parse
 
 _MAX_ALIASES = 4
 _MAX_VALUE_LENGTH = 200
@@ -209,7 +209,8 @@ def _value_of(binding: Binding) -> str:
     """A dotted expression for what a name is bound to; empty if there is none."""
     if annotation := binding.annotation:
         return _instance_of(binding.value if last_name(annotation) == "TypeAlias" else annotation)
-    return dotted_text(binding.value, calls=True)
+    is_alias = type(binding.source) is TypeAlias
+    return _instance_of(binding.value) if is_alias else dotted_text(binding.value, calls=True)
 
 
 def _instance_of(node: ast.expr | None) -> str:

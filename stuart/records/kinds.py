@@ -3,6 +3,7 @@
 import ast
 
 from stuart.records.model import Kind
+from stuart.records.syntax import TypeAlias
 
 _SCHEMA_DECORATORS = {"dataclass", "define", "frozen", "mutable", "attrs", "s"}
 _SCHEMA_BASES = {
@@ -31,8 +32,8 @@ def classify(node: ast.stmt) -> tuple[Kind, str]:
             return _value_kind(node.value), name
         case ast.AnnAssign(target=ast.Name(id=name)):
             return Kind.TYPE if last_name(node.annotation) == "TypeAlias" else Kind.CONSTANT, name
-    if type(node).__name__ == "TypeAlias":
-        return Kind.TYPE, vars(node)["name"].id
+    if isinstance(node, TypeAlias):
+        return Kind.TYPE, node.name.id
     return Kind.STATEMENT, "@statement"
 
 

@@ -9,7 +9,7 @@ from pyflakes import checker, messages
 
 from stuart.records.lines import indentation, split_lines
 from stuart.records.model import File, Kind, Module, Record
-from stuart.records.syntax import LoweredModule, compile_error, parse
+from stuart.records.syntax import NewerModule, TypeParameter, compile_error, parse
 
 _GLOBAL = re.compile(r"\bglobal\s")
 
@@ -37,9 +37,14 @@ def unused_imports(module: Module) -> list[NameAt]:
 
 def _findings(module: Module, wanted: tuple[Any, ...]) -> list[NameAt]:
     tree = parse(module.text)
-    known = tree.type_parameter_names if isinstance(tree, LoweredModule) else ()
+    # pyflakes reads no type parameter that libcst parsed, so it is told their names and bounds.
+    nodes = ast.walk(tree) if isinstance(tree, NewerModule) else ()
+    parameters = [node for node in nodes if isinstance(node, TypeParameter)]
+    known = [parameter.name for parameter in parameters]
+    bounds = [ast.Expr(part) for parameter in parameters for part in parameter.expressions]
+    body = [*tree.body, *bounds] if messages.UnusedImport in wanted else tree.body
     try:
-        found = checker.Checker(ast.Module(tree.body, []), module.path, builtins=known).messages
+        found = checker.Checker(ast.Module(body, []), module.path, builtins=known).messages
     except RecursionError:
         # Too deep for a recursive walk; the tests still judge the module.
         return []

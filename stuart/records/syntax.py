@@ -3,6 +3,8 @@
 import ast
 import re
 import warnings
+from contextlib import suppress
+from typing import Any
 
 from stuart.records.lines import split_lines, with_line_ends
 from stuart.records.model import Record
@@ -10,34 +12,36 @@ from stuart.records.model import Record
 _MAY_BE_NEWER = re.compile(
     r"""\btype\s+\w+\s*[=\[]|\b(?:def|class)\s+\w+\s*\[|\b(?:r?[ft]|[ft]r)["']""", re.IGNORECASE
 )
+# The node of a `type` statement, which Python 3.11 lacks.
+TypeAlias: Any = vars(ast).get("TypeAlias") or type(
+    "TypeAlias", (ast.stmt,), {"_fields": ("name", "type_params", "value")}
+)
 
 
-class LoweredModule(ast.Module):
-    """The tree of newer syntax after rewriting it as older. Lines are exact; columns may not be."""
+class NewerModule(ast.Module):
+    """The tree of code that only libcst could read. Its f-strings have fields but no text."""
 
-    type_parameter_names: frozenset[str]
+
+class TypeParameter(ast.AST):
+    """A type parameter in a `NewerModule`. `expressions` are its bound and its default."""
+
+    _fields = ("name", "expressions")
+    name: str
+    expressions: list[ast.expr]
 
 
 def parse(text: str) -> ast.Module:
     """The syntax tree of a module. Every failure is a SyntaxError."""
     text = with_line_ends(text) if "\r" in text else text
     try:
-        return _parse(text)
+        return parse_natively(text)
     except SyntaxError as error:
-        if not (error.lineno and _MAY_BE_NEWER.search(text)):
-            raise
-        from stuart.records.lowering import lower
+        if error.lineno and _MAY_BE_NEWER.search(text):
+            from stuart.records.newer_syntax import parse_with_libcst
 
-        with warnings.catch_warnings(action="ignore"):
-            lowered = lower(text)
-        if lowered is None:
-            raise
-        try:
-            tree = LoweredModule(_parse(lowered.text).body, [])
-        except SyntaxError:
-            raise error from None
-        tree.type_parameter_names = lowered.type_parameter_names
-        return tree
+            with suppress(SyntaxError):
+                return parse_with_libcst(text)
+        raise
 
 
 def parse_record(record: Record) -> ast.Module:
@@ -45,7 +49,7 @@ def parse_record(record: Record) -> ast.Module:
     return parse(f"if True:\n{record.source}" if record.depth else record.source)
 
 
-def _parse(text: str) -> ast.Module:
+def parse_natively(text: str) -> ast.Module:
     try:
         with warnings.catch_warnings(action="ignore"):
             return ast.parse(text)
@@ -61,7 +65,7 @@ def compile_error(text: str) -> SyntaxError | None:
         with warnings.catch_warnings(action="ignore"):
             compile(with_line_ends(text), "<module>", "exec", dont_inherit=True)
     except SyntaxError as error:
-        return None if isinstance(parse(text), LoweredModule) else error
+        return None if isinstance(parse(text), NewerModule) else error
     except (RecursionError, MemoryError):
         return SyntaxError("the code is nested too deeply for Python to compile")
     return None

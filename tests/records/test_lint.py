@@ -13,3 +13,13 @@ def test_newer_syntax_defines_its_type_parameters_and_uses_its_fields():
     module = read_file("m.py", source)
     assert undefined_names(module) == [("y", 4)]
     assert unused_imports(module) == []
+
+
+def test_an_import_that_only_a_type_parameters_bound_reads_is_used():
+    module = read_file("m.py", b"from a import Base, Other\nclass Box[T: Base]: ...\n")
+    assert unused_imports(module) == [("a.Other", 1)]
+
+
+def test_newer_syntax_is_read_on_a_line_whose_blanks_libcst_drops():
+    module = read_file("m.py", b'type X = int\ntry: pass\nexcept OSError : f"{y}"\n')
+    assert undefined_names(module) == [("y", 3)]

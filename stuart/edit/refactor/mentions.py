@@ -15,7 +15,7 @@ from stuart.errors import Refused
 from stuart.records.kinds import last_name
 from stuart.records.lines import count_lines, with_line_ends
 from stuart.records.model import Module
-from stuart.records.syntax import LoweredModule, parse
+from stuart.records.syntax import parse
 
 _Literal = ast.JoinedStr | ast.List | ast.ListComp | ast.Dict | ast.DictComp | ast.Set | ast.SetComp
 _GENERICS = {
@@ -122,14 +122,12 @@ def mentions(module: Module, word: str) -> list[Mention]:
 
 
 def _parse_with_columns(code: str) -> ast.Module:
-    tree = parse(code)
     # Python 3.11 misplaces the fields of an f-string in triple quotes.
-    is_misplaced = sys.version_info < (3, 12) and re.search(r"""(?i)\b(r?f|fr)("{3}|'{3})""", code)
-    if not (is_misplaced or isinstance(tree, LoweredModule)):
-        return tree
-    from stuart.analysis.positions import parse_exactly
+    if sys.version_info < (3, 12) and re.search(r"""(?i)\b(r?f|fr)("{3}|'{3})""", code):
+        from stuart.records.newer_syntax import parse_with_libcst
 
-    return parse_exactly(code)
+        return parse_with_libcst(code)
+    return parse(code)
 
 
 class _MentionFinder:
