@@ -3,9 +3,9 @@
 import ast
 import re
 
+from stuart.records import lint
 from stuart.records.changes import Action, record_changes
 from stuart.records.kinds import last_name
-from stuart.records.lint import undefined_names
 from stuart.records.model import Kind, Module, Record
 from stuart.records.syntax import parse_record
 from stuart.records.tree import Tree
@@ -19,9 +19,7 @@ def newly_undefined(before: Tree, after: Tree) -> str | None:
     found = []
     for file in after.files(before.differences(after)):
         if isinstance(file, Module):
-            was = before.module(file.path)
-            names = {use.name for use in undefined_names(file)}
-            names -= {use.name for use in undefined_names(was)} if names and was else set()
+            names = {use.name for use in lint.newly_undefined(before.module(file.path), file)}
             found += [f"{name} in {after.name_of(file.path)}" for name in sorted(names)]
     return f"Undefined: {', '.join(found)}. Define or import them first." if found else None
 

@@ -1,13 +1,16 @@
-"""Read import statements, and find the files that they mean."""
+"""Read import statements, find the files that they mean, and follow them from module to module."""
 
 import ast
 import posixpath
 import sys
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from functools import cache
 from typing import NamedTuple
 
-from stuart.analysis.names import BLOCKS, is_type_checking
+from stuart.analysis.names import BLOCKS, bound_names, exported, is_main_guard, is_type_checking
 from stuart.analysis.scopes import Definition, Import
+from stuart.records.syntax import parse
 from stuart.records.tree import Tree, dotted_name
 
 NodeTest = Callable[[ast.AST], bool]
@@ -109,9 +112,7 @@ def absolute_name(path: str, written: str) -> str:
 def relative_name(path: str, dotted: str) -> str:
     """A module's name from the file at `path`; absolute if they share no package."""
     package, parts = _package(path), dotted.split(".")
-    shared = 0
-    while shared < min(len(package), len(parts)) and package[shared] == parts[shared]:
-        shared += 1
+    shared = len(posixpath.commonprefix([package, parts]))
     return "." * (len(package) - shared + 1) + ".".join(parts[shared:]) if shared else dotted
 
 
@@ -143,3 +144,58 @@ def module_at(tree: Tree, *stems: str) -> ModuleLocation:
             if path in tree:
                 return ModuleLocation(path, (stem,))
     return ModuleLocation("", stems)
+
+
+class Modules:
+    """Answers questions about a tree's imports, and parses each module at most once."""
+
+    def __init__(self, tree: Tree) -> None:
+        self.tree = tree
+        self.syntax, self.sites = cache(self._parse), cache(self._find_sites)
+
+    def _parse(self, path: str) -> ast.Module:
+        module = self.tree.module(path)
+        return parse(module.text if module else "")
+
+    def _find_sites(self, path: str, nested: bool = False) -> list[ImportSite]:
+        return list(import_sites(path, self.syntax(path).body, nested))
+
+    def imports(self, path: str, nested: bool = False) -> list[Imported]:
+        return [site.imported for site in self.sites(path, nested)]
+
+    def binds(self, path: str) -> set[str]:
+        return bound_names(self.syntax(path).body)
+
+    def exports(self, path: str) -> set[object]:
+        return {entry.value for entry in exported(self.syntax(path))}
+
+    def path_of(self, importer: str, dotted: str) -> str | None:
+        """The project's module that a dotted name means in the file `importer`."""
+        return (dotted and find_module(self.tree, importer, dotted).path) or None
+
+    def provider(self, importer: str, imported: Imported) -> str | None:
+        """The project's module that an import takes its name from, if any."""
+        return self.path_of(importer, imported.dotted) or self.path_of(importer, imported.origin)
+
+    def loaded_by(self, path: str) -> Iterator[str]:
+        """The modules that run when this one is imported."""
+        for site in import_sites(path, self.syntax(path).body, skip=is_main_guard):
+            provider = None if site.imported.for_typing else self.provider(path, site.imported)
+            if provider and provider != path:
+                yield provider
+                folder = posixpath.dirname(provider)
+                while folder and not path.startswith(f"{folder}/"):
+                    if f"{folder}/__init__.py" in self.tree:
+                        yield f"{folder}/__init__.py"
+                    folder = posixpath.dirname(folder)
+
+    def chain(self, start: str, goal: str) -> list[str] | None:
+        """The shortest run of imports by which importing `start` loads `goal`."""
+        chains, pending = {start: [start]}, deque([start])
+        while pending and goal not in chains:
+            path = pending.popleft()
+            for loaded in self.loaded_by(path):
+                if loaded not in chains:
+                    chains[loaded] = [*chains[path], loaded]
+                    pending.append(loaded)
+        return chains.get(goal)

@@ -3,14 +3,22 @@
 import ast
 import re
 from collections.abc import Iterable, Iterator
+from typing import TypeGuard
 
-from stuart.analysis.scopes import CALL, Definition, Depth, analyse
+from stuart.analysis.scopes import CALL, Definition, Depth, Function, analyse
 from stuart.records.kinds import last_name
 from stuart.records.lines import with_line_ends
 
 BLOCKS = ("finalbody", "orelse", "handlers", "cases", "body")
 # Plain strings, comments and keyword arguments.
 _NOT_A_NAME = re.compile(r""""[^"{\n]*"|'[^'{\n]*'|#.*|\b\w+=(?!=)""")
+_NOT_INSPECTING = {
+    *("property", "setter", "getter", "deleter", "staticmethod", "classmethod", "abstractmethod"),
+    *("overload", "override", "final", "runtime_checkable", "no_type_check", "unique"),
+    *("cache", "lru_cache", "cached_property", "wraps", "total_ordering", "singledispatch"),
+    *("contextmanager", "asynccontextmanager", "dataclass", "define", "frozen"),
+    *("parametrize", "skip", "skipif", "xfail", "patch"),
+}
 
 
 def statements_in(nodes: Iterable[ast.AST]) -> Iterator[ast.AST]:
@@ -69,7 +77,7 @@ def unsubscripted(node: ast.expr) -> ast.expr:
     return node.value if isinstance(node, ast.Subscript) else node
 
 
-def is_type_checking(node: ast.AST) -> bool:
+def is_type_checking(node: ast.AST) -> TypeGuard[ast.If]:
     return isinstance(node, ast.If) and last_name(node.test) == "TYPE_CHECKING"
 
 
@@ -93,6 +101,29 @@ def is_filler(node: ast.AST) -> bool:
 def _constant(node: ast.AST) -> object:
     value = node.value if isinstance(node, ast.Expr) else None
     return value.value if isinstance(value, ast.Constant) else None
+
+
+def decorators(node: ast.AST | None) -> list[str]:
+    """The name of each decorator, without its arguments."""
+    found = node.decorator_list if isinstance(node, Definition) else []
+    return [ast.unparse(item.func if isinstance(item, ast.Call) else item) for item in found]
+
+
+def inspecting_decorators(node: ast.AST | None) -> list[str]:
+    """The decorators that may read the name or annotations, as a command's or a fixture's do."""
+    return [name for name in decorators(node) if name.rpartition(".")[2] not in _NOT_INSPECTING]
+
+
+def is_overload(node: ast.AST) -> bool:
+    return any(name.rpartition(".")[2] == "overload" for name in decorators(node))
+
+
+def is_method(node: ast.AST) -> bool:
+    """Whether a function looks like a method: it takes `self` or `cls`, or is static."""
+    if not isinstance(node, Function):
+        return False
+    first = [parameter.arg for parameter in node.args.posonlyargs + node.args.args][:1]
+    return first in (["self"], ["cls"]) or "staticmethod" in decorators(node)
 
 
 def exported(tree: ast.Module) -> list[ast.Constant]:

@@ -11,7 +11,7 @@ from stuart.edit.rewrite.text import syntax_of
 from stuart.index.index import Index
 from stuart.records.changes import pair_records
 from stuart.records.lint import is_surely_no_worse, newly_undefined
-from stuart.records.model import Kind, Module, Record
+from stuart.records.model import Module, Record
 from stuart.records.signature import Parameters, parameters
 from stuart.records.tree import Tree, dotted_name
 from stuart.wording import listed
@@ -52,7 +52,7 @@ def _undefined(tree: Tree, index: Index, old: Module | None, module: Module) -> 
     for name, line in newly_undefined(old, module):
         if name not in known:
             known.add(name)
-            user = module.records[module.position_at(line) or 0].name
+            user = module.record_at(line).name
             own = f"from {dotted_name(module.path)} import "
             fixes = [fix for fix in index.imports_for(tree, name) if not fix.startswith(own)]
             choices = " or ".join(f"`{fix}`" for fix in fixes[:2])
@@ -124,7 +124,7 @@ def _accepts_all_of(new: Parameters, old: Parameters) -> bool:
 def _calls(module: Module, users: dict[str, bool]) -> Iterator[tuple[str, ast.Call]]:
     calls = [node for node in ast.walk(syntax_of(module.text)) if isinstance(node, ast.Call)]
     for call in sorted(calls, key=lambda call: call.lineno):
-        user = module.records[module.position_at(call.lineno) or 0].name
+        user = module.record_at(call.lineno).name
         if user in users:
             yield user, call
 
@@ -139,7 +139,7 @@ def _passes_receiver(
     if meant:
         return False if meant == owner else None
     if callee.depth:
-        return False if is_member and callee.kind is Kind.FUNCTION else None
+        return False if is_member else None
     # A name that the module does not bind was imported inside the caller.
     is_own = isinstance(call.func, ast.Name) and call.func.id == callee.short_name
     return False if is_own else None

@@ -26,14 +26,10 @@ class Edit:
 
 def edit_of(tree: Tree, changes: Changes, subject: str, warnings: Sequence[str] = ()) -> Edit:
     """The edit that makes `changes`, with a summary by record."""
-    changes = {
-        path: file
-        for path, file in changes.items()
-        if (file.stamp if file else None) != tree.stamp(path)
-    }
+    after = tree.changed(changes)
+    changes = {path: changes[path] for path in tree.differences(after)}
     if not changes:
         return Edit({}, f"No change: {subject} already reads that way", (subject,))
-    after = tree.changed(changes)
     found = record_changes(tree, after)
     actions = {change.name: change.action for change in found}
     phrases: dict[Action, dict[str, None]] = {action: {} for action in Action}

@@ -6,7 +6,7 @@ import re
 from stuart.edit.rewrite.imports import IsLocal
 from stuart.errors import Refused
 from stuart.records.model import File, Mode, Module
-from stuart.records.paths import MAX_FILES, is_secret, path_problem
+from stuart.records.paths import MAX_FILES, folders_of, is_secret, path_problem
 from stuart.records.split import empty_module
 from stuart.records.tree import Tree, dotted_name
 
@@ -31,7 +31,7 @@ def _clash(tree: Tree, path: str) -> str | None:
     inner = path.removeprefix("rendered/")
     if inner != path and not _has_folder(tree, "rendered"):
         return f"paths start inside rendered/, so this one is {inner[:300]}"
-    for folder in _folders(path):
+    for folder in sorted(folders_of([path])):
         if stamp := tree.stamp(folder):
             return f"{folder} is a {'link' if stamp.mode is Mode.LINK else 'file'}, not a folder"
     if len(tree.stamps) >= MAX_FILES:
@@ -49,10 +49,6 @@ def _clash(tree: Tree, path: str) -> str | None:
             else:
                 return "it is a folder"
     return None
-
-
-def _folders(path: str) -> list[str]:
-    return [path[:at] for at, character in enumerate(path) if character == "/"]
 
 
 def is_name(word: str) -> bool:
@@ -87,7 +83,7 @@ def new_module(tree: Tree, path: str) -> tuple[Module, dict[str, File | None]]:
     check_new_path(tree, path)
     packages: dict[str, File | None] = {}
     in_package = False
-    for folder in _folders(path):
+    for folder in sorted(folders_of([path])):
         if f"{folder}.py" in tree and f"{folder}/__init__.py" not in tree:
             raise Refused(
                 f"{dotted_name(folder)} is a module, so it cannot hold {path}. Choose another "

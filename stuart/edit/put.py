@@ -3,12 +3,11 @@
 import ast
 import sys
 
-from stuart.analysis.names import bound_names
+from stuart.analysis.names import bound_names, is_method
 from stuart.analysis.scopes import Function
 from stuart.edit.edit import Edit, edit_of
 from stuart.edit.places import is_name, module_path_for, new_module, own_packages
 from stuart.edit.rewrite.body import body_of, is_class, node_at
-from stuart.edit.rewrite.decorators import is_method
 from stuart.edit.rewrite.inserting import put_statements
 from stuart.edit.rewrite.snippet import read_snippet
 from stuart.edit.rewrite.text import syntax_of
@@ -17,7 +16,6 @@ from stuart.errors import Refused
 from stuart.index.index import Index
 from stuart.index.lookup import locate
 from stuart.records.model import File, Kind, Module
-from stuart.records.split import empty_module
 from stuart.records.tree import Target, Tree, dotted_name
 from stuart.wording import listed
 
@@ -128,7 +126,7 @@ def _lost_attributes(module: Module, snippet: Module, owner: int | None) -> list
 def _shadowed(module: Module, snippet: Module) -> list[str]:
     """Warnings for each new name that an import or a compound statement also binds."""
     fresh = {record.name for record in snippet.records if record.name not in module.positions}
-    if not fresh or module == empty_module(module.path):
+    if not fresh:
         return []
     return [
         f"{name} is also bound at {module.path}:{block.node.lineno}. The later one wins."

@@ -10,7 +10,8 @@ from stuart.edit.rewrite.lists import without_items
 from stuart.edit.rewrite.text import SourceText, Splice, rewritten, spliced, syntax_of
 from stuart.edit.subject import Subject, refuse_ambiguity, subject_of
 from stuart.errors import Refused
-from stuart.index.index import Index, Use
+from stuart.index.graph import Use
+from stuart.index.index import Index
 from stuart.records.lint import newly_undefined
 from stuart.records.model import Module
 from stuart.records.tree import Target, Tree
@@ -30,15 +31,15 @@ def remove(tree: Tree, index: Index, name: str) -> Edit:
         refuse_ambiguity(target, name)
         edited = _without(module, target.position)
     after = tree.changed({module.path: edited})
-    name = tree.name_of(module.path, subject.qualname) if subject.is_part else target.name
     if subject.is_part:
-        uses = _uses_of_part(after, index, subject)
+        name = tree.name_of(module.path, subject.qualname)
+        uses = _uses_of_part(after, index, subject.word)
     else:
-        uses = _uses(tree, after, index, target, module)
+        name, uses = target.name, _uses(tree, after, index, target, module)
     certain = [use.name for use in uses if not use.likely]
     if edited and not certain:
-        positions = {edited.position_at(line) or 0 for _, line in newly_undefined(module, edited)}
-        certain = [after.name_of(module.path, edited.records[at].name) for at in sorted(positions)]
+        users = (edited.record_at(line).name for _, line in newly_undefined(module, edited))
+        certain = [after.name_of(module.path, user) for user in dict.fromkeys(users)]
     if certain:
         raise Refused(
             f"{name} is still used by {listed(certain, 8)}. Change or remove those first."
@@ -59,8 +60,7 @@ def _without_part(module: Module, subject: Subject) -> Module:
     raise Refused(f"{word} is only a part of {subject.target.name}. Take it out with patch.")
 
 
-def _uses_of_part(after: Tree, index: Index, subject: Subject) -> list[Use]:
-    word = subject.word
+def _uses_of_part(after: Tree, index: Index, word: str) -> list[Use]:
     pattern = re.compile(rf"\.{word}\b|\b{word}=")
     return [
         Use(after.name_of(file.path, record.name), True)

@@ -3,26 +3,26 @@
 import unicodedata
 from dataclasses import replace
 
+from stuart.analysis.names import inspecting_decorators
 from stuart.edit.edit import Edit, refactored, renamed_records
 from stuart.edit.places import is_name
 from stuart.edit.refactor.rename_global import GlobalRename
 from stuart.edit.refactor.rename_member import MemberRename
 from stuart.edit.refactor.rename_module import rename_module
-from stuart.edit.rewrite.body import node_at
-from stuart.edit.rewrite.decorators import inspecting_decorators
-from stuart.edit.rewrite.text import syntax_of
-from stuart.edit.subject import Subject, editable_module, subject_of
+from stuart.edit.subject import Subject, definitions_of, editable_module, subject_of
 from stuart.errors import Refused
 from stuart.index.index import Index
-from stuart.records.model import Module
-from stuart.records.tree import Tree, dotted_name
+from stuart.records.tree import Target, Tree, dotted_name
 
 
 def rename(tree: Tree, index: Index, name: str, new_name: str) -> Edit:
     new_name = unicodedata.normalize("NFKC", new_name.strip())
-    subject = _subject(tree, index, name, new_name)
-    if isinstance(subject, Edit):
-        return subject
+    try:
+        subject = subject_of(tree, index, name)
+    except Refused:
+        if done := _already_renamed(tree, index, name, new_name):
+            return Edit({}, f"No change: {done.name} exists and {name} does not", (done.name,))
+        raise
     target = subject.target
     module, record = editable_module(target), target.record
     if not (record and record.name):
@@ -37,8 +37,9 @@ def rename(tree: Tree, index: Index, name: str, new_name: str) -> Edit:
         return Edit({}, f"No change: {name} already has that name", (target.name,))
     job = (MemberRename if subject.owner else GlobalRename)(tree, index, subject, new)
     job.run()
-    for decorator in _inspecting_decorators(module, subject.qualname):
-        job.warn(f"@{decorator} may register it under its name", module.path, target.line)
+    for node in definitions_of(module, subject.qualname).values():
+        for decorator in inspecting_decorators(node):
+            job.warn(f"@{decorator} may register it under its name", module.path, target.line)
     owners = sorted(job.family) if isinstance(job, MemberRename) else []
     olds = [f"{owner}.{job.word}" for owner in owners] or [name]
     renames = {
@@ -53,18 +54,13 @@ def rename(tree: Tree, index: Index, name: str, new_name: str) -> Edit:
     return replace(edit, names=(target.name,)) if subject.is_part else edit
 
 
-def _subject(tree: Tree, index: Index, name: str, new_name: str) -> Subject | Edit:
-    """What to rename, or an empty edit if the rename has been made."""
-    try:
-        return subject_of(tree, index, name)
-    except Refused:
-        cut = max(name.rfind("."), name.rfind(":")) + 1
-        last = new_name.replace(":", ".").rpartition(".")[2]
-        done = [name[:cut] + last] if cut else index.named(tree, last)
-        is_gone = ":" in name or not index.named(tree, name)
-        if is_gone and len(done) == 1 and (found := tree.find(done[0])):
-            return Edit({}, f"No change: {found.name} exists and {name} does not", (found.name,))
-        raise
+def _already_renamed(tree: Tree, index: Index, name: str, new_name: str) -> Target | None:
+    """What `name` has become, if this rename was made before."""
+    cut = max(name.rfind("."), name.rfind(":")) + 1
+    last = new_name.replace(":", ".").rpartition(".")[2]
+    done = [name[:cut] + last] if cut else index.named(tree, last)
+    is_gone = ":" in name or not index.named(tree, name)
+    return tree.find(done[0]) if is_gone and len(done) == 1 else None
 
 
 def _short_name(subject: Subject, name: str, new_name: str) -> str:
@@ -82,10 +78,3 @@ def _short_name(subject: Subject, name: str, new_name: str) -> str:
     if new.startswith("__") and not new.endswith("__") and not old.startswith("__"):
         raise Refused(f"Python mangles {new} inside classes. Use one leading underscore.")
     return new
-
-
-def _inspecting_decorators(module: Module, qualname: str) -> list[str]:
-    syntax = syntax_of(module.text)
-    positions = [at for at, record in enumerate(module.records) if record.qualname == qualname]
-    nodes = filter(None, (node_at(module, position, syntax) for position in positions))
-    return [decorator for node in nodes for decorator in inspecting_decorators(node)]

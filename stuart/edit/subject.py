@@ -1,10 +1,11 @@
 """Work out which name a rename, move or remove is about. It may be only a part of a record."""
 
+import ast
 import re
 from typing import NamedTuple
 
+from stuart.analysis.names import decorators
 from stuart.edit.rewrite.body import node_at
-from stuart.edit.rewrite.decorators import decorators
 from stuart.edit.rewrite.text import syntax_of
 from stuart.errors import Refused
 from stuart.index.index import Index
@@ -57,6 +58,12 @@ def editable_module(target: Target) -> Module:
     raise Refused(f"{target.path} is not Python. Use put_file or patch.")
 
 
+def definitions_of(module: Module, qualname: str) -> dict[int, ast.stmt | None]:
+    """The statement of each record that has a name, by position."""
+    positions = (at for at, record in enumerate(module.records) if record.qualname == qualname)
+    return {at: node_at(module, at, syntax_of(module.text)) for at in positions}
+
+
 def refuse_ambiguity(target: Target, given: str, among_alike: bool = False) -> None:
     """Refuse a name that is defined several times and was given without `#N`.
 
@@ -65,10 +72,10 @@ def refuse_ambiguity(target: Target, given: str, among_alike: bool = False) -> N
     module, record = target.file, target.record
     if not (record and isinstance(module, Module)) or re.search(r"[#:]\d+$", given.strip()):
         return
-    found = [at for at, other in enumerate(module.records) if other.qualname == record.qualname]
-    if len(found) < 2 or record.is_nameless:
+    if record.is_nameless or f"{record.qualname}#2" not in module.positions:
         return
-    marks = [decorators(node_at(module, at, syntax_of(module.text))) for at in found]
+    found = definitions_of(module, record.qualname)
+    marks = list(map(decorators, found.values()))
     if not among_alike or marks.count(marks[0]) > 1:
         choices = (
             f"{target.name}#{number} (line {module.first_line(at)})"

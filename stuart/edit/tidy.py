@@ -4,8 +4,7 @@ import ast
 import re
 from collections.abc import Iterator
 
-from stuart.analysis.imports import Imported, ImportSite
-from stuart.analysis.modules import Modules
+from stuart.analysis.imports import Imported, ImportSite, Modules
 from stuart.analysis.names import doctest_words, dotted_text
 from stuart.edit.edit import Edit, edit_of
 from stuart.edit.rewrite.imports import drop_imports, sites_in
@@ -24,8 +23,7 @@ def drop_unused_imports(base: Tree, tree: Tree, index: Index) -> Edit:
         module = tree.module(path)
         # Dropping `if TYPE_CHECKING:` leaves the import of that name unused in its turn.
         while module and (unused := _unused(module)):
-            tidied = _tidied(modules, index, module, unused, base.module(path))
-            changes[path] = tidied
+            changes[path] = tidied = _tidied(modules, index, module, unused, base.module(path))
             is_guard_gone = tidied.text.count("TYPE_CHECKING") < module.text.count("TYPE_CHECKING")
             module = tidied if is_guard_gone else None
     edit = edit_of(tree, changes, "")

@@ -11,7 +11,7 @@ from stuart.analysis.scopes import CALL, Binding, Function, Region, Scope, analy
 from stuart.index import facts
 from stuart.index.facts import Facts, StoredBinding, extended
 from stuart.records.kinds import last_name
-from stuart.records.model import Module, Record
+from stuart.records.model import Module
 from stuart.records.syntax import TypeAlias, parse
 
 _MAX_ALIASES = 4
@@ -53,13 +53,14 @@ class _FactReader:
         top, regions = analyse(tree.body)
         self._keys[top] = ""
         for scope in dict.fromkeys(region.scope for region in regions if region.scope.is_class):
-            record = self._record_at(scope.node.lineno)
+            record = self._module.record_at(scope.node.lineno)
             if scope.parent in self._keys and record.short_name == scope.node.name:
                 self._keys[scope] = record.name
         self._read_exports(top)
         for scope, key in self._keys.items():
             self._read_bindings(scope, key)
-        names = {line: self._record_at(line).name for line in {region.line for region in regions}}
+        lines = {region.line for region in regions}
+        names = {line: self._module.record_at(line).name for line in lines}
         for region in regions:
             self._read_region(region, self._references[names[region.line]])
         for name, references in self._references.items():
@@ -67,9 +68,6 @@ class _FactReader:
             if references:
                 self._facts.references[name] = sorted(references)
         return self._facts
-
-    def _record_at(self, line: int) -> Record:
-        return self._module.records[self._module.position_at(line) or 0]
 
     def _read_exports(self, top: Scope) -> None:
         literal = []
@@ -80,7 +78,7 @@ class _FactReader:
                 is_list = isinstance(value, ast.List | ast.Tuple)
                 literal.append(is_list and len(value.elts) == len(names))
                 self._facts.exports += names
-                record = self._record_at(value.lineno).name
+                record = self._module.record_at(value.lineno).name
                 self._references[record].update(f"{facts.GLOBAL} {name}" for name in names)
         self._facts.exports_are_complete = bool(literal) and all(literal)
 
@@ -90,7 +88,7 @@ class _FactReader:
         self._reachable.update(scope.bindings)
         for name, bindings in scope.bindings.items():
             for binding in bindings:
-                node, record = binding.node, self._record_at(binding.node.lineno).name
+                node, record = binding.node, self._module.record_at(binding.node.lineno).name
                 if type(node) is ast.Name and not _gives_value(binding):
                     continue
                 if name == "*":

@@ -73,11 +73,24 @@ class Graph:
         words, paths = self._words_and_paths(wanted)
         member = record.short_name if record and record.depth and not record.is_nameless else None
         overridden = self._overridden(target) if member else set()
+
+        def is_only_likely(path: str, reference: str) -> bool | None:
+            """False if a reference surely uses the target, True if it likely does, else None."""
+            links, unresolved = self._links(path, reference)
+            if verdicts := [likely for place, likely in links if place == wanted]:
+                return all(verdicts)
+            if reference[0] != facts.SUPER and any(place in overridden for place, _ in links):
+                return True
+            if member in unresolved:
+                is_distinctive = member not in _BUILTIN_ATTRIBUTES
+                return is_distinctive or self._has_class_name(path, wanted) or None
+            return None
+
         found: dict[RecordId, bool] = {}
         for path in paths:
             by_user = self._catalog.facts(path).references
             verdicts = {
-                reference: self._is_only_likely(path, reference, wanted, member, overridden)
+                reference: is_only_likely(path, reference)
                 for reference in dict.fromkeys(chain.from_iterable(by_user.values()))
                 if self._may_reach(reference, words, wanted)
             }
@@ -92,24 +105,6 @@ class Graph:
         if not wanted.record:
             return reference[0] in (facts.IMPORT, facts.STRING)
         return not words.isdisjoint(reference.partition(" ")[2].split("."))
-
-    def _is_only_likely(
-        self,
-        path: str,
-        reference: str,
-        wanted: RecordId,
-        member: str | None,
-        overridden: set[RecordId],
-    ) -> bool | None:
-        """False if a reference surely uses `wanted`, True if it likely does, and else None."""
-        links, unresolved = self._links(path, reference)
-        if verdicts := [likely for place, likely in links if place == wanted]:
-            return all(verdicts)
-        if reference[0] != facts.SUPER and any(place in overridden for place, _ in links):
-            return True
-        if member in unresolved:
-            return member not in _BUILTIN_ATTRIBUTES or self._has_class_name(path, wanted) or None
-        return None
 
     def _links(self, path: str, reference: str) -> tuple[list[tuple[RecordId, bool]], list[str]]:
         """The records that a reference uses, each with `likely`, and its unresolved attributes."""

@@ -6,8 +6,8 @@ from functools import partial
 
 from stuart.errors import Refused
 from stuart.events import Emit, Progress, ignore
-from stuart.index import passages, vocabulary
-from stuart.index.catalog import SCHEMA, Catalog
+from stuart.index import passages
+from stuart.index.catalog import NAMES, SCHEMA, WORDS, Catalog
 from stuart.index.database import BATCH, IndexDatabase, Returned
 from stuart.index.graph import Graph, Use
 from stuart.index.hits import Hit
@@ -17,8 +17,6 @@ from stuart.index.suggestions import imports_for
 from stuart.layout import Layout
 from stuart.records.tree import Tree, dotted_name
 
-__all__ = ["Hit", "Index", "Use"]
-
 MAX_QUERY = 100_000
 
 
@@ -26,7 +24,7 @@ class Index:
     """Updates itself from the tree that it is asked about. Use it from one thread at a time."""
 
     def __init__(self, layout: Layout) -> None:
-        self._database = IndexDatabase(layout, (*SCHEMA, *passages.SCHEMA, *vocabulary.SCHEMA))
+        self._database = IndexDatabase(layout, (*SCHEMA, *passages.SCHEMA))
 
     def close(self) -> None:
         self._database.close()
@@ -40,11 +38,7 @@ class Index:
         limit = min(limit, 1 << 30)
         if not regex:
             request = read_query(query)
-
-            def ranked(catalog: Catalog) -> list[Hit]:
-                return search(catalog.tables(passages.PASSAGES), tree, request, limit)
-
-            if request.terms and (hits := self._run(tree, ranked)):
+            if request.terms and (hits := self._run(tree, partial(search, request, limit))):
                 return hits
             # Punctuation, or part of a word, can only be found letter for letter.
             query = re.escape(request.text)
@@ -85,15 +79,7 @@ class Index:
 
     def names_like(self, tree: Tree, short_name: str) -> list[str]:
         """The records and modules whose last part is spelled most like `short_name`."""
-        from difflib import get_close_matches
-
-        def nearest(catalog: Catalog) -> list[str]:
-            size = len(short_name)
-            names = vocabulary.short_names(catalog.tables(vocabulary.NAMES), size // 2, size * 2)
-            close = get_close_matches(short_name, names, n=5, cutoff=0.7)
-            return [tree.name_of(*row) for name in close for row in catalog.by_short_name(name)]
-
-        return self._run(tree, nearest)
+        return self._run(tree, lambda catalog: catalog.names_like(short_name))
 
     def imports_for(self, tree: Tree, name: str) -> list[str]:
         """Import lines that would define an undefined name, best first."""
@@ -105,7 +91,7 @@ class Index:
         for start in range(0, len(paths), BATCH):
             emit(Progress("Reading references", start, len(paths)))
             self._run(tree, partial(Catalog.store_facts, paths=paths[start : start + BATCH]))
-        for group in (vocabulary.WORDS, vocabulary.NAMES):
+        for group in (WORDS, NAMES):
             self._run(tree, partial(Catalog.tables, group=group))
         emit(Progress("Reading references", len(paths), len(paths)))
 

@@ -68,23 +68,19 @@ def _update(connection: sqlite3.Connection, path: str, file: File | None) -> Non
         else:
             added.append(_Row(last + len(added) + 1, name, kind, line, text))
     connection.executemany("UPDATE passages SET line = ? WHERE id = ?", moved)
-    _add(connection, path, added)
-    gone = [_Row(row, name, kind, line, text) for (name, kind, text), (row, line) in old.items()]
-    for table in ("passages", "texts"):
-        connection.executemany(f"DELETE FROM {table} WHERE id = ?", [row[:1] for row in gone])
-    _write_words(connection, path, gone, "delete")
-
-
-def _add(connection: sqlite3.Connection, path: str, rows: list[_Row]) -> None:
     connection.executemany(
         "INSERT INTO passages VALUES (?, ?, ?, ?, ?, ?, ?)",
         [
             (row, path, name, _own_name(name).lower(), kind, line, len(text))
-            for row, name, kind, line, text in rows
+            for row, name, kind, line, text in added
         ],
     )
-    connection.executemany("INSERT INTO texts VALUES (?, ?)", [(row.id, row.text) for row in rows])
-    _write_words(connection, path, rows)
+    connection.executemany("INSERT INTO texts VALUES (?, ?)", [(row.id, row.text) for row in added])
+    _write_words(connection, path, added)
+    gone = [_Row(row, name, kind, line, text) for (name, kind, text), (row, line) in old.items()]
+    for table in ("passages", "texts"):
+        connection.executemany(f"DELETE FROM {table} WHERE id = ?", [row[:1] for row in gone])
+    _write_words(connection, path, gone, "delete")
 
 
 def _write_words(

@@ -47,7 +47,7 @@ def _hits(tree: Tree, send: Send) -> Iterator[Hit]:
         for start in send([text, ends]):
             line, counted = line + text.count("\n", counted, start), start
             if isinstance(file, Module):
-                yield record_hit(tree, path, file.records[file.position_at(line) or 0], line)
+                yield record_hit(tree, path, file.record_at(line), line)
             else:
                 rest = text[text.rfind("\n", 0, start) + 1 :]
                 yield text_hit(path, line, rest.partition("\n")[0])

@@ -1,25 +1,33 @@
 """Rank passages for a request in plain language, an identifier or a literal.
 
-A passage starts with the relevance of its words. It gains if its class or a neighbour matches, or
-if the request names it. The sum is weighted by its size, its kind and the role of its file.
+A passage starts with the BM25F score of its words, name, class and module. It gains if its class
+or a neighbour matches, or if the request names it. The sum is weighted by its size, its kind and
+the role of its file.
 """
 
 import json
 import math
 import re
 import sqlite3
+from collections import defaultdict
 from dataclasses import dataclass
 from functools import cache
 
+from stuart.index.catalog import Catalog
 from stuart.index.hits import Hit, record_hit, text_hit
-from stuart.index.passages import spaced
+from stuart.index.passages import PASSAGES, spaced
 from stuart.index.path_roles import PathRole, path_role
-from stuart.index.query import Query
-from stuart.index.relevance import relevance
+from stuart.index.query import Query, Term
 from stuart.records.lines import split_lines
 from stuart.records.model import Kind, Record
-from stuart.records.tree import Tree, dotted_name
+from stuart.records.tree import dotted_name
 
+# BM25's k1, which FTS5 fixes at this value.
+_SATURATION = 1.2
+# A word in a name counts as this many in a body; one buried in a name, as `pager` is in
+# `nullpager`, counts as one.
+_TITLE_WEIGHT = 2.0
+_SHORTEST_BURIED = 4
 _CANDIDATES = 2000
 _SHORTLIST = 200
 _LEADERS = 5
@@ -58,8 +66,8 @@ class _Passage:
         return -self.tier, -self.score, self.path, self.line
 
 
-def search(connection: sqlite3.Connection, tree: Tree, query: Query, limit: int) -> list[Hit]:
-    ranking = _Ranking(connection, query)
+def search(query: Query, limit: int, catalog: Catalog) -> list[Hit]:
+    ranking = _Ranking(catalog.tables(PASSAGES), query)
     hits: dict[str, Hit] = {}
     for passage in ranking.ranked(max(_CANDIDATES, 10 * limit)):
         if len(hits) == limit:
@@ -69,7 +77,7 @@ def search(connection: sqlite3.Connection, tree: Tree, query: Query, limit: int)
             hit = hits.get(passage.path) or _best_line(passage, text, query)
         else:
             record = Record(passage.name, Kind(passage.kind), text)
-            hit = record_hit(tree, passage.path, record, passage.line)
+            hit = record_hit(catalog.tree, passage.path, record, passage.line)
         hits[hit.name] = hit
     return list(hits.values())
 
@@ -78,7 +86,7 @@ class _Ranking:
     def __init__(self, connection: sqlite3.Connection, query: Query) -> None:
         self._connection, self._query = connection, query
         total = connection.execute("SELECT count(*) FROM passages").fetchone()[0]
-        self._relevance = relevance(connection, query.terms, total) if total else {}
+        self._relevance = _bm25f(connection, query.terms, total) if total else {}
         self._rare_word = math.log(1 + total)
         self._path_weight = cache(self._weight_of_path)
         self._dotted = cache(dotted_name)
@@ -187,3 +195,54 @@ def _best_line(passage: _Passage, text: str, query: Query) -> Hit:
     lines = split_lines(text) or [""]
     best = max(lines, key=fit)
     return text_hit(passage.path, passage.line + lines.index(best), best)
+
+
+def _bm25f(connection: sqlite3.Connection, terms: list[Term], total: int) -> dict[int, float]:
+    """The score of each passage that holds a term, by id. `total` is the number of passages."""
+    scores: defaultdict[int, float] = defaultdict(float)
+    for term in terms:
+        best: dict[int, float] = {}
+        for phrase, weight in term.items():
+            counts = _body_counts(connection, phrase, total)
+            rarity = math.log(1 + _odds(max(len(counts), 1), total))
+            _add_titles(connection, phrase, counts)
+            most = weight * rarity * (_SATURATION + 1)
+            for row, count in counts.items():
+                score = most * count / (count + _SATURATION)
+                if score > best.get(row, 0):
+                    best[row] = score
+        for row, score in best.items():
+            scores[row] += score
+    return scores
+
+
+def _odds(holders: int, total: int) -> float:
+    return (total - holders + 0.5) / (holders + 0.5)
+
+
+def _body_counts(connection: sqlite3.Connection, phrase: str, total: int) -> dict[int, float]:
+    """How often each passage holds a phrase, scaled by the passage's length.
+
+    FTS5 gives only its own BM25 score, so its documented formula is solved for the count. That
+    formula also rates a word in half of all passages as worthless, which fails a small project.
+    """
+    query = "SELECT rowid, -bm25(bodies) FROM bodies(?)"
+    rows = connection.execute(query, [f'"{phrase}"']).fetchall()
+    odds = _odds(len(rows), total)
+    ceiling = (math.log(odds) if odds > 1 else 1e-6) * (_SATURATION + 1)
+    return {row: _SATURATION * score / (ceiling - score) for row, score in rows}
+
+
+def _add_titles(connection: sqlite3.Connection, phrase: str, counts: dict[int, float]) -> None:
+    execute = connection.execute
+    named = set(execute("SELECT rowid FROM titles(?)", [f'name: "{phrase}"']))
+    for (row,) in (
+        *named,
+        *execute("SELECT rowid FROM titles(?)", [f'owner: "{phrase}"']),
+        *execute("SELECT rowid FROM titles(?)", [f'place: "{phrase}"']),
+    ):
+        counts[row] = counts.get(row, 0) + _TITLE_WEIGHT
+    if len(phrase) >= _SHORTEST_BURIED and " " not in phrase:
+        query = "SELECT id FROM passages WHERE instr(short, ?)"
+        for (row,) in set(execute(query, [phrase])) - named:
+            counts[row] = counts.get(row, 0) + 1

@@ -11,7 +11,7 @@ _SCHEMA_BASES = {
     *("Enum", "IntEnum", "StrEnum", "Flag", "IntFlag"),
 }
 _TYPE_FACTORIES = {"TypeVar", "NewType", "ParamSpec", "TypeVarTuple", "TypeAliasType"}
-_GENERICS = {
+GENERICS = {
     *("list", "dict", "set", "frozenset", "tuple", "type", "List", "Dict", "Set", "Tuple", "Type"),
     *("Union", "Optional", "Callable", "Literal", "Annotated"),
     *("Mapping", "Sequence", "Iterable", "Iterator"),
@@ -69,5 +69,5 @@ def _value_kind(value: ast.expr) -> Kind:
 
 def _is_type(value: ast.expr) -> bool:
     if isinstance(value, ast.Subscript):
-        return last_name(value) in _GENERICS
+        return last_name(value) in GENERICS
     return isinstance(value, ast.Name) and value.id in _PLAIN_TYPES

@@ -146,6 +146,10 @@ class Module:
         position = bisect_right(self._lines_before, line - 1) - 1
         return position if 0 <= position < len(self.records) else None
 
+    def record_at(self, line: int) -> Record:
+        """The record that holds a line; the module's own for a line past the end."""
+        return self.records[self.position_at(line) or 0]
+
     def extent(self, position: int) -> range:
         """The positions of a record and, for a class, of all its members."""
         depth, end = self.records[position].depth, position + 1

@@ -6,17 +6,15 @@ function's body need not be read at all.
 
 import ast
 import inspect
-import io
 import tokenize
 from collections.abc import Collection, Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 from itertools import takewhile
 from tokenize import TokenInfo
 
+from stuart.records import syntax
 from stuart.records.lines import indentation, split_lines, with_line_ends
 from stuart.records.model import Kind, Record
-from stuart.records.syntax import parse
 
 MAX_SIGNATURE = 240
 MAX_VALUE = 100
@@ -91,7 +89,7 @@ def docstring(record: Record) -> str:
         tokens = head.docstring if (head := _head(record)) else []
     if not tokens:
         return ""
-    literal = parse(" ".join(token.string for token in tokens))
+    literal = syntax.parse(" ".join(token.string for token in tokens))
     return inspect.cleandoc(ast.get_docstring(literal, clean=False) or "")
 
 
@@ -100,8 +98,8 @@ def stub(record: Record) -> str:
     lines = split_lines(with_line_ends(record.source))
     head = _head(record)
     if head is None:
-        is_statement = record.kind is Kind.STATEMENT
-        if _is_short(lines) and not (is_statement and _defines_function(record)):
+        words = (token.string for token in syntax.tokens(record.source))
+        if _is_short(lines) and not (record.kind is Kind.STATEMENT and "def" in words):
             return "".join(lines)
         return _abridged(record, lines)
     first = [*head.decorators, head.header][0][0]
@@ -123,7 +121,8 @@ def parameters(record: Record) -> Parameters | None:
     if head is None:
         return None
     lines = split_lines(with_line_ends(record.source))
-    node = parse(_between(lines, head.header[0].start, head.header[-1].end) + " ...").body[0]
+    header = _between(lines, head.header[0].start, head.header[-1].end)
+    node = syntax.parse(f"{header} ...").body[0]
     assert isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef)
     given = node.args
     positional = tuple(argument.arg for argument in (*given.posonlyargs, *given.args))
@@ -150,17 +149,15 @@ def shorten(text: str, limit: int) -> str:
 
 def _statements(source: str) -> Iterator[list[TokenInfo]]:
     """The code tokens of each logical line, read lazily."""
-    tokens: list[TokenInfo] = []
-    # Source that was cut short, or is newer than this tokenizer, is read as far as it goes.
-    with suppress(tokenize.TokenError, SyntaxError):
-        for token in tokenize.generate_tokens(io.StringIO(with_line_ends(source)).readline):
-            if token.type == tokenize.NEWLINE and tokens:
-                yield tokens
-                tokens = []
-            elif token.type not in _LAYOUT and token.type != tokenize.NEWLINE:
-                tokens.append(token)
-    if tokens:
-        yield tokens
+    line: list[TokenInfo] = []
+    for token in syntax.tokens(source):
+        if token.type == tokenize.NEWLINE and line:
+            yield line
+            line = []
+        elif token.type not in _LAYOUT and token.type != tokenize.NEWLINE:
+            line.append(token)
+    if line:
+        yield line
 
 
 def _head(record: Record) -> _Head | None:
@@ -193,10 +190,6 @@ def _as_docstring(tokens: list[TokenInfo]) -> list[TokenInfo]:
         token.type == tokenize.STRING and token.string.lstrip("rRuU")[0] in "'\"" for token in first
     )
     return first if all(plain) else []
-
-
-def _defines_function(record: Record) -> bool:
-    return any(token.string == "def" for line in _statements(record.source) for token in line)
 
 
 def _one_line(tokens: list[TokenInfo]) -> str:

@@ -146,7 +146,7 @@ def _body_cuts(body: list[ast.stmt], lines: list[str], prefix: str) -> Iterator[
             continue
         first = is_definition.index(True)
         header_end = (
-            _last_line(members[first - 1], lines) if first else _colon_line(members[0], lines)
+            _last_line(members[first - 1], lines) if first else colon_line(members[0], lines)
         )
         yield replace(last, end=header_end)
         yield from _body_cuts(members[first:], lines, f"{last.name}.")
@@ -162,7 +162,8 @@ def _first_line(node: ast.stmt, lines: list[str]) -> int:
     return start
 
 
-def _colon_line(first_member: ast.stmt, lines: list[str]) -> int:
+def colon_line(first_member: ast.stmt, lines: list[str]) -> int:
+    """The line on which the `class` statement above a member ends."""
     end = _first_line(first_member, lines)
     while lines[end - 1].lstrip()[:1] in ("", "#"):
         end -= 1

@@ -1,8 +1,11 @@
 """Parsing with `ast`, including syntax newer than the running interpreter."""
 
 import ast
+import io
 import re
+import tokenize
 import warnings
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
@@ -80,3 +83,9 @@ def explain(error: SyntaxError, text: str) -> str:
     start = max(column - 100, 0)
     shown = lines[error.lineno - 1].rstrip()[start : column + 100].replace("\t", " ")
     return f"line {error.lineno}: {error.msg}\n    {shown}\n    {' ' * (column - start)}^"
+
+
+def tokens(text: str) -> Iterator[tokenize.TokenInfo]:
+    """The tokens up to the first error, which is for the parser to report."""
+    with suppress(tokenize.TokenError, SyntaxError, UnicodeError, SystemError):
+        yield from tokenize.generate_tokens(io.StringIO(with_line_ends(text)).readline)

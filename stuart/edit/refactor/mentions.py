@@ -12,16 +12,12 @@ from stuart.analysis.names import annotation_of, dotted_text, unsubscripted
 from stuart.analysis.scopes import Binding, Definition, Function, Scope, analyse
 from stuart.edit.rewrite.text import SourceText
 from stuart.errors import Refused
-from stuart.records.kinds import last_name
+from stuart.records.kinds import GENERICS, last_name
 from stuart.records.lines import count_lines, with_line_ends
 from stuart.records.model import Module
 from stuart.records.syntax import parse
 
 _Literal = ast.JoinedStr | ast.List | ast.ListComp | ast.Dict | ast.DictComp | ast.Set | ast.SetComp
-_GENERICS = {
-    *("list", "dict", "set", "frozenset", "tuple", "type", "List", "Dict", "Set", "Tuple", "Type"),
-    *("Union", "Optional", "Callable", "Mapping", "Sequence", "Iterable", "Iterator"),
-}
 # The quotes of an f-string, and its fields once their expressions are overwritten with NUL.
 _NOT_TEXT = re.compile(
     r"""(\A\w*(?:"{3}|'{3}|.)|(?:"{3}|'{3}|.)\Z|\{[\s(]*\0[^{}]*(?:\{[^{}]*\}[^{}]*)*\})"""
@@ -289,7 +285,7 @@ class _MentionFinder:
             is_type = is_bound or (first is node and callee == "cast")
         generics = [last_name(outer) for outer in above if isinstance(outer, ast.Subscript)]
         is_type |= any(annotation_of(self._parents[part]) is part for part in [node, *above[:-1]])
-        is_type |= bool(generics) and generics[0] in _GENERICS
+        is_type |= bool(generics) and generics[0] in GENERICS - {"Annotated"}
         is_type &= "Literal" not in generics
         return StringMention(*place, None, bare_at, callee, first_argument, is_type, is_export)
 

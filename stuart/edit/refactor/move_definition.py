@@ -3,8 +3,7 @@
 import ast
 import builtins
 
-from stuart.analysis.imports import Imported, ImportSite
-from stuart.analysis.modules import Modules
+from stuart.analysis.imports import Imported, ImportSite, Modules
 from stuart.analysis.names import (
     bound_names,
     is_type_checking,
@@ -13,7 +12,7 @@ from stuart.analysis.names import (
     surely_binds,
 )
 from stuart.edit.places import own_packages
-from stuart.edit.rewrite.body import Block, body_of
+from stuart.edit.rewrite.body import body_of
 from stuart.edit.rewrite.imports import add_imports, drop_imports
 from stuart.edit.rewrite.moving import ABOUT_THE_MODULE, MovedCode, with_definitions, without_names
 from stuart.edit.rewrite.text import rewritten
@@ -103,7 +102,7 @@ class DefinitionMove:
         only_imports = all(block.is_import for block in binders)
         if imports and (only_imports or all(imported.for_typing for imported in imports)):
             return imports
-        if binders and all(_is_for_typing(block, word) for block in binders):
+        if binders and all(_is_for_typing(block.node, word) for block in binders):
             return [self._from(old, word)._replace(for_typing=True)]
         if binders and not surely_binds(modules.syntax(old).body, word):
             self.warnings.append(f"Importing {word} may fail: {old} may not bind it.")
@@ -137,7 +136,9 @@ class DefinitionMove:
             names = listed(self.also_moved, 8)
             self.notes.insert(0, f"moved {names} along, to avoid an import cycle")
         self._warn_of_patches()
-        self._warn_of_asserts()
+        nodes = statements_in(self._modules.syntax(self.new).body)
+        if line := next((node.lineno for node in nodes if isinstance(node, ast.Assert)), None):
+            self.warnings.append(f"Users now import a module that asserts: {self.new}:{line}")
         return after
 
     def _cyclic_imports(self, modules: Modules) -> list[Imported]:
@@ -211,11 +212,6 @@ class DefinitionMove:
         if shown := sorted(words & code.in_examples):
             self.notes.append(f"its doctests import {listed(shown)}")
 
-    def _warn_of_asserts(self) -> None:
-        nodes = statements_in(self._modules.syntax(self.new).body)
-        if line := next((node.lineno for node in nodes if isinstance(node, ast.Assert)), None):
-            self.warnings.append(f"Users now import a module that asserts: {self.new}:{line}")
-
     def _warn_of_patches(self) -> None:
         """Warn of tests that replace, in the old module, something that the definition uses."""
         modules, old = self._modules, self.old
@@ -226,6 +222,6 @@ class DefinitionMove:
                 )
 
 
-def _is_for_typing(block: Block, word: str) -> bool:
+def _is_for_typing(node: ast.stmt, word: str) -> bool:
     """Whether a statement binds a word only for type checkers."""
-    return is_type_checking(block.node) and word not in bound_names(vars(block.node)["orelse"])
+    return is_type_checking(node) and word not in bound_names(node.orelse)

@@ -4,11 +4,10 @@ import re
 from collections import defaultdict
 
 from stuart.analysis.imports import Imported
-from stuart.edit.refactor.global_uses import GlobalUses
 from stuart.edit.refactor.mentions import AttributeMention, StringMention, mentions
 from stuart.edit.refactor.move_definition import DefinitionMove
 from stuart.edit.refactor.prose import example_imports, occurrences
-from stuart.edit.refactor.refactoring import PATCHING
+from stuart.edit.refactor.refactoring import PATCHING, GlobalRefactoring
 from stuart.edit.rewrite.imports import redirected
 from stuart.edit.rewrite.text import SourceText
 from stuart.edit.subject import Subject
@@ -18,76 +17,71 @@ from stuart.records.model import File, Module
 from stuart.records.tree import Tree, dotted_name
 
 
-class MovedUses(GlobalUses):
+class MovedUses(GlobalRefactoring):
     """`imports` collects, by path, the imports to add once the splices are made."""
 
     def __init__(self, tree: Tree, index: Index, subject: Subject, move: DefinitionMove) -> None:
-        super().__init__(tree, index, subject)
-        self._old, self._new, self._imports_back = move.old, move.new, move.imports_back
-        self._dotted = dotted_name(move.new)
+        super().__init__(tree, index, subject, dotted_name(move.new))
+        self._old_path, self._new_path, self._imports_back = move.old, move.new, move.imports_back
         self._patch_warning = f"Patching {self.word} in its old module reaches only uses there"
         self.imports: dict[str, list[Imported]] = defaultdict(list)
 
-    def run(self) -> None:
-        for module in self.mentioning():
-            self._in_imports(module)
-            for mention in mentions(module, self.word):
-                if isinstance(mention, AttributeMention):
-                    self._in_attribute(module, mention)
-                elif isinstance(mention, StringMention):
-                    self._in_string(module, mention)
-        for blob in self.texts():
-            self._in_prose(blob, 0, len(blob.text or ""))
+    def _in_module(self, module: Module) -> None:
+        self._in_imports(module)
+        for mention in mentions(module, self.word):
+            if isinstance(mention, AttributeMention):
+                self._in_attribute(module.path, mention)
+            elif isinstance(mention, StringMention):
+                self._in_string(module, mention)
 
     def _in_imports(self, module: Module) -> None:
         path, source = module.path, SourceText(module.text)
-        loses_star = path != self._new and not self._imports_back
+        loses_star = path != self._new_path and not self._imports_back
         for site in self.modules.sites(path, nested=True):
             imported = site.imported
-            if path == self._new and self.imports_target(path, imported):
+            if path == self._new_path and self.imports_target(path, imported):
                 if imported.bound != self.word:
                     raise Refused(
                         f"{path} imports {self.word} as {imported.bound}. Use its own name there "
                         "first."
                     )
-            elif self.modules.path_of(path, imported.origin) != self._old:
+            elif self.modules.path_of(path, imported.origin) != self._old_path:
                 continue
             elif imported.name == self.word:
-                wanted = imported._replace(origin=self._dotted)
+                wanted = imported._replace(origin=self.new)
                 self.splices[path] += redirected(source, path, site, wanted)
             elif imported.name == "*" and loses_star and self.holds(path):
-                self.imports[path].append(imported._replace(origin=self._dotted, name=self.word))
+                self.imports[path].append(imported._replace(origin=self.new, name=self.word))
 
-    def _in_attribute(self, module: Module, mention: AttributeMention) -> None:
-        path = module.path
+    def _in_attribute(self, path: str, mention: AttributeMention) -> None:
         owner = self.module_meant(path, mention.owner)
         if owner is None:
             self.check_owner(path, mention)
-        elif owner == self._old and mention.is_assigned and self._imports_back:
+        elif owner == self._old_path and mention.is_assigned and self._imports_back:
             self.warn(self._patch_warning, path, mention.line)
-        elif owner == self._old:
-            prefix = "" if path == self._new else f"{self._module_name(path)}."
+        elif owner == self._old_path:
+            prefix = "" if path == self._new_path else f"{self._module_name(path)}."
             self.splice(path, mention.owner_start, mention.start, prefix)
 
     def _module_name(self, path: str) -> str:
         """A name for the new module in the file at `path`. It is imported there if need be."""
         for imported in self.modules.imports(path):
-            if imported.dotted == self._dotted and not imported.for_typing:
+            if imported.dotted == self.new and not imported.for_typing:
                 return imported.alias or imported.name
-        package, _, last = self._dotted.rpartition(".")
+        package, _, last = self.new.rpartition(".")
         module = self.tree.module(path)
         is_free = module and not re.search(rf"(?<![\w.]){last}\b", module.text)
         relative = any(imported.relative for imported in self.modules.imports(path))
-        wanted = Imported(package, last, None, relative) if is_free else Imported("", self._dotted)
+        wanted = Imported(package, last, None, relative) if is_free else Imported("", self.new)
         self.imports[path].append(wanted)
         return wanted.name
 
     def _in_string(self, module: Module, mention: StringMention) -> None:
-        path, callee = module.path, mention.callee
+        path, callee, patched = module.path, mention.callee, mention.first_argument
         if mention.bare_at is None:
             self._in_prose(module, mention.start, mention.end, callee in (*PATCHING, "patch"))
-        elif callee in PATCHING and self.module_meant(path, mention.first_argument) == self._old:
-            subject = mention.first_argument.dotted if mention.first_argument else ""
+        elif callee in PATCHING and self.module_meant(path, patched) == self._old_path:
+            subject = patched.dotted if patched else ""
             start = module.text.rfind(subject, 0, mention.start)
             if self._imports_back or start < 0:
                 self.warn(self._patch_warning, path, mention.line)
@@ -100,17 +94,17 @@ class MovedUses(GlobalUses):
         text = file.text or ""
         imports = example_imports(text[start:end])
         for place in occurrences(text, self.word, start, end):
-            if self.holder_at(file, place, imports) != self._old:
+            if self.holder_at(file, place, imports) != self._old_path:
                 continue
-            is_full = self.modules.path_of(file.path, place.owner or "") == self._old
+            is_full = self.modules.path_of(file.path, place.owner or "") == self._old_path
             lone_import = re.compile(rf"from\s+({place.origin})\s+import\s+$")
             alone = lone_import.search(text, start, place.start)
             if self._imports_back:
                 if is_patch:
                     self.warn_at(self._patch_warning, file, place.start)
             elif is_full and not place.in_example:
-                self.splice(file.path, place.owner_start, place.start - 1, self._dotted)
+                self.splice(file.path, place.owner_start, place.start - 1, self.new)
             elif place.origin and alone and text[place.end : place.end + 1] != ",":
-                self.splice(file.path, alone.start(1), alone.end(1), self._dotted)
+                self.splice(file.path, alone.start(1), alone.end(1), self.new)
             else:
                 self.warn_at(f"Left {self.word} under its old module", file, place.start)

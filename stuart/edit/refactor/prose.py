@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 _EXAMPLE = re.compile(r"(?<![^\r\n])[ \t]*(?:>>>|\.\.\.) [^\r\n]*|(?<=[\"'])>>> [^\r\n]*")
@@ -67,8 +68,9 @@ def occurrences(text: str, word: str, start: int, end: int) -> Iterator[Occurren
         )
 
 
+@lru_cache(maxsize=4)
 def example_imports(text: str) -> dict[str, str]:
-    """What the names that doctests import stand for."""
+    """What the names that doctests import stand for. The result is shared, so do not change it."""
     meanings = {}
     for example in _EXAMPLE.findall(text):
         found = re.search(r"(?:from\s+([\w.]+)\s+)?import\s+([\w., ]+)", example)

@@ -2,19 +2,16 @@
 
 import builtins
 import re
+from functools import cached_property
 
 from stuart.analysis.imports import ImportSite
 from stuart.analysis.names import needed_names
-from stuart.edit.refactor.global_uses import GlobalUses
 from stuart.edit.refactor.mentions import AttributeMention, NameMention, StringMention, mentions
 from stuart.edit.refactor.prose import example_imports, occurrences
-from stuart.edit.refactor.refactoring import PATCHING
+from stuart.edit.refactor.refactoring import PATCHING, GlobalRefactoring
 from stuart.edit.rewrite.text import SourceText
-from stuart.edit.subject import Subject
 from stuart.errors import Refused
-from stuart.index.index import Index
 from stuart.records.model import File, Module
-from stuart.records.tree import Tree
 
 _NAMED_BY_STRING = (
     *("TypeVar", "NewType", "ParamSpec", "TypeVarTuple"),
@@ -22,38 +19,30 @@ _NAMED_BY_STRING = (
 )
 
 
-class GlobalRename(GlobalUses):
-    def __init__(self, tree: Tree, index: Index, subject: Subject, new: str) -> None:
-        super().__init__(tree, index, subject)
-        self._new = new
-        self._is_unique = len(index.named(tree, self.word)) == 1
-
-    def run(self) -> None:
-        for module in self.mentioning():
-            self._in_module(module)
-        for blob in self.texts():
-            self._in_prose(blob, 0, len(blob.text or ""), example_imports(blob.text or ""))
+class GlobalRename(GlobalRefactoring):
+    @cached_property
+    def _is_unique(self) -> bool:
+        return len(self.index.named(self.tree, self.word)) == 1
 
     def _in_module(self, module: Module) -> None:
         path, source = module.path, SourceText(module.text)
         if self.holds(path):
-            self._refuse_clash(module)
+            self._refuse_clash(path)
         for site in self.modules.sites(path, nested=True):
             self._in_import(source, path, site)
-        imports = example_imports(module.text)
         for mention in mentions(module, self.word):
             if isinstance(mention, NameMention):
                 self._in_name(path, mention)
             elif isinstance(mention, StringMention):
-                self._in_string(module, mention, imports)
+                self._in_string(module, mention)
             elif isinstance(mention, AttributeMention):
                 if self.holds(self.module_meant(path, mention.owner)):
-                    self.swap(path, mention.start, self._new)
+                    self.swap(path, mention.start)
                 else:
                     self.check_owner(path, mention)
 
-    def _refuse_clash(self, module: Module) -> None:
-        path, new = module.path, self._new
+    def _refuse_clash(self, path: str) -> None:
+        new = self.new
         is_read = new in needed_names(self.modules.syntax(path).body)
         is_outer = new in vars(builtins) or self.index.resolve(self.tree, path, new)
         if new in self.modules.binds(path) or (is_read and is_outer):
@@ -70,30 +59,30 @@ class GlobalRename(GlobalUses):
         imported, end = site.imported, source.end(site.alias)
         is_top = site in self.modules.sites(path)
         if self.imports_target(path, imported):
-            self.swap(path, source.start(site.alias), self._new)
+            self.swap(path, source.start(site.alias))
             if imported.alias == self.word:
-                self.swap(path, end - len(self.word), self._new)
+                self.swap(path, end - len(self.word))
         elif is_top and imported.bound == self.word and self.holds(path):
             # Another way to the same name, as in `try: import ... except ImportError:`.
             if imported.alias:
-                self.swap(path, end - len(self.word), self._new)
+                self.swap(path, end - len(self.word))
             else:
-                self.splice(path, end, end, f" as {self._new}")
+                self.splice(path, end, end, f" as {self.new}")
 
     def _in_name(self, path: str, mention: NameMention) -> None:
         _, is_global, imported = mention.reference
         if (is_global and self.holds(path)) or (imported and self.imports_target(path, imported)):
-            if self._new in mention.locals:
+            if self.new in mention.locals:
                 raise Refused(
-                    f"At {path}:{mention.line}, a local {self._new} would hide the renamed "
+                    f"At {path}:{mention.line}, a local {self.new} would hide the renamed "
                     f"{self.word}. Choose another name."
                 )
-            self.swap(path, mention.start, self._new)
+            self.swap(path, mention.start)
 
-    def _in_string(self, module: Module, mention: StringMention, imports: dict[str, str]) -> None:
+    def _in_string(self, module: Module, mention: StringMention) -> None:
         path, callee = module.path, mention.callee
         if mention.is_type or mention.bare_at is None:
-            self._in_prose(module, mention.start, mention.end, imports, mention.is_type)
+            self._in_prose(module, mention.start, mention.end, mention.is_type)
             return
         position = module.position_at(mention.line)
         is_own = path == self.target.path and position == self.target.position
@@ -102,20 +91,18 @@ class GlobalRename(GlobalUses):
             or (is_own and callee in _NAMED_BY_STRING)
             or (callee in PATCHING and self.holds(self.module_meant(path, mention.first_argument)))
         ):
-            self.swap(path, mention.bare_at, self._new)
+            self.swap(path, mention.bare_at)
         elif not mention.is_export:
             self.check_string(path, mention)
 
-    def _in_prose(
-        self, file: File, start: int, end: int, imports: dict[str, str], is_type: bool = False
-    ) -> None:
-        is_code = isinstance(file, Module)
+    def _in_prose(self, file: File, start: int, end: int, is_type: bool = False) -> None:
+        text, is_code = file.text or "", isinstance(file, Module)
+        imports = example_imports(text)
         if self.word in imports:
             origin, _, name = imports[self.word].rpartition(".")
             sees_it = name == self.word and self.holds(self.modules.path_of(file.path, origin))
         else:
             sees_it = is_code and self.holds(file.path)
-        text = file.text or ""
         for place in occurrences(text, self.word, start, end):
             is_bare = place.owner == "" and not place.origin
             if place.in_output:
@@ -126,7 +113,7 @@ class GlobalRename(GlobalUses):
                 or (is_bare and (place.in_example or is_type) and sees_it)
                 or (is_bare and place.is_link and (sees_it or self._is_unique))
             ):
-                self.swap(file.path, place.start, self._new)
+                self.swap(file.path, place.start)
             elif is_bare and place.in_example and not is_code and self.word not in imports:
                 self.warn_at(f"Left {self.word} in a doctest", file, place.start)
             elif is_code and re.fullmatch(r"\.\w+", text[start:end]):

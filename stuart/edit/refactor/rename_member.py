@@ -33,21 +33,17 @@ class MemberRename(Refactoring):
     """`family` is the classes, related by inheritance, whose member of this name is renamed."""
 
     def __init__(self, tree: Tree, index: Index, subject: Subject, new: str) -> None:
-        super().__init__(tree, index, subject.word)
-        self._target, self._new = subject.target, new
+        super().__init__(tree, index, subject, new)
         self._lineages: dict[str, set[str]] = {}
+        self._mentions = {module.path: mentions(module, self.word) for module in self.mentioning()}
         self.family = {tree.name_of(subject.target.path, subject.owner)}
-
-    def run(self) -> None:
-        found = [(module, mentions(module, self.word)) for module in self.mentioning()]
-        self._gather_family(found)
+        self._gather_family()
         for name in sorted(self.family):
             self._check_class(name)
-        for module, in_module in found:
-            for mention in in_module:
-                self._in_mention(module, mention, in_module)
-        for blob in self.texts():
-            self._in_prose(blob, 0, len(blob.text or ""))
+
+    def _in_module(self, module: Module) -> None:
+        for mention in self._mentions[module.path]:
+            self._in_mention(module, mention)
 
     def _class_node(self, found: Target | None) -> ast.ClassDef | None:
         if not (found and found.position and isinstance(found.file, Module)):
@@ -83,8 +79,9 @@ class MemberRename(Refactoring):
     def _defines_word(self, name: str) -> bool:
         return self.word in self._members(name)
 
-    def _gather_family(self, found: list[tuple[Module, list[Mention]]]) -> None:
-        classes = {(file.path, mention.member_of) for file, in_file in found for mention in in_file}
+    def _gather_family(self) -> None:
+        by_path = self._mentions
+        classes = {(path, mention.member_of) for path in by_path for mention in by_path[path]}
         lineages = (self._lineage_at(path, statement) for path, statement in classes if statement)
         groups = [set(filter(self._defines_word, lineage)) for lineage in lineages]
         family = self.family
@@ -96,17 +93,14 @@ class MemberRename(Refactoring):
             found = self.tree.find(relative)
             node = self._class_node(found)
             assert found and node
-            self._refuse_clash(relative, node)
+            attributes = (part for part in ast.walk(node) if isinstance(part, ast.Attribute))
+            fields = {part.attr for part in attributes if isinstance(part.ctx, ast.Store)}
+            if self.new in fields | bound_names(node.body):
+                raise Refused(f"{relative} already has {self.new}. Choose another name.")
             for base in node.bases:
                 if last_name(base) not in _EMPTY_BASES and not self._base(found.path, base):
                     cause = f"A base class from outside the project may also have {self.word}"
                     self.warn(cause, found.path, node.lineno)
-
-    def _refuse_clash(self, name: str, node: ast.ClassDef) -> None:
-        attributes = (part for part in ast.walk(node) if isinstance(part, ast.Attribute))
-        fields = {part.attr for part in attributes if isinstance(part.ctx, ast.Store)}
-        if self._new in fields | self._members(name):
-            raise Refused(f"{name} already has {self._new}. Choose another name.")
 
     @cached_property
     def _proven_users(self) -> set[str]:
@@ -124,22 +118,22 @@ class MemberRename(Refactoring):
             return True
         return False if any(map(self._defines_word, lineage)) else None
 
-    def _in_mention(self, module: Module, mention: Mention, others: list[Mention]) -> None:
+    def _in_mention(self, module: Module, mention: Mention) -> None:
         path = module.path
         if isinstance(mention, NameMention):
             if mention.member_of and self._lineage_at(path, mention.member_of) & self.family:
-                self.swap(path, mention.start, self._new)
+                self.swap(path, mention.start)
         elif isinstance(mention, KeywordMention):
             callee = self.meaning(path, mention.callee)
             has_member = self._has_member(callee)
-            if has_member and self._target.kind is Kind.SCHEMA and not self._has_own_init(callee):
-                self.swap(path, mention.start, self._new)
-            elif self._target.kind is Kind.SCHEMA and not callee:
+            if has_member and self.target.kind is Kind.SCHEMA and not self._has_own_init(callee):
+                self.swap(path, mention.start)
+            elif self.target.kind is Kind.SCHEMA and not callee:
                 self.warn(f"Left the keyword {self.word}, which may set it", path, mention.line)
         elif isinstance(mention, AttributeMention):
-            verdict = self._owner_has_member(module, mention, others)
+            verdict = self._owner_has_member(module, mention)
             if verdict:
-                self.swap(path, mention.start, self._new)
+                self.swap(path, mention.start)
             elif verdict is None:
                 self.warn_of_attribute(path, mention.line)
         elif isinstance(mention, StringMention):
@@ -147,7 +141,7 @@ class MemberRename(Refactoring):
             if mention.bare_at is None:
                 self._in_prose(module, mention.start, mention.end)
             elif is_patch and self._has_member(self.meaning(path, mention.first_argument)):
-                self.swap(path, mention.bare_at, self._new)
+                self.swap(path, mention.bare_at)
             elif self._may_look_up(module):
                 self.warn_of_string(path, mention.line)
 
@@ -155,7 +149,7 @@ class MemberRename(Refactoring):
         """Whether a module reads members by name, or names a class that has this one."""
         classes = (re.split("[:.]", name)[-1] for name in self.family)
         return (
-            self._target.kind is Kind.SCHEMA
+            self.target.kind is Kind.SCHEMA
             or bool(_LOOKUP.search(module.text))
             or any(name in module.text for name in classes)
         )
@@ -164,9 +158,7 @@ class MemberRename(Refactoring):
         lineage = self._lineage(found.name) if found else set()
         return any("__init__" in self._members(name) for name in lineage)
 
-    def _owner_has_member(
-        self, module: Module, mention: AttributeMention, others: list[Mention]
-    ) -> bool | None:
+    def _owner_has_member(self, module: Module, mention: AttributeMention) -> bool | None:
         path = module.path
         if mention.member_of:
             lineage = self._lineage_at(path, mention.member_of)
@@ -182,7 +174,7 @@ class MemberRename(Refactoring):
         position = module.position_at(mention.line) or 0
         owners = {
             module.text[other.owner_start : other.start]
-            for other in others
+            for other in self._mentions[path]
             if isinstance(other, AttributeMention) and module.position_at(other.line) == position
         }
         user = self.tree.name_of(path, module.records[position].name)
@@ -197,6 +189,6 @@ class MemberRename(Refactoring):
                 owner = owner or self.meaning(file.path, Reference(place.owner))
             verdict = self._has_member(owner)
             if verdict:
-                self.swap(file.path, place.start, self._new)
+                self.swap(file.path, place.start)
             elif verdict is None and place.in_example and place.owner != "":
                 self.warn_at(f"Left `.{self.word}` in a doctest", file, place.start)

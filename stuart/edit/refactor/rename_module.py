@@ -14,10 +14,11 @@ from stuart.edit.refactor.prose import occurrences
 from stuart.edit.refactor.refactoring import Refactoring
 from stuart.edit.rewrite.imports import rebased_imports, redirected, with_origin
 from stuart.edit.rewrite.text import SourceText, Splice
+from stuart.edit.subject import Subject
 from stuart.errors import Refused
 from stuart.index.index import Index
 from stuart.records.model import File, Module
-from stuart.records.tree import Tree, dotted_name
+from stuart.records.tree import Target, Tree, dotted_name
 
 
 def rename_module(tree: Tree, index: Index, module: Module, new_name: str) -> Edit:
@@ -44,27 +45,18 @@ def rename_module(tree: Tree, index: Index, module: Module, new_name: str) -> Ed
 
 class _ModuleRename(Refactoring):
     def __init__(self, tree: Tree, index: Index, module: Module, path: str) -> None:
-        self._old, self._new = dotted_name(module.path), dotted_name(path)
-        super().__init__(tree, index, self._old.rpartition(".")[2])
-        self._module, self._path = module, path
-        self._package, _, self._last = self._new.rpartition(".")
-        self._keeps_package = self._package == self._old.rpartition(".")[0]
-
-    def run(self) -> None:
-        own = self._module
+        self._old_dotted, self._new_dotted = dotted_name(module.path), dotted_name(path)
+        self._package, _, last = self._new_dotted.rpartition(".")
+        super().__init__(tree, index, Subject(Target(module.path, module), self._old_dotted), last)
+        self._keeps_package = self._package == self.subject.owner
         if not self._keeps_package:
-            sites = self.modules.sites(own.path, nested=True)
-            self.splices[own.path] += rebased_imports(SourceText(own.text), sites, self._path)
-            if "__file__" in own.text:
-                offset = own.text.index("__file__")
-                self.warn_at("__file__ now lies in another folder", own, offset)
-        for module in self.mentioning():
-            self._in_module(module)
-        for blob in self.texts():
-            self._in_prose(blob, 0, len(blob.text or ""))
+            sites = self.modules.sites(module.path, nested=True)
+            self.splices[module.path] += rebased_imports(SourceText(module.text), sites, path)
+            if (offset := module.text.find("__file__")) >= 0:
+                self.warn_at("__file__ now lies in another folder", module, offset)
 
     def _means_module(self, path: str, dotted: str) -> bool:
-        return self.modules.path_of(path, dotted) == self._module.path
+        return self.modules.path_of(path, dotted) == self.target.path
 
     def _in_module(self, module: Module) -> None:
         path, source = module.path, SourceText(module.text)
@@ -73,13 +65,13 @@ class _ModuleRename(Refactoring):
         syntax = self.modules.syntax(path)
         words = {node.id for node in ast.walk(syntax) if isinstance(node, ast.Name)}
         words |= self.modules.binds(path) | needed_names(syntax.body)
-        follows = self._last not in words and (
+        adopts_name = self.new not in words and (
             self._keeps_package or not path.endswith("__init__.py")
         )
         for site in sites:
-            self.splices[path] += self._in_import(source, path, site, follows)
+            self.splices[path] += self._in_import(source, path, site, adopts_name)
         direct = {site.imported for site in sites if self._means_module(path, site.imported.dotted)}
-        rebinds = follows and any(
+        rebinds = adopts_name and any(
             imported.bound == self.word and not imported.alias for imported in direct
         )
         by_path = any(not imported.origin and not imported.alias for imported in direct)
@@ -88,44 +80,44 @@ class _ModuleRename(Refactoring):
             if isinstance(mention, NameMention):
                 reference = mention.reference
                 if rebinds and (reference.imported in direct or (is_top and reference.is_global)):
-                    self.swap(path, mention.start, self._last)
+                    self.swap(path, mention.start)
             elif isinstance(mention, AttributeMention):
-                self._in_attribute(module, mention, by_path)
+                self._in_attribute(path, mention, by_path)
             elif isinstance(mention, StringMention):
                 if mention.bare_at is None:
                     self._in_prose(module, mention.start, mention.end)
                 elif mention.is_export and rebinds:
-                    self.swap(path, mention.bare_at, self._last)
+                    self.swap(path, mention.bare_at)
                 else:
                     self.warn(f'Left the string "{self.word}"', path, mention.line)
 
     def _in_import(
-        self, source: SourceText, path: str, site: ImportSite, follows: bool
+        self, source: SourceText, path: str, site: ImportSite, adopts_name: bool
     ) -> Iterator[Splice]:
         imported = site.imported
         if self._means_module(path, imported.origin):
-            new = relative_name(path, self._new) if imported.relative else self._new
+            new = relative_name(path, self._new_dotted) if imported.relative else self._new_dotted
             yield from with_origin(source, site, new)
         elif self._means_module(path, imported.dotted):
-            keeps = imported.bound == self.word and not follows and self._last != self.word
+            keeps = imported.bound == self.word and not adopts_name and self.new != self.word
             alias = self.word if keeps else imported.alias
             if not imported.origin and (imported.alias or "." in imported.name):
-                wanted = imported._replace(name=self._new)
+                wanted = imported._replace(name=self._new_dotted)
             else:
-                wanted = imported._replace(origin=self._package, name=self._last, alias=alias)
+                wanted = imported._replace(origin=self._package, name=self.new, alias=alias)
             yield from redirected(source, path, site, wanted)
 
-    def _in_attribute(self, module: Module, mention: AttributeMention, by_path: bool) -> None:
-        path, owner = module.path, mention.owner
+    def _in_attribute(self, path: str, mention: AttributeMention, by_path: bool) -> None:
+        owner = mention.owner
         whole = owner and owner._replace(dotted=f"{owner.dotted}.{self.word}")
-        if not whole or self.module_meant(path, whole) != self._module.path:
+        if not whole or self.module_meant(path, whole) != self.target.path:
             return
         package = self.module_meant(path, owner)
-        is_parent = package is None or dotted_name(package) == self._old.rpartition(".")[0]
+        is_parent = package is None or dotted_name(package) == self.subject.owner
         if self._keeps_package and is_parent:
-            self.swap(path, mention.start, self._last)
-        elif by_path and whole.dotted == self._old:
-            self.splice(path, mention.owner_start, mention.end, self._new)
+            self.swap(path, mention.start)
+        elif by_path and whole.dotted == self._old_dotted:
+            self.splice(path, mention.owner_start, mention.end, self._new_dotted)
         else:
             self.warn(f"Left `{whole.dotted}`, which needs a new import", path, mention.line)
 
@@ -134,7 +126,7 @@ class _ModuleRename(Refactoring):
         for place in occurrences(text, self.word, start, end):
             dotted = f"{place.owner}.{self.word}" if place.owner else self.word
             is_path = place.owner or re.match(r"[.:](?!py\b)\w", text[place.end : place.end + 4])
-            if dotted == self._old and place.owner is not None and is_path:
-                self.splice(file.path, place.owner_start, place.end, self._new)
+            if dotted == self._old_dotted and place.owner is not None and is_path:
+                self.splice(file.path, place.owner_start, place.end, self._new_dotted)
             elif place.in_example or text.startswith(".py", place.end):
                 self.warn_at(f"Left {self.word} in a doctest or a file name", file, place.start)

@@ -9,13 +9,14 @@ from functools import cached_property
 from stuart.analysis.imports import import_sites
 from stuart.analysis.names import bound_names, is_docstring, is_filler, needed_names
 from stuart.analysis.scopes import Definition, Import
-from stuart.edit.rewrite.indent import DEFAULT_UNIT, indent_unit, tokens
+from stuart.edit.rewrite.indent import DEFAULT_UNIT, indent_unit
 from stuart.edit.rewrite.text import SourceText, syntax_of
 from stuart.errors import Refused
 from stuart.records.kinds import classify
 from stuart.records.lines import count_lines, indentation, split_lines
 from stuart.records.model import Module
-from stuart.records.split import with_text
+from stuart.records.split import colon_line, with_text
+from stuart.records.syntax import tokens
 
 
 @dataclass(eq=False)
@@ -150,7 +151,8 @@ def body_of(module: Module, position: int | None = None) -> Body:
         if source.before(nodes[0]).strip():
             opened = _with_body_on_own_line(module, source, owner)
             return body_of(with_text(module, opened), position)
-        start = _colon_line(module, position, nodes[0], lines)
+        header_end = module.first_line(position) - 1 + count_lines(module.records[position].source)
+        start = header_end if isinstance(nodes[0], Definition) else colon_line(nodes[0], lines)
     body = Body("".join(lines[:start]), [], "", module.line_end)
     future = (site.imported.dotted for site in import_sites(module.path, tree.body))
     body.lazy_annotations = "__future__" in module.text and "__future__.annotations" in future
@@ -160,7 +162,7 @@ def body_of(module: Module, position: int | None = None) -> Body:
     for group in _sharing_lines(nodes):
         end = _end(module, position, group[-1], lines)
         comments = next(row for row in range(start, end) if lines[row].strip())
-        code = next(row for row in range(comments, end) if not _is_blank_or_comment(lines[row]))
+        code = next(row for row in range(comments, end) if lines[row].lstrip()[:1] not in ("", "#"))
         parts = (lines[code:end], lines[comments:code], lines[start:comments])
         body.blocks.append(Block(group, *map("".join, parts)))
         start = end
@@ -177,14 +179,7 @@ def node_at(module: Module, position: int, tree: ast.Module) -> ast.stmt | None:
 
 
 def is_class(module: Module, position: int) -> bool:
-    source = SourceText(module.records[position].source)
-    if not any(line.lstrip().startswith("class") for line in source.lines):
-        return False
     return isinstance(node_at(module, position, syntax_of(module.text)), ast.ClassDef)
-
-
-def _is_blank_or_comment(line: str) -> bool:
-    return line.lstrip()[:1] in ("", "#")
 
 
 def _sharing_lines(nodes: list[ast.stmt]) -> list[list[ast.stmt]]:
@@ -207,13 +202,6 @@ def _end(module: Module, owner: int | None, node: ast.stmt, lines: list[str]) ->
     while end > last and not lines[end - 1].strip() and not lines[end - 2].rstrip().endswith("\\"):
         end -= 1
     return end
-
-
-def _colon_line(module: Module, position: int, first: ast.stmt, lines: list[str]) -> int:
-    if isinstance(first, Definition):
-        return module.first_line(position) - 1 + count_lines(module.records[position].source)
-    rows = range(first.lineno - 1, 0, -1)
-    return next(row for row in rows if not _is_blank_or_comment(lines[row - 1]))
 
 
 def _with_body_on_own_line(module: Module, source: SourceText, owner: ast.ClassDef) -> str:

@@ -4,15 +4,13 @@ import ast
 import re
 import tokenize
 from collections import Counter
-from collections.abc import Iterator
 
-from stuart.analysis.names import is_docstring, is_filler
+from stuart.analysis.names import decorators, is_docstring, is_filler
 from stuart.analysis.scopes import Definition
-from stuart.edit.rewrite.decorators import decorators
-from stuart.edit.rewrite.indent import tokens
 from stuart.errors import Refused
 from stuart.records.kinds import last_name
 from stuart.records.lines import split_lines
+from stuart.records.syntax import tokens
 
 _CODE = r"(?:code|body|function|class|implementation|logic|file|module|methods?|imports|lines)"
 _KEPT = r"(?:unchanged|the same|as before|as is|as above|omitted|goes here)"
@@ -71,16 +69,16 @@ def refuse_losses(name: str, old: ast.stmt, new: ast.stmt) -> None:
             "Send the whole body, or empty it on purpose with patch."
         )
     if isinstance(old, ast.ClassDef):
-        members = dict(_members(new))
-        if lost := [key for key, _ in _members(old) if key not in members]:
+        olds, news = _members(old), _members(new)
+        if lost := [key for key in olds if key not in news]:
             raise Refused(
                 f"This would drop {', '.join(lost)} from {name}. To change some methods, put just "
                 f"those with the target {name}. To delete one, use remove."
             )
-        added = {key.partition("#")[0] for key in members.keys() - dict(_members(old)).keys()}
-        for key, member in _members(old):
+        added = {key.partition("#")[0] for key in news.keys() - olds.keys()}
+        for key, member in olds.items():
             if key.partition("#")[0] not in added:
-                refuse_losses(f"{name}.{key}", member, members[key])
+                refuse_losses(f"{name}.{key}", member, news[key])
 
 
 def _is_left_out(old: Definition, new: Definition) -> bool:
@@ -100,9 +98,13 @@ def _is_empty(node: Definition) -> bool:
     return all(is_filler(part) or is_docstring(part) for part in node.body)
 
 
-def _members(node: ast.stmt) -> Iterator[tuple[str, ast.stmt]]:
+def _members(node: ast.stmt) -> dict[str, ast.stmt]:
+    """A class's methods and nested classes by name. A repeat is numbered, as in `total#2`."""
+    members: dict[str, ast.stmt] = {}
     seen: Counter[str] = Counter()
     for member in node.body if isinstance(node, ast.ClassDef) else []:
         if isinstance(member, Definition):
             seen[member.name] += 1
-            yield member.name + (f"#{seen[member.name]}" if seen[member.name] > 1 else ""), member
+            number = f"#{seen[member.name]}" if member.name in members else ""
+            members[member.name + number] = member
+    return members

@@ -6,12 +6,7 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import takewhile
 
-from stuart.analysis.imports import (
-    Imported,
-    ImportSite,
-    import_sites,
-    relative_name,
-)
+from stuart.analysis.imports import Imported, ImportSite, import_sites, relative_name
 from stuart.analysis.names import bound_names, is_type_checking
 from stuart.analysis.scopes import Import
 from stuart.edit.rewrite.body import Block, Body, body_of
@@ -54,8 +49,8 @@ def drop_imports(module: Module, unwanted: Callable[[ImportSite], bool]) -> Modu
                 whole.update(node.lineno for node in emptied if _is_alone(source, node))
                 emptied = [node for node in emptied if not _is_alone(source, node)]
             elif emptied and len(emptied) == len(suite):
-                if parent in tree.body and is_type_checking(parent) and not vars(parent)["orelse"]:
-                    whole.add(vars(parent)["lineno"])
+                if parent in tree.body and is_type_checking(parent) and not parent.orelse:
+                    whole.add(parent.lineno)
                     continue
                 splices.append(Splice(source.start(suite[0]), source.end(emptied.pop(0)), "pass"))
             splices += [_without_statement(source, node, suite) for node in emptied]
@@ -139,7 +134,7 @@ def _with_typing_import(module: Module, imported: Imported, is_local: IsLocal) -
     tree, source = syntax_of(module.text), SourceText(module.text)
     statement = imported.statement(module.path) + module.line_end
     for guard in tree.body:
-        if isinstance(guard, ast.If) and is_type_checking(guard):
+        if is_type_checking(guard):
             imports = [node for node in guard.body if isinstance(node, Import)]
             last = (imports or guard.body)[-1]
             if not source.before(last).strip():

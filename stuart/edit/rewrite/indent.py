@@ -1,12 +1,11 @@
 """Re-indent code. No string changes its value, except for the margin of a docstring."""
 
-import io
 import tokenize
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass, field
 
-from stuart.records.lines import indentation, split_lines, with_line_ends
+from stuart.records.lines import indentation, split_lines
+from stuart.records.syntax import tokens
 
 DEFAULT_UNIT = "    "
 _STARTS_DEFINITION = ("def", "class", "async", "@")
@@ -23,12 +22,6 @@ class _Statement:
     last_row: int = 0
     in_string: set[int] = field(default_factory=set)
     is_docstring: bool = False
-
-
-def tokens(text: str) -> Iterator[tokenize.TokenInfo]:
-    """The tokens up to the first error, which is for the parser to report."""
-    with suppress(tokenize.TokenError, SyntaxError, UnicodeError, SystemError):
-        yield from tokenize.generate_tokens(io.StringIO(with_line_ends(text)).readline)
 
 
 def indent_unit(text: str) -> str | None:

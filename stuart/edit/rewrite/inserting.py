@@ -3,17 +3,25 @@
 import ast
 import builtins
 import re
+from collections import defaultdict
 from dataclasses import replace
 
 from stuart.analysis.imports import Imported, import_sites
-from stuart.analysis.names import is_filler, is_type_checking, needed_names
+from stuart.analysis.names import (
+    decorators,
+    is_docstring,
+    is_filler,
+    is_main_guard,
+    is_method,
+    is_overload,
+    is_type_checking,
+    needed_names,
+)
 from stuart.analysis.scopes import Function, Import
 from stuart.edit.rewrite.body import Block, Body, body_of
-from stuart.edit.rewrite.decorators import is_method, is_overload
 from stuart.edit.rewrite.guards import is_elision, refuse_elision, refuse_losses
 from stuart.edit.rewrite.imports import IsLocal, add_imports, drop_imports, sites_in
 from stuart.edit.rewrite.indent import indent_unit, reindent
-from stuart.edit.rewrite.pairing import counterparts
 from stuart.edit.rewrite.placing import Placer
 from stuart.edit.rewrite.text import SourceText, Splice, restyled, rewritten, spliced
 from stuart.errors import Refused
@@ -23,13 +31,12 @@ from stuart.records.split import with_text
 from stuart.records.syntax import parse
 from stuart.records.tree import dotted_name
 
+_SCALARS = (str, bytes, int, float, complex)
+_ACCESSORS = (".setter", ".deleter", ".register")
+
 
 def put_statements(
-    module: Module,
-    snippet: Module,
-    is_local: IsLocal,
-    owner: int | None = None,
-    pinned: int | None = None,
+    module: Module, snippet: Module, is_local: IsLocal, owner: int | None, pinned: int | None
 ) -> Module:
     """The module with the snippet put at its top level, or in the class at position `owner`.
 
@@ -56,7 +63,9 @@ def put_statements(
     wanted = [site.imported for site in sites if not _is_own(edited, site.imported)]
     edited = add_imports(_without_clashing_imports(edited, wanted, body, written), wanted, is_local)
     if owner is not None and edited.text != module.text:
-        edited = _with_needs_above(edited, body.owner.partition(".")[0])
+        outer, top_class = body_of(edited), body.owner.partition(".")[0]
+        Placer(outer).move_needs_up(block for block in outer.blocks if block.name == top_class)
+        return rewritten(module, outer.text)
     return rewritten(module, edited.text)
 
 
@@ -70,6 +79,7 @@ def _spaced(snippet: Module) -> str:
 
 
 def _pieces(snippet: Module, as_module: bool) -> list[Block]:
+    """The statements to put. With `as_module`, the opening docstring or comment is not one."""
     body = body_of(snippet)
     opening = parse(body.head).body
     if opening and not as_module:
@@ -101,7 +111,7 @@ def _helpers(body: Body, pieces: list[Block]) -> list[Block]:
 
 def _only_imports(piece: Block) -> bool:
     node = piece.node
-    if isinstance(node, ast.If) and is_type_checking(node) and not node.orelse:
+    if is_type_checking(node) and not node.orelse:
         return all(isinstance(inner, Import) for inner in node.body)
     return piece.is_import
 
@@ -152,12 +162,6 @@ def _with_docstring(module: Module, snippet: Module) -> Module:
     return with_text(module, body.text)
 
 
-def _with_needs_above(module: Module, name: str) -> Module:
-    body = body_of(module)
-    Placer(body).move_needs_up(block for block in body.blocks if block.name == name)
-    return module if body.text == module.text else with_text(module, body.text)
-
-
 class _Inserter:
     """Puts statements into one body. `pin` is a block to replace even if its name is repeated."""
 
@@ -169,7 +173,7 @@ class _Inserter:
     def put(self, pieces: list[Block]) -> list[Block]:
         """Replace or add each piece, and return the blocks that now hold them."""
         blocks = self._body.blocks
-        olds = counterparts(self._body, pieces, self._pin, self._prefix)
+        olds = self._counterparts(pieces)
         written = {piece: self._replace(old, piece) for piece, old in olds.items()}
         placer = Placer(self._body)
         previous: Block | None = None
@@ -191,6 +195,50 @@ class _Inserter:
         changed = (block for piece, block in written.items() if block is not olds.get(piece))
         placer.move_needs_up(changed)
         return list(written.values())
+
+    def _counterparts(self, pieces: list[Block]) -> dict[Block, Block]:
+        """The block that each piece replaces, if any."""
+        body, pin = self._body, self._pin
+        olds: dict[str, list[Block]] = defaultdict(list)
+        news: dict[str, list[Block]] = defaultdict(list)
+        pairs = {pieces[0]: pin} if pin and pin.name.startswith("@") and pieces else {}
+        for block in body.blocks:
+            if block not in pairs.values():
+                olds[_identity(block, bool(body.owner) and block is body.blocks[0])].append(block)
+        for piece in pieces:
+            if piece not in pairs:
+                news[_identity(piece, bool(body.owner) and piece is pieces[0])].append(piece)
+        for identity, group in news.items():
+            pairs.update(self._paired(olds[identity], group))
+        return pairs
+
+    def _paired(self, olds: list[Block], news: list[Block]) -> dict[Block, Block]:
+        """Pair the pieces and the blocks that share a name."""
+        if len(news) == 1 and self._pin and self._pin in olds and not _extends(news[0], olds):
+            return {news[0]: self._pin}
+        if len(olds) == len(news) and not (len(news) == 1 and _extends(news[0], olds)):
+            return dict(zip(news, olds, strict=True))
+        pairs: dict[Block, Block] = {}
+        left = list(olds)
+        for piece in news:
+            if twin := next((old for old in left if _dump(old.node) == _dump(piece.node)), None):
+                pairs[piece] = twin
+                left.remove(twin)
+        fresh = [piece for piece in news if piece not in pairs and not _extends(piece, olds)]
+        if not left or not fresh or news[0].name.startswith("@"):
+            return pairs
+        if len(news) < len(olds):
+            name = self._prefix + olds[0].name
+            choices = ", ".join(
+                f"{name}#{number} (line {old.node.lineno})" for number, old in enumerate(olds, 1)
+            )
+            raise Refused(f"{name} is defined {len(olds)} times. Target one of {choices}.")
+        for old in left:
+            alike = [piece for piece in fresh if decorators(piece.node) == decorators(old.node)]
+            if fresh:
+                pairs[(alike or fresh)[0]] = old
+                fresh.remove((alike or fresh)[0])
+        return pairs
 
     def _index_by_same_name(self, block: Block) -> int | None:
         blocks = self._body.blocks
@@ -245,3 +293,33 @@ def _comments(old: str, new: str, piece: Block) -> str:
         return new
     heading = max((at + 1 for at, line in enumerate(olds) if not line.strip()), default=0)
     return "".join(olds[:heading]) + new
+
+
+def _identity(block: Block, opens_class: bool) -> str:
+    """A key that is equal for the old and the new version of a statement."""
+    if not block.name.startswith("@"):
+        return block.name
+    if is_main_guard(block.node):
+        return "@main"
+    if opens_class and is_docstring(block.node):
+        return "@docstring"
+    if block.binds and isinstance(block.node, ast.Assign | ast.If | ast.Try):
+        return f"@{type(block.node).__name__} {sorted(block.binds)}"
+    return "@" + "".join(map(_dump, block.nodes))
+
+
+def _extends(piece: Block, olds: list[Block]) -> bool:
+    """Whether a piece adds to a name, as a first setter or overload does, and replaces nothing."""
+    if is_overload(piece.node):
+        return not any(is_overload(old.node) for old in olds)
+    known = {name for old in olds for name in decorators(old.node)}
+    return any(name.endswith(_ACCESSORS) and name not in known for name in decorators(piece.node))
+
+
+def _dump(node: ast.stmt) -> str:
+    """A statement without its layout, for comparing. Unlike `ast.dump`, it has no depth limit."""
+    parts: list[object] = []
+    for part in ast.walk(node):
+        parts.append(type(part).__name__)
+        parts += [value for _, value in ast.iter_fields(part) if isinstance(value, _SCALARS)]
+    return repr(parts)

@@ -9,12 +9,12 @@ from stuart.analysis.names import (
     annotation_of,
     bound_names,
     doctest_words,
+    inspecting_decorators,
     is_docstring,
     needed_names,
 )
 from stuart.analysis.scopes import Definition, Function, annotation_parts
 from stuart.edit.rewrite.body import Block, Body, body_of
-from stuart.edit.rewrite.decorators import inspecting_decorators
 from stuart.edit.rewrite.imports import rebased_imports
 from stuart.edit.rewrite.indent import DEFAULT_UNIT, indent_unit, reindent
 from stuart.edit.rewrite.placing import Placer

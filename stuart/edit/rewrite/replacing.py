@@ -2,7 +2,7 @@
 
 import difflib
 import re
-from itertools import takewhile
+from os.path import commonprefix
 
 from stuart.edit.rewrite.indent import indent_unit, reindent
 from stuart.edit.rewrite.snippet import ESCAPED_LINE_ENDS, unfenced
@@ -83,7 +83,7 @@ class Patcher:
         the place must be whole lines, and as many as `old` has, or a deletion may still be due.
         """
         olds, news = _TOKEN.findall(old), _TOKEN.findall(new)
-        head, tail = _shared_start(olds, news), _shared_start(olds[::-1], news[::-1])[::-1]
+        head, tail = commonprefix([olds, news]), commonprefix([olds[::-1], news[::-1]])[::-1]
         anchors = [r"\s*".join(map(re.escape, part)) for part in (head, tail) if part]
         rest = f"{self._text[: place.start]}\0{self._text[place.end :]}"
         is_located = any(re.search(r"\w", "".join(part)) for part in (head, tail)) and any(
@@ -187,11 +187,6 @@ class Patcher:
         lines = split_lines(self._text)[start:end]
         rows = enumerate(lines, self._first_line + start)
         return "\n".join(f"{number:>5} | {line.rstrip()[:200]}" for number, line in rows)
-
-
-def _shared_start(olds: list[str], news: list[str]) -> list[str]:
-    pairs = takewhile(lambda pair: pair[0] == pair[1], zip(olds, news, strict=False))
-    return [token for token, _ in pairs]
 
 
 def _is_within(place: Splice, others: list[Splice]) -> bool:

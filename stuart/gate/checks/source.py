@@ -27,12 +27,9 @@ def source_findings(base: Tree, tree: Tree) -> list[Finding]:
         return []
     old = [finding for file in before.values() for finding in _findings_in(base, file)]
     # A file that could not be parsed before, such as Python 2 test data, may stay so.
-    unparsed = {path for path, file in before.items() if _is_unparsed(file)}
+    blobs = (file for file in before.values() if not isinstance(file, Module))
+    unparsed = {blob.path for blob in blobs if blob.mode is not Mode.LINK}
     return [finding for finding in new_findings(now, old) if finding.name not in unparsed]
-
-
-def _is_unparsed(file: File) -> bool:
-    return not isinstance(file, Module) and file.mode is not Mode.LINK
 
 
 def _findings_in(tree: Tree, file: File) -> Iterator[Finding]:
