@@ -12,6 +12,7 @@ from pathlib import Path
 _SHORTEST_SECRET = 8
 _LONGEST_LINE = 2000
 _URL_LOGIN = re.compile(r"(?<=://)[^/\s]*@")
+_URL_QUERY = re.compile(r"(://[^\s?]*\?)[^\s'\"]+")
 _secrets: set[str] = set()
 
 
@@ -35,9 +36,10 @@ def command_line(words: Iterable[str | Path]) -> str:
 
 
 def log(logger: logging.Logger, action: str, seconds: float | None = None) -> None:
-    """Write one line, with no key and no password in it."""
+    """Write one line, with no key in it, and no login or query of an address."""
     if logger.isEnabledFor(logging.DEBUG):
-        line = _URL_LOGIN.sub("[login]@", without_secrets(action))[:_LONGEST_LINE]
+        line = _URL_LOGIN.sub("[login]@", without_secrets(action))
+        line = _URL_QUERY.sub(r"\1[query]", line[:_LONGEST_LINE])
         logger.debug("%s%s", line, "" if seconds is None else f" ({seconds:.3f} s)")
 
 

@@ -194,3 +194,27 @@ def test_a_callback_may_read_the_project_during_an_ask_with_flags(root):
     with project:
         assert project.ask("Add double", model=OwnModel(), max_tokens=10**6).status == "committed"
     assert any("+def double" in diff for diff in diffs)
+
+
+def test_a_relative_path_means_the_working_folder_of_the_moment_it_was_given(tmp_path, monkeypatch):
+    first, second = (make_project(tmp_path / name, in_git=False) for name in ("first", "second"))
+    monkeypatch.chdir(first)
+    project = Project(".")
+    monkeypatch.chdir(second)
+    assert project.root == first
+
+
+@pytest.mark.parametrize(
+    ("method", "arguments", "advice"),
+    [
+        ("config", {"key": "git", "value": False}, "as text"),
+        ("config", {"value": "3"}, "Give a key"),
+        ("log", {"limit": 0}, "1 or more"),
+        ("run", {"command": ["true"], "output_limit": -1}, "0 or more"),
+        ("eval", {"baseline": "other"}, "whole-files"),
+        ("evolve", {"selection": "other"}, "score_prop"),
+    ],
+)
+def test_what_the_command_line_would_not_parse_is_an_error(tmp_path, method, arguments, advice):
+    with pytest.raises(StuartError, match=advice):
+        getattr(Project(tmp_path), method)(**arguments)

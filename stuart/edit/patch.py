@@ -46,7 +46,8 @@ def _patched_module(target: Target, module: Module, old: str, new: str) -> Modul
     try:
         return rewritten(module, module.text[:start] + patched + rest)
     except Refused as refusal:
-        if "\\n" in new and "line continuation" in str(refusal):
+        error = refusal.__context__
+        if "\\n" in new and isinstance(error, SyntaxError) and "line continuation" in error.msg:
             raise Refused(f"`new` {ESCAPED_LINE_ENDS}") from None
         raise
 

@@ -60,8 +60,10 @@ def editable_module(target: Target) -> Module:
 
 def definitions_of(module: Module, qualname: str) -> dict[int, ast.stmt | None]:
     """The statement of each record that has a name, by position."""
-    positions = (at for at, record in enumerate(module.records) if record.qualname == qualname)
-    return {at: node_at(module, at, syntax_of(module.text)) for at in positions}
+    positions = (
+        position for position, record in enumerate(module.records) if record.qualname == qualname
+    )
+    return {position: node_at(module, position, syntax_of(module.text)) for position in positions}
 
 
 def refuse_ambiguity(target: Target, given: str, among_alike: bool = False) -> None:
@@ -78,8 +80,8 @@ def refuse_ambiguity(target: Target, given: str, among_alike: bool = False) -> N
     marks = list(map(decorators, found.values()))
     if not among_alike or marks.count(marks[0]) > 1:
         choices = (
-            f"{target.name}#{number} (line {module.first_line(at)})"
-            for number, at in enumerate(found, 1)
+            f"{target.name}#{number} (line {module.first_line(position)})"
+            for number, position in enumerate(found, 1)
         )
         raise Refused(
             f"{target.name} is defined {len(found)} times. Name one of {', '.join(choices)}."

@@ -60,7 +60,7 @@ class Editor:
         seconds = time.monotonic() - self._started
         self.ended_at_once = code is not None and seconds < AT_ONCE_S
         if code is not None:
-            log(_log, f"{command_line(self._words)}: exit code {code}", seconds)
+            log(_log, f"exit code {code}: {command_line(self._words)}", seconds)
         return code
 
 

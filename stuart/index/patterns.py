@@ -1,6 +1,7 @@
 """Search by regular expression, within a bounded time."""
 
 import json
+import logging
 import subprocess
 import sys
 from collections.abc import Callable, Iterator
@@ -9,6 +10,7 @@ from itertools import accumulate, islice
 from pathlib import Path
 from typing import Any
 
+from stuart.debug import command_line, timed
 from stuart.errors import Refused
 from stuart.index.database import in_batches
 from stuart.index.hits import Hit, record_hit, text_hit
@@ -57,7 +59,10 @@ def _hits(tree: Tree, send: Send) -> Iterator[Hit]:
 def _matcher() -> Iterator[Send]:
     command = [sys.executable, "-ISW", "ignore", str(Path(__file__).with_name("matcher.py"))]
     pipe = subprocess.PIPE
-    with subprocess.Popen(command, stdin=pipe, stdout=pipe, start_new_session=True) as process:
+    with (
+        timed(logging.getLogger(__name__), command_line(command)),
+        subprocess.Popen(command, stdin=pipe, stdout=pipe, start_new_session=True) as process,
+    ):
 
         def send(message: object) -> Any:
             assert process.stdin and process.stdout

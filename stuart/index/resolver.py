@@ -66,13 +66,13 @@ class Resolver:
             resolved = [self._in_classes(lineage[1:] if mark == facts.SUPER else lineage, steps[0])]
             if resolved[0]:
                 steps.pop(0)
-        for at, step in enumerate(steps):
+        for position, step in enumerate(steps):
             current = resolved[-1]
             if step != CALL:
                 current = list(self._attributes(current, step, through_values))
                 resolved += [list(dict.fromkeys(current))] if current else []
             if not current or (step == CALL and BoundName not in map(type, current)):
-                return Resolution(resolved, steps[at:])
+                return Resolution(resolved, steps[position:])
         return Resolution(resolved, [])
 
     def lineage(self, place: RecordId) -> list[RecordId]:
@@ -192,5 +192,5 @@ class Resolver:
 
 def _best_first(bindings: list[StoredBinding]) -> list[StoredBinding]:
     """The last record's bindings first. Within a record, as in `try:`, its first import leads."""
-    records = {binding.record: at for at, binding in enumerate(bindings)}
+    records = {binding.record: position for position, binding in enumerate(bindings)}
     return sorted(bindings, key=lambda binding: (-records[binding.record], not binding.module))

@@ -5,6 +5,7 @@ On Ctrl-C, both raise a KeyboardInterrupt whose argument says how to resume, if 
 
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import get_args
 
 from stuart.errors import ModelError, StuartError
 from stuart.events import Emit
@@ -51,6 +52,7 @@ def run_eval(
     settings: Settings, folder: Path, emit: Emit, options: RunOptions, baseline: Baseline | None
 ) -> EvalResult:
     """Attempt and score each problem. The run is kept in `out`, or in `folder`/stuart-eval."""
+    _require_among(baseline, (None, *get_args(Baseline)))
     if baseline and options.profile:
         raise StuartError("The baseline uses no profile. Leave out one of the two.")
     home = folder / "stuart-eval"
@@ -91,6 +93,7 @@ def run_evolve(
     selection: ParentSelection,
 ) -> EvolveResult:
     """Search for a better profile. The run is kept in `out`, or in `folder`/stuart-evolve."""
+    _require_among(selection, get_args(ParentSelection))
     home = folder / "stuart-evolve"
     problems, conditions = _prepare(settings, home, options)
     split = Split.of(chosen := problems[: options.limit], options.held_out)
@@ -105,6 +108,13 @@ def run_evolve(
         evolution = Evolution(Archive(run_folder), split, conditions, pool, emit)
         result = evolution.run(generations, selection)
     return replace(result, text=report.evolve_text(result))
+
+
+def _require_among(given: object, choices: tuple[object, ...]) -> None:
+    if given not in choices:
+        raise StuartError(
+            f"{given!r} is not a choice. Give one of {', '.join(map(repr, choices))}."
+        )
 
 
 def _prepare(

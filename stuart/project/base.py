@@ -35,6 +35,7 @@ class ProjectBase:
         allow_install: bool = False,
     ) -> None:
         self._path, self._events = Path(path), EventBus(on_event)
+        self._start = self._path.absolute()
         self._person = person.allowing(allow_test_changes, allow_install)
         self._allow_test_changes, self._allow_install = allow_test_changes, allow_install
         self._turn = threading.RLock()
@@ -92,9 +93,8 @@ class ProjectBase:
         return self._layout().local_db
 
     def _layout(self) -> Layout:
-        # Once found, the project stays the same one, whatever becomes of the working folder.
         found = self._workspace
-        return Layout.at(found.layout.root) if found else Layout.find(self._path)
+        return Layout.at(found.layout.root) if found else Layout.find(self._start)
 
     def _layout_if_any(self) -> Layout | None:
         try:

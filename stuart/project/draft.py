@@ -98,6 +98,8 @@ class DraftCommands(ProjectBase):
         if isinstance(command, str):
             raise StuartError('Give the command as a list of words, such as ["python", "app.py"].')
         limit = MAX_OUTPUT_BYTES if output_limit is None else output_limit
+        if limit < 0 or (timeout or 0) < 0:
+            raise StuartError("A limit is negative. Give 0 or more.")
         with self._using() as workspace:
             return workspace.executor.run(
                 workspace.tree, command, timeout=timeout, output_limit=limit, capture=capture

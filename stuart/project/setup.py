@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Self
 
 import stuart
+from stuart.errors import StuartError
 from stuart.events import Emit, Notice, ignore
 from stuart.project.base import AnyPath, ProjectBase, path_or_none
 
@@ -55,7 +56,9 @@ class SetupCommands(ProjectBase):
         """Show settings, or set one in the user's file or the `project`'s. Needs no project."""
         from stuart import config, settings
 
-        if key is not None and value is not None:
+        if value is not None:
+            if key is None or not isinstance(value, str):
+                raise StuartError('Give a key, and its value as text: config("git", "false").')
             return config.save(key, value, self._layout() if project else None)
         layout = self._layout_if_any()
         if layout and (notice := settings.ignored_in_project(layout)):

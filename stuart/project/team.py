@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import stuart
-from stuart.errors import StuartError
+from stuart.errors import Refused
 from stuart.project.base import AnyPath, ProjectBase
 
 
@@ -23,7 +23,7 @@ class TeamCommands(ProjectBase):
         from stuart.workspace.log import log
 
         if limit is not None and limit < 1:
-            raise StuartError(f"`limit` is {limit}. Give 1 or more.")
+            raise Refused(f"`limit` is {limit}. Give 1 or more.")
         with self._using() as workspace:
             return log(workspace, name, limit)
 

@@ -144,8 +144,8 @@ class _Parser(ast.NodeTransformer):
 
     def _span(self, node: cst.CSTNode) -> tuple[int, int]:
         start, end = (
-            self._starts[at.line - 1] + len(self._lines[at.line - 1][: at.column].encode())
-            for at in (self._ranges[node].start, self._ranges[node].end)
+            self._starts[point.line - 1] + len(self._lines[point.line - 1][: point.column].encode())
+            for point in (self._ranges[node].start, self._ranges[node].end)
         )
         return start, end
 

@@ -24,6 +24,17 @@ def test_a_key_in_a_command_is_masked_and_its_text_stays_on_one_inert_line(root)
     assert "dummy-key" not in ran.err
 
 
+def test_the_login_and_query_of_an_address_are_masked(root):
+    ran = stuart(root, "--verbose", "run", "true", "https://me:secret@host.invalid/a?token=secret")
+    assert "https://[login]@host.invalid/a?[query]" in ran.err
+    assert "secret" not in ran.err
+
+
+def test_a_search_by_pattern_shows_its_matcher(root):
+    ran = stuart(root, "search", "pri.e", "--regex", "--verbose")
+    assert re.search(rf"matcher\.py {SECONDS}", ran.err, re.M)
+
+
 def test_the_log_is_silent_without_the_flag_and_after_it(root):
     assert " git " in stuart(root, "status", "--verbose").err
     assert stuart(root, "status").err == ""

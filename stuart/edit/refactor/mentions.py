@@ -155,7 +155,9 @@ class _MentionFinder:
                     yield KeywordMention(*place, None, self._reference(node.cls))
                 case ast.ExceptHandler(name=name, type=ast.expr() as caught) if name == word:
                     start = source.end(caught)
-                    yield self._name(node, next(at for at in self._places(node) if at[0] > start))
+                    yield self._name(
+                        node, next(span for span in self._places(node) if span[0] > start)
+                    )
                 case ast.FunctionDef() | ast.AsyncFunctionDef() | ast.ClassDef():
                     if node.name == word:
                         yield self._name(node, self._places(node)[0])

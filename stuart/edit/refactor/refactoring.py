@@ -79,7 +79,7 @@ class Refactoring(ABC):
 
     @property
     def warnings(self) -> tuple[str, ...]:
-        return tuple(f"{cause}: {listed(at, 12)}" for cause, at in self._warnings.items())
+        return tuple(f"{cause}: {listed(places, 12)}" for cause, places in self._warnings.items())
 
     def changes(self) -> dict[str, File | None]:
         changes: dict[str, File | None] = {}

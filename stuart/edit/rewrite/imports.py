@@ -55,9 +55,13 @@ def drop_imports(module: Module, unwanted: Callable[[ImportSite], bool]) -> Modu
                 splices.append(Splice(source.start(suite[0]), source.end(emptied.pop(0)), "pass"))
             splices += [_without_statement(source, node, suite) for node in emptied]
     # Blank lines are mended by block, so whole statements are found again by their order.
-    order = [at for at, block in enumerate(body_of(module).blocks) if block.node.lineno in whole]
+    order = [
+        position
+        for position, block in enumerate(body_of(module).blocks)
+        if block.node.lineno in whole
+    ]
     body = body_of(with_text(module, spliced(module.text, splices)))
-    for block in [body.blocks[at] for at in order]:
+    for block in [body.blocks[position] for position in order]:
         _remove_keeping_comments(body, block)
     return with_text(module, body.text)
 
@@ -147,7 +151,9 @@ def _with_typing_import(module: Module, imported: Imported, is_local: IsLocal) -
     body = body_of(module)
     unit = indent_unit(module.text) or DEFAULT_UNIT
     code = f"if TYPE_CHECKING:{module.line_end}{unit}{statement}"
-    index = 1 + next(at for at, block in enumerate(body.blocks) if "TYPE_CHECKING" in block.binds)
+    index = 1 + next(
+        position for position, block in enumerate(body.blocks) if "TYPE_CHECKING" in block.binds
+    )
     while index < len(body.blocks) and body.blocks[index].is_import:
         index += 1
     body.insert(index, Block(parse(code).body, code))

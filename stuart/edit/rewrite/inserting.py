@@ -177,12 +177,14 @@ class _Inserter:
         written = {piece: self._replace(old, piece) for piece, old in olds.items()}
         placer = Placer(self._body)
         previous: Block | None = None
-        replacing = [at for at, piece in enumerate(pieces) if piece in olds]
+        replacing = [position for position, piece in enumerate(pieces) if piece in olds]
         names = {block.name for block in blocks}
-        for at, piece in enumerate(pieces):
+        for position, piece in enumerate(pieces):
             if piece not in olds:
                 block = written[piece] = self._styled(piece, None)
-                following = next((written[pieces[row]] for row in replacing if row > at), None)
+                following = next(
+                    (written[pieces[row]] for row in replacing if row > position), None
+                )
                 after = blocks.index(previous) + 1 if previous in blocks and previous else 0
                 wanted = self._index_by_same_name(block) if block.name in names else None
                 names.add(block.name)
@@ -190,7 +192,9 @@ class _Inserter:
                     wanted = blocks.index(following)
                 elif wanted is None and block.is_definition and olds and previous:
                     wanted = after if previous.is_definition else None
-                placer.add(block, wanted, after if at and pieces[at - 1] not in olds else 0)
+                placer.add(
+                    block, wanted, after if position and pieces[position - 1] not in olds else 0
+                )
             previous = written[piece]
         changed = (block for piece, block in written.items() if block is not olds.get(piece))
         placer.move_needs_up(changed)
@@ -242,7 +246,7 @@ class _Inserter:
 
     def _index_by_same_name(self, block: Block) -> int | None:
         blocks = self._body.blocks
-        same = [at for at, other in enumerate(blocks) if other.name == block.name]
+        same = [position for position, other in enumerate(blocks) if other.name == block.name]
         if not (same and block.is_definition):
             return None
         is_variant = is_overload(block.node) and not is_overload(blocks[same[-1]].node)
@@ -291,7 +295,9 @@ def _comments(old: str, new: str, piece: Block) -> str:
         return old
     if not all(line.strip() for line in news):
         return new
-    heading = max((at + 1 for at, line in enumerate(olds) if not line.strip()), default=0)
+    heading = max(
+        (position + 1 for position, line in enumerate(olds) if not line.strip()), default=0
+    )
     return "".join(olds[:heading]) + new
 
 

@@ -37,9 +37,9 @@ class Placer:
         if not self._body.owner:
             index = min(index, max(self._end(), least))
         for name in block.binds - self._providers.keys():
-            for at, user in self._placed(self._users[name]):
-                if name in self.needs(user) or at >= least:
-                    index = min(index, at)
+            for position, user in self._placed(self._users[name]):
+                if name in self.needs(user) or position >= least:
+                    index = min(index, position)
         self._body.insert(index, block)
         if is_main_guard(block.node):
             self._guard = block
@@ -102,7 +102,7 @@ class Placer:
 
     def _after(self, names: set[str]) -> int:
         found = (self._placed(self._providers.get(name, [])) for name in names)
-        return max((at + 1 for placed in found for at, _ in placed), default=0)
+        return max((position + 1 for placed in found for position, _ in placed), default=0)
 
     def _end(self) -> int:
         return self._body.blocks.index(self._guard) if self._guard else len(self._body.blocks)
@@ -113,9 +113,14 @@ class Placer:
         if is_docstring(block.node) and self._body.owner:
             return 0
         blocks = self._body.blocks[: self._end()]
-        opening = next((at for at, other in enumerate(blocks) if other.is_definition), len(blocks))
+        opening = next(
+            (position for position, other in enumerate(blocks) if other.is_definition), len(blocks)
+        )
         if any(isinstance(node, Import) for node in statements_in(block.nodes)):
-            return max((at + 1 for at in range(opening) if blocks[at].is_import), default=0)
+            return max(
+                (position + 1 for position in range(opening) if blocks[position].is_import),
+                default=0,
+            )
         # A value computed from the module's own names may depend on any statement above.
         providers = (other for name in self.needs(block) for other in self._providers.get(name, ()))
         is_computed = any(not other.is_import for other in providers) and self._runs_code(block)

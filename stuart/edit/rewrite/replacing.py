@@ -74,7 +74,7 @@ class Patcher:
 
     def _cuts_a_word(self, place: Splice) -> bool:
         """Whether a place starts or ends inside a name or a number, as `n = 1` in `n = 100`."""
-        return self._is_code and any(_MID_WORD.match(self._text, at) for at in place[:2])
+        return self._is_code and any(_MID_WORD.match(self._text, offset) for offset in place[:2])
 
     def _is_repeat(self, old: str, new: str, place: Splice) -> bool:
         """Whether this patch has been made already, at the `place` that now equals `new`.
