@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Callable
+from copy import copy
 from functools import cache
 from importlib import import_module
 from typing import Any
@@ -34,15 +35,20 @@ def run(arguments: list[str]) -> int:
 
 
 @cache
-def _parser() -> Callable[..., Any]:
-    return typer.main.get_command(app)
+def _parser(first_word: str) -> Callable[..., Any]:
+    """For one command alone if the word names it: building them all is much of a quick command."""
+    narrowed = copy(app)
+    named = [command for command in app.registered_commands if command.name == first_word]
+    narrowed.registered_commands = named or app.registered_commands
+    return typer.main.get_command(narrowed)
 
 
 def _report(invocation: Invocation, arguments: list[str]) -> Report:
     if (names := after_colon_in_bash()) is not None:
         return Report(text="\n".join(names))
     try:
-        result = _parser()(arguments, prog_name="stuart", standalone_mode=False, obj=invocation)
+        parser = _parser(arguments[0])
+        result = parser(arguments, prog_name="stuart", standalone_mode=False, obj=invocation)
     except StuartError as error:
         return Report(error=str(error), exit_code=error.exit_code)
     except typer.TyperException as error:
