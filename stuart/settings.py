@@ -6,7 +6,7 @@ import re
 import shlex
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any, Literal, get_args
+from typing import Annotated, Any, Literal, get_args
 
 import platformdirs
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
@@ -16,12 +16,16 @@ from stuart.errors import StuartError
 from stuart.layout import SETTINGS, Layout, read_toml
 
 Backend = Literal["openai", "ollama", "llamacpp", "textgen", "compatible"]
+Port = Annotated[int, Field(ge=1, le=65535)]
 Role = Literal[
     "planner", "architect", "tester", "coder", "refactorer", "reflector", "supervisor", "meta"
 ]
 
 # A clone must not choose where keys and code are sent, loosen the sandbox, or raise the bill.
-PERSONAL = ("backend", "base_url", "api_key", "sandbox", "network", "max_cost", "max_tokens")
+PERSONAL = (
+    *("backend", "base_url", "api_key", "max_cost", "max_tokens"),
+    *("sandbox", "network", "pass_env", "ports"),
+)
 _LAYOUT_KEYS = ("in_place", "local_db")
 # Not the shell's `[ -f x ]`, nor its `[ "$a" ]`.
 _JSON_LIST = re.compile(r'\[\s*\]$|\["')
@@ -32,6 +36,15 @@ class RoleSettings(BaseModel):
 
     model: str | None = None
     temperature: float | None = Field(None, ge=0, le=2)
+
+
+class Service(BaseModel):
+    """A server that is started in the sandbox, and is ready once it listens on `port`."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    command: str = Field(min_length=1)
+    port: Port
 
 
 class Settings(RoleSettings):
@@ -49,18 +62,28 @@ class Settings(RoleSettings):
     max_cost: float = Field(5.0, gt=0)
 
     python: str | None = None
+    extras: tuple[str, ...] = ()
+    groups: tuple[str, ...] = ()
+    packages: tuple[str, ...] = ()
+    build: bool = True
     pytest_args: tuple[str, ...] = ()
     test_timeout: float = Field(60, gt=0, allow_inf_nan=False)
     memory_mb: int = Field(4096, ge=64)
+    disk_mb: int = Field(4096, ge=16)
+    max_processes: int = Field(1024, ge=16)
     mypy: bool | None = None
     checks: tuple[str, ...] = ()
     format: str | None = None
     sandbox: Literal["auto", "require", "off"] = "auto"
     network: bool = False
+    env: dict[str, str] = {}
+    pass_env: tuple[str, ...] = ()
+    ports: tuple[Port, ...] = ()
+    services: tuple[Service, ...] = ()
 
     git: bool = True
 
-    @field_validator("pytest_args", mode="before")
+    @field_validator("pytest_args", "extras", "groups", "packages", "pass_env", mode="before")
     @classmethod
     def _words(cls, value: object) -> object:
         if not isinstance(value, str):

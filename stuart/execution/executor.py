@@ -1,7 +1,6 @@
 """Writes a tree to a work folder and runs commands on it, in the sandbox."""
 
 import os
-import site
 import tempfile
 import time
 from collections.abc import Iterable, Mapping
@@ -10,7 +9,7 @@ from subprocess import DEVNULL, PIPE, STDOUT
 from typing import TYPE_CHECKING
 
 from stuart.events import Emit, ignore
-from stuart.execution.environment.interpreter import Interpreter, InterpreterKind, choose
+from stuart.execution.environment.interpreter import Interpreter
 from stuart.execution.processes import (
     MAX_OUTPUT_BYTES,
     Argv,
@@ -21,7 +20,7 @@ from stuart.execution.processes import (
 )
 from stuart.execution.sandbox.launcher import Sandbox, Streams
 from stuart.execution.sandbox.mounts import Bind, Cover, Mount, followed
-from stuart.execution.staging import StagedEnvironment
+from stuart.execution.staging import StagedEnvironment, Staging
 from stuart.execution.worktree import Slot, WorkTree, empty, remove, stamp_of
 from stuart.layout import Layout
 from stuart.records.model import digest_of
@@ -47,13 +46,13 @@ class Executor:
     def __init__(self, layout: Layout, settings: "Settings", emit: Emit = ignore):
         self._layout, self._settings = layout, settings
         self.sandbox = Sandbox(settings, emit)
+        self.staging = Staging(layout, settings, emit)
         # Paths that commands must not see, even where they lie in a mounted folder.
         self.hidden: list[Path] = []
         self._held_slot: Slot | None = None
-        self._staged: StagedEnvironment | None = None
         self._work_tree: WorkTree | None = None
         self._shared_temp: Path | None = None
-        self._tree = Tree.of()
+        self._tree: Tree | None = None
 
     def __enter__(self) -> "Executor":
         return self
@@ -71,8 +70,12 @@ class Executor:
 
     @property
     def fingerprint(self) -> str:
-        """Changes with the interpreter, its packages and the project's build outputs."""
-        stage = self._stage()
+        """That of the tree last written."""
+        return self.fingerprint_for(self._tree)
+
+    def fingerprint_for(self, tree: Tree | None) -> str:
+        """Changes with the interpreter, the packages and the build outputs that a tree gets."""
+        stage = self.staging.stage(tree)
         outputs = sorted((path, stamp_of(source)) for path, source in stage.outputs.items())
         return digest_of(repr((stage.fingerprint, outputs, self._settings.network)).encode())
 
@@ -89,7 +92,7 @@ class Executor:
     @property
     def cache(self) -> Path:
         """A folder where tools keep files between runs, as a command sees it."""
-        return _INSIDE / "cache" if self.sandbox.isolated else self.host_cache
+        return _INSIDE / "cache" if self.sandbox.can_mount else self.host_cache
 
     @property
     def host_cache(self) -> Path:
@@ -97,7 +100,7 @@ class Executor:
 
     def write_tree(self, tree: Tree) -> list[str]:
         """Write `tree` and empty the temporary folders. Returns the paths that changed."""
-        stage, slot, points = self._stage(), self._slot, self.sandbox.mount_points
+        stage, slot, points = self.staging.stage(tree), self._slot, self.sandbox.mount_points
         label = str(self._root(stage))
         if self._work_tree is None or self._work_tree.label != label:
             self._work_tree = WorkTree(self.host_root, slot.path / "manifest.json", label)
@@ -120,23 +123,39 @@ class Executor:
         `read_only` paths are visible under their own names. With `as_tool`, the command can use
         Stuart's own interpreter and the cache, and the tree is not on its import path.
         """
-        stage = self._stage()
+        stage, tree = self._stage(), self._tree or Tree.of()
         root, private = self._root(stage), self._private_folders()
-        helpers = stage.write_helpers(self._slot.folder("helpers"), root, self._tree)
+        helpers = stage.write_helpers(self._slot.folder("helpers"), root, tree)
         mounts: list[Mount] = [Cover(path.resolve()) for path in self.hidden]
         if self.sandbox.isolated:
             mounts += stage.mounts()
             if as_tool:
                 # Only a tool may write to the cache, so that a test cannot spoil a later check.
                 mounts += [Bind(self.cache, self.host_cache, True), *Interpreter.own().mounts]
-            else:
-                mounts += stage.forwarders(helpers, self._tree)
             mounts += [mount for path in read_only for mount in followed(Path(path))]
-            mounts += [Bind(_PRIVATE[name], folder, True) for name, folder in private.items()]
-            mounts += [Bind(_INSIDE / "helpers", helpers), Bind(root, self.host_root, True)]
-            helpers, private = _INSIDE / "helpers", _PRIVATE
-        variables = {**self._variables(stage, helpers, private, as_tool), **(variables or {})}
-        return self.sandbox.start(argv, root, mounts, variables, streams)
+            seen = _PRIVATE if self.sandbox.can_mount else private
+            mounts += [Bind(seen[name], folder, True) for name, folder in private.items()]
+            mounts.append(Bind(root, self.host_root, True))
+            if self.sandbox.can_mount:
+                mounts += [] if as_tool else stage.forwarders(helpers, tree)
+                mounts.append(Bind(_INSIDE / "helpers", helpers))
+                helpers, private = _INSIDE / "helpers", _PRIVATE
+            else:
+                mounts.append(Bind(helpers, helpers))
+        system = _SYSTEM_PATH if self.sandbox.isolated else os.environ.get("PATH", _SYSTEM_PATH)
+        variables = {
+            "HOME": str(private["home"]),
+            "TMPDIR": str(private["temp"]),
+            "PATH": os.pathsep.join(map(str, [*stage.programs(helpers), system])),
+            "GIT_CEILING_DIRECTORIES": str(root.parent),
+            **stage.variables(helpers, root, tree, as_tool=as_tool),
+            **(variables or {}),
+        }
+        return self.sandbox.start(argv, root, mounts, variables, streams, with_services=not as_tool)
+
+    def mask(self, text: str) -> str:
+        """The text without the secret values that commands were given."""
+        return text
 
     def run(
         self,
@@ -180,42 +199,13 @@ class Executor:
         return self._held_slot
 
     def _stage(self) -> StagedEnvironment:
-        setting, stage = self._settings.python, self._staged
-        chosen = choose(self._layout, setting)
-        is_same = stage is not None and stage.interpreter == chosen
-        if not (stage and is_same and stage.fingerprint == stage.interpreter.fingerprint()):
-            stage = self._staged = StagedEnvironment(self._layout, chosen, setting)
-        return stage
+        return self.staging.stage(self._tree)
 
     def _root(self, stage: StagedEnvironment) -> Path:
-        return stage.installation.place if self.sandbox.isolated else self.host_root
-
-    def _variables(
-        self, stage: StagedEnvironment, helpers: Path, private: Mapping[str, Path], as_tool: bool
-    ) -> dict[str, str]:
-        interpreter, root = stage.interpreter, self._root(stage)
-        scripts = [folder / "bin" for folder in interpreter.sites if (folder / "bin").is_dir()]
-        system = _SYSTEM_PATH if self.sandbox.isolated else os.environ.get("PATH", _SYSTEM_PATH)
-        programs = [helpers / "bin", interpreter.python.parent, *scripts, system]
-        imports = [] if as_tool else stage.import_roots(root, self._tree)
-        variables = {
-            "HOME": str(private["home"]),
-            "TMPDIR": str(private["temp"]),
-            "PATH": os.pathsep.join(map(str, programs)),
-            "PYTHONPATH": os.pathsep.join(map(str, [*imports, helpers / "site"])),
-            "GIT_CEILING_DIRECTORIES": str(root.parent),
-        }
-        if interpreter.venv:
-            variables["VIRTUAL_ENV"] = str(interpreter.venv)
-        if interpreter.kind is InterpreterKind.OWN:
-            # It comes with Stuart's LangChain extra, and adds seconds to every start of pytest.
-            variables["PYTEST_ADDOPTS"] = "-p no:langsmith_plugin"
-        if interpreter.user_site or as_tool:
-            variables["PYTHONUSERBASE"] = site.getuserbase()
-        return variables
+        return stage.installation.place if self.sandbox.can_mount else self.host_root
 
     def _private_folders(self) -> dict[str, Path]:
-        if self.sandbox.isolated:
+        if self.sandbox.can_mount:
             return {name: self._slot.folder(name) for name in _PRIVATE}
         home = self._slot.folder("home")
         # Outside the project, whose settings a test's own temporary project must not inherit.

@@ -2,17 +2,28 @@
 
 import os
 import shlex
+import site
 from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
+from stuart.events import Emit
 from stuart.execution.environment.installation import build_outputs, locate
-from stuart.execution.environment.interpreter import Interpreter, is_trusted
+from stuart.execution.environment.interpreter import (
+    Interpreter,
+    InterpreterKind,
+    choose,
+    is_trusted,
+)
 from stuart.execution.environment.metadata import identity, reader_of
 from stuart.execution.sandbox.mounts import Bind, Cover, Mount
 from stuart.layout import Layout, write_atomically
 from stuart.records.model import digest_of
 from stuart.records.tree import Tree
+
+if TYPE_CHECKING:
+    from stuart.settings import Settings
 
 # Mounted over an installed copy, so that even `python -I` in a subprocess imports the draft.
 _FORWARDER = """\
@@ -53,6 +64,24 @@ class StagedEnvironment:
                 found = (path.removesuffix(tail) for path in tree.stamps if path.endswith(tail))
                 folders += [folder for folder in found if folder in ("lib", "python", "source")]
         return [root / folder for folder in dict.fromkeys(folders)]
+
+    def programs(self, helpers: Path) -> list[Path]:
+        """The folders that come first on `PATH`."""
+        scripts = [folder / "bin" for folder in self.interpreter.sites if (folder / "bin").is_dir()]
+        return [helpers / "bin", self.interpreter.python.parent, *scripts]
+
+    def variables(self, helpers: Path, root: Path, tree: Tree, *, as_tool: bool) -> dict[str, str]:
+        interpreter = self.interpreter
+        imports = [] if as_tool else self.import_roots(root, tree)
+        variables = {"PYTHONPATH": os.pathsep.join(map(str, [*imports, helpers / "site"]))}
+        if interpreter.venv:
+            variables["VIRTUAL_ENV"] = str(interpreter.venv)
+        if interpreter.kind is InterpreterKind.OWN:
+            # It comes with Stuart's LangChain extra, and adds seconds to every start of pytest.
+            variables["PYTEST_ADDOPTS"] = "-p no:langsmith_plugin"
+        if interpreter.user_site or as_tool:
+            variables["PYTHONUSERBASE"] = site.getuserbase()
+        return variables
 
     def write_helpers(self, folder: Path, root: Path, tree: Tree) -> Path:
         """Write a folder with commands in `bin/`, metadata in `site/`, and the forwarder.
@@ -98,3 +127,19 @@ class StagedEnvironment:
         for copy in {*self.installation.copies, *shadowed}:
             forwarder = helpers / "forward"
             yield Bind(copy, forwarder if copy.is_dir() else forwarder / "__init__.py")
+
+
+class Staging:
+    """Gives each tree its environment, and notices when packages change."""
+
+    def __init__(self, layout: Layout, settings: "Settings", emit: Emit):
+        self._layout, self._settings, self._emit = layout, settings, emit
+        self._staged: StagedEnvironment | None = None
+
+    def stage(self, tree: Tree | None) -> StagedEnvironment:
+        setting, stage = self._settings.python, self._staged
+        chosen = choose(self._layout, setting)
+        is_same = stage is not None and stage.interpreter == chosen
+        if not (stage and is_same and stage.fingerprint == stage.interpreter.fingerprint()):
+            stage = self._staged = StagedEnvironment(self._layout, chosen, setting)
+        return stage

@@ -1,10 +1,12 @@
 """Judges a tree: checks, then the tests that a change can affect, then the whole suite."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from stuart.events import Emit, ignore
 from stuart.execution.executor import Executor
 from stuart.gate.checks.commands import new_failures, required
+from stuart.gate.checks.environment import environment_findings, has_environment
 from stuart.gate.checks.imports import broken_imports
 from stuart.gate.checks.source import SYNTAX, source_findings
 from stuart.gate.checks.types import type_findings
@@ -69,7 +71,7 @@ class Gate:
         if is_committed and not whole:
             return Verdict(False)
         scope = "whole" if is_committed else "baseline"
-        expected = impact.expected(lambda tree: self._suite.baseline(tree, scope))
+        expected = impact.expected(partial(self._baseline, scope=scope))
         if is_committed:
             compared = compare(impact, expected, RunResult(expected), EVERYTHING)
         else:
@@ -83,6 +85,8 @@ class Gate:
         if any(finding.check == SYNTAX for finding in found):
             return tuple(dict.fromkeys(found))
         found += broken_imports(self._index, base, tree)
+        if unfit := environment_findings(self.executor, base, tree):
+            return tuple(dict.fromkeys([*found, *unfit]))
         # Mypy would only repeat what has been found so far.
         if self.mypy and not found:
             found += type_findings(self.executor, self._settings, base, tree)
@@ -104,7 +108,7 @@ class Gate:
             if (change.kind, change.action) in _MAY_MAKE_TESTS
             if not any(path_of(node) == change.path for node in impact.written)
         ]
-        old = impact.expected(self._suite.baseline) if files else {}
+        old = impact.expected(self._baseline) if files else {}
         run = self._suite.run(candidate.tree, RunPlan([*impact.written, *files]), "scoped")
         new = {
             node: outcome
@@ -127,6 +131,11 @@ class Gate:
     def test_changes(self, candidate: Candidate) -> tuple[str, ...]:
         """The changes to existing tests and their settings, which a person must approve."""
         return self._impact(candidate).test_changes
+
+    def _baseline(self, tree: Tree, scope: str = "baseline") -> Outcomes:
+        """A base that cannot be built excuses no failure, so a draft can still mend it."""
+        can_run = scope == "whole" or has_environment(self.executor, tree)
+        return self._suite.baseline(tree, scope) if can_run else {}
 
     def _impact(self, candidate: Candidate) -> TestImpact:
         return TestImpact(candidate, self._index, self._settings.pytest_args)
@@ -154,7 +163,7 @@ class Gate:
         )
 
     def _untested(self, impact: TestImpact) -> tuple[str, ...]:
-        test_map, untested = self._suite.cache.map, []
+        test_map, untested = self._suite.cache_for(impact.candidate.tree).map, []
         for change in impact.diffs[0].changes:
             is_code = change.kind is Kind.FUNCTION and not impact.test_files.is_test(change.path)
             if is_code and change.after:

@@ -52,7 +52,7 @@ def test_a_new_package_in_the_environment_means_a_new_worker_and_a_new_baseline(
 @pytest.mark.parametrize("damage", ["", "[]", '{"a": 1}', json.dumps([1, 2, 3, 4, 5])])
 def test_damaged_results_are_made_again(gate, damage):
     gate.judge(candidate(PROJECT), whole=True)
-    for file in gate._suite.cache.folder.iterdir():
+    for file in gate._suite.cache_for(None).folder.iterdir():
         file.write_text(damage)
     gate._suite._cache = None
     body = {"calc.py": ("return a + b", "import pytest; pytest.skip()")}

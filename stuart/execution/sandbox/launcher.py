@@ -55,6 +55,11 @@ class Sandbox:
             self._emit(Notice(_NOT_ISOLATED.format(problem, bubblewrap.REMEDY)))
         return problem is None
 
+    @property
+    def can_mount(self) -> bool:
+        """Whether a `Bind` can show a folder at another path than its own."""
+        return self.isolated
+
     def start(
         self,
         argv: Argv,
@@ -62,6 +67,8 @@ class Sandbox:
         mounts: Iterable[Mount],
         variables: Mapping[str, str],
         streams: Streams,
+        *,
+        with_services: bool = False,
     ) -> Process:
         """Start `argv` in `folder`, seeing the system and `mounts`. It dies when Stuart does."""
         words = [str(word) for word in argv]

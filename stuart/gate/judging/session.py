@@ -60,7 +60,7 @@ class TestSession:
     ) -> None:
         self._suite, self._index, self._state = suite, index, state
         self._impact, self._expected, self._tree = impact, expected, impact.candidate.tree
-        self._cache, self._known_failures = suite.cache, _failed(expected)
+        self._cache, self._known_failures = suite.cache_for(self._tree), _failed(expected)
 
     def run(self, *, whole: bool, stop_early: bool) -> Comparison:
         state, selection = self._state, self._select()

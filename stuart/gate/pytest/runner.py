@@ -83,6 +83,9 @@ class Runner:
 
     def _run_remaining(self, tree: Tree, plan: RunPlan, run: RunResult) -> _PytestProcess:
         """Run the tests that have no outcome yet. Any still `running` after it hung or crashed."""
+        if self._settings.services:
+            # Services live as long as the worker, and each run gets fresh ones.
+            self.close()
         self._executor.write_tree(tree)
         timeout, arguments = self._settings.test_timeout, self._settings.pytest_args
         request = RunRequest(
@@ -92,7 +95,7 @@ class Runner:
             arguments=arguments,
             timeout=timeout,
             import_timeout=timeout + _IMPORT_GRACE,
-            check_origins=not self._executor.sandbox.isolated,
+            check_origins=not self._executor.sandbox.can_mount,
         )
         worker, pytest, started = self._live_worker(tree), _PytestProcess(), time.monotonic()
         try:

@@ -31,24 +31,24 @@ class Suite:
     def __init__(self, layout: Layout, settings: Settings, executor: Executor, emit: Emit) -> None:
         self._layout, self._settings, self._executor, self._emit = layout, settings, executor, emit
         self.runner = Runner(executor, settings, emit)
-        self._cache: OutcomeCache | None = None
+        self._caches: dict[Path, OutcomeCache] = {}
 
-    @property
-    def cache(self) -> "OutcomeCache":
-        """The cache for the environment and settings as they are now."""
+    def cache_for(self, tree: Tree | None) -> "OutcomeCache":
+        """The cache for the tree's environment, and the settings as they are now."""
         settings = self._settings
         limits = (settings.test_timeout, settings.memory_mb, self._executor.sandbox.isolated)
-        key = repr((_FORMAT, self._executor.fingerprint, settings.pytest_args, limits))
+        key = repr((_FORMAT, self._executor.fingerprint_for(tree), settings.pytest_args, limits))
         folder = self._layout.scratch("results") / digest_of(key.encode())
-        if self._cache is None or self._cache.folder != folder:
-            self._cache = OutcomeCache(folder)
-        return self._cache
+        if folder not in self._caches:
+            # The base and the draft may each have an environment of their own.
+            self._caches = dict([*self._caches.items()][-1:]) | {folder: OutcomeCache(folder)}
+        return self._caches[folder]
 
     def baseline(self, tree: Tree, scope: str = "baseline") -> Outcomes:
         """The whole suite's outcomes on a committed tree, from the cache if they are there."""
         if not self.may_have_tests(tree):
             return {}
-        cache = self.cache
+        cache = self.cache_for(tree)
         if (outcomes := cache.get(tree)) is None:
             plan = RunPlan(trace=TraceScope(excluded=cache.map.still_traced(tree)))
             outcomes = self.run(tree, plan, scope).outcomes
@@ -59,7 +59,7 @@ class Suite:
     def run(self, tree: Tree, plan: RunPlan, scope: str) -> RunResult:
         run = self.runner.run(tree, plan) if self.may_have_tests(tree) else RunResult()
         if run.traces:
-            self.cache.map.learn(tree, run.traces)
+            self.cache_for(tree).map.learn(tree, run.traces)
         passed = sum(outcome.passed for outcome in run.outcomes.values())
         failed = sum(outcome.failed for outcome in run.outcomes.values())
         self._emit(SuiteRan(scope, passed, failed))
