@@ -14,6 +14,7 @@ from contextlib import suppress
 from functools import cached_property, partial
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
+from weakref import WeakKeyDictionary
 
 from stuart.errors import StuartError
 from stuart.events import Emit, Notice
@@ -41,6 +42,7 @@ class Sandbox:
     def __init__(self, settings: "Settings", emit: Emit):
         self._settings, self._emit = settings, emit
         self._killers: dict[Process, Callable[[], None]] = {}
+        self._reasons: WeakKeyDictionary[Process, str] = WeakKeyDictionary()
         # These must not be removed: that would detach what a running command has mounted there.
         self.mount_points: set[Path] = set()
 
@@ -101,6 +103,10 @@ class Sandbox:
         if kill := self._killers.pop(process, None):
             kill()
         process.wait()
+
+    def stopped_for(self, process: Process) -> str | None:
+        """A sentence, with no full stop, that names the cap which ended `process`, if one did."""
+        return self._reasons.get(process)
 
     def close(self) -> None:
         for process in list(self._killers):
