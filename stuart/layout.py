@@ -2,8 +2,10 @@
 
 import hashlib
 import os
+import re
 import tomllib
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +20,55 @@ STAGING = "rendering"
 
 class NoProject(StuartError):
     """There is no Stuart project here."""
+
+
+@dataclass(frozen=True)
+class GitFolders:
+    """A git worktree's `top` folder, its `own` git folder, and the one that all of them share."""
+
+    top: Path
+    own: Path
+    common: Path
+
+    @classmethod
+    def around(cls, folder: Path) -> "GitFolders | None":
+        """Read without running git. An archive can ship a `.git` file that names any repository,
+        so a repository is believed only if it names the worktree in return.
+        """
+        for top in (folder, *folder.parents):
+            entry = top / ".git"
+            if not os.path.lexists(entry):
+                continue
+            if own := _named_in(entry, r"gitdir: (.+)"):
+                if own.parent.name == "worktrees" and _named_in(own / "gitdir", "(.+)") == entry:
+                    return cls(top, own, own.parent.parent)
+                if _submodule_folder(own) == top:
+                    return cls(top, own, own)
+            return cls(top, entry, entry)
+        return None
+
+    @property
+    def main(self) -> Path | None:
+        """The main worktree. A bare repository has none."""
+        if self.common.name == ".git":
+            return self.common.parent
+        folder = _submodule_folder(self.common)
+        is_mutual = folder and _named_in(folder / ".git", r"gitdir: (.+)") == self.common
+        return folder if is_mutual else None
+
+
+def _submodule_folder(git_folder: Path) -> Path | None:
+    return _named_in(git_folder / "config", r"\s*worktree = (.+)")
+
+
+def _named_in(file: Path, line: str) -> Path | None:
+    """The real path that a line of one of git's small files names."""
+    try:
+        text = os.fsdecode(file.read_bytes()) if file.is_file() else ""
+        found = re.search(f"^{line}", text, re.MULTILINE)
+        return Path(os.path.realpath(file.parent / found[1].rstrip("\r"))) if found else None
+    except (OSError, ValueError):
+        return None
 
 
 @dataclass(frozen=True)
@@ -52,6 +103,18 @@ class Layout:
             if path.name != STAGING:
                 require_no_link(path)
         return layout
+
+    @cached_property
+    def git(self) -> GitFolders | None:
+        return GitFolders.around(self.root.resolve())
+
+    @cached_property
+    def identity(self) -> str:
+        """A short hash of where the project is, the same in all of its repository's worktrees."""
+        place = self.root.resolve()
+        if git := self.git:
+            place = (git.main or git.common / "\0") / place.relative_to(git.top)
+        return hashlib.sha256(os.fsencode(place)).hexdigest()[:16]
 
     @property
     def database(self) -> Path:

@@ -1,22 +1,30 @@
-"""Settings: flags, then variables, then the project's file, then the user's."""
+"""Settings: flags, variables, the user's file for the project, the project's, the user's."""
 
 import json
 import os
 import re
 import shlex
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Literal, get_args
 
 import platformdirs
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    field_validator,
+)
 
 from stuart.debug import keep_secret
 from stuart.errors import StuartError
 from stuart.layout import SETTINGS, Layout, read_toml
 
 Backend = Literal["openai", "ollama", "llamacpp", "textgen", "compatible"]
-Port = Annotated[int, Field(ge=1, le=65535)]
 Role = Literal[
     "planner", "architect", "tester", "coder", "refactorer", "reflector", "supervisor", "meta"
 ]
@@ -29,6 +37,44 @@ PERSONAL = (
 _LAYOUT_KEYS = ("in_place", "local_db")
 # Not the shell's `[ -f x ]`, nor its `[ "$a" ]`.
 _JSON_LIST = re.compile(r'\[\s*\]$|\["')
+_VARIABLE_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
+_SANDBOX_VARIABLES = re.compile(r"HOME|TMPDIR|VIRTUAL_ENV|STUART_SANDBOX_\w+")
+_CLONE_MARK = "stuart-clone"
+
+
+def _variable_name(name: str) -> str:
+    if not _VARIABLE_NAME.fullmatch(name):
+        # Not quoted: `NAME=secret` is a likely mistake.
+        raise ValueError("a variable's name has only letters, digits and _, and no digit first")
+    if _SANDBOX_VARIABLES.fullmatch(name):
+        raise ValueError(f"Stuart sets {name} itself")
+    return name
+
+
+def _variable_value(value: object) -> str:
+    if isinstance(value, int | float):
+        return json.dumps(value)
+    if not isinstance(value, str) or "\0" in value:
+        raise ValueError("give text with no NUL character, a number, true or false")
+    return value
+
+
+def _no_option(word: str) -> str:
+    if not word.strip() or word.lstrip().startswith("-") or not word.isprintable():
+        raise ValueError(f"{word!r} is not a name")
+    return word
+
+
+def _no_boolean(value: object) -> object:
+    if isinstance(value, bool):
+        raise ValueError("give a port's number")
+    return value
+
+
+Port = Annotated[int, Field(ge=1, le=65535), BeforeValidator(_no_boolean)]
+Name = Annotated[str, AfterValidator(_no_option)]
+VariableName = Annotated[str, AfterValidator(_variable_name)]
+VariableValue = Annotated[str, BeforeValidator(_variable_value)]
 
 
 class RoleSettings(BaseModel):
@@ -43,7 +89,7 @@ class Service(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
-    command: str = Field(min_length=1)
+    command: str = Field(pattern=r"^[^\x00]*[^\s\x00][^\x00]*$")
     port: Port
 
 
@@ -62,9 +108,9 @@ class Settings(RoleSettings):
     max_cost: float = Field(5.0, gt=0)
 
     python: str | None = None
-    extras: tuple[str, ...] = ()
-    groups: tuple[str, ...] = ()
-    packages: tuple[str, ...] = ()
+    extras: tuple[Name, ...] = ()
+    groups: tuple[Name, ...] = ()
+    packages: tuple[Name, ...] = ()
     build: bool = True
     pytest_args: tuple[str, ...] = ()
     test_timeout: float = Field(60, gt=0, allow_inf_nan=False)
@@ -76,19 +122,32 @@ class Settings(RoleSettings):
     format: str | None = None
     sandbox: Literal["auto", "require", "off"] = "auto"
     network: bool = False
-    env: dict[str, str] = {}
-    pass_env: tuple[str, ...] = ()
+    env: dict[VariableName, VariableValue] = {}
+    pass_env: tuple[VariableName, ...] = ()
     ports: tuple[Port, ...] = ()
     services: tuple[Service, ...] = ()
 
     git: bool = True
 
-    @field_validator("pytest_args", "extras", "groups", "packages", "pass_env", mode="before")
+    @field_validator("pytest_args", "packages", mode="before")
     @classmethod
     def _words(cls, value: object) -> object:
         if not isinstance(value, str):
             return value
         return json.loads(value) if _JSON_LIST.match(value) else shlex.split(value)
+
+    @field_validator("extras", "groups", "pass_env", "ports", mode="before")
+    @classmethod
+    def _names(cls, value: object) -> object:
+        if not isinstance(value, str):
+            return [value] if isinstance(value, int) else value
+        return _json(value) if value.startswith("[") else value.replace(",", " ").split()
+
+    @field_validator("services", mode="before")
+    @classmethod
+    def _services(cls, value: object) -> object:
+        value = _json(value) if isinstance(value, str) else value
+        return [value] if isinstance(value, dict) else value
 
     @field_validator("checks", mode="before")
     @classmethod
@@ -108,6 +167,21 @@ KEYS = (
 
 def user_file() -> Path:
     return platformdirs.user_config_path("stuart") / "config.toml"
+
+
+def local_file(layout: Layout) -> Path:
+    """The user's settings for one project, in all its worktrees."""
+    mark = layout.git and layout.git.common / _CLONE_MARK
+    clone = f"-{mark.read_bytes()[:8].hex()}" if mark and mark.is_file() else ""
+    return user_file().parent / "projects" / f"{layout.identity}{clone}.toml"
+
+
+def mark_clone(layout: Layout) -> None:
+    """Tie `local_file` to this clone, so that the next one at the same path starts without it."""
+    if layout.git and not local_file(layout).exists():
+        # A repository that cannot be written is still told apart by its path.
+        with suppress(OSError), open(layout.git.common / _CLONE_MARK, "xb") as mark:
+            mark.write(os.urandom(8))
 
 
 def load(layout: Layout | None, flags: Mapping[str, object] | None = None) -> Settings:
@@ -135,22 +209,21 @@ def stated(
     layout: Layout | None, flags: Mapping[str, object] | None = None
 ) -> dict[str, tuple[object, str]]:
     """Each setting that something states, with the value and source that win."""
-    found: dict[str, tuple[object, str]] = {}
-    project = _flat(read_toml(layout.settings)) if layout else {}
-    for source, values in (
-        (str(user_file()), _flat(read_toml(user_file()))),
-        (
-            SETTINGS,
-            {
-                name: given
-                for name, given in project.items()
-                if name not in (*PERSONAL, *_LAYOUT_KEYS)
-            },
-        ),
-        *_variables(),
-        ("a flag", {key: value for key, value in (flags or {}).items() if value is not None}),
-    ):
-        found.update({key: (value, source) for key, value in values.items()})
+    layers = [(str(user_file()), read_toml(user_file()))]
+    if layout:
+        project = read_toml(layout.settings).items()
+        allowed = {
+            key: value for key, value in project if not (_is_personal(key) or key in _LAYOUT_KEYS)
+        }
+        local = local_file(layout)
+        layers += [(SETTINGS, allowed), (str(local), read_toml(local))]
+    layers += _variables()
+    layers += [("a flag", {key: flag for key, flag in (flags or {}).items() if flag is not None})]
+    found = {
+        key: (value, source)
+        for source, values in layers
+        for key, value in by_key(values, source).items()
+    }
     if "base_url" not in found and (url := os.environ.get("OPENAI_BASE_URL")):
         backend = found.get("backend", (None,))[0]
         if backend in (None, "openai", "compatible"):
@@ -158,21 +231,30 @@ def stated(
     return found
 
 
+def is_users_choice(layout: Layout, key: str) -> bool:
+    """Whether the user set this, in a file of their own or a variable, and not the project."""
+    return stated(layout).get(key, (None, SETTINGS))[1] != SETTINGS
+
+
 def ignored_in_project(layout: Layout) -> str | None:
     """A notice, if the project's file tries to set what only a person may."""
-    keys = ", ".join(key for key in read_toml(layout.settings) if key in PERSONAL)
-    return (
-        f"Ignored {keys} in {SETTINGS}: only your own `stuart config` sets that." if keys else None
-    )
+    keys = ", ".join(ascii(key)[1:-1] for key in read_toml(layout.settings) if _is_personal(key))
+    advice = "only your own `stuart config` sets that, for this project with --local"
+    return f"Ignored {keys} in {SETTINGS}: {advice}." if keys else None
+
+
+def _is_personal(key: str) -> bool:
+    return key.partition(".")[0].lower().replace("-", "_") in PERSONAL
 
 
 def values_of(settings: Settings) -> dict[str, object]:
-    """Every value by its dotted key."""
-    return _flat(settings.model_dump(mode="json"))
+    """Every value by its dotted key. `env` is there whole, and by name."""
+    values = settings.model_dump(mode="json")
+    return _flat(values) | {"env": values["env"]}
 
 
 def require_known(key: str, source: str = "the command line") -> None:
-    if key not in KEYS:
+    if key not in KEYS and not key.startswith("env."):
         from difflib import get_close_matches
 
         near = get_close_matches(key, KEYS, n=1)
@@ -187,6 +269,21 @@ def _variables() -> Iterator[tuple[str, dict[str, object]]]:
             yield variable, {key: value}
 
 
+def by_key(values: Mapping[str, object], source: str) -> dict[str, object]:
+    """A layer's values by dotted key, so that layers merge by role and by variable."""
+    table = values.get("env", {})
+    with suppress(ValueError):
+        table = _json(table) if isinstance(table, str) else table
+    if not isinstance(table, dict):
+        raise StuartError(
+            f"The setting env (from {source}) must be a table.",
+            """Set one variable as env.NAME, or give JSON such as '{"NAME": "value"}'.""",
+        )
+    if isinstance(values.get("services"), dict):
+        raise StuartError(f"The setting services (from {source}) is a list.", "Write [[services]].")
+    return _flat({**values, "env": table})
+
+
 def _flat(table: Mapping[str, object], prefix: str = "") -> dict[str, object]:
     flat: dict[str, object] = {}
     for key, value in table.items():
@@ -196,11 +293,18 @@ def _flat(table: Mapping[str, object], prefix: str = "") -> dict[str, object]:
     return flat
 
 
+def _json(text: str) -> object:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        raise ValueError("it is not valid JSON") from None
+
+
 def validated(found: Mapping[str, tuple[object, str]]) -> Settings:
     nested: dict[str, Any] = {}
     for key, (value, source) in found.items():
         require_known(key, source)
-        *tables, last = key.split(".")
+        *tables, last = parts_of(key)
         table = nested
         for name in tables:
             table = table.setdefault(name, {})
@@ -209,7 +313,17 @@ def validated(found: Mapping[str, tuple[object, str]]) -> Settings:
         return Settings.model_validate(nested)
     except ValidationError as error:
         problem = error.errors()[0]
-        key = ".".join(part for part in problem["loc"] if isinstance(part, str))
+        place = ".".join(part for part in problem["loc"] if isinstance(part, str))
+        key = max((key for key in found if f"{place}.".startswith(f"{key}.")), key=len)
+        name = ascii(place.removesuffix(".[key]"))[1:-1]
+        cause = problem["msg"].removeprefix("Value error, ")
+        is_service = key == "services"
+        remedy = 'Give each as {"command": "...", "port": 8000}.' if is_service else "Correct it."
         raise StuartError(
-            f"The setting {key} (from {found[key][1]}) is wrong: {problem['msg']}.", "Correct it."
+            f"The setting {name} (from {found[key][1]}) is wrong: {cause}.", remedy
         ) from None
+
+
+def parts_of(key: str) -> list[str]:
+    """The tables that hold a setting, and then its name."""
+    return key.split(".", 1 if key.startswith("env.") else -1)

@@ -1,8 +1,11 @@
+import shutil
+
 import pytest
 
-from stuart import config, settings
+from stuart import Project, config, settings
 from stuart.errors import StuartError
 from stuart.layout import Layout
+from tests.support.projects import git, make_project, stuart
 
 
 @pytest.fixture
@@ -18,6 +21,10 @@ def test_flags_beat_variables_beat_the_project_beat_the_user(layout, monkeypatch
     assert winner() == "user"
     config.save("model", "project", layout)
     assert winner() == "project"
+    assert not settings.is_users_choice(layout, "model")
+    config.save("model", "local", layout, local=True)
+    assert winner() == "local"
+    assert settings.is_users_choice(layout, "model")
     monkeypatch.setenv("STUART_MODEL", "variable")
     assert (winner({"model": None}), winner({"model": "flag"})) == ("variable", "flag")
     assert config.describe(layout, "model").settings["model"].source == "STUART_MODEL"
@@ -59,6 +66,19 @@ def test_a_file_saved_on_windows_reads_like_a_clean_one(layout):
         (b'pytest_args = "\'open"', "pytest_args"),
         (b"[roles.coder]\ntemperature = 9", "roles.coder.temperature"),
         (b"roles = 1", "no setting 'roles'"),
+        (b"env = 1", "must be a table"),
+        (b"env = 'A=b'", "must be a table"),
+        (b"[env]\n'A;B' = 'x'", "env.A;B .* only letters"),
+        (b'[env]\n"A\\nB" = 1', "only letters"),
+        (b"[env.A]\nB = 'x'", "env.A.B .* only letters"),
+        (b"env.A = ['x']", "env.A .* give text"),
+        (b'env.A = "\\u0000"', "no NUL"),
+        (b"env.HOME = '/'", "sets HOME itself"),
+        (b"extras = ['--index=x']", "extras .* not a name"),
+        (b"[services]\nport = 1", r"\[\[services]]"),
+        (b"[[services]]\ncommand = 'x'", "services.port .* required"),
+        (b"[[services]]\ncommand = 'x'\nport = true", "services.port"),
+        (b"[[services]]\ncommand = ' '\nport = 1", "services.command"),
         (b"in_place = 'yes'", "true or false"),
         (b"name = ", "not valid TOML"),
         (b"name = " + b"[" * 5000, "not valid TOML"),
@@ -81,6 +101,15 @@ def test_a_wrong_file_gets_one_line_that_names_the_cause(layout, data, cause):
         ("checks", "[ -f x ]", ["[ -f x ]"]),
         ("checks", '["a b", "c"]', ["a b", "c"]),
         ("git", "false", False),
+        ("env.DEBUG", "$HOME 1", "$HOME 1"),
+        ("env", '{"A": 1, "B": true}', {"A": "1", "B": "true"}),
+        ("services", '{"command": "a b", "port": 80}', [{"command": "a b", "port": 80}]),
+        ("extras", "a,b c", ["a", "b", "c"]),
+        ("groups", '[ "a" ]', ["a"]),
+        ("packages", "a b", ["a", "b"]),
+        ("build", "false", False),
+        ("disk_mb", "100", 100),
+        ("max_processes", "100", 100),
         ("roles.coder.temperature", "0.5", 0.5),
     ],
 )
@@ -99,3 +128,82 @@ def test_a_key_is_private_on_disk_and_masked_when_shown():
     assert path.stat().st_mode & 0o077 == 0
     assert "dummy-key" not in f"{config.describe(None).as_json()} {settings.load(None)!r}"
     assert settings.load(None).api_key == "dummy-key"
+
+
+@pytest.mark.parametrize(
+    "line", ["ports = [1]", "pass_env.x = 1", '"network.x" = true', "[ports.a]", "Pass-Env = 'A'"]
+)
+def test_no_spelling_lets_a_clone_widen_the_sandbox(layout, line):
+    layout.settings.write_text(line)
+    assert settings.load(layout) == settings.Settings()
+    assert "--local" in settings.ignored_in_project(layout)
+
+
+def test_env_merges_by_name_across_layers(layout, monkeypatch):
+    config.save("env.USERS", "u")
+    layout.settings.write_text("[env]\nA = 1\nB = true\nC = 0.5\nD = ''\n")
+    config.save("env.A", "mine", layout, local=True)
+    monkeypatch.setenv("STUART_ENV", '{"C": "c"}')
+    assert settings.load(layout).env == {"USERS": "u", "A": "mine", "B": "true", "C": "c", "D": ""}
+    assert config.describe(layout).settings["env.B"] == config.Setting("true", "stuart.toml")
+
+
+@pytest.mark.parametrize("text", ["[5432, 80]", "5432 80", "5432,80"])
+def test_ports_are_json_or_words(monkeypatch, text):
+    monkeypatch.setenv("STUART_PORTS", text)
+    assert settings.load(None).ports == (5432, 80)
+
+
+@pytest.mark.parametrize(
+    ("key", "text"),
+    [
+        ("ports", "0"),
+        ("ports", "[1"),
+        ("ports", "[true]"),
+        ("pass_env", "A=hunter2"),
+        ("env", "[]"),
+    ],
+)
+def test_a_wrong_value_is_refused_and_not_repeated(layout, key, text):
+    with pytest.raises(StuartError, match=key) as raised:
+        config.save(key, text, layout, local=True)
+    assert "hunter2" not in str(raised.value)
+    assert not settings.local_file(layout).exists()
+
+
+def test_local_settings_follow_worktrees_and_nothing_else(tmp_path):
+    def ports(folder):
+        return settings.load(Layout(folder)).ports
+
+    main, second = tmp_path / "main", tmp_path / "second"
+    git(tmp_path, "init", "-q", "main")
+    git(main, "commit", "-qm", "Start", "--allow-empty")
+    git(main, "worktree", "add", "-q", str(second))
+    saved = config.save("ports", "5432", Layout(second / "app"), local=True)
+    assert not saved.file.is_relative_to(tmp_path)
+    assert saved.file.stat().st_mode & 0o077 == 0
+    assert (ports(main / "app"), ports(main), ports(second / "other")) == ((5432,), (), ())
+
+    shutil.copytree(second, tmp_path / "archive")
+    (tmp_path / "linked").mkdir()
+    (tmp_path / "linked/.git").symlink_to(main / ".git")
+    shutil.copytree(main, tmp_path / "copy")
+    assert [ports(tmp_path / name / "app") for name in ("archive", "linked", "copy")] == [()] * 3
+
+    shutil.rmtree(main)
+    git(tmp_path, "init", "-q", "main")
+    assert ports(main / "app") == ()
+
+
+def test_config_says_where_it_wrote_and_a_live_project_notices(tmp_path):
+    root = make_project(tmp_path / "shop")
+    said = stuart(root, "config", "pytest_args", "x").out
+    assert str(settings.user_file()) in said
+    assert "every project" in said
+    assert "--local" in said
+    assert "--local" not in stuart(tmp_path, "config", "pytest_args", "").out
+    assert stuart(root, "config", "--local", "--project", "git", "false").code == 2
+    with Project.open(root) as project:
+        assert project.run(["printenv", "WORD"]).output == ""
+        assert stuart(root, "config", "--local", "env.WORD", "hello").code == 0
+        assert project.run(["printenv", "WORD"]).output == "hello\n"

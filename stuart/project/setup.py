@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Self
 
@@ -51,15 +52,31 @@ class SetupCommands(ProjectBase):
             return render(workspace, force=force)
 
     def config(
-        self, key: str | None = None, value: str | None = None, *, project: bool = False
+        self,
+        key: str | None = None,
+        value: str | None = None,
+        *,
+        project: bool = False,
+        local: bool = False,
     ) -> stuart.ConfigResult:
-        """Show settings, or set one in the user's file or the `project`'s. Needs no project."""
+        """Show settings, or set one: in the user's file, which needs no project, in the
+        `project`'s, or in the user's `local` file for this project.
+        """
         from stuart import config, settings
 
+        if project and local:
+            raise StuartError("A setting goes in one file. Give --project or --local, not both.")
         if value is not None:
             if key is None or not isinstance(value, str):
                 raise StuartError('Give a key, and its value as text: config("git", "false").')
-            return config.save(key, value, self._layout() if project else None)
+            if project or local:
+                return config.save(key, value, self._layout(), local=local)
+            saved = config.save(key, value)
+            # A project whose own settings are broken must not stand in the way.
+            with suppress(StuartError):
+                if self._layout_if_any():
+                    return config.with_scope(saved)
+            return saved
         layout = self._layout_if_any()
         if layout and (notice := settings.ignored_in_project(layout)):
             self._events(Notice(notice))

@@ -43,13 +43,14 @@ class Checkout:
         self.layout, self.emit, self.flags = layout, emit, flags or {}
         self.store = Store(layout.database)
         self._prefix = "" if layout.in_place else f"{RENDERED}/"
-        self._settings_files = {layout.settings: _text_of(layout.settings)}
+        self._project_settings = _text_of(layout.settings)
+        self._user_settings: list[str | None] | None = None
 
     @cached_property
     def settings(self) -> "Settings":
         from stuart import settings
 
-        self._settings_files[settings.user_file()] = _text_of(settings.user_file())
+        self._user_settings = self._read_user_settings()
         if notice := settings.ignored_in_project(self.layout):
             self.emit(Notice(notice))
         return settings.load(self.layout, self.flags)
@@ -57,7 +58,14 @@ class Checkout:
     @property
     def has_stale_settings(self) -> bool:
         """Whether a settings file has changed since it was read, by an edit or by git."""
-        return any(_text_of(path) != text for path, text in self._settings_files.items())
+        if _text_of(self.layout.settings) != self._project_settings:
+            return True
+        return self._user_settings is not None and self._user_settings != self._read_user_settings()
+
+    def _read_user_settings(self) -> list[str | None]:
+        from stuart.settings import local_file, user_file
+
+        return [_text_of(user_file()), _text_of(local_file(self.layout))]
 
     @cached_property
     def repository(self) -> "Repository | None":

@@ -80,9 +80,12 @@ def config(
     key: Annotated[str | None, typer.Argument(help="Default: show them all.")] = None,
     value: Annotated[str | None, typer.Argument(help="An empty value unsets it.")] = None,
     project: Annotated[bool, typer.Option("--project", help="Write to stuart.toml.")] = False,
+    local: Annotated[
+        bool, typer.Option("--local", help="For you, in this repository and its worktrees alone.")
+    ] = False,
 ) -> Result:
     """Show settings and where each came from, or set one."""
-    return invocation.project().config(key, value, project=project)
+    return invocation.project().config(key, value, project=project, local=local)
 
 
 @command(SET_UP, "install")
