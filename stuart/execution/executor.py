@@ -4,12 +4,14 @@ import os
 import tempfile
 import time
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from subprocess import DEVNULL, PIPE, STDOUT
 from typing import TYPE_CHECKING
 
 from stuart.events import Emit, ignore
 from stuart.execution.environment.interpreter import Interpreter
+from stuart.execution.masking import Masker
 from stuart.execution.processes import (
     MAX_OUTPUT_BYTES,
     Argv,
@@ -21,6 +23,7 @@ from stuart.execution.processes import (
 from stuart.execution.sandbox.launcher import Sandbox, Streams
 from stuart.execution.sandbox.mounts import Bind, Cover, Mount, followed
 from stuart.execution.staging import StagedEnvironment, Staging
+from stuart.execution.variables import fingerprint, handed_over, passed
 from stuart.execution.worktree import Slot, WorkTree, empty, remove, stamp_of
 from stuart.layout import Layout
 from stuart.records.model import digest_of
@@ -53,6 +56,8 @@ class Executor:
         self._work_tree: WorkTree | None = None
         self._shared_temp: Path | None = None
         self._tree: Tree | None = None
+        self._secrets: set[tuple[str, str]] = set()
+        self._masker = Masker(())
 
     def __enter__(self) -> "Executor":
         return self
@@ -74,10 +79,13 @@ class Executor:
         return self.fingerprint_for(self._tree)
 
     def fingerprint_for(self, tree: Tree | None) -> str:
-        """Changes with the interpreter, the packages and the build outputs that a tree gets."""
+        """Changes with the interpreter, the packages, files and variables that a tree gets."""
         stage = self.staging.stage(tree)
         outputs = sorted((path, stamp_of(source)) for path, source in stage.outputs.items())
-        return digest_of(repr((stage.fingerprint, outputs, self._settings.network)).encode())
+        settings = self._settings
+        given = fingerprint(settings, self._layout.identity)
+        reach = settings.network, settings.ports, settings.services
+        return digest_of(repr((stage.fingerprint, outputs, given, reach)).encode())
 
     @property
     def root(self) -> Path:
@@ -151,11 +159,17 @@ class Executor:
             **stage.variables(helpers, root, tree, as_tool=as_tool),
             **(variables or {}),
         }
+        self._learn_secrets()
+        argv, variables = handed_over(self._settings, argv, variables, as_tool=as_tool)
         return self.sandbox.start(argv, root, mounts, variables, streams, with_services=not as_tool)
 
     def mask(self, text: str) -> str:
         """The text without the secret values that commands were given."""
-        return text
+        return self._learn_secrets().mask(text)
+
+    def secret_added(self, before: str, after: str) -> str | None:
+        """The name of a secret value that a command wrote into a text, if it did."""
+        return self._learn_secrets().added(before, after)
 
     def run(
         self,
@@ -174,9 +188,13 @@ class Executor:
         streams = (DEVNULL, PIPE, STDOUT) if capture else (None, None, None)
         process = self.start(argv, streams, variables=variables, as_tool=as_tool)
         try:
-            return finish(process, self.sandbox.stop, timeout, output_limit)
+            result = finish(process, self.sandbox.stop, timeout, output_limit)
         finally:
             log_command(argv, process.returncode, started)
+        output = self.mask(result.output)
+        if reason := self.sandbox.stopped_for(process):
+            output = f"{output.rstrip()}\n{reason}.\n".lstrip("\n")
+        return replace(result, output=output)
 
     def close(self) -> None:
         """Stop every command and give up the work tree. The executor can be used again."""
@@ -197,6 +215,14 @@ class Executor:
             self._held_slot = Slot(self._layout)
             empty(self._held_slot.folder("helpers"))
         return self._held_slot
+
+    def _learn_secrets(self) -> Masker:
+        """Earlier values stay secret, since a running command may still hold them."""
+        secrets = set(passed(self._settings).items())
+        if not secrets <= self._secrets:
+            self._secrets |= secrets
+            self._masker = Masker(sorted(self._secrets))
+        return self._masker
 
     def _stage(self) -> StagedEnvironment:
         return self.staging.stage(self._tree)

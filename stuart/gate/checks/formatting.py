@@ -38,6 +38,7 @@ def formatted(executor: Executor, settings: "Settings", base: Tree, tree: Tree) 
             )
         for file in batch:
             if (rewritten := _read_back(executor.host_root, file)).stamp != file.stamp:
+                _require_no_secret(executor, file, rewritten)
                 changes[file.path] = rewritten
     return changes
 
@@ -47,6 +48,15 @@ def _can_format(command: str, file: File) -> bool:
         return isinstance(file, Module)
     is_accepted = file.path.endswith(".pyi") or not _PYTHON_ONLY.search(command)
     return file.text is not None and is_accepted
+
+
+def _require_no_secret(executor: Executor, file: File, rewritten: File) -> None:
+    before, after = (version.data.decode(errors="replace") for version in (file, rewritten))
+    if name := executor.secret_added(before, after):
+        raise Refused(
+            f"The format command wrote the value of {name} into {file.path}. "
+            "Correct the format setting."
+        )
 
 
 def _read_back(root: Path, file: File) -> File:
