@@ -3,12 +3,14 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from stuart.gate.verdict import Failure, Finding, Verdict
+from stuart.gate.verdict import Blind, Failure, Finding, Verdict
 from stuart.wording import counted, listed
 
 _NAMES_SHOWN = 3
 _NAME_WIDTH = 120
 _MIN_ENTRY = 400
+_CAUSES_SHOWN = 5
+_CAUSE_WIDTH = 240
 _VALUES = re.compile(r"""0x[0-9a-f]+|\d+|'[^']*'|"[^"]*\"""")
 _QUOTED_SOURCE = re.compile(r"\n.*\n\s*[\^~]+[ \t]*(?=\n|\Z)")
 
@@ -20,11 +22,11 @@ def headline(verdict: Verdict) -> str:
     if failed := len(verdict.failures):
         ran = counted(max(verdict.ran, failed), "test")
         return f"{failed:,} of {ran} failed: {_few_names(verdict.failed)}"
-    if not verdict.ran:
-        return "no tests ran"
-    notes = [f"{counted(verdict.passed, 'test')} passed"]
+    notes = [f"{counted(verdict.passed, 'test')} passed" if verdict.ran else "no tests ran"]
     notes += [f"{len(verdict.known_failures)} failed before too"] * bool(verdict.known_failures)
     notes += [f"{len(verdict.flaky)} flaky"] * bool(verdict.flaky)
+    notes += [f"{verdict.skipped:,} skipped"] * bool(verdict.skipped)
+    notes += [f"{len(verdict.blind):,} blind"] * bool(verdict.blind)
     return ", ".join(notes)
 
 
@@ -80,9 +82,23 @@ def _notes(verdict: Verdict) -> Iterator[str]:
         ("Flaky", verdict.flaky),
         ("Changes to existing tests, which only a person can allow", verdict.test_changes),
         ("Changed, but entered by no test", verdict.untested),
+        ("Left out by pytest's settings", verdict.left_out),
     ):
         if names:
             yield f"{label}: {_few_names(names)}"
+    yield from _blind(verdict.blind)
+
+
+def _blind(blind: Sequence[Blind]) -> Iterator[str]:
+    """The causes that blind most tests. A remedy is never clipped, since it is to be pasted."""
+    alike: dict[tuple[str, str], list[str]] = {}
+    for entry in blind:
+        alike.setdefault((entry.cause, entry.remedy), []).append(entry.test)
+    groups = sorted(alike.items(), key=lambda group: -len(group[1]))
+    for (cause, remedy), tests in groups[:_CAUSES_SHOWN]:
+        yield f"Blind, as {_clipped(cause, _CAUSE_WIDTH)}: {_few_names(tests)}\n  Run: {remedy}"
+    if others := groups[_CAUSES_SHOWN:]:
+        yield f"Blind for {counted(len(others), 'more cause')}, which --json lists"
 
 
 def _few_names(names: Sequence[str]) -> str:

@@ -1,6 +1,7 @@
 """Judges a tree: checks, then the tests that a change can affect, then the whole suite."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 
 from stuart.events import Emit, ignore
@@ -19,6 +20,7 @@ from stuart.gate.pytest.outcomes import Outcomes, RunResult, any_passed, family_
 from stuart.gate.pytest.suite import Suite
 from stuart.gate.pytest.worker.protocol import RunPlan
 from stuart.gate.selection.selector import EVERYTHING
+from stuart.gate.sight.blind import Sight, left_out
 from stuart.gate.verdict import Candidate, Finding, Verdict
 from stuart.index.index import Index
 from stuart.layout import Layout
@@ -49,6 +51,7 @@ class Gate:
     ) -> None:
         self._settings, self._index, self.executor, self.mypy = settings, index, executor, mypy
         self._suite = Suite(layout, settings, executor, emit)
+        self._sight = Sight(layout.tree, settings, index, executor)
         self._test_files: TestFiles | None = None
         self._state = GateState()
 
@@ -78,6 +81,18 @@ class Gate:
             session = TestSession(self._suite, self._index, self._state, impact, expected)
             compared = session.run(whole=whole, stop_early=stop_early)
         return self._verdict(impact, expected, compared, whole and compared.whole)
+
+    def survey(self, tree: Tree) -> Verdict:
+        """What the whole suite does on a committed tree, even if no test passes or can run.
+
+        Nothing blocks: a test that does not pass is blind, skipped or a known failure.
+        """
+        impact, outcomes = self._impact(Candidate(tree, tree)), self._baseline(tree, "whole")
+        compared = compare(impact, outcomes, RunResult(outcomes), EVERYTHING)
+        verdict = self._summary(impact, outcomes, compared, whole=True)
+        blind = {entry.test for entry in verdict.blind}
+        honest = tuple(test for test in verdict.known_failures if test not in blind)
+        return replace(verdict, known_failures=honest)
 
     def check(self, base: Tree, tree: Tree, commands: Sequence[str]) -> tuple[Finding, ...]:
         """The problems that `tree` has and `base` has not. `commands` must pass in any case."""
@@ -143,12 +158,23 @@ class Gate:
     def _verdict(
         self, impact: TestImpact, expected: Outcomes, found: Comparison, whole: bool
     ) -> Verdict:
-        outcomes, blockers = found.run.outcomes, found.blockers
-        if found.run.complete:
-            require_a_pass(impact.candidate.tree, expected, outcomes, final=whole)
+        outcomes = found.run.outcomes
         if expected and not any_passed(expected, outcomes):
             failed = {node: outcome for node, outcome in outcomes.items() if outcome.failed}
-            blockers, found.known = failed | blockers, []
+            found.blockers, found.known = failed | found.blockers, []
+        verdict = self._summary(impact, expected, found, whole)
+        if found.run.complete:
+            require_a_pass(expected, outcomes, verdict.blind, final=whole)
+        return verdict
+
+    def _summary(
+        self, impact: TestImpact, expected: Outcomes, found: Comparison, whole: bool
+    ) -> Verdict:
+        tree, outcomes, blockers = impact.candidate.tree, found.run.outcomes, found.blockers
+        blind = self._sight.blind(tree, expected, outcomes, found.known)
+        unseen = left_out(tree, outcomes) if whole and found.run.complete else ()
+        if not outcomes and not expected:
+            blind, unseen = self._sight.never_ran(tree, unseen), ()
         return Verdict(
             whole=whole,
             ran=sum(outcome.passed or outcome.failed for outcome in (outcomes | blockers).values()),
@@ -160,6 +186,9 @@ class Gate:
             new_tests=found.new_tests,
             untested=() if blockers else self._untested(impact),
             halted=not found.run.complete,
+            skipped=sum(outcome.status == "skipped" for outcome in outcomes.values()),
+            blind=blind,
+            left_out=unseen,
         )
 
     def _untested(self, impact: TestImpact) -> tuple[str, ...]:

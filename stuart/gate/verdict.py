@@ -46,6 +46,15 @@ class Failure:
 
 
 @dataclass(frozen=True)
+class Blind:
+    """A test, or a file of tests, that cannot run here. `remedy` is a shell command."""
+
+    test: str
+    cause: str
+    remedy: str
+
+
+@dataclass(frozen=True)
 class Verdict:
     """The judgement of one candidate.
 
@@ -53,6 +62,9 @@ class Verdict:
     They do not make it red, but a person must approve them before a commit. `new_tests` maps each
     new or changed test's node id to whether it passed. `untested` are the changed functions that
     no test entered. A run that `halted` at a failure left the other tests unrun.
+
+    `blind` tests cannot run here, with or without the change. `left_out` are the files that look
+    like tests, and that pytest's settings keep out of the whole suite.
     """
 
     whole: bool
@@ -66,6 +78,9 @@ class Verdict:
     new_tests: Mapping[str, bool] = field(default_factory=dict)
     untested: tuple[str, ...] = ()
     halted: bool = False
+    skipped: int = 0
+    blind: tuple[Blind, ...] = ()
+    left_out: tuple[str, ...] = ()
 
     @property
     def ok(self) -> bool:

@@ -7,7 +7,7 @@ from typing import Any, Self
 from stuart.errors import Refused
 from stuart.gate.checks.formatting import formatted
 from stuart.gate.digest import digest, headline
-from stuart.gate.verdict import Candidate, Finding, Verdict
+from stuart.gate.verdict import Blind, Candidate, Finding, Verdict
 from stuart.person import ApproveTests, never
 from stuart.records.changes import unified_diff
 from stuart.results import NOT_IN_JSON, Result
@@ -25,6 +25,7 @@ class GateResult(Result):
     """Tests are named by pytest's ids. `failed` tests and `findings` make the gate red.
 
     `known_failures` failed before the change too. `test_changes` need a person's approval.
+    `blind` tests cannot run here. `left_out` files look like tests, but pytest does not run them.
     """
 
     ok: bool
@@ -35,6 +36,9 @@ class GateResult(Result):
     known_failures: list[str] = field(default_factory=list)
     flaky: list[str] = field(default_factory=list)
     test_changes: list[str] = field(default_factory=list)
+    skipped: int = 0
+    blind: list[Blind] = field(default_factory=list)
+    left_out: list[str] = field(default_factory=list)
 
     @classmethod
     def of(cls, verdict: Verdict, **other_fields: Any) -> Self:
@@ -46,6 +50,9 @@ class GateResult(Result):
             known_failures=list(verdict.known_failures),
             flaky=list(verdict.flaky),
             test_changes=list(verdict.test_changes),
+            skipped=verdict.skipped,
+            blind=list(verdict.blind),
+            left_out=list(verdict.left_out),
             **other_fields,
         )
 

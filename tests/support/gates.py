@@ -79,7 +79,7 @@ def changed(tree, changes):
 def forget(gate):
     """As if the gate had judged nothing, but with its worker still warm."""
     shutil.rmtree(gate._suite.cache_for(None).folder, ignore_errors=True)
-    gate._suite._cache, gate._state = None, GateState()
+    gate._suite._caches, gate._state = {}, GateState()
     gate.events.clear()
     return gate
 

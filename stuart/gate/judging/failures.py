@@ -2,13 +2,14 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cache
 
 from stuart.errors import StuartError
 from stuart.gate.protection.files import TestFiles
 from stuart.gate.pytest.outcomes import Outcome, Outcomes, any_passed, path_of
-from stuart.gate.verdict import Failure
+from stuart.gate.sight.remedies import INSTALL
+from stuart.gate.verdict import Blind, Failure
 from stuart.records.lines import split_lines
 from stuart.records.tree import Tree
 
@@ -18,7 +19,6 @@ _MARKED = re.compile(r"^E {2,}(.*)", re.MULTILINE)
 _DOCTEST = re.compile(
     r"^(?:Expected(?: nothing|:)|Differences|UNEXPECTED EXCEPTION:).*", re.M | re.S
 )
-_MISSING = re.compile(r"(?:No module named|could not import|metadata was found for) '?([\w-]+)")
 _UNFINISHED = re.compile(r"assert|AssertionError|Failed|NotImplemented|ImportError: cannot import")
 _INNERMOST_FIRST = "most recent call first"
 _MAX_ERROR_LINES = 12
@@ -36,7 +36,7 @@ def explain_failures(test_files: TestFiles, failed: Outcomes) -> Iterator[Failur
         return [line.strip() for line in split_lines(file and file.text or "")]
 
     for node, outcome in failed.items():
-        frames = _frames(tree, outcome.traceback)[-_MAX_FRAMES:]
+        frames = frames_of(tree, outcome.traceback)[-_MAX_FRAMES:]
         steps = [
             (target.name, "".join(lines_of(path)[number - 1 : number])[:200])
             for path, number in frames
@@ -48,10 +48,12 @@ def explain_failures(test_files: TestFiles, failed: Outcomes) -> Iterator[Failur
         tests = filter(test_files.is_test, {path_of(node), *(path for path, _ in frames)})
         source = {line for path in tests for line in lines_of(path)}
         names = tuple(dict.fromkeys(name for name, _ in steps))
-        yield Failure(node, _without_lines(source, _error_of(outcome)), names, "\n".join(detail))
+        yield Failure(node, _without_lines(source, error_of(outcome)), names, "\n".join(detail))
 
 
-def require_a_pass(tree: Tree, before: Outcomes, after: Outcomes, *, final: bool) -> None:
+def require_a_pass(
+    before: Outcomes, after: Outcomes, blind: Sequence[Blind], *, final: bool
+) -> None:
     """Raises if there are tests, and none passes on either the base or the draft.
 
     Failures that come from unfinished code never raise. A missing package always does, and any
@@ -60,28 +62,21 @@ def require_a_pass(tree: Tree, before: Outcomes, after: Outcomes, *, final: bool
     if not before or not after or any_passed(before, after):
         return
     old = [outcome for node, outcome in after.items() if node in before] or after.values()
-    errors = Counter(_error_of(outcome).splitlines()[0] for outcome in old)
-    for error, _ in errors.most_common():
-        if (missing := _MISSING.search(error)) and not _is_own(tree, missing[1], error):
+    errors = Counter(error_of(outcome).splitlines()[0] for outcome in old)
+    is_due = final and not any(map(_UNFINISHED.match, errors))
+    for (cause, remedy), _ in Counter((entry.cause, entry.remedy) for entry in blind).most_common():
+        if is_due or remedy.startswith(INSTALL):
             raise StuartError(
-                f"No test can pass, with or without the draft: {error}. Run `stuart install` "
-                "to install the project's dependencies, or set `python` to an interpreter that "
-                "has them."
+                f"No test can pass, with or without the draft: {cause}.", f"Run `{remedy}`."
             )
-    if final and not any(map(_UNFINISHED.match, errors)):
+    if is_due:
         raise StuartError(
             f"No test passes, with or without the draft: {errors.most_common(1)[0][0]}. "
             "Make one pass, or check the set-up with `stuart doctor` and `stuart install`."
         )
 
 
-def _is_own(tree: Tree, name: str, error: str) -> bool:
-    folders = (f"{name}/", f"src/{name}/")
-    exists = tree.module_path(name) or any(path.startswith(folders) for path in tree.stamps)
-    return bool(exists) and "metadata" not in error
-
-
-def _error_of(outcome: Outcome) -> str:
+def error_of(outcome: Outcome) -> str:
     """The exception and its values, without the traceback."""
     text = outcome.traceback
     if outcome.message:
@@ -97,7 +92,7 @@ def _error_of(outcome: Outcome) -> str:
     return "\n".join(kept[:_MAX_ERROR_LINES]) or "It failed with no message."
 
 
-def _frames(tree: Tree, text: str) -> list[tuple[str, int]]:
+def frames_of(tree: Tree, text: str) -> list[tuple[str, int]]:
     """The places in the project that a traceback passes, innermost last."""
     frames = [(hit[1] or hit[3], int(hit[2] or hit[4])) for hit in _FRAME.finditer(text)]
     ordered = reversed(frames) if _INNERMOST_FIRST in text else frames

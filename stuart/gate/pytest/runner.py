@@ -163,7 +163,8 @@ class Runner:
 
     def _outcome(self, status: str, seconds: float, *texts: str) -> Outcome:
         """An outcome whose paths are relative to the tree, so that they hold in any work tree."""
-        message, traceback, printed = [text.replace(self._root, "") for text in texts] or [""] * 3
+        kept = [self._executor.mask(text).replace(self._root, "") for text in texts]
+        message, traceback, printed = kept or [""] * 3
         return Outcome(status, seconds, message, traceback, printed)
 
     def _live_worker(self, tree: Tree) -> "_Worker":

@@ -168,7 +168,7 @@ def test_with_no_passing_test_on_either_side_nothing_commits(gate):
     assert gate.judge(draft, whole=True).failed == [ADD, DOUBLE]
     draft = candidate(PROJECT | {"calc.py": f"open('absent.db')\n{CALC}"}, BREAK_ADD)
     assert gate.judge(draft, whole=False).failed == ["tests/test_calc.py"]
-    with pytest.raises(StuartError, match="No test passes.*absent.db"):
+    with pytest.raises(StuartError, match="No test can pass.*absent.db is missing"):
         gate.judge(draft, whole=True)
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import traceback
 from collections.abc import Callable
 from json import JSONEncoder
 from os import getpid, write
@@ -82,6 +83,14 @@ class Reporter:
             data = _encode(event).encode() + b"\n"
             while data:
                 data = data[write(self._events, data) :]
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_load_initial_conftests(self) -> Any:
+        """pytest's own account of a conftest that will not load leaves out the error's causes."""
+        raised = (yield).excinfo
+        if raised and (cause := raised[1].__cause__) and "Conftest" in raised[0].__name__:
+            lines = traceback.format_exception(type(cause), cause, cause.__traceback__)
+            self.send("broken", _clipped("".join(lines)))
 
     def pytest_sessionstart(self, session: Any) -> None:
         self._session = session

@@ -1,0 +1,1 @@
+"""Which tests cannot run here, why, and what would mend that."""

@@ -1,0 +1,129 @@
+"""Finds the tests that cannot run here, and the test files that pytest leaves out."""
+
+import re
+from collections.abc import Collection
+from functools import cache
+from pathlib import Path
+from posixpath import basename
+
+from stuart.execution.executor import Executor
+from stuart.gate.judging.failures import error_of, frames_of
+from stuart.gate.pytest.outcomes import SESSION, Outcome, Outcomes, any_passed, enclosing, path_of
+from stuart.gate.sight.needs import Lack, Need, need_of
+from stuart.gate.sight.remedies import Remedies, empty_submodules, has_module
+from stuart.gate.verdict import Blind
+from stuart.index.index import Index
+from stuart.records.lines import split_lines
+from stuart.records.tree import Tree
+from stuart.settings import Settings
+
+_TEST_FILE = re.compile(r"(?:test.*|.*_tests?)\.py")
+_DEFINES_TEST = re.compile(r"^(?:async )?def test_|^\s+(?:async )?def test\w*\(self", re.MULTILINE)
+_GENERATED = re.compile(r"(?:^|\.)(?:_\w+|version)$")
+_PREFIX = re.compile(r"""env_prefix["']?\s*[=:]\s*["'](\w+)""")
+_READS_VARIABLE = re.compile(r"""(?:getenv|environ\.get)\(\s*["'](\w+)["']\s*\)""")
+_TESTS_VARIABLE = re.compile(r"""["'](\w+)["'] not in (?:os\.)?environ""")
+_LINES_ABOVE = 4
+_NONE_RAN = "it looks like a test file, but pytest collects no test at all"
+
+
+class Sight:
+    """`folder` is where the person keeps the project's files."""
+
+    def __init__(self, folder: Path, settings: Settings, index: Index, executor: Executor) -> None:
+        self._folder, self._settings, self._index = folder, settings, index
+        self._executor = executor
+
+    def blind(
+        self, tree: Tree, before: Outcomes, now: Outcomes, known: Collection[str]
+    ) -> tuple[Blind, ...]:
+        """The tests that lack on `tree` what they lack on its base too: the draft is not to blame.
+
+        `known` tests fail on the base today, even if they passed `before`.
+        """
+
+        def lacked_before(node: str, need: Need) -> bool:
+            earlier = node if node in before else enclosing(node, before)
+            if earlier is None or before[earlier].passed:
+                return node in known
+            was = before[earlier]
+            old = need if was is now[node] else self._need(tree, earlier, was)
+            # A file that did not load hid its tests' needs, so they are not the draft's doing.
+            return old == need or (old is not None and earlier != node)
+
+        needs = {
+            node: need
+            for node, outcome in now.items()
+            if not outcome.passed and (need := self._need(tree, node, outcome))
+            if lacked_before(node, need)
+        }
+        advice = cache(self._remedies(tree, needs, any_passed(before, now)).advice)
+        return tuple(Blind(node, *advice(need)) for node, need in needs.items())
+
+    def never_ran(self, tree: Tree, paths: Collection[str]) -> tuple[Blind, ...]:
+        """For files that were left out of a whole suite that has no other tests."""
+        remedy = self._remedies(tree, {}, False).collect(paths)
+        return tuple(Blind(path, _NONE_RAN, remedy) for path in paths)
+
+    def _remedies(self, tree: Tree, needs: dict[str, Need], others_pass: bool) -> Remedies:
+        return Remedies(needs, tree, self._folder, self._settings, self._executor, others_pass)
+
+    def _need(self, tree: Tree, node: str, outcome: Outcome) -> Need | None:
+        need = need_of(outcome)
+        need = need and self._in_project(tree, need, outcome)
+        if need or "::" in node or not outcome.failed:
+            return need
+        if names := _variables_read(tree, outcome):
+            return Need(Lack.VARIABLE, names)
+        subject = "pytest cannot start" if node == SESSION else "it cannot be collected"
+        return Need(Lack.UNKNOWN, (f"{subject}: {error_of(outcome).splitlines()[0]}",))
+
+    def _in_project(self, tree: Tree, need: Need, outcome: Outcome) -> Need | None:
+        """A need as the project's files and settings explain it. None if it is no real lack."""
+        if need.lack is Lack.SETTINGS_FIELD:
+            prefix = self._prefix_of(tree, need.owner)
+            return Need(need.lack, tuple(f"{prefix}{name}".upper() for name in need.names))
+        if need.lack is not Lack.MODULE:
+            return need
+        module = need.names[0]
+        top = module.partition(".")[0]
+        for submodule in empty_submodules(tree, self._folder):
+            if basename(submodule).replace("-", "_") in module.split("."):
+                return Need(Lack.FILE, (submodule,))
+        if has_module(tree, top):
+            # Any other module of the project's own is only not written yet.
+            return need if _GENERATED.search(module) else None
+        is_there = self._executor.interpreter.has_package(module)
+        return None if is_there and outcome.status == "skipped" else need
+
+    def _prefix_of(self, tree: Tree, settings_class: str) -> str:
+        for name in self._index.named(tree, settings_class):
+            target = tree.find(name)
+            if found := _PREFIX.search(target and target.source or ""):
+                return found[1]
+        return ""
+
+
+def left_out(tree: Tree, outcomes: Outcomes) -> tuple[str, ...]:
+    """The files that look like tests, of which a run of the whole suite says nothing."""
+    seen = set(map(path_of, outcomes))
+    unseen = [
+        path
+        for path in tree.stamps
+        if path.endswith(".py") and _TEST_FILE.fullmatch(basename(path))
+        if path not in seen and not enclosing(path, outcomes)
+    ]
+    files = [file for file in tree.files(unseen) if _DEFINES_TEST.search(file.text or "")]
+    return tuple(sorted(file.path for file in files))
+
+
+def _variables_read(tree: Tree, outcome: Outcome) -> tuple[str, ...]:
+    """The variables that are read, with no default, just above the line that stopped an import."""
+    for path, number in frames_of(tree, outcome.traceback)[-1:]:
+        file = tree.get(path)
+        lines = split_lines(file and file.text or "")[max(number - _LINES_ABOVE, 0) : number]
+        if lines and re.search(r"\b(?:raise|exit|assert|getenv|environ)\b", lines[-1]):
+            source = "".join(lines)
+            names = [*_READS_VARIABLE.findall(source), *_TESTS_VARIABLE.findall(source)]
+            return tuple(dict.fromkeys(names))
+    return ()
