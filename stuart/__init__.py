@@ -23,6 +23,7 @@ if TYPE_CHECKING:
         Event as Event,
         Notice as Notice,
         Progress as Progress,
+        Step as Step,
         SuiteRan as SuiteRan,
     )
     from stuart.execution.processes import CommandResult as CommandResult
@@ -57,7 +58,7 @@ if TYPE_CHECKING:
     )
     from stuart.tools.registry import ToolsResult as ToolsResult
     from stuart.workspace.committing import CommitResult as CommitResult, GateResult as GateResult
-    from stuart.workspace.dependencies import InstallResult as InstallResult
+    from stuart.workspace.dependencies.installing import InstallResult as InstallResult
     from stuart.workspace.log import LogResult as LogResult
     from stuart.workspace.status import CheckResult as CheckResult, StatusResult as StatusResult
 
@@ -69,7 +70,7 @@ _NAMES_BY_MODULE = {
     "doctor": "DoctorResult",
     "editable.round_trip": "SaveHandled",
     "editable.applying": "EditableResult",
-    "events": "Event Notice Progress SuiteRan",
+    "events": "Event Notice Progress Step SuiteRan",
     "execution.processes": "CommandResult",
     "lab.events": "GenerationJudged ProblemAttempted",
     "lab.results": "EvalResult EvolveResult",
@@ -86,7 +87,7 @@ _NAMES_BY_MODULE = {
     "tools.drafting": "DiffResult DiscardResult",
     "tools.reading": "RefsResult SearchResult ShowResult TreeResult",
     "tools.registry": "ToolsResult",
-    "workspace.dependencies": "InstallResult",
+    "workspace.dependencies.installing": "InstallResult",
     "workspace.log": "LogResult",
     "workspace.committing": "CommitResult GateResult",
     "workspace.status": "CheckResult StatusResult",

@@ -3,14 +3,15 @@
 import shutil
 import tempfile
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from stuart.errors import StuartError
-from stuart.execution.environment.declared import declared
-from stuart.execution.environment.install import applies
-from stuart.execution.environment.installation import text_of
-from stuart.execution.environment.interpreter import canonical
+from stuart.execution.environment.declared import declared, off_the_lock, unmet
+from stuart.execution.environment.installing import OLDEST_PYTEST
+from stuart.execution.environment.interpreter import InterpreterKind
+from stuart.execution.environment.pythons import CHOOSE_ANOTHER, PythonRequest
 from stuart.execution.executor import Executor
 from stuart.execution.sandbox import bubblewrap
 from stuart.git import Repository
@@ -23,7 +24,6 @@ from stuart.store.store import Store
 from stuart.wording import listed
 
 _PATIENCE_SECONDS = 120
-_OLDEST_PYTEST = 7
 _INSTALL = "Run `stuart install`."
 
 
@@ -89,48 +89,58 @@ def _settings(layout: Layout | None) -> Diagnosis:
 
 
 def _environment(layout: Layout, settings: Settings) -> Iterator[Diagnosis]:
+    """On the committed state, since pytest itself may import the project."""
+    tree = Tree.of()
+    with suppress(StuartError):
+        tree = Store(layout.database).tree() if layout.database.exists() else tree
     with Executor(layout, settings) as executor:
-        interpreter = _guarded("interpreter", lambda: _interpreter(executor))
+        interpreter = _guarded("interpreter", lambda: _interpreter(executor, tree))
         yield interpreter
         if interpreter.ok:
-            yield _pytest(executor)
-            yield _dependencies(layout, executor)
+            yield _pytest(executor, tree)
+            yield _guarded("dependencies", lambda: _dependencies(executor, tree))
 
 
-def _answer(executor: Executor, code: str) -> tuple[bool, str]:
+def _answer(executor: Executor, tree: Tree, code: str) -> tuple[bool, str]:
     """Whether some Python ran in the sandbox, and the last line that it printed."""
-    result = executor.run(Tree.of(), [executor.python, "-c", code], timeout=_PATIENCE_SECONDS)
+    python = executor.staging.stage(tree).interpreter.python
+    result = executor.run(tree, [python, "-c", code], timeout=_PATIENCE_SECONDS)
     return result.exit_code == 0, result.output.strip().rpartition("\n")[2][:200]
 
 
-def _interpreter(executor: Executor) -> Diagnosis:
-    ran, said = _answer(executor, "import sys; print(sys.version.split()[0])")
-    which = f"{executor.python} ({executor.interpreter.kind})"
-    if ran:
-        return Diagnosis("interpreter", True, f"Python {said} at {which}")
-    remedy = "Make that environment again, or name another with `stuart config python PATH`."
-    return Diagnosis("interpreter", False, f"{which} does not start: {said}", remedy)
+def _interpreter(executor: Executor, tree: Tree) -> Diagnosis:
+    ran, said = _answer(executor, tree, "import sys; print(sys.version.split()[0])")
+    interpreter, request = executor.interpreter, PythonRequest.of(tree)
+    which = f"{interpreter.python} ({interpreter.kind})"
+    if not ran:
+        return Diagnosis("interpreter", False, f"{which} does not start: {said}", CHOOSE_ANOTHER)
+    is_own = interpreter.kind is InterpreterKind.OWN
+    if not (request.is_met_by if is_own else request.allows)(interpreter):
+        detail = f"the project needs {request}, and {which} is {said}"
+        return Diagnosis("interpreter", False, detail, _INSTALL if is_own else CHOOSE_ANOTHER)
+    return Diagnosis("interpreter", True, f"Python {said} at {which}")
 
 
-def _pytest(executor: Executor) -> Diagnosis:
-    ran, said = _answer(executor, "import pytest; print(pytest.__version__)")
+def _pytest(executor: Executor, tree: Tree) -> Diagnosis:
+    ran, said = _answer(executor, tree, "import pytest; print(pytest.__version__)")
     if not ran:
         return Diagnosis("pytest", False, f"pytest cannot be imported: {said}", _INSTALL)
     major = said.partition(".")[0]
-    if major.isdecimal() and int(major) < _OLDEST_PYTEST:
-        remedy = f"Upgrade it to {_OLDEST_PYTEST} or newer in that environment."
-        return Diagnosis("pytest", False, f"pytest {said} is too old", remedy)
+    if major.isdecimal() and int(major) < OLDEST_PYTEST:
+        return Diagnosis("pytest", False, f"pytest {said} is too old", _INSTALL)
     return Diagnosis("pytest", True, f"pytest {said}")
 
 
-def _dependencies(layout: Layout, executor: Executor) -> Diagnosis:
-    stated = declared(lambda path: text_of(layout.tree / path)).main
-    wanted = {
-        canonical(requirement.name)
-        for requirement in stated
-        if applies(requirement, executor.interpreter.version)
-    }
-    if missing := sorted(wanted - executor.interpreter.distributions().keys()):
+def _dependencies(executor: Executor, tree: Tree) -> Diagnosis:
+    stage = executor.staging.stage(tree)
+    if build := stage.build:
+        left_out = f"; it left out {listed(build.left_out, 20)}" if build.left_out else ""
+        return Diagnosis("dependencies", True, f"as uv installed them{left_out}")
+    wanted = declared(tree, for_tests=True)
+    missing = [str(requirement) for requirement in unmet(wanted, stage.interpreter)]
+    if stage.interpreter.kind is not InterpreterKind.OWN:
+        missing += off_the_lock(tree, stage.interpreter).values()
+    if missing:
         return Diagnosis("dependencies", False, f"missing: {listed(missing, 20)}", _INSTALL)
     return Diagnosis("dependencies", True, f"{len(wanted)} declared, none missing")
 

@@ -18,6 +18,13 @@ class Notice(Event):
 
 
 @dataclass(frozen=True)
+class Step(Event):
+    """A long job starts its next part."""
+
+    text: str
+
+
+@dataclass(frozen=True)
 class Progress(Event):
     """A long job has done `done` of `total` steps."""
 

@@ -32,7 +32,7 @@ Role = Literal[
 # A clone must not choose where keys and code are sent, loosen the sandbox, or raise the bill.
 PERSONAL = (
     *("backend", "base_url", "api_key", "max_cost", "max_tokens"),
-    *("sandbox", "network", "pass_env", "ports"),
+    *("sandbox", "network", "pass_env", "ports", "index_logins"),
 )
 _LAYOUT_KEYS = ("in_place", "local_db")
 # Not the shell's `[ -f x ]`, nor its `[ "$a" ]`.
@@ -112,6 +112,7 @@ class Settings(RoleSettings):
     groups: tuple[Name, ...] = ()
     packages: tuple[Name, ...] = ()
     build: bool = True
+    index_logins: bool = False
     pytest_args: tuple[str, ...] = ()
     test_timeout: float = Field(60, gt=0, allow_inf_nan=False)
     memory_mb: int = Field(4096, ge=64)

@@ -7,7 +7,7 @@ import sys
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, TextIO
 
-from stuart.events import Event, Notice, Progress, SuiteRan
+from stuart.events import Event, Notice, Progress, Step, SuiteRan
 from stuart.results import Result
 
 if TYPE_CHECKING:
@@ -98,6 +98,9 @@ class ProgressView:
             case Notice(text):
                 self.close()
                 say(text, colour="33")
+            case Step(text):
+                self.close()
+                say(f"{text}...", colour="2")
             case SuiteRan(scope, passed, failed):
                 self.close()
                 say(f"{scope} tests: {passed} passed, {failed} failed", colour="2")

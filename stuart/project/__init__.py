@@ -4,6 +4,7 @@ Each method imports what it needs when it is called, because imports are most of
 """
 
 from stuart.extras import require
+from stuart.project.adopting import AdoptingCommands
 from stuart.project.changing import ChangingCommands
 from stuart.project.draft import DraftCommands
 from stuart.project.lab import LabCommands
@@ -11,7 +12,9 @@ from stuart.project.setup import SetupCommands
 from stuart.project.team import TeamCommands
 
 
-class Project(ChangingCommands, DraftCommands, TeamCommands, SetupCommands, LabCommands):
+class Project(
+    ChangingCommands, DraftCommands, TeamCommands, AdoptingCommands, SetupCommands, LabCommands
+):
     """The Stuart project at or above a path. It is looked for when a method first needs it.
 
     It prints nothing: progress goes to `on_event`, and questions to `person`. The two permissions

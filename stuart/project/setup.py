@@ -82,13 +82,6 @@ class SetupCommands(ProjectBase):
             self._events(Notice(notice))
         return config.describe(layout, key)
 
-    def install(self) -> stuart.InstallResult:
-        """Install the declared dependencies into an environment that Stuart manages."""
-        from stuart.workspace.dependencies import install_dependencies
-
-        with self._using() as workspace:
-            return install_dependencies(workspace)
-
     def doctor(self) -> stuart.DoctorResult:
         """Examine the set-up. Needs no project, and contacts nothing."""
         from stuart.doctor import DoctorResult, examine

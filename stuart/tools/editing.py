@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import partial
 from typing import Annotated
 
 from stuart.edit.edit import Edit
@@ -91,12 +90,21 @@ def put_file(
 def add_dependency(
     context: ToolContext, requirement: Annotated[str, "Such as requests>=2.31."]
 ) -> EditResult:
-    """Add a third-party package to pyproject.toml and install it, if a person allows that."""
-    from stuart.workspace.dependencies import add_dependency
+    """Add, upgrade or downgrade a third-party package, if a person allows that."""
+    from stuart.workspace.dependencies.changing import add_dependency
 
-    workspace = context.workspace
-    add = partial(add_dependency, allowed=context.allow_install, emit=workspace.emit)
-    return _edit(context, lambda tree: add(workspace.layout, workspace.settings, tree, requirement))
+    workspace, allowed = context.workspace, context.allow_install
+    return _edit(context, lambda tree: add_dependency(workspace, tree, requirement, allowed))
+
+
+def remove_dependency(
+    context: ToolContext, name: Annotated[str, "Such as requests."]
+) -> EditResult:
+    """Remove a third-party package that nothing imports."""
+    from stuart.workspace.dependencies.changing import remove_dependency
+
+    workspace, allowed = context.workspace, context.allow_install
+    return _edit(context, lambda tree: remove_dependency(workspace, tree, name, allowed))
 
 
 def _require_visible(context: ToolContext, path: str) -> None:

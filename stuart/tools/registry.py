@@ -20,6 +20,7 @@ EDITING = (
     Tool(editing.move),
     Tool(editing.put_file, destructive=True),
     Tool(editing.add_dependency),
+    Tool(editing.remove_dependency),
 )
 DRAFTING = (
     Tool(drafting.diff, read_only=True),

@@ -3,9 +3,9 @@ import re
 import subprocess
 
 import pytest
+from stuart.execution.environment.install import install_declared
 
 from stuart.events import ignore
-from stuart.execution.environment.install import install_declared
 from stuart.execution.executor import Executor
 from stuart.execution.processes import run_unsandboxed
 from stuart.execution.sandbox import bubblewrap

@@ -54,7 +54,7 @@ def test_damaged_results_are_made_again(gate, damage):
     gate.judge(candidate(PROJECT), whole=True)
     for file in gate._suite.cache_for(None).folder.iterdir():
         file.write_text(damage)
-    gate._suite._cache = None
+    gate._suite._caches = {}
     body = {"calc.py": ("return a + b", "import pytest; pytest.skip()")}
     assert gate.judge(candidate(PROJECT, body), whole=False).failed == [ADD]
 

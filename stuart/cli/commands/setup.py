@@ -34,6 +34,15 @@ def demo(
     return replace(report, text=report.text + following)
 
 
+@command(SET_UP, "adopt")
+def adopt(invocation: Invocation) -> Report:
+    """Import and install an existing repository, and run its suite. No tracked file changes."""
+    result = invocation.project().adopt()
+    if invocation.as_json:
+        return Report.of(result)
+    return Report(text=result.text, exit_code=result.exit_code)
+
+
 @command(SET_UP, 'init --description "A command-line expense ledger"')
 def init(
     invocation: Invocation,
@@ -88,10 +97,17 @@ def config(
     return invocation.project().config(key, value, project=project, local=local)
 
 
-@command(SET_UP, "install")
-def install(invocation: Invocation) -> Result:
-    """Install the project's declared dependencies into an environment that Stuart manages."""
-    return invocation.project().install()
+@command(SET_UP, "install --extra postgres")
+def install(
+    invocation: Invocation,
+    extra: Annotated[list[str] | None, typer.Option(help="Also this extra, from now on.")] = None,
+    group: Annotated[list[str] | None, typer.Option(help="Also this group, from now on.")] = None,
+    with_: Annotated[
+        list[str] | None, typer.Option("--with", help="Also this package, from now on.")
+    ] = None,
+) -> Result:
+    """Build the tests' environment with uv. One of your own is used, and never changed."""
+    return invocation.project().install(extra=extra or (), group=group or (), with_=with_ or ())
 
 
 @command(SET_UP, "doctor")

@@ -1,47 +1,39 @@
-"""The dependencies that a project declares, read from its files without running any."""
+"""Which files declare a project's dependencies, and the plain requirements in them.
 
-import ast
-import posixpath
+Uv does the installing. This reading only tells whether an environment can still be right.
+"""
+
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from typing import Any
 
 from packaging.requirements import InvalidRequirement, Requirement
 
-from stuart.execution.environment.interpreter import canonical
-from stuart.execution.environment.metadata import Reader, identity, ini, pyproject, table
-from stuart.records.syntax import parse
+from stuart.execution.environment import poetry
+from stuart.execution.environment.interpreter import Interpreter, canonical
+from stuart.execution.environment.metadata import Reader, identity, reader_of, table, toml_of
+from stuart.records.tree import Tree
 
+PYPROJECT = "pyproject.toml"
 MAX_REQUIREMENT_CHARACTERS = 500
-_TEST_GROUPS = ("test", "tests", "testing", "dev", "develop", "development")
-_MAIN_FILES = ("requirements.txt", "requirements/base.txt", "requirements/main.txt")
-_TEST_FILES = (
-    "tests/requirements.txt",
+TEST_GROUPS = ("test", "tests", "testing", "dev", "develop", "development")
+LOCKS = ("uv.lock", "poetry.lock", "pdm.lock", "pylock.toml")
+MAIN_FILES = ("requirements.txt", "requirements/base.txt", "requirements/main.txt")
+TEST_FILES = (
+    *("tests/requirements.txt", "test/requirements.txt", "requirements/local.txt"),
     *(
         form.format(group)
-        for group in _TEST_GROUPS
+        for group in TEST_GROUPS
         for form in (
-            *("requirements-{}.txt", "requirements_{}.txt", "requirements/{}.txt"),
-            *("{}-requirements.txt", "{}_requirements.txt"),
+            *("requirements-{}.txt", "requirements_{}.txt", "requirements.{}.txt"),
+            *("requirements/{}.txt", "{}-requirements.txt", "{}_requirements.txt"),
         )
     ),
 )
-_INCLUDE = re.compile(r"(?:-r|--requirement)[\s=]*(\S+)")
-_TRAILER = re.compile(r"(^|\s)#.*|\s--hash[=\s]\S+")
-_THE_PROJECT = re.compile(r"(?:-e\s*)?\./?(\[.*\])?")
+_TRAILER = re.compile(r"(^|\s)#.*|\s--hash.*|\s*\\$")
 # An installer would take anything else for a path, and build what it finds there.
 _PLAIN = re.compile(r"[\w.\[\],<>=!~*+ -]+", re.ASCII)
-
-
-@dataclass(frozen=True)
-class Declared:
-    """`for_tests` is from the test and dev groups. `skipped` has URLs, paths and options."""
-
-    main: tuple[Requirement, ...]
-    for_tests: tuple[Requirement, ...]
-    skipped: tuple[str, ...]
 
 
 def named_requirement(text: str) -> Requirement | None:
@@ -49,127 +41,64 @@ def named_requirement(text: str) -> Requirement | None:
     with suppress(InvalidRequirement, RecursionError):
         if len(text) <= MAX_REQUIREMENT_CHARACTERS:
             requirement = Requirement(text)
-            if not requirement.url and _PLAIN.fullmatch(without_marker(requirement)):
+            if not requirement.url and _PLAIN.fullmatch(str(requirement).partition(";")[0]):
                 return requirement
     return None
 
 
-def without_marker(requirement: Requirement) -> str:
-    return str(requirement).partition(";")[0]
+def requirement_on(line: str) -> Requirement | None:
+    """That of a line in a requirements file."""
+    return named_requirement(_TRAILER.sub("", line).strip())
 
 
-def declared(read: Reader) -> Declared:
-    document, config, setup = pyproject(read), ini(read("setup.cfg")), _setup(read("setup.py"))
-    project, poetry = table(document, "project"), table(document, "tool", "poetry")
-    extras = {
-        canonical(name): _items(lines)
-        for source in (
-            table(setup, "extras_require"),
-            table(config, "options.extras_require"),
-            table(project, "optional-dependencies"),
-        )
-        for name, lines in source.items()
-    }
-    main = [
-        *_items(project.get("dependencies")),
-        *_items(table(config, "options").get("install_requires")),
-        *_items(setup.get("install_requires")),
-        *_poetry(table(poetry, "dependencies")),
-        *_files(read, _MAIN_FILES),
-    ]
-    for_tests = [*_groups(table(document, "dependency-groups")), *_files(read, _TEST_FILES)]
-    for group in _TEST_GROUPS:
-        for_tests += extras.get(group, ())
-        for_tests += _poetry(table(poetry, "group", group, "dependencies"))
-    metadata = identity(read)
-    own_name = canonical(metadata.name) if metadata else "this-project"
-    skipped: list[str] = []
-    found = [tuple(_parsed(lines, own_name, extras, skipped)) for lines in (main, for_tests)]
-    return Declared(found[0], found[1], tuple(dict.fromkeys(skipped)))
+def declared(tree: Tree, *, for_tests: bool = False) -> set[Requirement]:
+    """The project's requirements, and `for_tests` those of its test and dev groups too."""
+    read = reader_of(tree)
+    document, groups = toml_of(read, PYPROJECT), TEST_GROUPS if for_tests else ()
+    lists = [table(document, "project").get("dependencies")]
+    for holder in (("project", "optional-dependencies"), ("dependency-groups",)):
+        lists += map(table(document, *holder).get, groups)
+    for name, entries in poetry.dependency_tables(document).items():
+        if name in ("main", *groups):
+            lists.append(list(poetry.requirements(entries, {})))
+    lists += [read(path).splitlines() for path in (*MAIN_FILES, *(TEST_FILES if groups else ()))]
+    found = (requirement_on(line) for lines in lists for line in strings_in(lines))
+    own = identity(read)
+    own_name = own and canonical(own.name)
+    return {wanted for wanted in found if wanted and canonical(wanted.name) != own_name}
 
 
-def _parsed(
-    lines: list[str], own_name: str, extras: dict[str, list[str]], skipped: list[str]
-) -> Iterator[Requirement]:
-    """Requirements, with the project's references to its own extras spelled out."""
-    pending, seen = lines[::-1], set()
-    while pending:
-        if (line := pending.pop()) in seen:
-            continue
-        seen.add(line)
-        itself = _THE_PROJECT.fullmatch(line)
-        requirement = named_requirement(own_name + (itself[1] or "") if itself else line)
-        if requirement is None:
-            skipped.append(line)
-        elif canonical(requirement.name) == own_name:
-            for extra in requirement.extras:
-                pending += extras.get(canonical(extra), [])
-        else:
-            yield requirement
+def locked(read: Reader) -> dict[str, set[str]]:
+    """The versions that the lock file has for each package."""
+    versions: dict[str, set[str]] = {}
+    for path in LOCKS:
+        for entry in poetry.packages_in(toml_of(read, path)):
+            source = table(entry, "source")
+            if "version" in entry and source.keys().isdisjoint({"editable", "virtual"}):
+                versions.setdefault(canonical(entry["name"]), set()).add(str(entry["version"]))
+    return versions
 
 
-def _items(value: object) -> list[str]:
-    lines = value.splitlines() if isinstance(value, str) else value
-    items = lines if isinstance(lines, list | tuple) else []
-    texts = [item for item in items if isinstance(item, str)]
-    return [line for text in texts if (line := _TRAILER.sub("", text).strip())]
+def off_the_lock(tree: Tree, interpreter: Interpreter) -> dict[str, str]:
+    """The pin of each package that is installed at another version than the lock's."""
+    pins, versions = locked(reader_of(tree)), interpreter.versions()
+    differing = (
+        name for name in sorted(pins.keys() & versions) if versions[name] not in pins[name]
+    )
+    return {name: f"{name}=={max(pins[name])}" for name in differing}
 
 
-def _files(read: Reader, paths: Iterable[str]) -> Iterator[str]:
-    pending, seen = list(paths), set()
-    while pending:
-        if (path := pending.pop(0)) in seen or path.startswith(("/", "../")):
-            continue
-        seen.add(path)
-        for line in _items(re.sub(r"\\\r?\n", " ", read(path))):
-            if include := _INCLUDE.fullmatch(line):
-                pending.append(posixpath.normpath(posixpath.join(path, "..", include[1])))
-            else:
-                yield line
+def unmet(requirements: Iterable[Requirement], interpreter: Interpreter) -> Iterator[Requirement]:
+    """Those that hold for an interpreter, and that its packages do not satisfy."""
+    versions, release = interpreter.versions(), interpreter.release
+    context = {"python_full_version": release, "python_version": release.rpartition(".")[0]}
+    for wanted in sorted(requirements, key=str):
+        with suppress(ValueError, KeyError):
+            version = versions.get(canonical(wanted.name))
+            fits = version and wanted.specifier.contains(version, prereleases=True)
+            if not fits and (not wanted.marker or wanted.marker.evaluate(context)):
+                yield wanted
 
 
-def _groups(groups: dict[str, Any]) -> Iterator[str]:
-    left = {canonical(name): items for name, items in groups.items() if isinstance(items, list)}
-    pending = list(_TEST_GROUPS)
-    while pending:
-        items = left.pop(canonical(pending.pop(0)), [])
-        yield from _items(items)
-        pending += [str(item.get("include-group")) for item in items if isinstance(item, dict)]
-
-
-def _poetry(dependencies: dict[str, Any]) -> Iterator[str]:
-    for name, constraint in dependencies.items():
-        details = constraint if isinstance(constraint, dict) else {"version": constraint}
-        version = details.get("version")
-        if name == "python" or details.get("optional"):
-            continue
-        extras = ",".join(_items(details.get("extras")))
-        wanted = _specifier(version.strip()) if isinstance(version, str) else " (not by version)"
-        yield f"{name}[{extras}]{wanted}" if extras else name + wanted
-
-
-def _specifier(version: str) -> str:
-    """A Poetry constraint as a standard specifier."""
-    loose = re.fullmatch(r"([\^~])\s*(\d+(?:\.\d+)*)\w*", version)
-    if version == "*":
-        return ""
-    if not loose:
-        return f"=={version}" if version[:1].isdigit() else version
-    parts = loose[2].split(".")
-    leading = next((count for count, part in enumerate(parts, 1) if part != "0"), len(parts))
-    fixed = parts[:leading] if loose[1] == "^" else parts[:2]
-    return f">={version[1:].strip()},=={'.'.join(fixed)}.*"
-
-
-def _setup(text: str) -> dict[str, object]:
-    """The arguments in a `setup.py` that are written out as literals."""
-    found = {}
-    with suppress(SyntaxError):
-        for node in ast.walk(parse(text)):
-            if isinstance(node, ast.keyword) and node.arg in ("install_requires", "extras_require"):
-                with suppress(ValueError, TypeError):
-                    value = ast.literal_eval(node.value)
-                    if isinstance(value, dict):
-                        value = {str(extra): lines for extra, lines in value.items()}
-                    found[node.arg] = value
-    return found
+def strings_in(value: Any) -> list[str]:
+    return [item for item in value if isinstance(item, str)] if isinstance(value, list) else []

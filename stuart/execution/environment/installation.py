@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
-from stuart.execution.environment.interpreter import Interpreter, canonical
+from stuart.execution.environment.interpreter import Interpreter, InterpreterKind, canonical
 from stuart.execution.environment.metadata import identity, table
 from stuart.execution.sandbox.mounts import Mount, links_along, read_only, real_home
 from stuart.layout import Layout
@@ -18,8 +18,8 @@ from stuart.records.paths import MAX_DEPTH, MAX_FILE_BYTES, is_secret, path_prob
 
 _STUARTS_CHECKOUT = Path(__file__).resolve().parents[3]
 _FINDER_MAPPING = re.compile(r"^MAPPING\b.*", re.MULTILINE)
-_COMPILED = re.compile(r".+\.(so(\.\d+)*|pyd|dylib)")
-_VERSION_FILES = ("_version.py", "__version__.py", "version.py")
+COMPILED = re.compile(r".+\.(so(\.\d+)*|pyd|dylib)")
+VERSION_FILES = ("_version.py", "__version__.py", "version.py")
 _NEVER_COPIED = re.compile(
     r"\..*|__pycache__|node_modules|.*\.(py[co]|log|pem|key|env|sqlite3?|db|bak|orig|swp)|.*~"
     r"|.*(secret|credential|password|api_?key|local_settings|settings_local).*"
@@ -34,7 +34,7 @@ class Installation:
 
     `copies` are the project's top-level packages and modules in site-packages. `folders` are where
     its build outputs may be. `neighbours` are mounts for other packages that are installed
-    editable.
+    editable. `roots` are the tree's folders that editable installs import from.
     """
 
     place: Path
@@ -42,35 +42,53 @@ class Installation:
     copies: tuple[Path, ...]
     folders: tuple[Path, ...]
     neighbours: tuple[Mount, ...]
+    roots: tuple[str, ...]
 
 
-def locate(layout: Layout, interpreter: Interpreter, *, trusted: bool) -> Installation:
+def locate(
+    layout: Layout, interpreter: Interpreter, *, trusted: bool, built_at: Path | None = None
+) -> Installation:
     """Find the project's install. Unless `trusted`, a folder that it names is never read."""
     folders = [folder.resolve() for folder in (layout.tree, layout.origin) if folder]
     folders = [folders[0], *filter(_can_hold_a_project, folders[1:])]
     project = identity(lambda path: text_of(layout.tree / path))
     names = {canonical(project.name)} if project else _top_level_names(layout.tree)
-    editable = list(_editable_paths(interpreter))
+    editable = dict(_editable_paths(interpreter))
     places = [root for root in folders if any(path.is_relative_to(root) for path in editable)]
     is_installed = bool(places)
     copies: list[Path] = []
     for name, metadata in interpreter.distributions().items():
-        source, is_editable = _source_of(metadata)
-        if name not in names and source not in folders:
+        source, is_editable = source_of(metadata)
+        is_from_here = source and any(
+            map(source.is_relative_to, filter(None, [*folders, built_at]))
+        )
+        # On Stuart's interpreter, a package of the project's name is one that Stuart needs.
+        if not is_from_here and (name not in names or interpreter.kind is InterpreterKind.OWN):
             continue
         is_installed = True
         if not is_editable:
             copies += _copies(metadata)
-        elif source and _can_hold_a_project(source) and source != layout.root.resolve():
+        elif is_from_here or not source:
+            continue
+        elif _can_hold_a_project(source) and source != layout.root.resolve():
             places.append(source)
             if trusted:
                 folders.append(source)
-    place = places[0] if places else folders[0]
+    place = built_at or (places[0] if places else folders[0])
     ours = [place, *folders, _STUARTS_CHECKOUT]
     others = [path for path in editable if trusted and not any(map(path.is_relative_to, ours))]
     neighbours = tuple(mount for path in others for mount in _importable(path))
     folders = list(dict.fromkeys(folders))
-    return Installation(place, is_installed, tuple(copies), tuple(folders), neighbours)
+    inside = [root for root in editable.values() if root.is_relative_to(place)]
+    roots = tuple(root.relative_to(place).as_posix() for root in inside)
+    return Installation(place, is_installed, tuple(copies), tuple(folders), neighbours, roots)
+
+
+def is_installed_from(interpreter: Interpreter, folders: list[Path]) -> bool:
+    sources = (source_of(metadata)[0] for metadata in interpreter.distributions().values())
+    return not {folder.resolve() for folder in folders}.isdisjoint(
+        set(sources) - {_STUARTS_CHECKOUT}
+    )
 
 
 def text_of(path: Path) -> str:
@@ -92,8 +110,8 @@ def _top_level_names(folder: Path) -> set[str]:
     return {canonical(path.parent.name) for pattern in patterns for path in folder.glob(pattern)}
 
 
-def _editable_paths(interpreter: Interpreter) -> Iterator[Path]:
-    """The folders and modules outside site-packages that path files and import hooks add."""
+def _editable_paths(interpreter: Interpreter) -> Iterator[tuple[Path, Path]]:
+    """What path files and import hooks add outside site-packages, each with its import root."""
     for entry in interpreter.entries():
         path = Path(entry.path)
         if entry.name.endswith((".pth", ".egg-link")):
@@ -101,14 +119,16 @@ def _editable_paths(interpreter: Interpreter) -> Iterator[Path]:
             named = [line for line in lines if line and not line.startswith(("#", "import"))]
         elif entry.name.startswith("__editable__") and entry.name.endswith("_finder.py"):
             named = re.findall(r": '(/[^']+)'", "".join(_FINDER_MAPPING.findall(text_of(path))))
-            named = [name if os.path.isdir(name) else f"{name}.py" for name in named]
+            named = [f"{name}.py" if os.path.isfile(f"{name}.py") else name for name in named]
         else:
             continue
         found = (Path(os.path.realpath(path.parent / name)) for name in named if "\0" not in name)
-        yield from (target for target in found if not target.is_relative_to(path.parent))
+        for target in found:
+            if not target.is_relative_to(path.parent):
+                yield target, target.parent if path.suffix == ".py" else target
 
 
-def _source_of(metadata: Path) -> tuple[Path | None, bool]:
+def source_of(metadata: Path) -> tuple[Path | None, bool]:
     """The folder that a distribution was installed from, and whether it is editable."""
     if metadata.suffix == ".egg-link":
         lines = text_of(metadata).replace("\0", "").splitlines()[:2]
@@ -185,9 +205,9 @@ def _walk(
             if in_package or name.endswith(".egg-info") or not rules.ignores(f"{path}/"):
                 yield from _walk(folder / name, f"{path}/", rules, rendered, in_package=in_package)
         elif entry.is_file(follow_symlinks=False) and (
-            _COMPILED.fullmatch(name)
+            COMPILED.fullmatch(name)
             or prefix.endswith(".egg-info/")
-            or (name in _VERSION_FILES and not os.path.lexists(rendered / path))
+            or (name in VERSION_FILES and not os.path.lexists(rendered / path))
             or ((in_package or name.endswith(".py")) and rules.ignores(path))
         ):
             yield path, folder / name
@@ -196,6 +216,6 @@ def _walk(
 def _is_harmless(path: str, file: Path) -> bool:
     if path_problem(path) or not os.access(file, os.R_OK):
         return False
-    if _COMPILED.fullmatch(file.name):
+    if COMPILED.fullmatch(file.name):
         return True
     return file.stat().st_size <= MAX_FILE_BYTES and not is_secret(path, file.read_bytes())

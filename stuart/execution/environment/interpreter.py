@@ -1,21 +1,17 @@
-"""Choosing the project's interpreter, and learning its layout from disk without running it."""
+"""An interpreter and its packages, as learnt from disk without running it."""
 
 import os
 import re
-import shutil
 import site
 import sys
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from enum import StrEnum
 from functools import cached_property
 from pathlib import Path
 
-import platformdirs
-
 from stuart.errors import StuartError
 from stuart.execution.sandbox.mounts import Mount, links_along, read_only, real_home
-from stuart.layout import Layout, read_toml
 from stuart.records.model import digest_of
 
 OLDEST = (3, 9)
@@ -25,7 +21,10 @@ _METADATA = (".dist-info", ".egg-info", ".egg-link")
 
 class InterpreterKind(StrEnum):
     SETTING = "the python setting"
-    PROJECT = "the project's .venv"
+    PROJECT = "the project's own environment"
+    ACTIVE = "your environment"
+    POETRY = "Poetry's environment"
+    NAMED = "the environment that the project names"
     MANAGED = "the environment that Stuart manages"
     OWN = "Stuart's own interpreter"
 
@@ -34,51 +33,10 @@ def canonical(name: str) -> str:
     return re.sub(r"[-_.]+", "-", name).lower()
 
 
-def managed_folder(layout: Layout) -> Path:
-    """Where Stuart keeps the project's environment: outside it, so a clone cannot supply one."""
-    key = digest_of(os.fsencode(layout.root.resolve()))[:16]
-    return platformdirs.user_cache_path("stuart") / "environments" / key
-
-
-def additions_folder(layout: Layout, python: Path) -> Path:
-    """Where Stuart installs the packages that a project's own interpreter lacks."""
-    key = digest_of(os.fsencode(os.path.realpath(python)))[:8]
-    return Path(f"{managed_folder(layout)}-{key}")
-
-
-def choose(layout: Layout, setting: str | None) -> "Interpreter":
-    if setting:
-        path = os.path.expanduser(setting)
-        found = layout.root / path if os.sep in path else Path(shutil.which(path) or os.devnull)
-        if os.path.isdir(found):
-            found = found / "bin" / "python"
-        if not os.path.isfile(found):
-            raise StuartError(f"There is no interpreter {setting}.", "Correct the python setting.")
-        return _with_additions(layout, Interpreter.at(found, InterpreterKind.SETTING))
-    for folder in (layout.root, layout.tree, layout.origin):
-        if folder and os.path.isfile(python := folder / ".venv" / "bin" / "python"):
-            return _with_additions(layout, Interpreter.at(python, InterpreterKind.PROJECT))
-    managed = managed_folder(layout)
-    if (managed / "bin" / "python").exists():
-        return Interpreter.at(managed / "bin" / "python", InterpreterKind.MANAGED)
-    return Interpreter.own()
-
-
-def _with_additions(layout: Layout, interpreter: "Interpreter") -> "Interpreter":
-    folder = additions_folder(layout, interpreter.python)
-    return replace(interpreter, additions=folder.resolve()) if folder.is_dir() else interpreter
-
-
-def is_trusted(layout: Layout, interpreter: "Interpreter", setting: str | None) -> bool:
-    """Whether the user chose the interpreter, rather than a project that may be a stranger's."""
-    if interpreter.kind is not InterpreterKind.SETTING:
-        return interpreter.kind is not InterpreterKind.PROJECT
-    is_the_projects = read_toml(layout.settings).get("python") == setting
-    return not is_the_projects or os.environ.get("STUART_PYTHON") == setting
-
-
 @dataclass(frozen=True)
 class Interpreter:
+    """`additions` is a folder of packages that Stuart puts before the interpreter's own."""
+
     python: Path
     kind: InterpreterKind
     additions: Path | None = None
@@ -91,10 +49,6 @@ class Interpreter:
     @classmethod
     def own(cls) -> "Interpreter":
         return cls.at(Path(sys.executable), InterpreterKind.OWN)
-
-    @property
-    def is_stuarts(self) -> bool:
-        return self.kind in (InterpreterKind.OWN, InterpreterKind.MANAGED)
 
     @cached_property
     def venv(self) -> Path | None:
@@ -130,6 +84,14 @@ class Interpreter:
         major, minor = re.findall(r"\d+", self.library.name)[:2]
         return int(major), int(minor)
 
+    @property
+    def release(self) -> str:
+        """The version, with its third number where the installation states it."""
+        header = self.library.parent.parent / "include" / self.library.name / "patchlevel.h"
+        text = header.read_text(errors="replace") if header.is_file() else ""
+        micro = re.search(r"PY_MICRO_VERSION\s+(\d+)", text)
+        return "{}.{}.{}".format(*self.version, micro[1] if micro else 99)
+
     @cached_property
     def user_site(self) -> Path | None:
         """Where `pip install --user` puts packages, if this interpreter looks there."""
@@ -150,7 +112,7 @@ class Interpreter:
             folders += [f"local/lib/{name}/dist-packages", "lib/python3/dist-packages"]
             real = (Path(os.path.realpath(prefix / folder)) for folder in folders)
             found += [path for path in real if path.is_relative_to(prefix) and os.path.isdir(path)]
-        return tuple(dict.fromkeys([*found, *filter(None, [self.user_site, self.additions])]))
+        return tuple(dict.fromkeys(filter(None, [self.additions, *found, self.user_site])))
 
     @cached_property
     def mounts(self) -> list[Mount]:
@@ -164,7 +126,14 @@ class Interpreter:
                 mounts += read_only(prefix / part)
         for folder in filter(None, [self.user_site, self.additions]):
             mounts += read_only(folder)
-        return mounts
+        return [*mounts, *(read_only(self.added_programs) if self.added_programs else [])]
+
+    @property
+    def added_programs(self) -> Path | None:
+        """The commands of the packages in `additions`."""
+        if self.additions and self.additions.name == "site-packages":
+            return self.additions.parents[2] / "bin"
+        return self.additions and self.additions / "bin"
 
     def entries(self) -> list[os.DirEntry[str]]:
         """The files and folders that are in the package folders now."""

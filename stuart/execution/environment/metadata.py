@@ -1,5 +1,6 @@
 """A project's name, version and entry points, read from its files without running its build."""
 
+import codecs
 import configparser
 import re
 import tomllib
@@ -8,6 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
+from stuart.errors import StuartError
 from stuart.execution.environment.interpreter import canonical
 from stuart.records.model import BOM
 from stuart.records.tree import Tree
@@ -20,9 +22,16 @@ _VERSION = re.compile(r"\d[\w.+!]{0,99}", re.ASCII)
 _CALLABLE = re.compile(r"[\w.]+(:[\w.]+)?")
 
 
+class CannotBuild(StuartError):
+    """There is no environment for a tree, and none can be made."""
+
+
 def reader_of(tree: Tree) -> Reader:
     def read(path: str) -> str:
         file = tree.get(path)
+        if file and file.data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+            # What `pip freeze > requirements.txt` leaves in PowerShell.
+            return file.data.decode("utf-16", "replace")
         return (file and file.text or "").removeprefix(BOM)
 
     return read
@@ -39,6 +48,14 @@ def pyproject(read: Reader) -> dict[str, Any]:
     with suppress(tomllib.TOMLDecodeError):
         return tomllib.loads(read("pyproject.toml"))
     return {}
+
+
+def toml_of(read: Reader, path: str) -> dict[str, Any]:
+    """A file's table, empty if there is no such file. Raises if it does not parse."""
+    try:
+        return tomllib.loads(read(path))
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise CannotBuild(f"{path} is not valid TOML: {error}.", "Correct that line.") from None
 
 
 def ini(text: str) -> dict[str, dict[str, str]]:

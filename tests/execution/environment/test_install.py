@@ -3,10 +3,10 @@ import shutil
 import tarfile
 
 import pytest
+from stuart.execution.environment.install import install_declared
 
 from stuart.errors import StuartError
 from stuart.events import Notice, ignore
-from stuart.execution.environment.install import install_declared
 from stuart.execution.executor import Executor
 from stuart.layout import Layout
 from stuart.settings import Settings

@@ -1,0 +1,46 @@
+"""The packages that are on Stuart's own interpreter only because Stuart needs them."""
+
+import re
+from collections.abc import Iterable
+from functools import cache
+from pathlib import Path
+
+from stuart.execution.environment.installation import text_of
+from stuart.execution.environment.interpreter import Interpreter, canonical
+
+# The gate's own tools.
+_SHOWN = ("pytest", "mypy", "pyflakes")
+_REQUIRED = re.compile(r"^Requires-Dist: ([\w.-]+)(?!.*\bextra\b).*", re.MULTILINE)
+
+
+def stuarts_modules(interpreter: Interpreter, declared: Iterable[str]) -> list[str]:
+    """Top-level modules that tests must not find, unless the project has `declared` them."""
+    installed = interpreter.distributions()
+
+    def closure(names: Iterable[str]) -> set[str]:
+        found, pending = set(), list(names)
+        while pending:
+            if (name := canonical(pending.pop())) in installed and name not in found:
+                found.add(name)
+                pending += _facts(installed[name])[0]
+        return found
+
+    stuarts = closure(["stuart"])
+    plugins = [name for name in stuarts if _facts(installed[name])[2]]
+    shown = closure([*_SHOWN, *plugins, *declared, *(installed.keys() - stuarts)])
+    hidden = {module for name in stuarts - shown for module in _facts(installed[name])[1]}
+    return sorted(hidden - {"stuart"})
+
+
+def modules_of(interpreter: Interpreter, package: str) -> set[str]:
+    """The top-level modules of a package. Empty if it is not installed."""
+    metadata = interpreter.distributions().get(canonical(package))
+    return _facts(metadata)[1] if metadata else set()
+
+
+@cache
+def _facts(metadata: Path) -> tuple[list[str], set[str], bool]:
+    """What a distribution requires, its top-level modules, and whether pytest loads it."""
+    required = _REQUIRED.findall(text_of(metadata / "METADATA").partition("\n\n")[0])
+    modules = re.findall(r"^(\w+)(?:/__init__)?\.py,", text_of(metadata / "RECORD"), re.MULTILINE)
+    return required, set(modules), "[pytest11]" in text_of(metadata / "entry_points.txt")

@@ -1,0 +1,61 @@
+"""Commands that get a real project's tests running."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+import stuart
+from stuart.errors import StuartError
+from stuart.events import Step
+from stuart.project.base import ProjectBase
+
+
+class AdoptingCommands(ProjectBase):
+    def adopt(self) -> stuart.GateResult:
+        """Start a project in place, import it, install it and run its whole suite.
+
+        The result is `ok` only if no test is blind. It is safe to repeat.
+        """
+        from stuart.sync.importing import import_folder
+        from stuart.sync.setup import init
+        from stuart.workspace.adopting import survey
+
+        with self._turn:
+            if self._layout_if_any() is None:
+                init(self._start, in_place=True, emit=self._events)
+            with self._using() as workspace:
+                is_new = workspace.store.head() is None
+                if workspace.layout.in_place or is_new:
+                    self._events(Step("Importing"))
+                    import_folder(workspace)
+            with self._using() as workspace:
+                return survey(workspace)
+
+    def install(
+        self, *, extra: Sequence[str] = (), group: Sequence[str] = (), with_: Sequence[str] = ()
+    ) -> stuart.InstallResult:
+        """Build the tests' environment. Any extras, groups and packages given are remembered."""
+        from stuart.workspace.dependencies.installing import install_dependencies
+
+        added = {"extras": extra, "groups": group, "packages": with_}
+        if any(isinstance(names, str) for names in added.values()):
+            raise StuartError('Give the names as a list, such as install(extra=["test"]).')
+        with self._turn, self._remembering(added) as flags, self._using(flags) as workspace:
+            return install_dependencies(workspace)
+
+    @contextmanager
+    def _remembering(self, added: dict[str, Sequence[str]]) -> Iterator[dict[str, list[str]]]:
+        """The settings with these names added, which are saved only if the block succeeds."""
+        from stuart import config
+
+        now = self._current().settings
+        lists = {
+            key: list(dict.fromkeys([*getattr(now, key), *names]))
+            for key, names in added.items()
+            if names
+        }
+        yield lists
+        for key, names in lists.items():
+            config.save(key, json.dumps(names), self._layout(), local=True)

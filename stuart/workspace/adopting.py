@@ -1,0 +1,34 @@
+"""The end of `stuart adopt`: an environment, and what the whole suite does in it."""
+
+from stuart.events import Step
+from stuart.gate.digest import digest
+from stuart.wording import counted
+from stuart.workspace.committing import GateResult
+from stuart.workspace.dependencies.installing import describe, installed
+from stuart.workspace.workspace import Workspace
+
+_REPORT_CHARACTERS = 6000
+
+
+def survey(workspace: Workspace) -> GateResult:
+    """Install unless that is done, then run the whole suite on the committed state."""
+    tree, staging = workspace.committed, workspace.executor.staging
+    build = staging.environments.fitting(tree)
+    is_new = build is None
+    build = build or installed(workspace, bytecode=False)
+    workspace.emit(Step("Running the whole suite"))
+    # Caching what the suite imports takes far less time than compiling every package.
+    stage = staging.stage(tree)
+    stage.caches_bytecode = is_new
+    try:
+        verdict = workspace.gate.survey(tree)
+    finally:
+        stage.caches_bytecode = False
+        workspace.gate.close()
+    lines = [f"The tests run in {describe(build)}.", digest(verdict, limit=_REPORT_CHARACTERS)]
+    if verdict.blind:
+        lines.append("Mend that, then run `stuart adopt` again.")
+        error = f"{counted(len(verdict.blind), 'test')} cannot run here."
+        return GateResult.of(verdict, ok=False, text="\n".join(lines), error=error, exit_code=2)
+    lines.append('Adopted. Next: `stuart ask "..."`.')
+    return GateResult.of(verdict, ok=True, text="\n".join(lines))

@@ -1,0 +1,1 @@
+"""Installing, adding and removing a project's dependencies."""

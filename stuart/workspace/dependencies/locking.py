@@ -1,0 +1,71 @@
+"""Brings a project's lock files in step with its declarations, each by the tool that made it."""
+
+import re
+from collections.abc import Collection, Iterator
+
+from stuart.execution.environment.declared import PYPROJECT, locked, named_requirement, strings_in
+from stuart.execution.environment.installation import text_of
+from stuart.execution.environment.interpreter import canonical
+from stuart.execution.environment.metadata import pyproject, reader_of, table
+from stuart.execution.environment.workshop import Workshop
+from stuart.records.model import Blob, File
+from stuart.records.tree import Tree
+
+_OF_PYPROJECT = ("uv.lock", "poetry.lock", "pdm.lock", "pylock.toml")
+
+
+def locks_of(tree: Tree, edited: Collection[str]) -> list[str]:
+    """The lock files that are made from any of the `edited` files."""
+    compiled = [f"{path[:-2]}txt" for path in edited if path.endswith(".in")]
+    return [path for path in (*_OF_PYPROJECT * (PYPROJECT in edited), *compiled) if path in tree]
+
+
+def relocked(workshop: Workshop, tree: Tree, locks: list[str]) -> dict[str, File]:
+    """The new lock files. Every version that still fits is kept."""
+    changes: dict[str, File] = {}
+    for file in tree.files(locks):
+        old = reader_of(tree)(file.path)
+        _lock(workshop, tree, file.path, old)
+        if (new := text_of(workshop.source / file.path)) and new != old.replace("\r\n", "\n"):
+            line_end = "\r\n" if "\r\n" in old else "\n"
+            changes[file.path] = Blob(file.path, new.replace("\n", line_end).encode(), file.mode)
+    return changes
+
+
+def _lock(workshop: Workshop, tree: Tree, path: str, old: str) -> None:
+    tool = workshop.venv / "bin" / path.removesuffix(".lock")
+    universal = ["--universal"] * ("--universal" in old[:500])
+    if path == "uv.lock":
+        workshop.uv("lock")
+    elif path == "poetry.lock":
+        version = re.search(r"Poetry (\d[\d.]*\d)", old[:200])
+        workshop.uv("pip", "install", f"poetry=={version[1]}" if version else "poetry")
+        is_first_series = bool(version and version[1].startswith("1."))
+        settings = ["POETRY_VIRTUALENVS_CREATE=false", "POETRY_KEYRING_ENABLED=false"]
+        workshop.run(["env", *settings, tool, "lock", "-n", *["--no-update"] * is_first_series])
+    elif path == "pdm.lock":
+        workshop.uv("pip", "install", "pdm")
+        workshop.run([tool, "lock", "--update-reuse"])
+    elif path == "pylock.toml":
+        if "uv.lock" in tree:
+            workshop.uv("export", "--format=pylock.toml", "-o", path)
+        else:
+            workshop.uv("pip", "compile", PYPROJECT, *_locked_groups(tree), *universal, "-o", path)
+    else:
+        hashes = ["--generate-hashes"] * ("--hash=" in old)
+        workshop.uv("pip", "compile", f"./{path[:-3]}in", *hashes, *universal, "-o", path)
+
+
+def _locked_groups(tree: Tree) -> Iterator[str]:
+    """The options for the extras and groups that the lock held. It does not list them."""
+    read = reader_of(tree)
+    document, known = pyproject(read), locked(read)
+    for option, groups in (
+        ("--extra", table(document, "project", "optional-dependencies")),
+        ("--group", table(document, "dependency-groups")),
+    ):
+        for name, lines in groups.items():
+            named = filter(None, map(named_requirement, strings_in(lines)))
+            names = [canonical(wanted.name) for wanted in named if not wanted.marker]
+            if names and all(package in known for package in names):
+                yield f"{option}={name}"
