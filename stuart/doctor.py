@@ -13,7 +13,7 @@ from stuart.execution.environment.installing import OLDEST_PYTEST
 from stuart.execution.environment.interpreter import InterpreterKind
 from stuart.execution.environment.pythons import CHOOSE_ANOTHER, PythonRequest
 from stuart.execution.executor import Executor
-from stuart.execution.sandbox import bubblewrap
+from stuart.execution.sandbox import modes
 from stuart.git import Repository
 from stuart.layout import Layout
 from stuart.llm.presets import resolve
@@ -65,7 +65,8 @@ def examine(layout: Layout | None) -> list[Diagnosis]:
     else:
         with tempfile.TemporaryDirectory(prefix="stuart-") as folder:
             found += _environment(Layout(Path(folder)), settings)
-    found += [_sandbox(settings), _guarded("git", lambda: _git(layout, settings))]
+    found.append(Diagnosis("sandbox", *modes.diagnose(settings)))
+    found.append(_guarded("git", lambda: _git(layout, settings)))
     if layout:
         found.append(_guarded("database", lambda: _database(layout)))
     return [*found, _guarded("model", lambda: _model(settings))]
@@ -143,14 +144,6 @@ def _dependencies(executor: Executor, tree: Tree) -> Diagnosis:
     if missing:
         return Diagnosis("dependencies", False, f"missing: {listed(missing, 20)}", _INSTALL)
     return Diagnosis("dependencies", True, f"{len(wanted)} declared, none missing")
-
-
-def _sandbox(settings: Settings) -> Diagnosis:
-    if settings.sandbox == "off":
-        return Diagnosis("sandbox", True, "off by your setting: project code is not isolated")
-    if problem := bubblewrap.problem():
-        return Diagnosis("sandbox", False, problem, bubblewrap.REMEDY)
-    return Diagnosis("sandbox", True, f"bubblewrap, network {'on' if settings.network else 'off'}")
 
 
 def _git(layout: Layout | None, settings: Settings) -> Diagnosis:

@@ -12,7 +12,7 @@ def isolated_user(monkeypatch, tmp_path_factory):
     for name in list(os.environ):
         if name.startswith(("STUART_", "OPENAI_", "GIT_DIR", "GIT_INDEX", "GIT_WORK")):
             monkeypatch.delenv(name)
-    for name in ("VISUAL", "EDITOR", "FORCE_COLOR"):
+    for name in ("VISUAL", "EDITOR", "FORCE_COLOR", "VIRTUAL_ENV", "CONDA_PREFIX"):
         monkeypatch.delenv(name, raising=False)
     for name in ("CONFIG", "CACHE", "DATA"):
         monkeypatch.setenv(f"XDG_{name}_HOME", str(home / name.lower()))

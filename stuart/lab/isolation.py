@@ -30,7 +30,7 @@ def for_experiments(settings: Settings) -> Settings:
 def require_sandbox(settings: Settings) -> None:
     if settings.sandbox != "off" and (problem := bubblewrap.problem()):
         raise StuartError(
-            f"This runs a model's code unattended, and {problem}. {bubblewrap.REMEDY} "
+            f"This runs a model's code unattended, and {problem}. {bubblewrap.remedy()} "
             "To run it with no isolation instead, set `stuart config sandbox off`."
         )
 

@@ -3,7 +3,8 @@
 import os
 import shutil
 import subprocess
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
@@ -11,12 +12,36 @@ from stuart.execution.processes import run_unsandboxed
 from stuart.execution.sandbox.mounts import Bind, Link, Mount, arranged, system_mounts
 
 REMEDY = "Install the system package `bubblewrap` and allow it user namespaces."
+_APPARMOR_SWITCH = Path("/proc/sys/kernel/apparmor_restrict_unprivileged_userns")
+_APPARMOR_PROFILES = Path("/etc/apparmor.d/abi")
+_APPARMOR_REMEDY = (
+    "AppArmor keeps user namespaces from bubblewrap. Give it its profile: "
+    "`sudo apt install bubblewrap apparmor-profiles && sudo cp "
+    "/usr/share/apparmor/extra-profiles/bwrap-userns-restrict /etc/apparmor.d/ && "
+    "sudo systemctl reload apparmor`."
+)
 
 
 def problem() -> str | None:
     """Why bubblewrap cannot be used, or None if it can."""
     program = shutil.which("bwrap")
     return _probe(program) if program else "bubblewrap is not installed"
+
+
+def remedy() -> str:
+    with suppress(OSError):
+        # A container shows its host's switch, but has no AppArmor of its own to change.
+        if _APPARMOR_SWITCH.read_text().strip() == "1" and _APPARMOR_PROFILES.is_dir():
+            return _APPARMOR_REMEDY
+    return REMEDY
+
+
+def identity(variables: Mapping[str, str], user: tuple[int, int] | None) -> list[str]:
+    """The options for a command's variables, and for the user and group that it seems to be."""
+    words = [word for pair in variables.items() for word in ("--setenv", *pair)]
+    if user:
+        words += ["--unshare-user", "--uid", str(user[0]), "--gid", str(user[1])]
+    return words
 
 
 def arguments(mounts: Iterable[Mount], folder: Path, *, network: bool) -> list[str]:

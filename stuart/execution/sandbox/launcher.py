@@ -1,16 +1,12 @@
-"""Starts and stops commands: under bubblewrap, or without isolation where that is missing."""
+"""Starts and stops commands: under bubblewrap, else under Landlock, else without isolation."""
 
-import json
 import os
-import select
-import shutil
-import signal
-import subprocess
-import sys
+import tempfile
 import threading
-from collections.abc import Callable, Iterable, Mapping
-from concurrent.futures import Future
-from contextlib import suppress
+import time
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
@@ -19,48 +15,83 @@ from weakref import WeakKeyDictionary
 from stuart.errors import StuartError
 from stuart.events import Emit, Notice
 from stuart.execution.processes import Argv, Process
-from stuart.execution.sandbox import bubblewrap, reaper
-from stuart.execution.sandbox.mounts import Bind, Link, Mount, arranged, followed, system_mounts
+from stuart.execution.sandbox import bubblewrap, landlock, modes, spawning
+from stuart.execution.sandbox.caps import Caps, task_limit
+from stuart.execution.sandbox.modes import Mode
+from stuart.execution.sandbox.mounts import (
+    Bind,
+    Link,
+    Mount,
+    arranged,
+    followed,
+    real_home,
+    system_mounts,
+)
+from stuart.execution.sandbox.starter import reaper
+from stuart.execution.sandbox.starter.plan import Plan
+from stuart.execution.sandbox.startup import (
+    Startup,
+    ordinary_user,
+    require_free_ports,
+    starter_mounts,
+)
 from stuart.execution.worktree import make_folder
 
 if TYPE_CHECKING:
-    from stuart.settings import Settings
+    from stuart.settings import Service, Settings
 
 Streams = tuple[int | None, int | None, int | IO[bytes] | None]
 """A command's stdin, stdout and stderr, as `subprocess` takes them."""
 
 _HARMLESS_VARIABLES = ("LANG", "LANGUAGE", "TZ", "TERM", "USER", "LOGNAME")
-_NOT_ISOLATED = (
-    "The project's code is not isolated, because {}: it can read and write your files and use "
-    "the network. {}"
+# The data limit, in kB: a limit on address space would starve threads. Dash calls -u -p.
+_LIMITED = (
+    'ulimit -c 0; { ulimit -d "$1"; ulimit -u "$2" || ulimit -p "$2"; } 2>/dev/null; '
+    'shift 2; exec "$@"'
 )
-# The data limit, in kB: a limit on address space would starve threads.
-_LIMITED = 'ulimit -c 0; ulimit -d "$1" 2>/dev/null; shift; exec "$@"'
+
+
+@dataclass
+class _Running:
+    """What must be ended with a command. A cap ends it from another thread."""
+
+    has_services: bool
+    ending: ExitStack = field(default_factory=ExitStack)
+    lock: threading.Lock = field(default_factory=threading.Lock)
+    is_ended: bool = False
+    reason: str | None = None
+
+    def end(self, reason: str | None = None) -> None:
+        with self.lock:
+            if not self.is_ended:
+                self.is_ended, self.reason = True, reason
+                self.ending.close()
 
 
 class Sandbox:
     def __init__(self, settings: "Settings", emit: Emit):
         self._settings, self._emit = settings, emit
-        self._killers: dict[Process, Callable[[], None]] = {}
-        self._reasons: WeakKeyDictionary[Process, str] = WeakKeyDictionary()
+        self._resources: dict[Process, ExitStack] = {}
+        self._commands: WeakKeyDictionary[Process, _Running] = WeakKeyDictionary()
         # These must not be removed: that would detach what a running command has mounted there.
         self.mount_points: set[Path] = set()
 
     @cached_property
+    def mode(self) -> Mode:
+        mode = modes.choose(self._settings)
+        is_ok, detail, remedy = modes.diagnose(self._settings)
+        if not is_ok:
+            self._emit(Notice(f"The {detail}. {remedy}"))
+        return mode
+
+    @property
     def isolated(self) -> bool:
-        if self._settings.sandbox == "off":
-            return False
-        problem = bubblewrap.problem()
-        if problem and self._settings.sandbox == "require":
-            raise StuartError(f"A sandbox is required, but {problem}.", bubblewrap.REMEDY)
-        if problem:
-            self._emit(Notice(_NOT_ISOLATED.format(problem, bubblewrap.REMEDY)))
-        return problem is None
+        return self.mode is not Mode.NONE
 
     @property
     def can_mount(self) -> bool:
         """Whether a `Bind` can show a folder at another path than its own."""
-        return self.isolated
+        return self.mode is Mode.BUBBLEWRAP
 
     def start(
         self,
@@ -72,51 +103,126 @@ class Sandbox:
         *,
         with_services: bool = False,
     ) -> Process:
-        """Start `argv` in `folder`, seeing the system and `mounts`. It dies when Stuart does."""
-        words = [str(word) for word in argv]
-        if not words or any("\0" in word for word in words):
-            raise StuartError("The command is empty or holds a NUL character. Correct it.")
-        command = ["/bin/sh", "-c", _LIMITED, "stuart", str(self._settings.memory_mb << 10), *words]
-        inherited = {
-            name: value
-            for name, value in os.environ.items()
-            if name in _HARMLESS_VARIABLES or name.startswith("LC_")
-        }
-        mark = os.urandom(8).hex()
-        env = {**inherited, **variables, reaper.MARK: mark}
-        spawn = partial(_spawn, env=env, stdin=streams[0], stdout=streams[1], stderr=streams[2])
-        if not self.isolated:
-            process = spawn(command, cwd=folder)
-            self._killers[process] = _watchdog(process, mark)
-            return process
-        options = self._options(folder, mounts)
-        reading, writing = os.pipe()
-        with open(reading, "rb") as info:
-            with open(writing, "wb"):
-                wrapper = [shutil.which("bwrap") or "bwrap", "--info-fd", str(writing), *options]
-                process = spawn([*wrapper, *command], cwd="/", pass_fds=[writing])
-            self._killers[process] = partial(_kill_namespace, process, _open_init(info.read()))
+        """Start `argv` in `folder`, seeing the system and `mounts`. It dies when Stuart does.
+
+        `with_services` starts the services first, and ends any earlier command that has them.
+        """
+        services, mounts = self._settings.services if with_services else (), list(mounts)
+        plan = self._plan(argv, mounts, variables, services)
+        if services:
+            self._make_way_for(services)
+        running, started_ns = _Running(bool(services)), time.time_ns()
+        with ExitStack() as resources:
+            startup = Startup(plan, services, resources) if self._needs_starter(plan) else None
+            resources.callback(running.end)
+            process = self._spawn(plan, startup, folder, mounts, streams, running.ending)
+            self._commands[process], self._resources[process] = running, resources.pop_all()
+        written, mark = self._writable(folder, mounts, variables), plan.variables[reaper.MARK]
+        caps = Caps(self._settings, written, process.pid, mark, started_ns, running.end)
+        self._resources[process].callback(caps.close)
+        try:
+            if startup:
+                startup.wait()
+        except BaseException:
+            with process:
+                self.stop(process)
+            if running.reason:
+                problem = f"The services did not start. {running.reason}."
+                raise StuartError(problem, "Correct them, or raise that setting.") from None
+            raise
         return process
 
     def stop(self, process: Process) -> None:
         """Kill a command and all its descendants, and wait until they are gone."""
-        if kill := self._killers.pop(process, None):
-            kill()
+        if resources := self._resources.pop(process, None):
+            resources.close()
         process.wait()
 
     def stopped_for(self, process: Process) -> str | None:
         """A sentence, with no full stop, that names the cap which ended `process`, if one did."""
-        return self._reasons.get(process)
+        running = self._commands.get(process)
+        return running.reason if running else None
 
     def close(self) -> None:
-        for process in list(self._killers):
+        for process in list(self._resources):
             self.stop(process)
         self.mount_points.clear()
 
-    def _options(self, folder: Path, mounts: Iterable[Mount]) -> list[str]:
-        network = self._settings.network
-        resolver = followed(Path("/etc/resolv.conf")) if network else []
-        wanted = [*system_mounts(), *resolver, *mounts]
+    @property
+    def _has_own_network(self) -> bool:
+        return self.can_mount and not self._settings.network
+
+    def _plan(
+        self,
+        argv: Argv,
+        mounts: list[Mount],
+        variables: Mapping[str, str],
+        services: Sequence["Service"],
+    ) -> Plan:
+        settings, plan = self._settings, Plan()
+        plan.argv = [str(word) for word in argv]
+        if not plan.argv or any("\0" in word for word in plan.argv):
+            raise StuartError("The command is empty or holds a NUL character. Correct it.")
+        if any("\0" in service.command for service in services):
+            raise StuartError("A service's command holds a NUL character. Correct it.")
+        plan.variables = _with_inherited(variables) | {reaper.MARK: os.urandom(8).hex()}
+        limits = settings.memory_mb << 10, task_limit(settings.max_processes) or "none"
+        plan.limits = ["/bin/sh", "-c", _LIMITED, "stuart", *map(str, limits)]
+        plan.stays, plan.network = not self.can_mount, settings.network
+        plan.abi = landlock.abi() if self.mode is Mode.LANDLOCK else 0
+        plan.rules = landlock.rules(self._with_system(mounts)) if plan.abi else []
+        served = {service.port for service in services}
+        plan.open_ports = sorted({*settings.ports, *served})
+        plan.relayed_ports = sorted({*settings.ports} - served) if self._has_own_network else []
+        plan.services = [(service.command, service.port, -1) for service in services]
+        plan.service_seconds = settings.test_timeout
+        plan.service_user = ordinary_user() if services and plan.stays else None
+        return plan
+
+    @staticmethod
+    def _needs_starter(plan: Plan) -> bool:
+        return bool(plan.abi or plan.services or plan.relayed_ports)
+
+    def _make_way_for(self, services: Sequence["Service"]) -> None:
+        """Two sets of services would share their folders, and perhaps their ports."""
+        for process in list(self._resources):
+            if self._commands[process].has_services:
+                self.stop(process)
+        require_free_ports(services, on_host=not self._has_own_network)
+
+    def _spawn(
+        self,
+        plan: Plan,
+        startup: Startup | None,
+        folder: Path,
+        mounts: list[Mount],
+        streams: Streams,
+        ending: ExitStack,
+    ) -> Process:
+        command = startup.command if startup else [*plan.limits, *plan.argv]
+        mark = plan.variables[reaper.MARK]
+        options: dict[str, Any] = dict(zip(("stdin", "stdout", "stderr"), streams, strict=True))
+        options["pass_fds"] = startup.descriptors if startup else ()
+        # A project's LD_PRELOAD must not reach the program that sets up its sandbox.
+        options["env"] = {reaper.MARK: mark} if startup or self.isolated else plan.variables
+        if self.can_mount:
+            arguments = self._arguments(folder, [*(starter_mounts() if startup else ()), *mounts])
+            arguments += bubblewrap.identity(
+                {} if startup else plan.variables, ordinary_user() if plan.services else None
+            )
+            return spawning.under_bubblewrap(command, arguments, ending, **options)
+        process = spawning.spawn(command, cwd=folder, **options)
+        if not startup:
+            spawning.start_watchdog(process, mark, ending)
+        ending.callback(partial(reaper.reap, process.pid, mark, gently=bool(plan.services)))
+        return process
+
+    def _with_system(self, mounts: Iterable[Mount]) -> list[Mount]:
+        resolver = followed(Path("/etc/resolv.conf")) if self._settings.network else []
+        return [*system_mounts(), *resolver, *mounts]
+
+    def _arguments(self, folder: Path, mounts: Iterable[Mount]) -> list[str]:
+        wanted = self._with_system(mounts)
         writable = {bind.source for bind in wanted if isinstance(bind, Bind) and bind.writable}
         passed: list[Mount] = []
         for mount, point in arranged(wanted):
@@ -125,7 +231,30 @@ class Sandbox:
                 _prepare_mount_point(point, writable, mount)
             if not (point and isinstance(mount, Link)):
                 passed.append(mount)
-        return bubblewrap.arguments(passed, folder, network=network)
+        return bubblewrap.arguments(passed, folder, network=self._settings.network)
+
+    def _writable(
+        self, folder: Path, mounts: list[Mount], variables: Mapping[str, str]
+    ) -> set[Path]:
+        """The folders that `disk_mb` holds for. With no isolation, those a command is led to."""
+        folders = {bind.source for bind in mounts if isinstance(bind, Bind) and bind.writable}
+        if self.isolated:
+            return folders
+        given = {Path(folder, variables.get(name, "")) for name in ("HOME", "TMPDIR")}
+        shared = {real_home(), *real_home().parents, Path(tempfile.gettempdir())}
+        return folders | ({folder, *given} - shared)
+
+
+def _with_inherited(variables: Mapping[str, str]) -> dict[str, str]:
+    for name, value in variables.items():
+        if not name or "=" in name or "\0" in name + value:
+            raise StuartError(f"The variable {name!r} cannot be given to a command. Correct it.")
+    inherited = {
+        name: value
+        for name, value in os.environ.items()
+        if name in _HARMLESS_VARIABLES or name.startswith("LC_")
+    }
+    return {**inherited, **variables}
 
 
 def _prepare_mount_point(point: Path, writable: set[Path], mount: Mount) -> None:
@@ -139,64 +268,3 @@ def _prepare_mount_point(point: Path, writable: set[Path], mount: Mount) -> None
         point.unlink()
     if isinstance(mount, Link) and not point.exists():
         point.symlink_to(mount.target)
-
-
-def _spawn(command: list[str], **options: Any) -> Process:
-    """Start a process from a thread that outlives it, since it is killed when that thread ends."""
-    started: Future[Process] = Future()
-
-    def parent() -> None:
-        try:
-            process = subprocess.Popen(command, start_new_session=True, **options)
-        except Exception as error:
-            started.set_exception(error)
-            return
-        started.set_result(process)
-        if sys.platform == "linux":
-            with suppress(ChildProcessError):
-                os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOWAIT)
-
-    threading.Thread(target=parent, name="stuart-sandbox", daemon=True).start()
-    try:
-        return started.result()
-    except OSError as error:
-        raise StuartError(f"Cannot start the command: {error.strerror}.", "Check it.") from error
-
-
-def _open_init(info: bytes) -> int | None:
-    """A pidfd for the namespace's first process, which ends only after all the others."""
-    try:
-        return os.pidfd_open(json.loads(info)["child-pid"])
-    except (OSError, ValueError, AttributeError):
-        return None
-
-
-def _kill_namespace(process: Process, init: int | None) -> None:
-    if process.returncode is None:
-        with suppress(ProcessLookupError):
-            os.killpg(process.pid, signal.SIGKILL)
-    if init is not None:
-        with suppress(ProcessLookupError):
-            signal.pidfd_send_signal(init, signal.SIGKILL)
-        gone = select.poll()
-        gone.register(init, select.POLLIN)
-        gone.poll(10_000)
-        os.close(init)
-
-
-def _watchdog(process: Process, mark: str) -> Callable[[], None]:
-    """Start a process that kills the command if Stuart dies. Returns a function to kill both."""
-    watchdog = subprocess.Popen(
-        [sys.executable, "-I", "-S", reaper.__file__, str(process.pid), mark],
-        stdin=subprocess.PIPE,
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.DEVNULL,
-        start_new_session=True,
-    )
-
-    def end() -> None:
-        reaper.reap(process.pid, mark)
-        watchdog.kill()
-        watchdog.communicate()
-
-    return end
