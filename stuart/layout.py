@@ -57,6 +57,24 @@ class GitFolders:
         return folder if is_mutual else None
 
 
+def twins_of(folder: Path) -> list[Path]:
+    """The same folder in its repository's other worktrees, the main one first."""
+    if (git := GitFolders.around(folder)) is None:
+        return []
+    notes = sorted(git.common.glob("worktrees/*/gitdir"))
+    linked = (entry.parent for note in notes if (entry := _named_in(note, "(.+)")))
+    others = (GitFolders.around(top) for top in (git.main, *linked) if top and top != git.top)
+    tops = (other.top for other in others if other and other.common == git.common)
+    return [top / folder.relative_to(git.top) for top in tops]
+
+
+def _settings_file(root: Path) -> Path:
+    """In place, git hides the settings, so a new worktree shares those of an older one."""
+    own = root / SETTINGS
+    shared = () if os.path.lexists(own) else (twin / SETTINGS for twin in twins_of(root))
+    return next((path for path in shared if read_toml(path).get("in_place") is True), own)
+
+
 def _submodule_folder(git_folder: Path) -> Path | None:
     return _named_in(git_folder / "config", r"\s*worktree = (.+)")
 
@@ -84,14 +102,14 @@ class Layout:
         if not start.is_dir():
             raise StuartError(f"{start} is not a folder. Give the path of a Stuart project.")
         for folder in (start, *start.parents):
-            if (folder / SETTINGS).is_file() or (folder / DATABASE).is_file():
+            if (folder / DATABASE).is_file() or _settings_file(folder).is_file():
                 return cls.at(folder)
         raise NoProject(f"No Stuart project in {start} or above it. Run `stuart init` first.")
 
     @classmethod
     def at(cls, root: Path) -> "Layout":
-        require_no_link(root / SETTINGS)
-        stated = read_toml(root / SETTINGS)
+        require_no_link(settings := _settings_file(root))
+        stated = read_toml(settings)
         in_place, local_db = stated.get("in_place", False), stated.get("local_db", False)
         if not (isinstance(in_place, bool) and isinstance(local_db, bool)):
             raise StuartError(f"Set in_place and local_db in {SETTINGS} to true or false.")
@@ -116,13 +134,17 @@ class Layout:
             place = (git.main or git.common / "\0") / place.relative_to(git.top)
         return hashlib.sha256(os.fsencode(place)).hexdigest()[:16]
 
+    @cached_property
+    def twins(self) -> list[Path]:
+        return twins_of(self.root.resolve())
+
     @property
     def database(self) -> Path:
         return self.root / DATABASE
 
     @property
     def settings(self) -> Path:
-        return self.root / SETTINGS
+        return _settings_file(self.root)
 
     @property
     def state(self) -> Path:

@@ -1,15 +1,18 @@
 """Writes a tree to a work folder and runs commands on it, in the sandbox."""
 
 import os
+import site
 import tempfile
 import time
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from subprocess import DEVNULL, PIPE, STDOUT
 from typing import TYPE_CHECKING
 
 from stuart.events import Emit, ignore
+from stuart.execution.beside import FilesBeside, secrets_in
 from stuart.execution.environment.interpreter import Interpreter
 from stuart.execution.masking import Masker
 from stuart.execution.processes import (
@@ -20,11 +23,13 @@ from stuart.execution.processes import (
     finish,
     log_command,
 )
+from stuart.execution.programs import mounts_for, persons_programs
 from stuart.execution.sandbox.launcher import Sandbox, Streams
 from stuart.execution.sandbox.mounts import Bind, Cover, Mount, followed
+from stuart.execution.slots import Slot
 from stuart.execution.staging import StagedEnvironment, Staging
 from stuart.execution.variables import fingerprint, handed_over, passed
-from stuart.execution.worktree import Slot, WorkTree, empty, remove, stamp_of
+from stuart.execution.worktree import WorkTree, empty, remove, stamp_of
 from stuart.layout import Layout
 from stuart.records.model import digest_of
 from stuart.records.tree import Tree
@@ -57,6 +62,7 @@ class Executor:
         self._shared_temp: Path | None = None
         self._tree: Tree | None = None
         self._secrets: set[tuple[str, str]] = set()
+        self._secrets_in_files: set[tuple[str, str]] = set()
         self._masker = Masker(())
 
     def __enter__(self) -> "Executor":
@@ -81,7 +87,8 @@ class Executor:
     def fingerprint_for(self, tree: Tree | None) -> str:
         """Changes with the interpreter, the packages, files and variables that a tree gets."""
         stage = self.staging.stage(tree)
-        outputs = sorted((path, stamp_of(source)) for path, source in stage.outputs.items())
+        copies = self._beside(tree) | stage.outputs
+        outputs = sorted((path, stamp_of(source)) for path, source in copies.items())
         settings = self._settings
         given = fingerprint(settings, self._layout.identity)
         reach = settings.network, settings.ports, settings.services
@@ -115,7 +122,7 @@ class Executor:
         for folder in self._private_folders().values():
             empty(folder, points)
         self._tree = tree
-        return self._work_tree.write_tree(tree, stage.outputs, points)
+        return self._work_tree.write_tree(tree, stage.outputs, points, self._beside(tree))
 
     def start(
         self,
@@ -125,17 +132,22 @@ class Executor:
         read_only: Iterable[str | Path] = (),
         variables: Mapping[str, str] | None = None,
         as_tool: bool = False,
+        programs_of: str = "",
     ) -> Process:
         """Start a command at `root`. Call `write_tree` first: the tree decides the import path.
 
         `read_only` paths are visible under their own names. With `as_tool`, the command can use
         Stuart's own interpreter and the cache, and the tree is not on its import path.
+        `programs_of` is a shell command of the person's, whose programs may be among their own.
         """
         stage, tree = self._stage(), self._tree or Tree.of()
         root, private = self._root(stage), self._private_folders()
         helpers = stage.write_helpers(self._slot.folder("helpers"), root, tree)
+        system = _SYSTEM_PATH if self.sandbox.isolated else os.environ.get("PATH", _SYSTEM_PATH)
+        programs = persons_programs(programs_of, [*stage.programs(helpers), system])
         mounts: list[Mount] = [Cover(path.resolve()) for path in self.hidden]
         if self.sandbox.isolated:
+            mounts += [mount for program in programs for mount in mounts_for(program)]
             mounts += stage.mounts()
             if as_tool:
                 # Only a tool may write to the cache, so that a test cannot spoil a later check.
@@ -150,11 +162,12 @@ class Executor:
                 helpers, private = _INSIDE / "helpers", _PRIVATE
             else:
                 mounts.append(Bind(helpers, helpers))
-        system = _SYSTEM_PATH if self.sandbox.isolated else os.environ.get("PATH", _SYSTEM_PATH)
+        path = [*stage.programs(helpers), system, *(program.parent for program in programs)]
         variables = {
+            **({"PYTHONUSERBASE": site.getuserbase()} if programs else {}),
             "HOME": str(private["home"]),
             "TMPDIR": str(private["temp"]),
-            "PATH": os.pathsep.join(map(str, [*stage.programs(helpers), system])),
+            "PATH": os.pathsep.join(map(str, path)),
             "GIT_CEILING_DIRECTORIES": str(root.parent),
             **stage.variables(helpers, root, tree, as_tool=as_tool),
             **(variables or {}),
@@ -180,13 +193,16 @@ class Executor:
         capture: bool = True,
         variables: Mapping[str, str] | None = None,
         as_tool: bool = False,
+        programs_of: str = "",
         output_limit: int = MAX_OUTPUT_BYTES,
     ) -> CommandResult:
         """Write `tree` and run a command to its end. Without `capture`, it uses the terminal."""
         self.write_tree(tree)
         started = time.monotonic()
         streams = (DEVNULL, PIPE, STDOUT) if capture else (None, None, None)
-        process = self.start(argv, streams, variables=variables, as_tool=as_tool)
+        process = self.start(
+            argv, streams, variables=variables, as_tool=as_tool, programs_of=programs_of
+        )
         try:
             result = finish(process, self.sandbox.stop, timeout, output_limit)
         finally:
@@ -218,11 +234,23 @@ class Executor:
 
     def _learn_secrets(self) -> Masker:
         """Earlier values stay secret, since a running command may still hold them."""
-        secrets = set(passed(self._settings).items())
+        secrets = set(passed(self._settings).items()) | self._secrets_in_files
         if not secrets <= self._secrets:
             self._secrets |= secrets
             self._masker = Masker(sorted(self._secrets))
         return self._masker
+
+    @cached_property
+    def _folders_beside(self) -> list[FilesBeside]:
+        return FilesBeside.of(self._layout)
+
+    def _beside(self, tree: Tree | None) -> dict[str, Path]:
+        files: dict[str, Path] = {}
+        for folder in self._folders_beside:
+            secrets = folder.secrets(tree) if tree else {}
+            files |= folder.submodules() | secrets
+            self._secrets_in_files.update(*map(secrets_in, secrets, secrets.values()))
+        return files
 
     def _stage(self) -> StagedEnvironment:
         return self.staging.stage(self._tree)

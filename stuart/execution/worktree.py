@@ -1,18 +1,16 @@
-"""One process's folders under `.stuart/work/`, and keeping one of them equal to a tree."""
+"""Keeps a folder equal to a tree."""
 
-import fcntl
 import json
 import os
 import shutil
 import stat
 from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
-from itertools import count
 from pathlib import Path
 
 from stuart.errors import StuartError
 from stuart.execution.processes import run_unsandboxed
-from stuart.layout import Layout, write_atomically
+from stuart.layout import write_atomically
 from stuart.records.model import File, Mode, Stamp, digest_of
 from stuart.records.paths import folders_of, path_problem
 from stuart.records.tree import Tree
@@ -21,37 +19,6 @@ _BYTECODE = "__pycache__"
 _SAVE_AFTER_WRITES = 50
 
 _FileState = tuple[int, int, int, int]
-
-
-class Slot:
-    """The first numbered folder that no other process has locked. Its files are reused."""
-
-    def __init__(self, layout: Layout):
-        try:
-            work = make_folder(make_folder(layout.scratch("work").parent).resolve() / "work")
-            for number in count():
-                self.path = make_folder(work / str(number))
-                self._lock = os.open(self.path, os.O_RDONLY)
-                try:
-                    fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                    return
-                except BlockingIOError:
-                    os.close(self._lock)
-        except OSError as error:
-            raise StuartError(
-                f"Cannot make a work tree in {layout.state}: {error.strerror}.", "Make it writable."
-            ) from error
-
-    @property
-    def is_held(self) -> bool:
-        """False once `.stuart/` has been deleted, which a user may do at any time."""
-        return self.path.is_dir() and os.path.samestat(self.path.stat(), os.fstat(self._lock))
-
-    def folder(self, name: str) -> Path:
-        return make_folder(self.path / name)
-
-    def release(self) -> None:
-        os.close(self._lock)
 
 
 def make_folder(path: Path) -> Path:
@@ -85,15 +52,20 @@ class WorkTree:
         tree: Tree,
         outputs: Mapping[str, Path] | None = None,
         mount_points: Collection[Path] = (),
+        beside: Mapping[str, Path] | None = None,
     ) -> list[str]:
-        """Make the folder hold `tree` and copies of `outputs`. Returns the paths that changed."""
+        """Make the folder hold `tree`, and copies of its build `outputs` and the files `beside` it.
+
+        Returns the paths that changed.
+        """
         kept = _relative(mount_points, self.folder)
         wanted = dict(tree.stamps)
         folders = folders_of(wanted)
+        built = {path: at for path, at in (outputs or {}).items() if _package_exists(path, folders)}
         copies = {
             path: source
-            for path, source in (outputs or {}).items()
-            if path not in wanted and path not in folders and _package_exists(path, folders)
+            for path, source in {**(beside or {}), **built}.items()
+            if path not in wanted and path not in folders
         }
         wanted |= {path: stamp for path, source in copies.items() if (stamp := stamp_of(source))}
         folders |= folders_of([*copies, *kept])
@@ -160,7 +132,7 @@ class WorkTree:
         partial, target = self._manifest.with_name("partial"), self.folder / path
         partial.unlink(missing_ok=True)
         if isinstance(content, Path):
-            shutil.copy2(content, partial)
+            shutil.copy2(content, partial, follow_symlinks=False)
         elif content.mode is Mode.LINK:
             partial.symlink_to(os.fsdecode(content.data))
         else:

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 
 import stuart
 from stuart.errors import StuartError
-from stuart.events import Step
+from stuart.events import Notice, Step
 from stuart.project.base import ProjectBase
 
 
@@ -18,9 +18,10 @@ class AdoptingCommands(ProjectBase):
 
         The result is `ok` only if no test is blind. It is safe to repeat.
         """
+        from stuart import config
         from stuart.sync.importing import import_folder
         from stuart.sync.setup import init
-        from stuart.workspace.adopting import survey
+        from stuart.workspace.adopting import settings_from_hooks, survey
 
         with self._turn:
             if self._layout_if_any() is None:
@@ -30,6 +31,9 @@ class AdoptingCommands(ProjectBase):
                 if workspace.layout.in_place or is_new:
                     self._events(Step("Importing"))
                     import_folder(workspace)
+                for key, command in settings_from_hooks(workspace).items() if is_new else ():
+                    config.save(key, command, workspace.layout)
+                    self._events(Notice(f"Set {key} to `{command}`, as the git hooks run that."))
             with self._using() as workspace:
                 return survey(workspace)
 

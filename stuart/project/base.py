@@ -94,7 +94,12 @@ class ProjectBase:
 
     def _layout(self) -> Layout:
         found = self._workspace
-        return Layout.at(found.layout.root) if found else Layout.find(self._start)
+        layout = Layout.at(found.layout.root) if found else Layout.find(self._start)
+        if layout.local_db and not layout.database.exists():
+            from stuart.sync.setup import join_worktree
+
+            join_worktree(layout)
+        return layout
 
     def _layout_if_any(self) -> Layout | None:
         try:

@@ -102,7 +102,12 @@ class DraftCommands(ProjectBase):
             raise StuartError("A limit is negative. Give 0 or more.")
         with self._using() as workspace:
             return workspace.executor.run(
-                workspace.tree, command, timeout=timeout, output_limit=limit, capture=capture
+                workspace.tree,
+                command,
+                timeout=timeout,
+                output_limit=limit,
+                capture=capture,
+                programs_of=str(command[0]) if command else "",
             )
 
     @staticmethod

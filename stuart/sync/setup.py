@@ -1,6 +1,7 @@
 """Start a project."""
 
 import os
+import shutil
 from contextlib import suppress
 from importlib import resources
 from pathlib import Path
@@ -10,7 +11,15 @@ import tomlkit
 from stuart.errors import StuartError
 from stuart.events import Emit, Notice, ignore
 from stuart.git import Repository
-from stuart.layout import DATABASE, RENDERED, SETTINGS, Layout, read_text, write_atomically
+from stuart.layout import (
+    DATABASE,
+    RENDERED,
+    SETTINGS,
+    Layout,
+    read_text,
+    require_no_link,
+    write_atomically,
+)
 from stuart.store.store import Store
 from stuart.sync import git_setup
 from stuart.sync.checkout import Checkout
@@ -67,6 +76,17 @@ def init(
         repository.stage(written)
         emit(Notice(f"Staged the removal of {DATABASE} from git. Finish with `git commit`."))
     return layout
+
+
+def join_worktree(layout: Layout) -> None:
+    """Give a new git worktree a copy of another's local database. It then follows git as usual."""
+    for twin in layout.twins:
+        if (twin / DATABASE).is_file():
+            require_no_link(twin / DATABASE)
+            copy = layout.scratch(f"copy-{os.getpid()}.db")
+            shutil.copyfile(twin / DATABASE, copy)
+            copy.replace(layout.database)
+            return
 
 
 def _write_settings(layout: Layout, stated: dict[str, str | bool | None]) -> list[str]:

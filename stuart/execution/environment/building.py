@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections import ChainMap
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -9,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from stuart.events import Emit, Notice, Step
+from stuart.execution.beside import FilesBeside
 from stuart.execution.environment.builds import Build, Builds, conditions_of
 from stuart.execution.environment.declared import locked
 from stuart.execution.environment.history import add_history
@@ -86,7 +88,9 @@ class Builder:
         place = locate(layout, theirs, trusted=False).place if theirs else layout.tree.resolve()
         with self._builds.new_folder() as folder:
             workshop = Workshop(folder, place, python, self._settings, online=online)
-            with workshop.holding(tree, {}):
+            # A build is online, so it gets the submodules and never the tracked secrets.
+            beside = (folder.submodules() for folder in FilesBeside.of(layout))
+            with workshop.holding(tree, dict(ChainMap(*beside))):
                 workshop.shown += add_history(layout, workshop.source)
                 options = ("--no-project", "--no-config", "--relocatable", "--allow-existing")
                 workshop.uv("venv", *options, "--python", python.python, workshop.venv)
@@ -130,6 +134,8 @@ def _with_outputs(build: Build, tree: Tree, workshop: Workshop, earlier: Build |
     """Keep the files that the build made in the tree, and note those that it opened."""
     outputs, opened = [], []
     for path, status in _files_in(workshop.source, "", tree):
+        if path in workshop.beside:
+            continue
         if path not in tree:
             outputs += [path] if path != "uv.lock" and not path_problem(path) else []
         # The work tree gives each file one time for both.

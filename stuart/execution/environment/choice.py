@@ -25,13 +25,16 @@ def stated_environment(layout: Layout, setting: str | None) -> Interpreter | Non
     """The one that the `python` setting names, or that lies in the project."""
     if setting:
         path = os.path.expanduser(setting)
-        found = layout.root / path if os.sep in path else Path(shutil.which(path) or os.devnull)
+        named = [root / path for root in (layout.root, *layout.twins)]
+        found = next(filter(os.path.exists, named), named[0])
+        found = found if os.sep in path else Path(shutil.which(path) or os.devnull)
         if os.path.isdir(found):
             found = found / "bin" / "python"
         if not os.path.isfile(found):
             raise StuartError(f"There is no interpreter {setting}.", "Correct the python setting.")
         return Interpreter.at(found, InterpreterKind.SETTING)
-    places = (folder / name for name in _IN_PROJECT for folder in _folders(layout))
+    groups = (_folders(layout), layout.twins)
+    places = (folder / name for group in groups for name in _IN_PROJECT for folder in group)
     return next(_environments(places, InterpreterKind.PROJECT), None)
 
 
@@ -43,7 +46,7 @@ def outside_environments(layout: Layout) -> Iterator[Interpreter]:
         active.append(os.environ.get("CONDA_PREFIX"))
     others = (Path(path) for path in active if path and Path(path).resolve() != _own_prefix())
     yield from _environments(others, InterpreterKind.ACTIVE)
-    for folder in _folders(layout):
+    for folder in (*_folders(layout), *layout.twins):
         yield from _environments(_poetrys(folder), InterpreterKind.POETRY)
         yield from _environments(_named_in(folder), InterpreterKind.NAMED)
     if is_installed_from(Interpreter.own(), _folders(layout)):

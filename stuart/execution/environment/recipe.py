@@ -13,11 +13,14 @@ from stuart.execution.environment.declared import (
     PYPROJECT,
     TEST_FILES,
     TEST_GROUPS,
+    locked,
     requirement_on,
     strings_in,
 )
+from stuart.execution.environment.hook_tools import PROGRAMS, hook_tools
 from stuart.execution.environment.interpreter import canonical
 from stuart.execution.environment.metadata import CannotBuild, ini, reader_of, table, toml_of
+from stuart.execution.programs import persons_program
 from stuart.records.tree import Tree
 
 if TYPE_CHECKING:
@@ -88,9 +91,21 @@ def recipe_for(tree: Tree, settings: "Settings", release: str) -> Recipe:
             if f"the {kind} {canonical(name)}" not in offered:
                 remedy = f"Unset it with `stuart config --local {kind}s ''`."
                 raise CannotBuild(f"The project has no {kind} {name!r}.", remedy)
+    recipe.for_tests += _tools_of_settings(tree, settings)
     if settings.packages:
         recipe.required.append(Part("the packages setting", lines=settings.packages))
     return recipe
+
+
+def _tools_of_settings(tree: Tree, settings: "Settings") -> Iterator[Part]:
+    """The tools of `format` and `checks`, at the version that the lock or pre-commit would run."""
+    used = {command.partition(" ")[0] for command in (settings.format or "", *settings.checks)}
+    stated = {canonical(wanted.name) for wanted in map(requirement_on, settings.packages) if wanted}
+    pins = {tool.program: tool.version for tool in hook_tools(tree)}
+    for program in sorted(used & PROGRAMS - stated):
+        version = max(locked(reader_of(tree)).get(program, ()), default=pins.get(program))
+        if version or not persons_program(program):
+            yield Part(program, lines=(f"{program}=={version}" if version else program,))
 
 
 class _Folder:

@@ -64,6 +64,7 @@ class Workshop:
         self.source, self._home = folder / "source", folder / "home"
         self.root = place if self._sandbox.can_mount else self.source
         self.shown: list[Path] = []
+        self.beside: Mapping[str, Path] = {}
         self._cache, self._settings, self._online = folder.parent / "cache", settings, online
         self._indexes = index_settings(logins=settings.index_logins, online=online)
 
@@ -76,7 +77,8 @@ class Workshop:
         (config / "uv.toml").write_text(self._indexes.config)
         # Uv looks upward for settings, which without mounts would be those of the home folder.
         (self.folder / "uv.toml").touch()
-        WorkTree(self.source, self._home / "manifest.json", "").write_tree(tree, beside)
+        WorkTree(self.source, self._home / "manifest.json", "").write_tree(tree, beside=beside)
+        self.beside = beside
         try:
             yield
         finally:
@@ -105,6 +107,8 @@ class Workshop:
             log_command(argv, process.returncode, started)
         if result.timed_out:
             raise ToolFailed(f"error: It took more than {MAX_SECONDS // 60} minutes")
+        if reason := self._sandbox.stopped_for(process):
+            raise ToolFailed(f"error: {reason}")
         if result.exit_code:
             raise ToolFailed(result.output.replace(f"{self.root}/", ""))
         return result.output

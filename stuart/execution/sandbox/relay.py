@@ -1,4 +1,4 @@
-"""Carries connections from listeners inside the sandbox to the same ports of the host's loopback."""
+"""Carries connections from listeners in the sandbox to the same ports of the host's loopback."""
 
 import selectors
 import socket

@@ -90,8 +90,8 @@ class Startup:
         self._file = resources.enter_context(file_holding(plan.dumps()))
         code = f"from starter.main import main; main({self._file.fileno()})"
         self.command = starter_command(code, _HERE if plan.stays else _MOUNTED)
-        passed = [self._file, self._far_end, *self._outputs.values()]
-        self.descriptors = [file.fileno() for file in passed]
+        outputs = [output for _, _, output in plan.services]
+        self.descriptors = [self._file.fileno(), plan.channel, *outputs]
 
     def wait(self) -> None:
         """Once the starter runs: return when the ports are relayed and the services listen."""

@@ -31,7 +31,9 @@ def run_shell(
 ) -> CommandResult:
     """Run a command line. Paths in its output are made relative to the tree."""
     argv = ["/bin/sh", "-c", command, "sh", *arguments]
-    result = executor.run(tree, argv, timeout=time_limit(settings), output_limit=MAX_REPORT_BYTES)
+    result = executor.run(
+        tree, argv, timeout=time_limit(settings), programs_of=command, output_limit=MAX_REPORT_BYTES
+    )
     return replace(result, output=_COLOUR.sub("", result.output).replace(f"{executor.root}/", ""))
 
 

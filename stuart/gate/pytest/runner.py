@@ -39,6 +39,7 @@ class _PytestProcess:
     """What one pytest process has reported so far.
 
     `status` is what `pytest.main` returned. `ending` is how the process ended; None if it hung.
+    `cap` names the sandbox's cap that ended it.
     """
 
     collecting: str = ""
@@ -48,6 +49,7 @@ class _PytestProcess:
     status: int | None = None
     ending: str | None = "a lost worker"
     output: str = ""
+    cap: str | None = None
 
 
 class Runner:
@@ -55,6 +57,7 @@ class Runner:
         self._executor, self._settings, self._emit = executor, settings, emit
         self._worker: _Worker | None = None
         self._root = ""
+        self._unmasked: dict[str, str] = {}
 
     def run(self, tree: Tree, plan: RunPlan) -> RunResult:
         run = RunResult()
@@ -88,10 +91,13 @@ class Runner:
             self.close()
         self._executor.write_tree(tree)
         timeout, arguments = self._settings.test_timeout, self._settings.pytest_args
+        stated = PytestSettings.of(tree, arguments)
         request = RunRequest(
-            plan._replace(workers=0) if run.outcomes else plan,
-            skip=list(run.outcomes),
-            settings_files=PytestSettings.of(tree, arguments).files,
+            plan._replace(workers=0) if run.outcomes or stated.manage else plan,
+            skip=[self._unmasked.get(node, node) for node in run.outcomes],
+            settings_files=stated.files,
+            stand_in=stated.stand_in,
+            manage=stated.manage,
             arguments=arguments,
             timeout=timeout,
             import_timeout=timeout + _IMPORT_GRACE,
@@ -103,15 +109,16 @@ class Runner:
                 self._apply(event, pytest, run)
         finally:
             log(_logger, _log_line(request, pytest), time.monotonic() - started)
+        pytest.cap = worker.stopped_for
         self._record_crash_or_hang(pytest, run)
         return pytest
 
     def _apply(self, event: list[Any], pytest: _PytestProcess, run: RunResult) -> None:
         match event:
             case "start", node:
-                pytest.running[node] = None
+                pytest.running[self._masked(node)] = None
             case "result", node, *outcome:
-                pytest.running.pop(node, None)
+                pytest.running.pop(node := self._masked(node), None)
                 node = SESSION if node in ("", ".") else node
                 if node not in run.outcomes or run.outcomes[node].passed:
                     run.outcomes[node] = self._outcome(*outcome)
@@ -123,7 +130,7 @@ class Runner:
             case "collect", node:
                 pytest.collecting = node
             case "collected", nodes:
-                pytest.collected = nodes
+                pytest.collected = list(map(self._masked, nodes))
             case "broken", text:
                 pytest.internal_error = text
             case ["halt"]:
@@ -143,6 +150,14 @@ class Runner:
                         "Install bubblewrap, or uninstall that copy."
                     )
 
+    def _masked(self, node: str) -> str:
+        """A parametrised test's id can hold a secret value."""
+        family, bracket, case = node.partition("[")
+        if case and (masked := family + bracket + self._executor.mask(case)) != node:
+            self._unmasked[masked] = node
+            return masked
+        return node
+
     def _record_crash_or_hang(self, pytest: _PytestProcess, run: RunResult) -> None:
         """Unless pytest finished, fail what it was running: a test can exit with code 0."""
         ended_well = pytest.status in (0, 1, 5) and pytest.collected is not None
@@ -152,8 +167,8 @@ class Runner:
         if pytest.collected is None and path_of(pytest.collecting).endswith(".py"):
             pytest.running = {path_of(pytest.collecting): None}
         pytest.running = pytest.running or {SESSION: None}
-        if pytest.status is not None:
-            message = ""
+        if pytest.cap or pytest.status is not None:
+            message = pytest.cap or ""
         elif pytest.ending is None:
             message = f"Stopped after {self._settings.test_timeout:g} s (the test_timeout setting)"
         else:
@@ -201,6 +216,10 @@ class _Worker:
     def serves(self, environment: object) -> bool:
         return not self._busy and environment == self._environment and self._process.poll() is None
 
+    @property
+    def stopped_for(self) -> str | None:
+        return self._executor.sandbox.stopped_for(self._process)
+
     def ask(self, request: RunRequest) -> Iterator[list[Any]]:
         """The events of one run. The last is `exit`, unless the worker itself is lost."""
         self._busy = True
@@ -226,7 +245,8 @@ class _Worker:
             is_ready = next(self._events(_START_UP_SECONDS), None) == ["ready"]
         if not is_ready:
             self._errors.seek(0)
-            why = self._errors.read().decode(errors="replace").strip().rpartition("\n")[2]
+            said = self._executor.mask(self._errors.read().decode(errors="replace"))
+            why = said.strip().rpartition("\n")[2]
             raise StuartError(
                 f"{self._executor.python} could not start the tests: {why or 'it said nothing'}. "
                 "They need Python 3.9 or newer; `stuart doctor` checks the set-up."

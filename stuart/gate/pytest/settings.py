@@ -9,28 +9,45 @@ from fnmatch import fnmatch
 from functools import cached_property, lru_cache
 from posixpath import basename, normpath
 
+from stuart.gate.pytest.unittest_suites import manage_script, unittest_names
 from stuart.records.tree import Tree
 
 OWN_FILES = ("pytest.toml", ".pytest.toml", "pytest.ini", ".pytest.ini")
 SHARED_FILES = ("pyproject.toml", "tox.ini", "setup.cfg")
+
+_USUAL_FILES = "test_*.py *_test.py"
 
 Section = Mapping[str, object]
 
 
 @dataclass(frozen=True)
 class PytestSettings:
-    """`files` are those that hold settings, in pytest's order; `section` is the first one's."""
+    """`files` are those that hold settings, in pytest's order; `section` is the first one's.
+
+    A project with none may have `unittest` files that pytest would miss, and Django's `manage`.
+    """
 
     files: tuple[str, ...]
     section: Section
     arguments: tuple[str, ...]
+    unittest: tuple[str, ...] = ()
+    manage: str = ""
 
     @classmethod
     def of(cls, tree: Tree, arguments: Sequence[str]) -> "PytestSettings":
         named = [normpath(path) for path in _values_of(arguments, "-c", "--config-file")]
         found = {path: section_of(tree, path) for path in named[-1:] or OWN_FILES + SHARED_FILES}
         sections = {path: section for path, section in found.items() if section is not None}
-        return cls(tuple(sections), next(iter(sections.values()), {}), tuple(arguments))
+        if sections:
+            return cls(tuple(sections), next(iter(sections.values())), tuple(arguments))
+        manage = "" if _values_of(arguments, "--ds") else manage_script(tree)
+        unittest = {*unittest_names(tree), *["tests.py"] * bool(manage)}
+        return cls((), {}, tuple(arguments), tuple(sorted(unittest)), manage)
+
+    @property
+    def stand_in(self) -> str:
+        """The text of a `pytest.ini` for a project that has no settings."""
+        return f"[pytest]\npython_files = {' '.join((_USUAL_FILES, *self.unittest))}\n"
 
     @cached_property
     def options(self) -> list[str]:
@@ -46,7 +63,8 @@ class PytestSettings:
 
     @cached_property
     def _patterns(self) -> dict[str, list[str]]:
-        usual = {"files": "test_*.py *_test.py", "classes": "Test", "functions": "test"}
+        files = " ".join((_USUAL_FILES, *self.unittest))
+        usual = {"files": files, "classes": "Test", "functions": "test"}
         return {key: self._listed(f"python_{key}", value) for key, value in usual.items()}
 
     @property

@@ -21,7 +21,7 @@ from stuart.settings import Settings
 
 # Each xdist worker starts an interpreter and collects everything, so it must have this much to do.
 _SECONDS_PER_WORKER = 10
-_FORMAT = 1
+_FORMAT = 2
 _TREES_KEPT = 24
 _TREES_IN_MEMORY = 4
 _ENVIRONMENTS_KEPT = 4
@@ -36,7 +36,8 @@ class Suite:
     def cache_for(self, tree: Tree | None) -> "OutcomeCache":
         """The cache for the tree's environment, and the settings as they are now."""
         settings = self._settings
-        limits = (settings.test_timeout, settings.memory_mb, self._executor.sandbox.isolated)
+        caps = (settings.test_timeout, settings.memory_mb, settings.disk_mb, settings.max_processes)
+        limits = (caps, self._executor.sandbox.mode)
         key = repr((_FORMAT, self._executor.fingerprint_for(tree), settings.pytest_args, limits))
         folder = self._layout.scratch("results") / digest_of(key.encode())
         if folder not in self._caches:

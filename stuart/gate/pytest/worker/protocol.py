@@ -29,11 +29,16 @@ class RunPlan(NamedTuple):
 
 
 class RunRequest(NamedTuple):
-    """`skip` lists the files and tests that already have an outcome."""
+    """`skip` lists the files and tests that already have an outcome.
+
+    `stand_in` is a `pytest.ini` for want of `settings_files`, and `manage` is Django's script.
+    """
 
     plan: RunPlan
     skip: Sequence[str]
     settings_files: Sequence[str]
+    stand_in: str
+    manage: str
     arguments: Sequence[str]
     timeout: float
     import_timeout: float

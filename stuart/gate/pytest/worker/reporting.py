@@ -97,6 +97,8 @@ class Reporter:
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_make_collect_report(self, collector: Any) -> Any:
+        # Far quicker to write than pytest's own styles. Plugins that act on it have looked by now.
+        collector.config.option.tbstyle = "native"
         self.send("collect", collector.nodeid)
         yield
 

@@ -108,13 +108,23 @@ def _run(request: RunRequest, events: int, scratch: str) -> None:
     reporter = reporting.Reporter(events, request)
     plugins: list[object] = [reporter, reporting.CollectionFilter(root, request)]
     arguments, trace = _arguments(request, root, scratch, version), request.plan.trace
+    tracer = None
     if trace and request.plan.workers:
         shutil.copy(tracing.__file__, os.path.join(scratch, f"{_TRACING}.py"))
         _write(scratch, f"{_TRACING}.json", json.dumps([root, *trace]))
         sys.path.append(scratch)
         arguments += ["-p", _TRACING]
     elif trace:
-        plugins.append(tracing.Tracer(root, *trace))
+        plugins.append(tracer := tracing.Tracer(root, *trace))
+    if request.manage:
+        from . import django_suite
+
+        manage = os.path.join(root, request.manage)
+        if find_spec("pytest_django"):
+            django_suite.choose_settings(manage)
+        else:
+            watch = tracer.as_set_up if tracer else lambda _: contextlib.nullcontext()
+            plugins.append(django_suite.DjangoSuite(manage, watch))
     sys.argv = [os.path.join(os.path.dirname(pytest.__file__), "__main__.py"), *request.arguments]
     status = int(pytest.main(arguments, plugins))
     sys.stdout.flush()
@@ -131,13 +141,13 @@ def _arguments(request: RunRequest, root: str, scratch: str, version: int) -> li
     """Without `-c` and `--confcutdir`, pytest would read files in the folders above."""
     files = request.settings_files
     readable = [path for path in files if version >= 9 or not path.endswith("pytest.toml")]
-    settings = readable[0] if readable else _write(scratch, "pytest.ini", "")
+    settings = readable[0] if readable else _write(scratch, "pytest.ini", request.stand_in)
     return [
         *("-c", settings, f"--rootdir={root}", f"--confcutdir={root}"),
         *request.arguments,
         *("-o", f"cache_dir={os.path.join(scratch, 'cache')}"),
         *("--continue-on-collection-errors", "--maxfail=0"),
-        *("--tb=native", "--color=no", "--no-header", "--no-summary"),
+        *("--tb=short", "--color=no", "--no-header", "--no-summary"),
         *(["-n", str(request.plan.workers)] if request.plan.workers else []),
     ]
 

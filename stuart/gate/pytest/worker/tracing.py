@@ -10,6 +10,7 @@ import os
 import sys
 import threading
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from types import CodeType, FrameType
 from typing import Any
 
@@ -114,7 +115,13 @@ class _Profiler(_Watcher):
     def __init__(self, root: str) -> None:
         super().__init__(root)
         self._profiler = __import__("_lsprof").Profiler(subcalls=False, builtins=False)
+        self._current: Any = sys.getprofile
         threading.setprofile(self._in_thread)
+        # Code that pauses or checks for a profiler must find what it does under plain pytest.
+        sys.getprofile = lambda: None if self._is_ours(self._current()) else self._current()
+
+    def _is_ours(self, profiler: object) -> bool:
+        return profiler is self._profiler or profiler == self._in_thread
 
     def _in_thread(self, frame: FrameType, event: str, argument: object) -> None:
         if event == "call":
@@ -122,11 +129,14 @@ class _Profiler(_Watcher):
             self._entered[object.__hash__(code)] = code
 
     def on(self) -> None:
-        self._profiler.enable(subcalls=False, builtins=False)
+        if self._current() is None:
+            self._profiler.enable(subcalls=False, builtins=False)
 
     def off(self) -> None:
-        self.blind |= sys.getprofile() is not self._profiler
-        self._profiler.disable()
+        if self._current() is self._profiler:
+            self._profiler.disable()
+        else:
+            self.blind = True
 
     def take(self) -> list[CodeType]:
         entered = [entry.code for entry in self._profiler.getstats()]
@@ -166,6 +176,11 @@ class Tracer:
         self._stack.append(places)
         yield
         self._switch(self._stack.pop(), self._stack[-1])
+
+    @contextmanager
+    def as_set_up(self, is_recorded: bool) -> Iterator[None]:
+        """For code that serves every test, but that no hook of pytest's runs."""
+        yield from self._watching(self._at_import if is_recorded else None)
 
     def _switch(self, old: set[Place] | None, new: set[Place] | None) -> None:
         if old is new:
