@@ -35,7 +35,8 @@ from stuart.workspace.workspace import Workspace
 
 ROUNDS_OF_REMEDIES = 4
 BREAKS_TRIED = 5
-BREAK = 'raise RuntimeError("broken")'
+# Valid to type checkers and linters, so that only a test can refuse it.
+BREAK = 'int("broken")'
 PYTEST_RECORDER = """
 import json, os
 seen, target = {}, os.environ.pop("OUTCOMES", None)
@@ -122,7 +123,7 @@ def adopt(folder, variables):
         total += seconds
         result = json.loads(done.stdout)
         remedies = [entry["remedy"] for entry in result.get("blind", ())]
-        remedies = remedies or re.findall(r"[Rr]un `([^`]+)`", result.get("error", ""))
+        remedies = remedies or re.findall(r"[Rr]un `([^`]+)`", result.get("error", ""))[-1:]
         remedies = [
             remedy
             for remedy in dict.fromkeys(remedies)

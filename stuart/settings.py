@@ -65,6 +65,13 @@ def _no_option(word: str) -> str:
     return word
 
 
+def _inner_folder(path: str) -> str:
+    parts = [part for part in path.split("/") if part not in ("", ".")]
+    if path.startswith("/") or ".." in parts or not path.isprintable():
+        raise ValueError("give a folder inside the project, such as backend")
+    return "/".join(parts)
+
+
 def _no_boolean(value: object) -> object:
     if isinstance(value, bool):
         raise ValueError("give a port's number")
@@ -114,6 +121,7 @@ class Settings(RoleSettings):
     build: bool = True
     index_logins: bool = False
     pytest_args: tuple[str, ...] = ()
+    test_folder: Annotated[str, AfterValidator(_inner_folder)] = ""
     test_timeout: float = Field(60, gt=0, allow_inf_nan=False)
     memory_mb: int = Field(4096, ge=64)
     disk_mb: int = Field(4096, ge=16)

@@ -140,7 +140,7 @@ class Gate:
     def is_test(self, tree: Tree, path: str) -> bool:
         """Whether a file, which need not exist yet, is a test or a test's helper or data."""
         if self._test_files is None or self._test_files.tree is not tree:
-            self._test_files = TestFiles(tree, self._index, self._settings.pytest_args)
+            self._test_files = TestFiles(tree, self._index, self._settings)
         return self._test_files.is_test(path)
 
     def test_changes(self, candidate: Candidate) -> tuple[str, ...]:
@@ -153,7 +153,7 @@ class Gate:
         return self._suite.baseline(tree, scope) if can_run else {}
 
     def _impact(self, candidate: Candidate) -> TestImpact:
-        return TestImpact(candidate, self._index, self._settings.pytest_args)
+        return TestImpact(candidate, self._index, self._settings)
 
     def _verdict(
         self, impact: TestImpact, expected: Outcomes, found: Comparison, whole: bool

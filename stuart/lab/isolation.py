@@ -11,7 +11,10 @@ from stuart.settings import Settings
 
 MEMORY_MB = 256
 SECONDS = 30
-_PROJECT_SETTINGS = {"name", "description", "python", "pytest_args", "checks", "format"}
+_PROJECT_SETTINGS = {
+    *("name", "description", "python", "pytest_args", "test_folder", "checks", "format"),
+    *("extras", "groups", "packages", "env", "pass_env", "ports", "services"),
+}
 
 
 def for_experiments(settings: Settings) -> Settings:

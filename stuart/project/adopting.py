@@ -21,7 +21,8 @@ class AdoptingCommands(ProjectBase):
         from stuart import config
         from stuart.sync.importing import import_folder
         from stuart.sync.setup import init
-        from stuart.workspace.adopting import settings_from_hooks, survey
+        from stuart.workspace.adopting import survey
+        from stuart.workspace.conventions import conventions
 
         with self._turn:
             if self._layout_if_any() is None:
@@ -31,9 +32,9 @@ class AdoptingCommands(ProjectBase):
                 if workspace.layout.in_place or is_new:
                     self._events(Step("Importing"))
                     import_folder(workspace)
-                for key, command in settings_from_hooks(workspace).items() if is_new else ():
-                    config.save(key, command, workspace.layout)
-                    self._events(Notice(f"Set {key} to `{command}`, as the git hooks run that."))
+                for key, value, reason in conventions(workspace) if is_new else ():
+                    config.save(key, value, workspace.layout)
+                    self._events(Notice(f"Set {key} to `{value}`, as {reason}."))
             with self._using() as workspace:
                 return survey(workspace)
 

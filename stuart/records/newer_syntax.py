@@ -106,6 +106,11 @@ class _Parser(ast.NodeTransformer):
                     first = self._span(node.expression.lpar[0])[0]
                     last = self._span(node.expression.rpar[-1])[1]
                 self._older[start], self._older[first:last] = ord(","), self._code[first:last]
+            elif isinstance(node, cst.ExceptHandler | cst.ExceptStarHandler):
+                # `except A, B:` becomes `except A| B:`.
+                if isinstance(node.type, cst.Tuple) and not (node.type.lpar or node.name):
+                    for element in node.type.elements[:-1]:
+                        self._older[self._code.index(b",", self._span(element.value)[1])] = ord("|")
             elif isinstance(node, cst.FunctionDef | cst.ClassDef | cst.TypeAlias):
                 start = self._span(node)[0]
                 self._parameters[start] = list(getattr(node.type_parameters, "params", ()))

@@ -13,7 +13,9 @@ from stuart.records.lines import split_lines, with_line_ends
 from stuart.records.model import Record
 
 _MAY_BE_NEWER = re.compile(
-    r"""\btype\s+\w+\s*[=\[]|\b(?:def|class)\s+\w+\s*\[|\b(?:r?[ft]|[ft]r)["']""", re.IGNORECASE
+    r"""\btype\s+\w+\s*[=\[]|\b(?:def|class)\s+\w+\s*\[|\b(?:r?[ft]|[ft]r)["']"""
+    r"|\bexcept\*? +[\w.]+ *,",
+    re.IGNORECASE,
 )
 # The node of a `type` statement, which Python 3.11 lacks.
 TypeAlias: Any = vars(ast).get("TypeAlias") or type(

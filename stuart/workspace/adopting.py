@@ -1,27 +1,13 @@
-"""The end of `stuart adopt`: the hooks' tools, an environment, and the whole suite."""
+"""The end of `stuart adopt`: an environment, and what the whole suite does in it."""
 
 from stuart.events import Step
-from stuart.execution.environment.hook_tools import hook_tools
-from stuart.execution.environment.installation import text_of
 from stuart.gate.digest import digest
-from stuart.layout import SETTINGS
-from stuart.settings import stated
 from stuart.wording import counted
 from stuart.workspace.committing import GateResult
 from stuart.workspace.dependencies.installing import describe, installed
 from stuart.workspace.workspace import Workspace
 
 _REPORT_CHARACTERS = 6000
-
-
-def settings_from_hooks(workspace: Workspace) -> dict[str, str]:
-    """For `format` and `checks`, where nobody has chosen: what the project's git hooks run."""
-    layout, repository = workspace.layout, workspace.repository
-    if not (repository and layout.in_place) or repository.paths("ls-files", "--", SETTINGS):
-        return {}
-    script = text_of(repository.own_file("hooks/pre-commit").resolve())
-    tools, chosen = hook_tools(workspace.committed, script), stated(layout)
-    return {tool.setting: tool.command for tool in tools if tool.setting not in chosen}
 
 
 def survey(workspace: Workspace) -> GateResult:

@@ -6,6 +6,7 @@ from collections import ChainMap
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -22,7 +23,7 @@ from stuart.execution.environment.metadata import CannotBuild, reader_of
 from stuart.execution.environment.pythons import CHOOSE_ANOTHER, PythonRequest, base_of, find_python
 from stuart.execution.environment.recipe import recipe_for
 from stuart.execution.environment.seeding import add_placeholders, copy_packages, finish_additions
-from stuart.execution.environment.workshop import Workshop
+from stuart.execution.environment.workshop import ToolFailed, Workshop
 from stuart.layout import Layout
 from stuart.records.paths import path_problem
 from stuart.records.tree import Tree
@@ -50,8 +51,26 @@ class Builder:
         bytecode: bool = True,
     ) -> Build:
         """Start from the packages of `earlier`. Only a person's command may be `online`."""
+        attempt = partial(self._build, tree, theirs, earlier, online, bytecode)
+        try:
+            return attempt("")
+        except ToolFailed as failure:
+            # An application often states no Python, and leaves that to its pins.
+            if theirs or not (online and failure.python):
+                raise
+            return attempt(failure.python)
+
+    def _build(
+        self,
+        tree: Tree,
+        theirs: Interpreter | None,
+        earlier: Build | None,
+        online: bool,
+        bytecode: bool,
+        python: str,
+    ) -> Build:
         settings, kind = self._settings, theirs.kind if theirs else InterpreterKind.MANAGED
-        with self.workshop(tree, theirs, online=online) as workshop:
+        with self.workshop(tree, theirs, online=online, versions=python) as workshop:
             release = workshop.python.release
             self._emit(Step(f"Installing for Python {release.removesuffix('.99')}"))
             build = Build(
@@ -81,10 +100,13 @@ class Builder:
 
     @contextmanager
     def workshop(
-        self, tree: Tree, theirs: Interpreter | None, *, online: bool
+        self, tree: Tree, theirs: Interpreter | None, *, online: bool, versions: str = ""
     ) -> Iterator[Workshop]:
-        """A copy of the tree with an empty environment. Both go after the block."""
-        python, layout = self._python(tree, theirs), self._layout
+        """A copy of the tree with an empty environment, on a Python of these `versions`.
+
+        Both go after the block.
+        """
+        python, layout = self._python(tree, theirs, versions), self._layout
         place = locate(layout, theirs, trusted=False).place if theirs else layout.tree.resolve()
         with self._builds.new_folder() as folder:
             workshop = Workshop(folder, place, python, self._settings, online=online)
@@ -96,15 +118,18 @@ class Builder:
                 workshop.uv("venv", *options, "--python", python.python, workshop.venv)
                 yield workshop
 
-    def _python(self, tree: Tree, theirs: Interpreter | None) -> Interpreter:
+    def _python(self, tree: Tree, theirs: Interpreter | None, versions: str) -> Interpreter:
         request = PythonRequest.of(tree)
+        request = replace(request, required=request.required & versions)
         if theirs and not request.allows(theirs):
             raise CannotBuild(
                 f"The project needs Python {request.required}, and {theirs.python} is "
                 f"{theirs.release.removesuffix('.99')}.",
                 CHOOSE_ANOTHER,
             )
-        return base_of(theirs) if theirs else find_python(request)
+        last = [build.venv for build in self._builds.listed()[:1] if not build.theirs]
+        known = theirs or next(filter(request.is_met_by, last), None)
+        return base_of(known) if known else find_python(request)
 
     def _seed(self, workshop: Workshop, build: Build, earlier: Build | None) -> None:
         if earlier and earlier.site.parent.name == build.site.parent.name:

@@ -33,16 +33,18 @@ _BLAMED = re.compile(
     r"(?:Failed to (?:download and )?(?:build|download)|Distribution) `([\w.-]+)"
     r"|([\w.-]+)\S* (?:was not found in|has no (?:usable )?wheels)|there is no version of ([\w.-]+)"
 )
+_NEEDS_PYTHON = re.compile(r"current Python version \S+ does not satisfy Python([<>=\d.,]*\d)")
 _CAUSE_LINES = 8
 
 
 class ToolFailed(CannotBuild):
-    """`package` is the one that the tool blames, if it names one."""
+    """`package` is the one that the tool blames, and `python` the versions that one needs."""
 
     def __init__(self, output: str) -> None:
         self.cause = _cause(output)
         blamed = _BLAMED.search(output)
         self.package = blamed and canonical(next(filter(None, blamed.groups())))
+        self.python = next(iter(_NEEDS_PYTHON.findall(output)), "")
         self.is_the_project = bool(re.search(r"Failed to build `[^`]*file://", output))
         remedy = "Correct that, then run `stuart install`."
         if re.search(r"40[13] (Unauthorized|Forbidden)", output):

@@ -1,7 +1,6 @@
 """Which of a project's files belong to its tests: test modules, helpers, data and settings."""
 
 import re
-from collections.abc import Sequence
 from functools import cached_property
 from posixpath import basename, dirname, splitext
 
@@ -9,6 +8,7 @@ from stuart.gate.pytest.settings import OWN_FILES, SHARED_FILES, PytestSettings
 from stuart.index.index import Index
 from stuart.records.model import Kind, Module, Record
 from stuart.records.tree import Tree, dotted_name
+from stuart.settings import Settings
 
 _TEST_FOLDER = re.compile(r"(?:\w+_)?tests|tests_\w+|test_?data")
 # These are also the names of packages that ship, such as django.test and numpy.testing.
@@ -21,9 +21,9 @@ _PLUGINS = re.compile(r"""["']([\w.]+)["']""")
 class TestFiles:
     __test__ = False
 
-    def __init__(self, tree: Tree, index: Index, arguments: Sequence[str]) -> None:
+    def __init__(self, tree: Tree, index: Index, settings: Settings) -> None:
         self.tree, self._index = tree, index
-        self.pytest = PytestSettings.of(tree, arguments)
+        self.pytest = PytestSettings.of(tree, settings)
         self._folders: dict[str, bool] = {"": False}
 
     def is_test(self, path: str) -> bool:

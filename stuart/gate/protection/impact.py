@@ -1,6 +1,6 @@
 """Which tests a candidate adds, edits or needs approval for, judged from its source alone."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import cached_property
 
 from stuart.gate.protection.changes import Protected, protected_changes
@@ -10,6 +10,7 @@ from stuart.gate.verdict import Candidate
 from stuart.index.index import Index
 from stuart.records.changes import Action, Change, fingerprint, record_changes
 from stuart.records.tree import Tree
+from stuart.settings import Settings
 
 
 class TreeDiff:
@@ -75,15 +76,15 @@ class TestImpact:
 
     __test__ = False
 
-    def __init__(self, candidate: Candidate, index: Index, arguments: Sequence[str]) -> None:
+    def __init__(self, candidate: Candidate, index: Index, settings: Settings) -> None:
         self.candidate = candidate
-        self.test_files = TestFiles(candidate.tree, index, arguments)
+        self.test_files = TestFiles(candidate.tree, index, settings)
         parents = [candidate.base] if candidate.other is None else [candidate.base, candidate.other]
-        olds = [TestFiles(parent, index, arguments) for parent in parents]
+        olds = [TestFiles(parent, index, settings) for parent in parents]
         self.diffs = [TreeDiff(old, self.test_files, candidate) for old in olds]
         self._since_ancestor: list[TreeDiff] = []
         if candidate.other is not None:
-            ancestor = TestFiles(candidate.ancestor or Tree.of(), index, arguments)
+            ancestor = TestFiles(candidate.ancestor or Tree.of(), index, settings)
             self._since_ancestor = [TreeDiff(ancestor, old, candidate) for old in olds]
 
     @cached_property

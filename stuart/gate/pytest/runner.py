@@ -90,15 +90,15 @@ class Runner:
             # Services live as long as the worker, and each run gets fresh ones.
             self.close()
         self._executor.write_tree(tree)
-        timeout, arguments = self._settings.test_timeout, self._settings.pytest_args
-        stated = PytestSettings.of(tree, arguments)
+        timeout, stated = self._settings.test_timeout, PytestSettings.of(tree, self._settings)
         request = RunRequest(
             plan._replace(workers=0) if run.outcomes or stated.manage else plan,
             skip=[self._unmasked.get(node, node) for node in run.outcomes],
             settings_files=stated.files,
             stand_in=stated.stand_in,
             manage=stated.manage,
-            arguments=arguments,
+            folder=stated.folder,
+            arguments=[*stated.arguments, *stated.implied_paths(tree)],
             timeout=timeout,
             import_timeout=timeout + _IMPORT_GRACE,
             check_origins=not self._executor.sandbox.can_mount,

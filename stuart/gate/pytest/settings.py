@@ -5,12 +5,17 @@ import shlex
 import tomllib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from fnmatch import fnmatch
+from fnmatch import filter as filter_, fnmatch
 from functools import cached_property, lru_cache
-from posixpath import basename, normpath
+from posixpath import basename, dirname, join, normpath, relpath
+from typing import TYPE_CHECKING
 
 from stuart.gate.pytest.unittest_suites import manage_script, unittest_names
+from stuart.records.paths import folders_of
 from stuart.records.tree import Tree
+
+if TYPE_CHECKING:
+    from stuart.settings import Settings
 
 OWN_FILES = ("pytest.toml", ".pytest.toml", "pytest.ini", ".pytest.ini")
 SHARED_FILES = ("pyproject.toml", "tox.ini", "setup.cfg")
@@ -24,25 +29,40 @@ Section = Mapping[str, object]
 class PytestSettings:
     """`files` are those that hold settings, in pytest's order; `section` is the first one's.
 
-    A project with none may have `unittest` files that pytest would miss, and Django's `manage`.
+    Pytest is run from `folder`. A project with no settings may have `unittest` files that pytest
+    would miss, and Django's `manage` script.
     """
 
     files: tuple[str, ...]
     section: Section
     arguments: tuple[str, ...]
+    folder: str = ""
     unittest: tuple[str, ...] = ()
     manage: str = ""
 
     @classmethod
-    def of(cls, tree: Tree, arguments: Sequence[str]) -> "PytestSettings":
-        named = [normpath(path) for path in _values_of(arguments, "-c", "--config-file")]
-        found = {path: section_of(tree, path) for path in named[-1:] or OWN_FILES + SHARED_FILES}
+    def of(cls, tree: Tree, settings: "Settings") -> "PytestSettings":
+        arguments, folder = settings.pytest_args, settings.test_folder
+        usual = OWN_FILES + SHARED_FILES
+        named = _values_of(arguments, "-c", "--config-file")[-1:]
+        paths = [normpath(join(folder, path)) for path in named or usual]
+        found = {path: section_of(tree, path) for path in [*paths, *(() if named else usual)]}
         sections = {path: section for path, section in found.items() if section is not None}
         if sections:
-            return cls(tuple(sections), next(iter(sections.values())), tuple(arguments))
+            return cls(tuple(sections), next(iter(sections.values())), arguments, folder)
         manage = "" if _values_of(arguments, "--ds") else manage_script(tree)
         unittest = {*unittest_names(tree), *["tests.py"] * bool(manage)}
-        return cls((), {}, tuple(arguments), tuple(sorted(unittest)), manage)
+        return cls((), {}, arguments, folder, tuple(sorted(unittest)), manage)
+
+    def implied_paths(self, tree: Tree) -> list[str]:
+        """The `testpaths` of a `folder`. Pytest itself applies them only at the root."""
+        if not self.folder or dirname("".join(self.files[:1])) != self.folder:
+            return []
+        places = {*tree.stamps, *folders_of(tree.stamps)}
+        if not places.isdisjoint(self._named_paths):
+            return []
+        found = (place for pattern in self.testpaths for place in sorted(filter_(places, pattern)))
+        return [f"./{relpath(place, self.folder)}" for place in found]
 
     @property
     def stand_in(self) -> str:
@@ -55,7 +75,14 @@ class PytestSettings:
 
     @cached_property
     def testpaths(self) -> list[str]:
-        return [path for path in map(normpath, self._listed("testpaths", "")) if path != "."]
+        home = dirname("".join(self.files[:1])) if self.folder else ""
+        paths = (normpath(join(home, path)) for path in self._listed("testpaths", ""))
+        return [path for path in paths if path != "."]
+
+    @cached_property
+    def _named_paths(self) -> list[str]:
+        words = (word.partition("::")[0] for word in self.arguments if not word.startswith("-"))
+        return [normpath(join(self.folder, word)) for word in words]
 
     @cached_property
     def plugins(self) -> list[str]:
@@ -83,8 +110,7 @@ class PytestSettings:
 
     def collects_examples(self, path: str) -> bool:
         """Whether the doctest examples in a file are tests."""
-        named = [normpath(word) for word in self.arguments if not word.startswith("-")]
-        places = named + self.testpaths if self.testpaths else ["*"]
+        places = self._named_paths + self.testpaths if self.testpaths else ["*"]
         if not any(fnmatch(path, place) or fnmatch(path, f"{place}/*") for place in places):
             return False
         if path.endswith(".py"):

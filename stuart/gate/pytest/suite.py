@@ -38,7 +38,8 @@ class Suite:
         settings = self._settings
         caps = (settings.test_timeout, settings.memory_mb, settings.disk_mb, settings.max_processes)
         limits = (caps, self._executor.sandbox.mode)
-        key = repr((_FORMAT, self._executor.fingerprint_for(tree), settings.pytest_args, limits))
+        command = settings.pytest_args, settings.test_folder
+        key = repr((_FORMAT, self._executor.fingerprint_for(tree), command, limits))
         folder = self._layout.scratch("results") / digest_of(key.encode())
         if folder not in self._caches:
             # The base and the draft may each have an environment of their own.
@@ -74,7 +75,7 @@ class Suite:
         return workers if can_share else 0
 
     def may_have_tests(self, tree: Tree) -> bool:
-        pytest = PytestSettings.of(tree, self._settings.pytest_args)
+        pytest = PytestSettings.of(tree, self._settings)
         return bool(pytest.files or pytest.arguments) or any(
             pytest.names_test_module(path)
             or pytest.collects_examples(path)

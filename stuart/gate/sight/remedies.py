@@ -75,7 +75,9 @@ class Remedies:
 
     def collect(self, paths: Iterable[str]) -> str:
         """A file that is named is collected, whatever pytest's settings say."""
-        return _config("--project", "pytest_args", [*self._settings.pytest_args, *paths])
+        return _config(
+            "--project", "pytest_args", [*self._settings.pytest_args, *map(self._argument, paths)]
+        )
 
     def _package(self, need: Need, name: str) -> Advice:
         if need.lack is Lack.DISTRIBUTION:
@@ -151,13 +153,19 @@ class Remedies:
         tests = dict.fromkeys(map(family_of, self._tests_with(need)))
         if SESSION in tests or not self._others_pass:
             return self._show(need)
-        options = [f"--deselect={test}" if "::" in test else f"--ignore={test}" for test in tests]
+        options = [
+            f"--deselect={test}" if "::" in test else f"--ignore={self._argument(test)}"
+            for test in tests
+        ]
         return _config("--project", "pytest_args", [*self._settings.pytest_args, *options])
 
     def _show(self, need: Need) -> str:
         """For an error in the project itself: the command that shows all of it."""
         tests = [test for test in self._tests_with(need) if test != SESSION]
         return shlex.join(["stuart", "run", "python", "-m", "pytest", *tests[:1]])
+
+    def _argument(self, path: str) -> str:
+        return os.path.relpath(path, self._settings.test_folder or ".")
 
     def _tests_with(self, need: Need) -> list[str]:
         return [test for test, its_need in self._needs.items() if its_need == need]

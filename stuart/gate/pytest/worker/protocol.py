@@ -32,6 +32,7 @@ class RunRequest(NamedTuple):
     """`skip` lists the files and tests that already have an outcome.
 
     `stand_in` is a `pytest.ini` for want of `settings_files`, and `manage` is Django's script.
+    Pytest is started in `folder`.
     """
 
     plan: RunPlan
@@ -39,6 +40,7 @@ class RunRequest(NamedTuple):
     settings_files: Sequence[str]
     stand_in: str
     manage: str
+    folder: str
     arguments: Sequence[str]
     timeout: float
     import_timeout: float

@@ -94,6 +94,9 @@ def _run(request: RunRequest, events: int, scratch: str) -> None:
     root = os.getcwd()
     faulthandler.register(DUMP_STACK, os.dup(2), all_threads=True)
     sys.path[:0] = _import_roots(root)
+    if request.folder:
+        os.chdir(request.folder)
+        sys.path.insert(0, os.getcwd())
     importlib.invalidate_caches()
     if not find_spec("pytest"):
         _give_up(events, "ModuleNotFoundError: No module named 'pytest'")
@@ -143,7 +146,7 @@ def _arguments(request: RunRequest, root: str, scratch: str, version: int) -> li
     readable = [path for path in files if version >= 9 or not path.endswith("pytest.toml")]
     settings = readable[0] if readable else _write(scratch, "pytest.ini", request.stand_in)
     return [
-        *("-c", settings, f"--rootdir={root}", f"--confcutdir={root}"),
+        *("-c", os.path.join(root, settings), f"--rootdir={root}", f"--confcutdir={root}"),
         *request.arguments,
         *("-o", f"cache_dir={os.path.join(scratch, 'cache')}"),
         *("--continue-on-collection-errors", "--maxfail=0"),
