@@ -2,6 +2,7 @@ import os
 
 import pytest
 
+from tests.support.environments import forbid_bubblewrap, needs_bubblewrap, needs_landlock
 from tests.support.projects import make_project
 
 
@@ -14,6 +15,8 @@ def isolated_user(monkeypatch, tmp_path_factory):
             monkeypatch.delenv(name)
     for name in ("VISUAL", "EDITOR", "FORCE_COLOR", "VIRTUAL_ENV", "CONDA_PREFIX"):
         monkeypatch.delenv(name, raising=False)
+    # No index, unless a test sets one up.
+    monkeypatch.setenv("UV_OFFLINE", "1")
     for name in ("CONFIG", "CACHE", "DATA"):
         monkeypatch.setenv(f"XDG_{name}_HOME", str(home / name.lower()))
     gitconfig = home / "gitconfig"
@@ -27,3 +30,16 @@ def isolated_user(monkeypatch, tmp_path_factory):
 @pytest.fixture
 def root(tmp_path):
     return make_project(tmp_path / "shop")
+
+
+@pytest.fixture(
+    params=[
+        pytest.param("bubblewrap", marks=needs_bubblewrap),
+        pytest.param("Landlock", marks=needs_landlock),
+    ]
+)
+def isolation(request, tmp_path_factory, monkeypatch):
+    """Runs a test under each kind of sandbox."""
+    if request.param == "Landlock":
+        forbid_bubblewrap(tmp_path_factory.mktemp("forbidding"), monkeypatch)
+    return request.param

@@ -1,13 +1,16 @@
 import socket
 import subprocess
+from pathlib import Path
 
+import pluggy
 import pytest
 
 from stuart.doctor import examine
 from stuart.execution.sandbox import bubblewrap
 from stuart.layout import Layout
 from stuart.store.store import Store
-from tests.support.environments import install_copy, make_venv
+from tests.support.environments import forbid_bubblewrap, install_copy, make_venv, needs_landlock
+from tests.support.projects import make_project
 from tests.support.trees import write_files
 
 
@@ -50,7 +53,6 @@ def test_outside_a_project_only_the_model_is_missing():
         ({"stuart.toml": "[broken"}, "settings", "Correct"),
         ({"stuart.toml": 'sandbox = "off"'}, "settings", "Remove it"),
         ({"stuart.toml": 'python = "./missing"'}, "interpreter", "python setting"),
-        ({"rendered/requirements.txt": "absent"}, "dependencies", "stuart install"),
         ({".git/config": "[user]\nname =\n"}, "git", "user.name"),
     ],
 )
@@ -61,10 +63,43 @@ def test_each_fault_is_named_with_its_remedy(layout, monkeypatch, files, topic, 
     assert set(found) == {topic, "model"} and remedy in found[topic].remedy
 
 
-@pytest.mark.parametrize(("text", "remedy"), [("1 / 0", "install"), ("__version__ = '6.2'", "7")])
-def test_a_broken_or_old_pytest_is_named(layout, text, remedy):
+@pytest.mark.parametrize(("text", "cause"), [("1 / 0", "Zero"), ("__version__ = '6.2'", "too old")])
+def test_a_broken_or_old_pytest_is_named(layout, text, cause):
     next(layout.root.glob(".venv/lib/*/site-packages/pytest.py")).write_text(text)
-    assert remedy in problems(layout)["pytest"].remedy
+    found = problems(layout)["pytest"]
+    assert cause in found.detail
+    assert found.remedy == "Run `stuart install`."
+
+
+@pytest.mark.parametrize(
+    ("files", "topic", "detail"),
+    [
+        ({"requirements.txt": "absent\n".encode("utf-16")}, "dependencies", "missing: absent"),
+        ({"setup.py": "", "requirements-dev.txt": "absent"}, "dependencies", "missing: absent"),
+        ({"pyproject.toml": "[project"}, "interpreter", "pyproject.toml is not valid TOML"),
+        ({"pyproject.toml": '[project]\nrequires-python = ">=3.99"'}, "interpreter", ">=3.99"),
+        ({".python-version": "3.99\n"}, "interpreter", "needs Python 3.99"),
+    ],
+)
+def test_what_the_project_needs_and_lacks_is_named(tmp_path, files, topic, detail):
+    assert detail in problems(Layout(make_project(tmp_path, files)))[topic].detail
+
+
+def test_a_project_that_pytest_imports_raises_no_alarm(tmp_path):
+    source = Path(pluggy.__file__).parent
+    files = {f"src/pluggy/{path.name}": path.read_bytes() for path in source.glob("*.py")}
+    assert list(problems(Layout(make_project(tmp_path, files)))) == ["model"]
+
+
+@needs_landlock
+def test_under_apparmor_it_names_landlock_and_the_profile(tmp_path, monkeypatch):
+    forbid_bubblewrap(tmp_path / "bin", monkeypatch)
+    write_files(tmp_path, {"switch": "1\n"})
+    monkeypatch.setattr(bubblewrap, "_APPARMOR_SWITCH", tmp_path / "switch")
+    monkeypatch.setattr(bubblewrap, "_APPARMOR_PROFILES", tmp_path)
+    (sandbox,) = (found for found in examine(None) if found.topic == "sandbox")
+    assert "Landlock" in sandbox.detail
+    assert "systemctl reload apparmor" in sandbox.remedy
 
 
 def test_missing_programs_are_named(layout, monkeypatch):

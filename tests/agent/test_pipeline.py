@@ -5,8 +5,6 @@ from pathlib import Path
 import pytest
 
 from stuart import StuartError
-from stuart.execution.environment.interpreter import choose
-from stuart.layout import Layout
 from tests.support.asking import (
     DONE,
     RIGHT,
@@ -338,7 +336,7 @@ def test_a_coder_adds_a_dependency_only_with_consent(shop, tmp_path, monkeypatch
     coder = [[("add_dependency", {"requirement": "alpha"})]]
     result, model = asked(shop, coder=coder, allow_install=is_allowed)
     assert ('+dependencies = ["alpha"]' in result.diff) == is_allowed
-    assert ("alpha" in choose(Layout.find(shop), None).versions()) == is_allowed
+    assert (stuart(shop, "run", "python", "-c", "import alpha").code == 0) == is_allowed
     assert ("--allow-install" in model.told("coder")) != is_allowed
 
 

@@ -161,16 +161,21 @@ def test_two_executors_never_share_a_work_tree_and_a_freed_one_is_reused(layout)
         assert third.write_tree(one) == []
 
 
-def test_the_state_folder_can_be_deleted_under_a_live_executor(layout):
+def test_the_work_tree_can_be_deleted_under_a_live_executor(layout):
     tree = tree_of({"a": "1"})
     with Executor(layout, Settings()) as executor:
         executor.run(tree, ["true"])
-        shutil.rmtree(layout.state)
+        shutil.rmtree(os.environ["XDG_CACHE_HOME"])
         assert executor.run(tree, ["cat", "a"]).output == "1"
 
 
 @pytest.mark.parametrize("link", ["work", "work/0", "work/0/tree", "work/0/home", "work/0/helpers"])
-def test_a_link_in_a_cloned_state_folder_is_not_followed(layout, tmp_path, link):
+@pytest.mark.parametrize("has_cache", [True, False])
+def test_a_link_in_a_cloned_state_folder_is_not_followed(
+    layout, tmp_path, monkeypatch, link, has_cache
+):
+    if not has_cache:
+        monkeypatch.setenv("XDG_CACHE_HOME", os.devnull)
     precious = write_files(tmp_path / "precious", {"file": "kept"})
     (layout.state / link).parent.mkdir(parents=True)
     (layout.state / link).symlink_to(precious)
@@ -228,11 +233,15 @@ def test_outputs_that_only_the_installed_copy_has_are_there(layout):
 
 @needs_bubblewrap
 @pytest.mark.parametrize("chosen_by", ["user", "project"])
-def test_other_editable_packages_are_shown_only_for_the_users_choice(layout, tmp_path, chosen_by):
+def test_other_editable_packages_are_shown_only_for_the_users_choice(
+    layout, tmp_path, monkeypatch, chosen_by
+):
     library = write_files(tmp_path / "library", {"lib/__init__.py": "", ".env": "dummy"})
     install_editable(make_venv(tmp_path / "env"), "lib", library)
     if chosen_by == "project":
         layout.settings.write_text(f'python = "{tmp_path}/env"\n')
+    else:
+        monkeypatch.setenv("STUART_PYTHON", f"{tmp_path}/env")
     with Executor(layout, Settings(python=f"{tmp_path}/env")) as executor:
         seen = printed_by(
             executor, tree_of({}), f"import lib, os; print(os.listdir({str(library)!r}))"
@@ -267,3 +276,15 @@ def test_a_copied_interpreter_finds_its_base(layout):
             printed_by(executor, tree_of({}), "import sys; print(sys.prefix)")
             == f"{layout.root}/.venv"
         )
+
+
+def test_work_trees_are_outside_the_project_and_go_after_it(layout, tmp_path):
+    write_files(layout.state, {"work/0/tree/test_old.py": ""})
+    with Executor(layout, Settings()) as executor:
+        executor.write_tree(tree_of({"test_a.py": ""}))
+        copy = executor.host_root
+    assert list(layout.root.rglob("test_*.py")) == []
+    shutil.rmtree(layout.root)
+    with Executor(Layout(tmp_path), Settings()) as executor:
+        executor.write_tree(tree_of({}))
+    assert not copy.exists()

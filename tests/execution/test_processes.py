@@ -3,9 +3,9 @@ import re
 import subprocess
 
 import pytest
-from stuart.execution.environment.install import install_declared
 
 from stuart.events import ignore
+from stuart.execution.environment.environments import Environments
 from stuart.execution.executor import Executor
 from stuart.execution.processes import run_unsandboxed
 from stuart.execution.sandbox import bubblewrap
@@ -61,7 +61,7 @@ def test_the_bubblewrap_probe_is_logged(caplog):
 def test_the_installer_is_logged_without_the_users_index_settings(tmp_path, caplog, monkeypatch):
     wheels = use_only_wheels_in(tmp_path / "wheels", monkeypatch)
     make_wheel(wheels, "alpha")
-    install_declared(Layout(tmp_path), tree_of({"requirements.txt": "alpha"}), ignore)
-    [line] = debug_lines(caplog)
-    assert re.fullmatch(r"exit code 0: .*pip install .* -- alpha 'pytest>=7'", line)
-    assert str(wheels) not in line
+    tree = tree_of({"requirements.txt": "alpha"})
+    Environments(Layout(tmp_path), Settings(), ignore).install(tree, tree)
+    assert re.fullmatch(r"exit code 0: \S*uv pip install .*", debug_lines(caplog)[-1])
+    assert str(wheels) not in caplog.text

@@ -1,20 +1,30 @@
 """Small virtual environments and wheels, made without an index."""
 
+import importlib.metadata
 import json
 import os
 import re
+import socket
+import subprocess
+import sys
 import venv
 import zipfile
 from pathlib import Path
 
 import pytest
+from uv import find_uv_bin
 
-from stuart.execution.sandbox import bubblewrap
+from stuart.execution.sandbox import bubblewrap, landlock
+from tests.support.gates import PYTEST
 from tests.support.trees import write_files
 
 needs_bubblewrap = pytest.mark.skipif(
     bubblewrap.problem() is not None, reason="bubblewrap does not work here"
 )
+_NOT_REPACKED = re.compile(
+    r"^\.\.|\.pyc$|/(INSTALLER|REQUESTED)$|^pygments/lexers/(?!__init__|_mapping|python|diff)"
+)
+needs_landlock = pytest.mark.skipif(not landlock.works(), reason="Landlock does not work here")
 MODES = [pytest.param("require", marks=needs_bubblewrap), "off"]
 
 
@@ -56,17 +66,61 @@ def make_wheel(folder, name, version="1.0", *, requires=(), files=None, scripts=
             wheel.writestr(path, text)
 
 
-def use_only_wheels_in(folder, monkeypatch):
-    """Point the user's index settings at one local folder, which gets a stand-in for pytest."""
+def package(name, folder="", more=""):
+    """The files of a project that must be built. `more` is added to its `[project]` table."""
+    system = '[build-system]\nrequires = []\nbuild-backend = "backend"\nbackend-path = ["."]\n'
+    return {
+        f"{folder}pyproject.toml": f'{system}[project]\nname = "{name}"\nversion = "1.0"\n{more}',
+        f"{folder}backend.py": Path(__file__).with_name("backend.py").read_text(),
+        f"{folder}src/{name}/__init__.py": "WHO = 'committed'\n",
+    }
+
+
+def uv(folder, *arguments):
+    """Run uv as a person would."""
+    command = [find_uv_bin(), *arguments, "--python", sys.executable]
+    done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+
+
+def repack(folder, *names):
+    """Wheels of packages that are installed here. Pygments is cut down to what pytest imports."""
+    for name in names:
+        found = importlib.metadata.distribution(name)
+        paths = [path for path in found.files if not _NOT_REPACKED.search(str(path))]
+        with zipfile.ZipFile(folder / f"{name}-{found.version}-py3-none-any.whl", "w") as wheel:
+            for path in paths:
+                listing = "".join(f"{other},,\n" for other in paths) * (path.name == "RECORD")
+                wheel.writestr(str(path), listing or path.read_binary())
+
+
+def use_only_wheels_in(folder, monkeypatch, *, real_pytest=False):
+    """Point the user's index settings at one local folder, which gets pytest or a stand-in."""
     for name in list(os.environ):
         if name.startswith(("PIP_", "UV_")):
             monkeypatch.delenv(name)
     folder.mkdir()
     monkeypatch.setenv("PIP_CONFIG_FILE", os.devnull)
-    monkeypatch.setenv("PIP_NO_INDEX", "1")
-    monkeypatch.setenv("PIP_FIND_LINKS", str(folder))
-    make_wheel(folder, "pytest", "8.0")
+    config = folder.with_name("uv-settings.toml")
+    config.write_text(f'no-index = true\nfind-links = ["{folder}"]\n')
+    monkeypatch.setenv("UV_CONFIG_FILE", str(config))
+    if real_pytest:
+        repack(folder, *PYTEST)
+    else:
+        make_wheel(folder, "pytest", "8.0")
     return folder
+
+
+def forbid_bubblewrap(folder, monkeypatch):
+    """Put a `bwrap` first on the PATH that fails as it does under Ubuntu's AppArmor."""
+    script = "#!/bin/sh\necho 'bwrap: setting up uid map: Permission denied' >&2; exit 1\n"
+    (write_files(folder, {"bwrap": script}) / "bwrap").chmod(0o755)
+    monkeypatch.setenv("PATH", f"{folder}{os.pathsep}{os.environ['PATH']}")
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
 
 
 def printed_by(executor, tree, code, *flags):

@@ -75,6 +75,14 @@ def git(folder, *arguments, check=True):
     return done.stdout
 
 
+def make_repository(root, files):
+    """A git repository with one commit, which knows nothing of Stuart."""
+    write_files(root, files)
+    for command in (["init", "-q"], ["add", "-A"], ["commit", "-qm", "Start"]):
+        git(root, *command)
+    return root
+
+
 def make_project(root, files=SHOP, *, in_git=True, **init_options):
     """A project at `root` that has imported the files. Returns `root`."""
     in_place = init_options.get("in_place")

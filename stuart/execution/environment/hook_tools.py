@@ -10,7 +10,7 @@ PROGRAMS = {"ruff", "black"}
 _REPOSITORY = re.compile(r"^\s*-\s+repo:", re.MULTILINE)
 _VERSION = re.compile(r"""^\s*rev:\s*(?:\S+\s*# frozen: )?["']?v?(\d+(?:\.\d+)+)""", re.MULTILINE)
 _HOOK = re.compile(r"""^\s*-?\s*id:\s*["']?([\w-]+)""", re.MULTILINE)
-_COMMAND = re.compile(r"^[^#\n]*?\b(ruff(?= format)|ruff(?= check)|black\b)( \w+)?", re.MULTILINE)
+_COMMAND = re.compile(r"\b(ruff(?= format| check)|black\b)( \w+)?")
 _FORMAT = {"ruff-format": "ruff format --force-exclude", "black": "black --quiet"}
 _CHECKS = dict.fromkeys(("ruff", "ruff-check"), "ruff check --force-exclude .")
 
@@ -36,7 +36,7 @@ def hook_tools(tree: Tree, script: str = "") -> list[HookTool]:
         for block in _REPOSITORY.split(config)
         for name in _HOOK.findall(block)
     ]
-    for program, word in _COMMAND.findall(script):
+    for program, word in _COMMAND.findall(re.sub("#.*", "", script)):
         hooks.append((f"ruff-{word.strip()}" if program == "ruff" else program, ""))
     found: dict[str, HookTool] = {}
     for name, version in hooks:

@@ -79,6 +79,7 @@ class Workshop:
         (config / "uv.toml").write_text(self._indexes.config)
         # Uv looks upward for settings, which without mounts would be those of the home folder.
         (self.folder / "uv.toml").touch()
+        self.shown.append(self.folder / "uv.toml")
         WorkTree(self.source, self._home / "manifest.json", "").write_tree(tree, beside=beside)
         self.beside = beside
         try:

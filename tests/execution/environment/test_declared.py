@@ -4,6 +4,8 @@ import pytest
 
 from stuart.execution.environment.declared import declared, named_requirement
 from stuart.execution.environment.metadata import identity, reader_of
+from stuart.execution.environment.recipe import recipe_for
+from stuart.settings import Settings
 from tests.support.trees import tree_of
 
 PYPROJECT = """
@@ -12,39 +14,28 @@ name = "Shop"
 dependencies = ["a>=1"]
 [project.optional-dependencies]
 test = ["b", "shop[fast]"]
-fast = ["c", "shop[test]"]
 docs = ["unwanted"]
 [dependency-groups]
-dev = ["d", {include-group = "lint"}]
-lint = ["e", {include-group = "dev"}]
+dev = ["d", {include-group = "dev"}]
 """
 
 
 def read(files):
-    found = declared(reader_of(tree_of(files)))
-    return [sorted(map(str, group)) for group in (found.main, found.for_tests, found.skipped)]
+    tree = tree_of(files)
+    main, both = declared(tree), declared(tree, for_tests=True)
+    return sorted(map(str, main)), sorted(map(str, both - main))
 
 
-def test_pyproject_extras_and_groups_are_followed_through_cycles():
-    assert read({"pyproject.toml": PYPROJECT}) == [["a>=1"], ["b", "c", "d", "e"], []]
+def test_extras_and_groups_for_tests_count_and_others_do_not():
+    assert read({"pyproject.toml": PYPROJECT}) == (["a>=1"], ["b", "d"])
 
 
 def test_requirements_files_give_names_and_never_options():
     files = {
-        "requirements.txt": "\ufeffa==1 \\\r\n --hash=sha256:00\r\n# n\r\n-r more/x.txt\r\n-e .",
-        "more/x.txt": "b  # why\n-r ../requirements.txt\n--index-url http://localhost/\n./local\n",
-        "requirements-dev.txt": "c\nd @ file:///d.tar.gz\n",
+        "requirements.txt": "\ufeffa==1 \\\r\n --hash=sha256:00\r\nb  # why\r\n-e .\r\n./local",
+        "requirements-dev.txt": "c\nd @ file:///d.tar.gz\n--index-url http://localhost/\n",
     }
-    skipped = ["--index-url http://localhost/", "./local", "d @ file:///d.tar.gz"]
-    assert read(files) == [["a==1", "b"], ["c"], skipped]
-
-
-def test_setuptools_files_are_read_without_being_run():
-    files = {
-        "setup.cfg": "[options]\ninstall_requires =\n  a\n[options.extras_require]\ntesting = b\n",
-        "setup.py": "setup(install_requires=['c'], extras_require={'dev': ['d'], 1: 2})\n1 / 0\n",
-    }
-    assert read(files) == [["a", "c"], ["b", "d"], []]
+    assert read(files) == (["a==1", "b"], ["c"])
 
 
 def test_poetry_constraints_become_specifiers():
@@ -72,7 +63,8 @@ def test_values_of_the_wrong_type_never_crash_or_become_paths():
     for _ in range(200):
         body = "".join(f"{key} = {chance.choice(values)}\n" for key in keys)
         header = chance.choice(["project", "tool.poetry", "dependency-groups"])
-        reader = reader_of(tree_of({"pyproject.toml": f"[{header}]\n{body}"}))
-        assert all(requirement.name == "a" for requirement in declared(reader).main)
-        if stated := identity(reader):
+        tree = tree_of({"pyproject.toml": f"[{header}]\n{body}"})
+        assert all(requirement.name == "a" for requirement in declared(tree, for_tests=True))
+        assert recipe_for(tree, Settings(), "3.11.0").synced is None
+        if stated := identity(reader_of(tree)):
             assert not any(".." in name for name in [*stated.dist_info(), *stated.scripts()])

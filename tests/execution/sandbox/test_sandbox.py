@@ -10,11 +10,15 @@ import pytest
 
 from stuart.errors import StuartError
 from stuart.events import Notice
-from stuart.execution.executor import Executor
+from stuart.execution.sandbox import landlock
 from stuart.execution.sandbox.mounts import Bind, Cover, Link, arranged, links_along
-from stuart.layout import Layout
-from stuart.settings import Settings
-from tests.support.environments import MODES, needs_bubblewrap, printed_by, processes_with
+from tests.support.environments import (
+    MODES,
+    needs_bubblewrap,
+    needs_landlock,
+    printed_by,
+    processes_with,
+)
 from tests.support.trees import tree_of, write_files
 
 TREE = tree_of({"a.py": "X = 1\n"})
@@ -27,34 +31,18 @@ print("started", flush=True)
 
 
 @pytest.fixture
-def executor_with(tmp_path):
-    benches = []
-
-    def make(emit=lambda event: None, **settings):
-        (tmp_path / "project").mkdir(exist_ok=True)
-        benches.append(Executor(Layout(tmp_path / "project"), Settings(**settings), emit))
-        return benches[-1]
-
-    yield make
-    for executor in benches:
-        executor.close()
-
-
-@pytest.fixture
 def word():
     return f"marker-{os.urandom(8).hex()}"
 
 
-@needs_bubblewrap
 @pytest.mark.parametrize("network", [False, True])
-def test_a_listener_is_reached_only_when_the_network_is_on(executor_with, network):
+def test_a_listener_is_reached_only_when_the_network_is_on(isolation, executor_with, network):
     with socket.create_server(("127.0.0.1", 0)) as listener:
         code = f"import socket; print(socket.socket().connect_ex({listener.getsockname()}) == 0)"
         assert printed_by(executor_with(network=network), TREE, code) == str(network)
 
 
-@needs_bubblewrap
-def test_a_command_can_serve_itself_on_loopback(executor_with):
+def test_a_command_can_serve_itself_on_loopback(isolation, executor_with):
     code = (
         "import socket; s = socket.create_server(('127.0.0.1', 0));"
         "print(socket.socket().connect_ex(s.getsockname()))"
@@ -72,6 +60,54 @@ def test_home_the_project_folder_and_other_files_are_not_there(
     paths = [str(tmp_path / name) for name in names]
     code = f"import os; print([*filter(os.path.exists, {paths})], os.listdir(os.getenv('HOME')))"
     assert printed_by(executor_with(), TREE, code) == "[] []"
+
+
+def test_private_files_can_be_neither_read_nor_written(isolation, executor_with, tmp_path):
+    names = ["beside", "project/.env", "project/stuart.db"]
+    write_files(tmp_path, dict.fromkeys(names, "dummy"))
+    script = "; ".join(f"cat {tmp_path / name}; echo x > {tmp_path / name}" for name in names)
+    executor = executor_with()
+    assert "dummy" not in executor.run(TREE, ["sh", "-c", script]).output
+    assert [(tmp_path / name).read_text() for name in names] == ["dummy"] * 3
+    assert executor.sandbox.mode == isolation
+
+
+def test_a_unix_socket_outside_is_out_of_reach(isolation, executor_with, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with socket.socket(socket.AF_UNIX) as listener:
+        listener.bind("s")
+        listener.listen()
+        code = f"import os, socket; os.chdir({str(tmp_path)!r}); socket.socket(1).connect('s')"
+        assert "FileNotFoundError" in printed_by(executor_with(), TREE, code)
+
+
+def test_ordinary_python_works(isolation, executor_with):
+    code = (
+        "import asyncio, multiprocessing, os, pty, sqlite3, ssl, tempfile;"
+        "asyncio.run(asyncio.sleep(0)); pty.openpty(); tempfile.TemporaryFile();"
+        "os.rename('a.py', 'b.py'); open('/dev/stderr', 'w');"
+        "print(multiprocessing.Pool(2).map(abs, [-1]))"
+    )
+    assert printed_by(executor_with(), TREE, code) == "[1]"
+
+
+def test_nothing_that_a_command_started_survives_it(isolation, executor_with, word):
+    assert executor_with().run(TREE, ["python", "-c", DETACH, word]).output == "started\n"
+    assert not processes_with(word)
+
+
+@pytest.mark.parametrize(
+    ("script", "cap"),
+    [
+        ("for n in $(seq 200); do sleep 60 & done; wait", "max_processes"),
+        ("head -c 64M /dev/zero > big; sleep 60", "disk_mb"),
+        ('for n in $(seq 64); do head -c 1M /dev/zero > "$TMPDIR/$n"; done; sleep 60', "disk_mb"),
+    ],
+)
+def test_a_command_past_a_cap_is_stopped_and_named(isolation, executor_with, script, cap):
+    result = executor_with(max_processes=16, disk_mb=16).run(TREE, ["sh", "-c", script], timeout=50)
+    assert result.exit_code != 0
+    assert f"(the {cap} setting)" in result.output
 
 
 @needs_bubblewrap
@@ -185,13 +221,18 @@ def no_bubblewrap(request, tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", str(folder))
 
 
-def test_without_bubblewrap_commands_run_after_one_notice(executor_with, no_bubblewrap):
+@pytest.mark.parametrize("has_landlock", [pytest.param(True, marks=needs_landlock), False])
+def test_without_bubblewrap_commands_run_after_one_notice(
+    executor_with, no_bubblewrap, monkeypatch, has_landlock
+):
+    if not has_landlock:
+        monkeypatch.setattr(landlock, "works", lambda: False)
     events = []
     executor = executor_with(events.append)
     assert [printed_by(executor, TREE, "import a; print(a.X)") for _ in range(2)] == ["1", "1"]
-    assert not executor.sandbox.isolated
+    assert executor.sandbox.isolated == has_landlock
     assert [type(event) for event in events] == [Notice]
-    assert "not isolated" in events[0].text
+    assert ("under Landlock" if has_landlock else "not isolated") in events[0].text
 
 
 def test_a_required_sandbox_that_is_missing_runs_nothing(executor_with, no_bubblewrap, tmp_path):

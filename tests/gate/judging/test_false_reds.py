@@ -15,7 +15,9 @@ from tests.support.gates import (
     CALC,
     DOUBLE,
     PROJECT,
+    PYTEST,
     TEST_CALC,
+    bare_python,
     candidate,
     forget,
     gate_in,
@@ -272,8 +274,8 @@ def test_a_test_that_kills_the_worker_is_named_and_the_next_run_works(strict):
     assert strict.judge(candidate(PROJECT, HARMLESS), whole=False).ok
 
 
-def test_closing_ends_the_worker(tmp_path, lean_python):
-    with gate_in(tmp_path, python=lean_python) as gate:
+def test_closing_ends_the_worker(tmp_path):
+    with gate_in(tmp_path, python=bare_python(tmp_path / "env", *PYTEST)) as gate:
         gate.outcomes(candidate(PROJECT).base)
         assert running(str(tmp_path))
     assert not running(str(tmp_path))
