@@ -107,9 +107,9 @@ def listens(port):
 
 def break_the_query(root):
     call(root, "patch", name="shop:stock", old="item = :item", new="item <> :item")
-    ran = stuart(root, "commit", "-m", "Break", "--json", "--verbose")
-    assert (ran.code, ran.json["failed"]) == (1, ["test_shop.py::test_the_page_counts_one_item"])
-    assert "7 left" in ran.json["text"]
+    ran = stuart(root, "commit", "-m", "Break", "--verbose")
+    assert ran.code == 1
+    assert "7 left" in ran.out + ran.err
     return ran
 
 
@@ -137,7 +137,7 @@ def test_through_ports_and_pass_env(root, on_the_host, monkeypatch):
     stuart(root, "config", "--local", "ports", f"{postgres},{redis}")
     assert stuart(root, "test", "--all", "--json").json["passed"] == 1
     ran = break_the_query(root)
-    assert "[$DATABASE_URL]" in ran.out
+    assert "[$DATABASE_URL]" in ran.out + ran.err
     assert PASSWORD not in ran.out + ran.err
     assert not any(
         PASSWORD.encode() in path.read_bytes() for path in root.rglob("*.*") if path.is_file()

@@ -55,7 +55,7 @@ def test_a_submodule_is_there_whenever_it_is_checked_out(executor, tmp_path):
     cases, root = make_repository(tmp_path / "cases", {"data/one.json": "1"}), tmp_path / "shop"
     submodule = ("-c", "protocol.file.allow=always", "submodule")
     git(root, *submodule, "add", "-q", str(cases), "vendor/cases")
-    git(root, *submodule, "deinit", "-qf", "--all")
+    git(root, *submodule, "deinit", "-q", "-f", "--all")
     assert "vendor/cases/data/one.json" not in files_in(executor)
     git(root, *submodule, "update", "-q", "--init")
     assert "vendor/cases/data/one.json" in files_in(executor)

@@ -80,11 +80,12 @@ DJANGO = {
                 self.assertEqual(count(), 1)
 
         class Flushing(TestMixin, TransactionTestCase):
-            pass
+            def tearDown(self):
+                settings.FLUSHED = True
 
         class RollingBack(TestMixin, TestCase):
             def test_empty(self):
-                self.assertFalse(Note.objects.exists())
+                self.assertFalse(Note.objects.exists() or hasattr(settings, "FLUSHED"))
     """,
 }
 
@@ -108,14 +109,10 @@ def test_profilers_and_the_traceback_style_are_as_under_plain_pytest(gate):
 
 def test_django_runs_with_its_own_runner_order_and_database(tmp_path):
     with gate_in(tmp_path) as gate:
-        assert list(gate.outcomes(candidate(DJANGO).base).items()) == [
-            (f"site/notes/tests.py::{name}", "passed")
-            for name in (
-                "RollingBack::test_count",
-                "RollingBack::test_empty",
-                "Flushing::test_count",
-            )
-        ]
+        names = "RollingBack::test_count", "RollingBack::test_empty", "Flushing::test_count"
+        assert gate.outcomes(candidate(DJANGO).base) == {
+            f"site/notes/tests.py::{name}": "passed" for name in names
+        }
         broken = candidate(DJANGO, {"site/notes/models.py": (".count()", ".count() + 1")})
         verdict = skip_reruns(gate).judge(broken, whole=False)
         assert (verdict.ran, len(verdict.failed)) == (2, 2)
