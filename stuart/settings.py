@@ -38,7 +38,7 @@ _LAYOUT_KEYS = ("in_place", "local_db")
 # Not the shell's `[ -f x ]`, nor its `[ "$a" ]`.
 _JSON_LIST = re.compile(r'\[\s*\]$|\["')
 _VARIABLE_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
-_SANDBOX_VARIABLES = re.compile(r"HOME|TMPDIR|VIRTUAL_ENV|STUART_SANDBOX_\w+")
+SANDBOX_VARIABLES = re.compile(r"HOME|TMPDIR|VIRTUAL_ENV|STUART_SANDBOX_\w+")
 _CLONE_MARK = "stuart-clone"
 
 
@@ -46,7 +46,7 @@ def _variable_name(name: str) -> str:
     if not _VARIABLE_NAME.fullmatch(name):
         # Not quoted: `NAME=secret` is a likely mistake.
         raise ValueError("a variable's name has only letters, digits and _, and no digit first")
-    if _SANDBOX_VARIABLES.fullmatch(name):
+    if SANDBOX_VARIABLES.fullmatch(name):
         raise ValueError(f"Stuart sets {name} itself")
     return name
 

@@ -12,7 +12,7 @@ from stuart.gate.pytest.settings import OWN_FILES, SHARED_FILES, PytestSettings
 from stuart.layout import SETTINGS
 from stuart.records.paths import folders_of
 from stuart.records.tree import Tree
-from stuart.settings import stated
+from stuart.settings import SANDBOX_VARIABLES, stated
 from stuart.workspace.workspace import Workspace
 
 _MARKS_A_PROJECT = (*OWN_FILES, *SHARED_FILES, "setup.py", "requirements.txt")
@@ -20,6 +20,8 @@ _PYTEST_COMMAND = re.compile(r"\bpy\.?test\b(.*)")
 _DECIDES_WHAT_RUNS = re.compile(r"--doctest-modules|--doctest-glob=\S+|--ds=[\w.]+")
 _DJANGO_SETTINGS = re.compile(r"^\s*DJANGO_SETTINGS_MODULE\s*=\s*([\w.]+)\s*$", re.MULTILINE)
 _TOX_FOLDER = re.compile(r"^\{\w+\}/|^\{posargs:|\}$")
+_TEST_SCRIPT = re.compile(r"([^/]+/)?(scripts?|bin)/(run[_-]?)?tests?(\.sh)?")
+_VARIABLES_BEFORE_PYTEST = re.compile(r"^((?:\w+=[\w.:/-]+ +)+).*\bpytest\b", re.MULTILINE)
 
 Convention = tuple[str, str, str]
 """A setting, its value as `stuart config` takes it, and the reason."""
@@ -33,7 +35,7 @@ def conventions(workspace: Workspace) -> list[Convention]:
     script = text_of(repository.own_file("hooks/pre-commit").resolve()) if repository else ""
     found = [(tool.setting, tool.command, "the git hooks do") for tool in hook_tools(tree, script)]
     pytest, chosen = PytestSettings.of(tree, workspace.settings), stated(layout)
-    found += [*_nested_project(tree, pytest), *_from_tox(tree, pytest)]
+    found += [*_nested_project(tree, pytest), *_from_tox(tree, pytest), *_from_test_script(tree)]
     return [convention for convention in found if convention[0] not in chosen]
 
 
@@ -63,3 +65,13 @@ def _from_tox(tree: Tree, pytest: PytestSettings) -> Iterator[Convention]:
         named = (_TOX_FOLDER.sub("", word).rstrip("/") for word in words)
         paths = [path for name in named for path in (name, f"src/{name}") if path in places]
         yield "pytest_args", json.dumps([*options, *paths]), "tox.ini does"
+
+
+def _from_test_script(tree: Tree) -> Iterator[Convention]:
+    """The variables that a script such as `scripts/test.sh` always gives to pytest."""
+    for path in sorted(filter(_TEST_SCRIPT.fullmatch, tree.stamps))[:1]:
+        found = _VARIABLES_BEFORE_PYTEST.search(reader_of(tree)(path))
+        for assignment in found[1].split() if found else ():
+            name, _, value = assignment.partition("=")
+            if not SANDBOX_VARIABLES.fullmatch(name):
+                yield f"env.{name}", value, f"{path} does"

@@ -10,6 +10,7 @@ import pytest
 from mcp import Client, StdioServerParameters
 
 from stuart.tools.registry import TOOLS
+from tests.support.environments import make_wheel, use_only_wheels_in
 from tests.support.projects import SHOP, STUART, git, make_project, stuart
 
 TOTAL = "shop.cart:total"
@@ -40,8 +41,9 @@ async def called(client, tool, /, *, ok=True, progress=None, **arguments):
     return text
 
 
-def test_a_client_searches_edits_is_refused_repairs_and_commits(tmp_path):
-    root = make_project(tmp_path)
+def test_a_client_searches_edits_is_refused_repairs_and_commits(tmp_path, monkeypatch):
+    make_wheel(use_only_wheels_in(tmp_path / "wheels", monkeypatch), "tinylib")
+    root = make_project(tmp_path / "shop")
     database = (root / "stuart.db").read_bytes()
     reports = []
 
@@ -78,7 +80,7 @@ def test_a_client_searches_edits_is_refused_repairs_and_commits(tmp_path):
             await called(client, "remove", name="tests.test_cart:test_count")
             await called(client, "commit", ok=False, message="Drop", allow_test_changes=True)
             assert "a person" in await called(client, "commit", ok=False, message="Drop")
-            refusal = await called(client, "add_dependency", ok=False, requirement="pluggy")
+            refusal = await called(client, "add_dependency", ok=False, requirement="tinylib")
             assert "--allow-install" in refusal
 
             # The idle server locks nobody out, and sees what others did.

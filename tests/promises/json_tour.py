@@ -9,7 +9,7 @@ import pytest
 from tests.lab.scripted import DONE, Solver, serving, write_set
 from tests.support import asking
 from tests.support.environments import make_wheel, use_only_wheels_in
-from tests.support.projects import SHOP, git, hand_edit, stuart
+from tests.support.projects import SHOP, git, hand_edit, make_repository, stuart
 from tests.support.trees import write_files
 
 ADVICE = "Mind the arithmetic."
@@ -141,9 +141,14 @@ class Tour:
 
     def installing(self):
         with pytest.MonkeyPatch.context() as environment:
-            make_wheel(use_only_wheels_in(self.folder / "wheels", environment), "tinylib")
+            wheels = use_only_wheels_in(self.folder / "wheels", environment, real_pytest=True)
+            make_wheel(wheels, "tinylib")
             self.run("call", "add_dependency", '{"requirement": "tinylib"}', "--allow-install")
             self.run("install")
+            self.run("call", "remove_dependency", '{"name": "tinylib"}', "--allow-install")
+            blind = {"test_a.py": "import absent", "test_b.py": "def test_b(): pass"}
+            self.root = make_repository(self.folder / "theirs", blind)
+            self.run("adopt", exit_code=2)
 
 
 def json_fields(folder):

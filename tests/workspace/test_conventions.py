@@ -27,6 +27,11 @@ def implied(root):
         ({"back/setup.py": "", "back/tests/test_a.py": ""}, {"test_folder": "back"}),
         ({"back/setup.py": "", "back/test_a.py": "", "test_b.py": ""}, {}),
         ({"back/setup.py": "", "back/test_a.py": "", "pytest.ini": ""}, {}),
+        (
+            {"scripts/test.sh": "set -e\nMODE=dev HOME=/ coverage run -m pytest"},
+            {"env.MODE": "dev"},
+        ),
+        ({"scripts/test.sh": "KEY=$OTHER pytest", "scripts/snap.sh": "UPDATE=1 pytest"}, {}),
         ({"tests/requirements.txt": "", "tests/test_a.py": ""}, {}),
     ],
 )

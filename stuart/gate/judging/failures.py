@@ -85,9 +85,9 @@ def error_of(outcome: Outcome) -> str:
         lines = example[0].partition("\nTraceback (most")[0].splitlines()
         lines = [line for line in lines if not line.endswith(": DocTestFailure")]
     else:
-        lines = _MARKED.findall(text) or text.strip().splitlines()
+        lines = list(filter(str.strip, _MARKED.findall(text) or text.strip().splitlines()))
         starts = [index for index, line in enumerate(lines) if _RAISED.match(line)]
-        lines = lines[starts[-1] :][:3] if starts else lines[-3:]
+        lines = lines[starts[-1] :][:4] if starts else lines[-3:]
     kept = [line.rstrip() for line in lines if line.strip() and "Use -v" not in line]
     return "\n".join(kept[:_MAX_ERROR_LINES]) or "It failed with no message."
 
