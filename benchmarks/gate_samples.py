@@ -123,7 +123,7 @@ class Sample:
             mutant
             for file in sorted(files)
             if "tests" not in file.relative_to(self.plain).parts
-            for mutant in _mutants(str(file.relative_to(self.plain)), file.read_text())
+            for mutant in line_mutants(str(file.relative_to(self.plain)), file.read_text())
         ]
         random.Random(seed).shuffle(found)
         return found
@@ -149,7 +149,7 @@ def open_sample(sdist: Path, python: str) -> Iterator[Sample]:
             yield Sample(sdist.name, project, plain, python)
 
 
-def _mutants(path: str, text: str) -> Iterator[Mutant]:
+def line_mutants(path: str, text: str) -> Iterator[Mutant]:
     lines, tree = text.split("\n"), ast.parse(text)
     for node in ast.walk(tree):
         if isinstance(node, ast.expr | ast.Return) and node.lineno == node.end_lineno:

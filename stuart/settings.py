@@ -126,6 +126,8 @@ class Settings(RoleSettings):
     memory_mb: int = Field(4096, ge=64)
     disk_mb: int = Field(4096, ge=16)
     max_processes: int = Field(1024, ge=16)
+    workers: int = Field(1, ge=1, le=256)
+    mutation_seconds: float = Field(10, ge=0, allow_inf_nan=False)
     mypy: bool | None = None
     checks: tuple[str, ...] = ()
     format: str | None = None

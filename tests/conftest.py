@@ -15,6 +15,7 @@ def isolated_user(monkeypatch, tmp_path_factory):
             monkeypatch.delenv(name)
     for name in ("VISUAL", "EDITOR", "FORCE_COLOR", "VIRTUAL_ENV", "CONDA_PREFIX"):
         monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("STUART_MUTATION_SECONDS", "0")
     # No index, unless a test sets one up.
     monkeypatch.setenv("UV_OFFLINE", "1")
     for name in ("CONFIG", "CACHE", "DATA"):

@@ -9,7 +9,8 @@ from tests.support.projects import git, make_project, stuart
 
 
 @pytest.fixture
-def layout(tmp_path):
+def layout(tmp_path, monkeypatch):
+    monkeypatch.delenv("STUART_MUTATION_SECONDS")
     return Layout(tmp_path)
 
 

@@ -12,12 +12,14 @@ from stuart.agent.usage import Usage
 from stuart.debug import without_secrets
 from stuart.errors import Refused, StuartError
 from stuart.events import Emit, Event
+from stuart.gate.verdict import Verdict
 from stuart.index.lookup import locate
 from stuart.layout import write_atomically
 from stuart.llm.messages import tokens_in
 from stuart.markup import fenced
 from stuart.records.changes import unified_diff
 from stuart.store.details import PlannedTask
+from stuart.workspace.committing import Aim
 from stuart.workspace.draft import Draft, load_draft, save_draft
 from stuart.workspace.workspace import StrandedDraft, Workspace
 
@@ -26,6 +28,7 @@ DRAFT_ADVICE = (
 )
 _RETRY = "Nothing was changed; `stuart ask --resume` tries again."
 _SUCCESSES = ("committed", "drafted", "planned")
+_NOT_JUDGED = Verdict(whole=False)
 
 
 class TaskState(BaseModel):
@@ -47,7 +50,10 @@ class AskState(BaseModel):
     text: str
     with_names: list[str] = []
     checks: list[str] = []
+    to_mend: list[str] = []
+    doubted: list[str] = []
     refactor: bool = False
+    thorough: bool = False
     tasks: list[Task] = []
     finished: int = 0
     current: TaskState = Field(default_factory=TaskState)
@@ -55,6 +61,10 @@ class AskState(BaseModel):
     attempts: int = 0
     resumed: bool = False
     usage: Usage = Field(default_factory=Usage)
+
+    @property
+    def aim(self) -> Aim:
+        return Aim(self.text, tuple(self.checks), frozenset(self.to_mend))
 
     def plan(self) -> list[PlannedTask]:
         return [PlannedTask(task.model_dump()) for task in self.tasks]
@@ -75,6 +85,7 @@ class Journal:
         state.with_names = list(dict.fromkeys([*state.with_names, *given]))
         state.checks = list(dict.fromkeys([*state.checks, *options.checks]))
         state.refactor |= options.refactor
+        state.thorough |= options.thorough
 
     def save(self) -> None:
         self.state.has_draft = self._workspace.has_draft
@@ -114,6 +125,7 @@ class Journal:
         *,
         diff: str = "",
         commit: str | None = None,
+        verdict: Verdict = _NOT_JUDGED,
     ) -> AskResult:
         """The ask's result. `exit_code` is used only if `status` is not a success."""
         state, is_success = self.state, status in _SUCCESSES
@@ -139,6 +151,9 @@ class Journal:
             state.usage.rejected_calls,
             str(self._transcript.path),
             without_secrets(reason),
+            list(verdict.untested),
+            list(verdict.strength.survivors),
+            list(verdict.blind),
         )
 
     def _new_state(self, text: str) -> AskState:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
+from stuart.gate.verdict import Blind, Survivor
 from stuart.results import NOT_IN_JSON, to_json
 from stuart.store.details import AskUsage, PlannedTask
 
@@ -28,13 +29,14 @@ class AskOptions:
     resume: bool = False
     interactive: bool = False
     profile: Path | None = None
+    thorough: bool = False
 
 
 @dataclass(frozen=True)
 class AskResult:
     """`text` says how it ended and what to do next. `exit_code` is the command line's.
 
-    `reason` is why an ask stopped short, without the advice.
+    `reason` is why an ask stopped short, without the advice. The last three are as a commit's.
     """
 
     status: Status
@@ -48,6 +50,9 @@ class AskResult:
     rejected_calls: int = 0
     transcript: str = ""
     reason: str = field(default="", metadata=NOT_IN_JSON)
+    untested: list[str] = field(default_factory=list)
+    survivors: list[Survivor] = field(default_factory=list)
+    blind: list[Blind] = field(default_factory=list)
 
     @property
     def ok(self) -> bool:

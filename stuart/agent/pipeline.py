@@ -1,20 +1,23 @@
 """An ask, from its text to one commit."""
 
 from contextlib import suppress
+from dataclasses import replace
 
+from stuart.agent.aims import tests_to_mend
 from stuart.agent.decisions import CodeSelection, Task
 from stuart.agent.events import PlanProgress
 from stuart.agent.journal import DRAFT_ADVICE, Journal, TaskState
 from stuart.agent.options import AskOptions, AskResult
 from stuart.agent.profile import Briefing, profile_for
 from stuart.agent.roles import Roles
-from stuart.agent.task import GiveUp, Replan, TaskRun, judge
+from stuart.agent.task import CannotSee, GiveUp, Replan, TaskRun, judge
 from stuart.agent.usage import CapReached, Meter
 from stuart.agent.views import Views
-from stuart.errors import ModelError, Refused
+from stuart.errors import ModelError, Refused, StuartError
 from stuart.events import EventBus
-from stuart.gate.digest import digest, headline
-from stuart.gate.verdict import Candidate
+from stuart.gate.digest import digest
+from stuart.gate.pytest.outcomes import family_of
+from stuart.gate.verdict import Verdict
 from stuart.llm.messages import Model
 from stuart.person import Person
 from stuart.records.changes import unified_diff
@@ -23,6 +26,7 @@ from stuart.store.history import Origin
 from stuart.workspace import committing
 from stuart.workspace.workspace import Workspace
 
+_LIKELY_HITS, _GAPS_SHOWN = 10, 12
 _REPAIR = Task(
     title="Make the tests pass",
     detail="The work for the request is in place, but the failures below remain. Fix the code.",
@@ -70,6 +74,8 @@ class _Ask:
         end = self._journal.end
         self._journal.save()
         try:
+            if not self._options.plan_only:
+                self._require_an_environment()
             if not self._state.tasks:
                 self._plan()
             if self._options.plan_only:
@@ -77,9 +83,16 @@ class _Ask:
                 return end("planned", f"{self._plan_text()}\n{advice}")
             self._get_plan_approved()
             self._do_tasks()
+            if self._state.refactor:
+                self._refactor()
+            if self._state.thorough:
+                self._close_gaps()
             return self._commit()
         except _Declined as refusal:
             return end("declined", str(refusal))
+        except CannotSee as stop:
+            text = digest(replace(stop.verdict, untested=(), removed=()))
+            return end("failed", text, StuartError.exit_code, verdict=stop.verdict)
         except GiveUp as stop:
             return end("gave_up", f"Gave up. {str(stop).rstrip('.')}.")
         except CapReached as cap:
@@ -89,6 +102,23 @@ class _Ask:
         except KeyboardInterrupt:
             self._journal.save()
             raise
+
+    def _require_an_environment(self) -> None:
+        """Stop before any request if the gate could not see the code that the ask is about."""
+        workspace, state = self._workspace, self._state
+        tree = workspace.committed
+        hits = workspace.index.search(tree, state.text[:1000], _LIKELY_HITS)
+        given = [target.path for target in self._roles.views.locate_all(state.with_names)]
+        code = [hit.path for hit in hits if not self._roles.views.is_test(hit.path)]
+        verdict = workspace.gate.before_a_change(tree, given or code[:1])
+        failing = [
+            *verdict.failed,
+            *verdict.known_failures,
+            *(entry.test for entry in verdict.blind),
+        ]
+        state.to_mend = state.to_mend or tests_to_mend(state.text, failing)
+        if any(family_of(entry.test) not in state.to_mend for entry in verdict.unseen):
+            raise CannotSee(verdict)
 
     def _plan(self, note: str = "") -> None:
         """Plan what is left to do."""
@@ -118,10 +148,8 @@ class _Ask:
             raise _Declined("The plan was not approved. Ask again, in other words.")
 
     def _do_tasks(self) -> None:
-        state, workspace = self._state, self._workspace
+        state = self._state
         replans_left = self._roles.profile.strategy.replans
-        # A broken environment should stop the ask now, before it has cost much.
-        workspace.gate.judge(Candidate(workspace.committed, workspace.committed), whole=True)
         if state.finished == len(state.tasks):
             self._add_repair_if_red()
         while state.finished < len(state.tasks):
@@ -137,8 +165,6 @@ class _Ask:
                 state.finished, state.current = state.finished + 1, TaskState()
                 self._journal.save()
         self._show_progress()
-        if state.refactor:
-            self._refactor()
 
     def _show_progress(self) -> None:
         state = self._state
@@ -154,7 +180,7 @@ class _Ask:
     def _add_repair_if_red(self) -> None:
         """Add a task to fix a finished draft that turned red while the ask was stopped."""
         state, workspace = self._state, self._workspace
-        if not judge(self._roles, state.checks, whole=True).ok:
+        if not judge(self._roles, state.aim, whole=True).ok:
             changed = self._roles.views.changed_since(workspace.committed)
             self._journal.begin_task()
             state.tasks.append(_REPAIR)
@@ -170,12 +196,40 @@ class _Ask:
         try:
             with suppress(CapReached):
                 if self._roles.write_code(Briefing(state.text), names, role="refactorer"):
-                    verdict = judge(self._roles, state.checks, whole=True)
+                    verdict = judge(self._roles, state.aim, whole=True)
                     is_better = verdict.ok and approved.issuperset(verdict.test_changes)
         finally:
             if not is_better:
                 self._journal.go_back_to(green, "refactorer", "The refactoring")
         state.refactor = False
+
+    def _close_gaps(self) -> None:
+        """Send the survivors and the untested changes back to the tester, once."""
+        workspace, state, green = self._workspace, self._state, self._workspace.draft
+        verdict = self._with_strength(judge(self._roles, state.aim, whole=True))
+        survivors, state.thorough = verdict.strength.survivors[:_GAPS_SHOWN], False
+        gaps = [f"- No test runs {name}." for name in verdict.untested[:_GAPS_SHOWN]]
+        gaps += [
+            f"- The tests pass with this mistake in {one.name}: {one.mutation}" for one in survivors
+        ]
+        if not gaps:
+            return
+        names = dict.fromkeys([*verdict.untested[:_GAPS_SHOWN], *(one.name for one in survivors)])
+        detail = "\n".join(["Add tests of the requested behaviour that close these gaps.", *gaps])
+        self._journal.begin_task()
+        state.tasks.append(Task(title="Strengthen the tests", detail=detail, kind="test"))
+        state.current = TaskState(selection=CodeSelection(tuple(names)))
+        try:
+            self._do_tasks()
+        except (GiveUp, CapReached):
+            # A new test that fails may have found a fault, so only an idle tester is passed over.
+            if green.tree.differences(workspace.tree):
+                raise
+            del state.tasks[state.finished :]
+
+    def _with_strength(self, verdict: Verdict) -> Verdict:
+        candidate = committing.candidate_of(self._workspace.draft)
+        return replace(verdict, strength=self._workspace.gate.strength(candidate, verdict))
 
     def _commit(self) -> AskResult:
         workspace, state, draft = self._workspace, self._state, self._workspace.draft
@@ -185,7 +239,9 @@ class _Ask:
         diff = unified_diff(draft.base, draft.tree)
         options = self._options
         if not options.commit or (options.interactive and not self._person.approve_diff(diff)):
-            return end("drafted", f"The draft is green, and not committed. {DRAFT_ADVICE}")
+            verdict = self._with_strength(judge(self._roles, state.aim, whole=True))
+            text = f"The draft is green, and not committed: {digest(verdict)}\n{DRAFT_ADVICE}"
+            return end("drafted", text, verdict=verdict)
         summary = AskSummary(
             plan=state.plan(),
             usage=state.usage.report(),
@@ -199,14 +255,17 @@ class _Ask:
             approve=self._person.approve_tests,
             origin=Origin.ASK,
             details=Details(ask=summary),
-            commands=state.checks,
+            aim=state.aim,
         )
+        verdict = attempt.verdict
         if attempt.needs_approval:
             command = "stuart ask --resume --allow-test-changes"
-            changed = ", ".join(attempt.verdict.test_changes)
-            text = f"The draft is green, but changes existing tests ({changed})."
-            return end("needs_approval", f"{text} To accept it, run `{command}`.")
+            text = f"The draft is green, but {committing.awaiting_approval(verdict)}."
+            return end("needs_approval", f"{text} To accept it, run `{command}`.", verdict=verdict)
+        if verdict.unseen:
+            raise CannotSee(verdict)
         if attempt.commit is None:
-            raise GiveUp(digest(attempt.verdict, limit=300))
-        text = f"Committed {attempt.commit.id}: {headline(attempt.verdict)}."
-        return end("committed", text, diff=attempt.diff, commit=attempt.commit.id)
+            raise GiveUp(digest(verdict, limit=300))
+        head, *notes = digest(verdict, is_committed=True).split("\n")
+        text = "\n".join([f"Committed {attempt.commit.id}: {head}.", *notes])
+        return end("committed", text, diff=attempt.diff, commit=attempt.commit.id, verdict=verdict)

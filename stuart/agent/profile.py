@@ -51,6 +51,7 @@ class Briefing:
     failures: str = ""
     lessons: tuple[str, ...] = ()
     note: str = ""
+    has_failing_test: bool = False
 
 
 class Profile:

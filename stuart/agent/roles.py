@@ -59,10 +59,14 @@ class Roles:
         """`own` names the tests to show again. `start` is the tree as the task found it."""
         views = self.views
         is_chore = briefing.task is not None and briefing.task.kind == "chore"
-        is_optional = bool(briefing.checks) or (is_chore and not briefing.selection.outdated_tests)
+        is_optional = (
+            bool(briefing.checks)
+            or briefing.has_failing_test
+            or (is_chore and not briefing.selection.outdated_tests)
+        )
 
         def check_edit(edit: Edit) -> None:
-            if code := [path for path in edit.changes if not views.is_test(path)]:
+            if code := [path for path in edit.changes if not views.is_for_tester(path)]:
                 raise Refused(
                     f"{code[0]} is not a test file. Write tests only, as in tests.test_x."
                 )
@@ -78,7 +82,7 @@ class Roles:
 
     def problem_with_tests(self, start: Tree, *, are_optional: bool = False) -> str | None:
         """What is wrong with the tests written since `start`, as far as reading them shows."""
-        tested = self._with_changes(start, self.views.is_test)
+        tested = self._with_changes(start, self.views.is_for_tester)
         if not (are_optional or start.differences(tested)):
             return "You have written no test. Add one with put."
         return assertless_tests(start, tested) or newly_undefined(start, tested)

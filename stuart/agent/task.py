@@ -16,7 +16,7 @@ from stuart.gate.digest import digest, headline
 from stuart.gate.verdict import Verdict
 from stuart.records.changes import unified_diff
 from stuart.records.tree import Tree
-from stuart.workspace.committing import candidate_of, with_formatting
+from stuart.workspace.committing import Aim, candidate_of, with_formatting
 from stuart.workspace.draft import Draft
 
 _TEMPERATURE_STEP = 0.3
@@ -33,7 +33,14 @@ class Replan(Exception):
     """The task cannot be done as planned."""
 
 
-def judge(roles: Roles, checks: list[str], *, whole: bool, stop_early: bool = True) -> Verdict:
+class CannotSee(Exception):
+    """Blind tests block the ask, and no role can mend that."""
+
+    def __init__(self, verdict: Verdict) -> None:
+        self.verdict = verdict
+
+
+def judge(roles: Roles, aim: Aim, *, whole: bool, stop_early: bool = True) -> Verdict:
     """Run the gate on the draft. Before the whole suite, drop imports that the ask left unused."""
     workspace, draft = roles.workspace, roles.workspace.draft
     drafts = [draft]
@@ -43,11 +50,13 @@ def judge(roles: Roles, checks: list[str], *, whole: bool, stop_early: bool = Tr
     for draft in drafts:
         draft = with_formatting(workspace, draft)
         verdict = workspace.gate.judge(
-            candidate_of(draft), whole=whole, stop_early=stop_early, commands=tuple(checks)
+            candidate_of(draft, aim), whole=whole, stop_early=stop_early, commands=aim.commands
         )
-        if verdict.ok:
+        if verdict.ok or verdict.unseen:
             break
     workspace.keep(draft)
+    if verdict.unseen:
+        raise CannotSee(verdict)
     if not verdict.ok:
         roles.emit(Remark("gate", digest(verdict, test_source=False, limit=600)))
     return verdict
@@ -105,7 +114,7 @@ class TaskRun:
         """The variables for a role's prompt. `hides` says which files it may not read."""
         verdict = self._initial_checks if self._verdict is _NOT_JUDGED else self._verdict
         # Approval is a person's business, and no role can act on it.
-        verdict, failures = replace(verdict, test_changes=()), ""
+        verdict, failures = replace(verdict, test_changes=(), doubts=()), ""
         if hides:
             verdict = without_hidden_source(verdict, self._workspace.tree, hides)
         if verdict.findings:
@@ -115,6 +124,7 @@ class TaskRun:
         return Briefing(
             ask=self._state.text,
             checks=tuple(self._state.checks),
+            has_failing_test=bool(self._state.to_mend),
             task=self._task,
             selection=self._selection,
             failures=failures,
@@ -135,10 +145,16 @@ class TaskRun:
     def _get_tests(self) -> None:
         """Have tests written until one fails: tests that pass before the code prove nothing."""
         self._write_tests()
+        was_hollow = False
         while self._task.kind in ("feature", "fix") and not self._is_proved_by_checks():
-            if not self._workspace.gate.try_new_tests(candidate_of(self._workspace.draft)).ok:
+            verdict = self._workspace.gate.try_new_tests(candidate_of(self._workspace.draft))
+            if verdict.failures:
                 self._progress.is_done_if_green = True
                 return
+            if verdict.findings and not was_hollow:
+                was_hollow = True
+                self._write_tests(" ".join(f"{one.name} {one.message}" for one in verdict.findings))
+                continue
             ruling = self._supervise("The new tests already pass, before any code was written.")
             if ruling.action == "retry":
                 self._add_lesson(ruling.note)
@@ -146,7 +162,7 @@ class TaskRun:
             self._write_tests(ruling.note)
 
     def _is_proved_by_checks(self) -> bool:
-        return bool(self._state.checks) and not self._tests_written()
+        return bool(self._state.checks or self._state.to_mend) and not self._tests_written()
 
     def _tests_written(self) -> list[str]:
         return list(filter(self._views.is_test, self._start.differences(self._workspace.tree)))
@@ -258,9 +274,16 @@ class TaskRun:
         return [*changed, *failing, *found, *self._selection.names]
 
     def _judge(self) -> Verdict:
-        checks = self._state.checks if self._is_last else []
+        state = self._state
         stop_early = self._strategy.samples == 1
-        self._verdict = judge(self._roles, checks, whole=self._is_last, stop_early=stop_early)
+        aim = state.aim if self._is_last else Aim(state.text)
+        self._verdict = judge(self._roles, aim, whole=self._is_last, stop_early=stop_early)
+        # A later task may fill a stub in. One that the coder keeps is for a person to allow.
+        doubts = [doubt for doubt in self._verdict.doubts if doubt.name not in state.doubted]
+        if doubts and self._is_last and self._verdict.ok and self._task.kind != "test":
+            state.doubted += [doubt.name for doubt in doubts]
+            self._verdict = replace(self._verdict, findings=tuple(doubts), doubts=())
+            self._roles.emit(Remark("gate", digest(self._verdict, test_source=False, limit=600)))
         return self._verdict
 
     def _fingerprints(self) -> set[object]:

@@ -34,6 +34,10 @@ class Views:
     def is_test(self, path: str) -> bool:
         return self._workspace.gate.is_test(self._workspace.tree, path)
 
+    def is_for_tester(self, path: str) -> bool:
+        workspace = self._workspace
+        return self.is_test(path) or workspace.gate.is_expectation(workspace.committed, path)
+
     def is_under_test(self, path: str) -> bool:
         return path.endswith(".py") and not self.is_test(path)
 

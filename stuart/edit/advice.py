@@ -98,8 +98,8 @@ def _bad_calls(tree: Tree, index: Index, module: Module, was: Record, now: Recor
             own_receiver = _passes_receiver(call, meant, now, name, owner)
             if own_receiver is None:
                 continue
-            cause = _call_problem(new, call, own_receiver)
-            if cause and not _call_problem(old, call, own_receiver):
+            cause = new.misfit_of(call, own_receiver)
+            if cause and not old.misfit_of(call, own_receiver):
                 verb = "may not fit" if callers[place][user] else "no longer fits"
                 where = f"{place}:{user} (line {call.lineno})"
                 yield f"The call in {where} {verb} {name}, which {cause}."
@@ -143,10 +143,3 @@ def _passes_receiver(
     # A name that the module does not bind was imported inside the caller.
     is_own = isinstance(call.func, ast.Name) and call.func.id == callee.short_name
     return False if is_own else None
-
-
-def _call_problem(accepted: Parameters, call: ast.Call, own_receiver: bool) -> str | None:
-    count = sum(not isinstance(argument, ast.Starred) for argument in call.args)
-    keywords = [keyword.arg for keyword in call.keywords if keyword.arg]
-    unpacks = count < len(call.args) or len(keywords) < len(call.keywords)
-    return accepted.misfit(count - (own_receiver and accepted.receiver), keywords, unpacks)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from stuart.gate.verdict import Blind, Failure, Finding, Verdict
+from stuart.gate.verdict import Blind, Failure, Finding, Strength, Verdict
 from stuart.wording import counted, listed
 
 _NAMES_SHOWN = 3
@@ -22,6 +22,10 @@ def headline(verdict: Verdict) -> str:
     if failed := len(verdict.failures):
         ran = counted(max(verdict.ran, failed), "test")
         return f"{failed:,} of {ran} failed: {_few_names(verdict.failed)}"
+    if verdict.unseen:
+        return (
+            f"{counted(len(verdict.unseen), 'test')} that could reach this change cannot run here"
+        )
     notes = [f"{counted(verdict.passed, 'test')} passed" if verdict.ran else "no tests ran"]
     notes += [f"{len(verdict.known_failures)} failed before too"] * bool(verdict.known_failures)
     notes += [f"{len(verdict.flaky)} flaky"] * bool(verdict.flaky)
@@ -30,10 +34,15 @@ def headline(verdict: Verdict) -> str:
     return ", ".join(notes)
 
 
-def digest(verdict: Verdict, *, test_source: bool = True, limit: int = 2500) -> str:
+def digest(
+    verdict: Verdict, *, test_source: bool = True, limit: int = 2500, is_committed: bool = False
+) -> str:
     """The verdict in at most `limit` characters. Similar failures are shown once."""
-    problems = [*_findings(verdict.findings, test_source), *_failures(verdict, test_source)]
-    head, notes = headline(verdict), list(_notes(verdict))
+    problems = [
+        *_findings([*verdict.findings, *verdict.doubts], test_source),
+        *_failures(verdict, test_source),
+    ]
+    head, notes = headline(verdict), list(_notes(verdict, is_committed))
     room = limit - sum(len(line) + 1 for line in (head, *notes)) - len("\n... and 99999 more")
     if problems and room < _MIN_ENTRY:
         notes, room = [], limit - len(head)
@@ -74,19 +83,39 @@ def _failures(verdict: Verdict, test_source: bool) -> Iterator[str]:
         yield "\n  ".join([f"{_few_names([first.test])}{likewise}", *lines])
 
 
-def _notes(verdict: Verdict) -> Iterator[str]:
+def _notes(verdict: Verdict, is_committed: bool) -> Iterator[str]:
+    allowed = "a person allowed" if is_committed else "only a person can allow"
     if verdict.halted:
         yield "The run stopped at this failure, so any later tests have not run."
     for label, names in (
         ("Failed before this change too", verdict.known_failures),
         ("Flaky", verdict.flaky),
-        ("Changes to existing tests, which only a person can allow", verdict.test_changes),
+        (f"Changes to existing tests, which {allowed}", verdict.test_changes),
         ("Changed, but entered by no test", verdict.untested),
+        ("Public names removed", verdict.removed),
+        ("Special-cases the values of a new test", verdict.special_cased),
+        ("Blind or failing, as a person accepted", verdict.accepted),
         ("Left out by pytest's settings", verdict.left_out),
     ):
         if names:
             yield f"{label}: {_few_names(names)}"
-    yield from _blind(verdict.blind)
+    yield from _strength(verdict.strength)
+    waiting = [entry for entry in verdict.blind if entry.test not in verdict.accepted]
+    yield from _blind(verdict.unseen or waiting)
+    if verdict.unseen:
+        yield "Mend that, or have a person accept it with `stuart test --all --accept`."
+
+
+def _strength(strength: Strength) -> Iterator[str]:
+    survivors, tried = strength.survivors, counted(strength.tried, "mutant")
+    untried = strength.mutants - strength.tried
+    rest = f" ({untried:,} more did not fit in mutation_seconds)" if untried else ""
+    if survivors:
+        yield f"The tests still pass with {len(survivors):,} of {tried} of the changed lines{rest}:"
+        yield from (f"  {survivor}" for survivor in survivors[:_CAUSES_SHOWN])
+        yield from ["  and others, which --json lists"] * bool(survivors[_CAUSES_SHOWN:])
+    elif strength.mutants:
+        yield f"The tests catch {strength.tried:,} of {tried} of the changed lines{rest}."
 
 
 def _blind(blind: Sequence[Blind]) -> Iterator[str]:

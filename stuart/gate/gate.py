@@ -1,27 +1,41 @@
 """Judges a tree: checks, then the tests that a change can affect, then the whole suite."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
-from functools import partial
 
 from stuart.events import Emit, ignore
 from stuart.execution.executor import Executor
-from stuart.gate.checks.commands import new_failures, required
-from stuart.gate.checks.environment import environment_findings, has_environment
-from stuart.gate.checks.imports import broken_imports
-from stuart.gate.checks.source import SYNTAX, source_findings
-from stuart.gate.checks.types import type_findings
+from stuart.execution.sandbox.relay import answers
+from stuart.gate.checks.doubts import doubts
+from stuart.gate.checks.environment import has_environment
+from stuart.gate.checks.findings import findings_of
 from stuart.gate.judging.comparison import Comparison, compare
-from stuart.gate.judging.failures import explain_failures, require_a_pass
+from stuart.gate.judging.conclusion import Conclusion
 from stuart.gate.judging.session import GateState, TestSession
+from stuart.gate.protection.check_files import CheckFiles
+from stuart.gate.protection.expectations import Expectations
 from stuart.gate.protection.files import TestFiles
 from stuart.gate.protection.impact import TestImpact
-from stuart.gate.pytest.outcomes import Outcomes, RunResult, any_passed, family_of, path_of
+from stuart.gate.pytest.outcomes import (
+    EXIT,
+    Outcomes,
+    RunResult,
+    failed_in,
+    families_of,
+    family_of,
+    path_of,
+)
 from stuart.gate.pytest.suite import Suite
-from stuart.gate.pytest.worker.protocol import RunPlan
+from stuart.gate.pytest.worker.protocol import RunPlan, TraceScope
 from stuart.gate.selection.selector import EVERYTHING
-from stuart.gate.sight.blind import Sight, left_out
-from stuart.gate.verdict import Candidate, Finding, Verdict
+from stuart.gate.selection.testmap import TestMap
+from stuart.gate.sight.accepted import Accepted
+from stuart.gate.sight.blind import Sight
+from stuart.gate.sight.reach import Reach
+from stuart.gate.sight.remedies import SHOW
+from stuart.gate.strength.remarks import hollow_tests, removed, special_cased, untested
+from stuart.gate.strength.trial import Trial
+from stuart.gate.verdict import Candidate, Finding, Strength, Verdict
 from stuart.index.index import Index
 from stuart.layout import Layout
 from stuart.records.changes import Action
@@ -50,6 +64,7 @@ class Gate:
         mypy: bool = False,
     ) -> None:
         self._settings, self._index, self.executor, self.mypy = settings, index, executor, mypy
+        self._layout, self._strength = layout, (("", ""), Strength())
         self._suite = Suite(layout, settings, executor, emit)
         self._sight = Sight(layout.tree, settings, index, executor)
         self._test_files: TestFiles | None = None
@@ -65,52 +80,65 @@ class Gate:
         whole: bool,
         stop_early: bool = False,
         commands: Sequence[str] = (),
+        accept: bool = False,
     ) -> Verdict:
-        """`whole` runs the whole suite, and `commands` must pass. Raises if no test can run."""
+        """`whole` runs the whole suite, and `commands` must pass. Raises if no test can run.
+
+        With `accept`, a person accepts each test that does not pass on the committed state either.
+        """
         impact = self._impact(candidate)
-        if findings := self.check(candidate.base, candidate.tree, commands):
+        if findings := self._findings(impact, commands):
             return Verdict(False, findings=findings, test_changes=impact.test_changes)
-        is_committed = candidate.other is None and not impact.changes
-        if is_committed and not whole:
-            return Verdict(False)
-        scope = "whole" if is_committed else "baseline"
-        expected = impact.expected(partial(self._baseline, scope=scope))
-        if is_committed:
-            compared = compare(impact, expected, RunResult(expected), EVERYTHING)
-        else:
-            session = TestSession(self._suite, self._index, self._state, impact, expected)
-            compared = session.run(whole=whole, stop_early=stop_early)
-        return self._verdict(impact, expected, compared, whole and compared.whole)
+        if candidate.other is None and not impact.changes:
+            if not whole:
+                return Verdict(False)
+            return self._committed(candidate.tree, fresh=True).verdict(whole=True, accept=accept)
+        reach = Reach(candidate.tree, self._index, {change.path for change in impact.changes})
+        session = TestSession(self._suite, self._index, self._state, impact, reach)
+        found = session.run(whole=whole, stop_early=stop_early)
+        conclusion = self._conclusion(impact, session.expected, found)
+        verdict = conclusion.verdict(whole=whole and found.whole, accept=accept)
+        if not verdict.failures:
+            verdict = self._with_remarks(impact, verdict, commands)
+        return conclusion.with_unseen(verdict, reach)
+
+    def strength(self, candidate: Candidate, verdict: Verdict) -> Strength:
+        """Try mutants of the changed lines, after a green verdict on the whole suite."""
+        key, seconds = (
+            (candidate.base.digest, candidate.tree.digest),
+            self._settings.mutation_seconds,
+        )
+        outcomes = self._suite.cache_for(candidate.tree).get(candidate.tree)
+        if not (seconds and outcomes):
+            return Strength()
+        if self._strength[0] != key:
+            trial = Trial(self._suite, self._index, self._impact(candidate), outcomes)
+            self._strength = key, trial.run(seconds, verdict.untested)
+        return self._strength[1]
+
+    def before_a_change(self, tree: Tree, likely: Collection[str]) -> Verdict:
+        """The committed state's verdict. Its `unseen` lack something, and reach a `likely` file."""
+        conclusion = self._committed(tree, fresh=not all(map(answers, self._settings.ports)))
+        verdict = conclusion.verdict(whole=True, accept=False)
+        # An error in the project itself may be just what the change is for.
+        lacking = tuple(entry for entry in verdict.blind if not entry.remedy.startswith(SHOW))
+        reach = Reach(tree, self._index, likely)
+        seen = conclusion.with_unseen(replace(verdict, blind=lacking), reach)
+        return replace(seen, blind=verdict.blind)
 
     def survey(self, tree: Tree) -> Verdict:
         """What the whole suite does on a committed tree, even if no test passes or can run.
 
         Nothing blocks: a test that does not pass is blind, skipped or a known failure.
         """
-        impact, outcomes = self._impact(Candidate(tree, tree)), self._baseline(tree, "whole")
-        compared = compare(impact, outcomes, RunResult(outcomes), EVERYTHING)
-        verdict = self._summary(impact, outcomes, compared, whole=True)
+        verdict = self._committed(tree, fresh=False).summary(whole=True)
         blind = {entry.test for entry in verdict.blind}
         honest = tuple(test for test in verdict.known_failures if test not in blind)
         return replace(verdict, known_failures=honest)
 
     def check(self, base: Tree, tree: Tree, commands: Sequence[str]) -> tuple[Finding, ...]:
         """The problems that `tree` has and `base` has not. `commands` must pass in any case."""
-        found = source_findings(base, tree)
-        if any(finding.check == SYNTAX for finding in found):
-            return tuple(dict.fromkeys(found))
-        found += broken_imports(self._index, base, tree)
-        if unfit := environment_findings(self.executor, base, tree):
-            return tuple(dict.fromkeys([*found, *unfit]))
-        # Mypy would only repeat what has been found so far.
-        if self.mypy and not found:
-            found += type_findings(self.executor, self._settings, base, tree)
-        for command in self._settings.checks:
-            if command not in commands:
-                found += new_failures(self.executor, self._settings, base, tree, command)
-        for command in dict.fromkeys(commands):
-            found += required(self.executor, self._settings, tree, command)
-        return tuple(dict.fromkeys(found))
+        return self._findings(self._impact(Candidate(base, tree)), commands)
 
     def try_new_tests(self, candidate: Candidate) -> Verdict:
         """Runs only the new and changed tests, with no checks."""
@@ -123,14 +151,18 @@ class Gate:
             if (change.kind, change.action) in _MAY_MAKE_TESTS
             if not any(path_of(node) == change.path for node in impact.written)
         ]
-        old = impact.expected(self._baseline) if files else {}
-        run = self._suite.run(candidate.tree, RunPlan([*impact.written, *files]), "scoped")
+        old = impact.expected(self._suite.baseline) if files else {}
+        names = [*impact.written, *files]
+        run = self._suite.run(candidate.tree, RunPlan(names, TraceScope(names)), "scoped")
         new = {
             node: outcome
             for node, outcome in run.outcomes.items()
             if node not in old or family_of(node) in impact.written
         }
-        return self._verdict(impact, {}, compare(impact, {}, RunResult(new), EVERYTHING), False)
+        found = compare(impact, {}, RunResult(new), EVERYTHING)
+        verdict = self._conclusion(impact, {}, found).summary(whole=False)
+        hollow = hollow_tests(impact, self._index, self._map(candidate.tree)) if verdict.ok else ()
+        return replace(verdict, findings=tuple(hollow))
 
     def outcomes(self, tree: Tree) -> dict[str, str]:
         """Each test's status on a tree, such as "passed" or "skipped"."""
@@ -147,56 +179,75 @@ class Gate:
         """The changes to existing tests and their settings, which a person must approve."""
         return self._impact(candidate).test_changes
 
-    def _baseline(self, tree: Tree, scope: str = "baseline") -> Outcomes:
-        """A base that cannot be built excuses no failure, so a draft can still mend it."""
-        can_run = scope == "whole" or has_environment(self.executor, tree)
-        return self._suite.baseline(tree, scope) if can_run else {}
+    def is_expectation(self, tree: Tree, path: str) -> bool:
+        """Whether a committed tree's tests were seen to rely on a file that is not among them."""
+        return path in Expectations(
+            TestFiles(tree, self._index, self._settings), self._index, self._map(tree)
+        )
 
     def _impact(self, candidate: Candidate) -> TestImpact:
         return TestImpact(candidate, self._index, self._settings)
 
-    def _verdict(
-        self, impact: TestImpact, expected: Outcomes, found: Comparison, whole: bool
-    ) -> Verdict:
-        outcomes = found.run.outcomes
-        if expected and not any_passed(expected, outcomes):
-            failed = {node: outcome for node, outcome in outcomes.items() if outcome.failed}
-            found.blockers, found.known = failed | found.blockers, []
-        verdict = self._summary(impact, expected, found, whole)
-        if found.run.complete:
-            require_a_pass(expected, outcomes, verdict.blind, final=whole)
-        return verdict
+    def _map(self, tree: Tree) -> TestMap:
+        return self._suite.cache_for(tree).map
 
-    def _summary(
-        self, impact: TestImpact, expected: Outcomes, found: Comparison, whole: bool
-    ) -> Verdict:
-        tree, outcomes, blockers = impact.candidate.tree, found.run.outcomes, found.blockers
-        blind = self._sight.blind(tree, expected, outcomes, found.known)
-        unseen = left_out(tree, outcomes) if whole and found.run.complete else ()
-        if not outcomes and not expected:
-            blind, unseen = self._sight.never_ran(tree, unseen), ()
-        return Verdict(
-            whole=whole,
-            ran=sum(outcome.passed or outcome.failed for outcome in (outcomes | blockers).values()),
-            passed=sum(outcome.passed for outcome in outcomes.values()),
-            failures=tuple(explain_failures(impact.test_files, blockers)),
-            known_failures=tuple(found.known),
-            flaky=tuple(node for node, outcome in outcomes.items() if outcome.flaky),
-            test_changes=tuple(dict.fromkeys([*impact.test_changes, *found.given_up])),
-            new_tests=found.new_tests,
-            untested=() if blockers else self._untested(impact),
-            halted=not found.run.complete,
-            skipped=sum(outcome.status == "skipped" for outcome in outcomes.values()),
-            blind=blind,
-            left_out=unseen,
+    def _findings(self, impact: TestImpact, commands: Sequence[str]) -> tuple[Finding, ...]:
+        found = findings_of(
+            self.executor, self._settings, self._index, impact, commands, mypy=self.mypy
+        )
+        return tuple(dict.fromkeys(found))
+
+    def _conclusion(self, impact: TestImpact, expected: Outcomes, found: Comparison) -> Conclusion:
+        return Conclusion(self._sight, Accepted(self._layout), impact, expected, found)
+
+    def _committed(self, tree: Tree, *, fresh: bool) -> Conclusion:
+        """Cached outcomes serve only while what failed still does."""
+        suite, impact = self._suite, self._impact(Candidate(tree, tree))
+        if not fresh and suite.has_baseline(tree):
+            failed = failed_in(suite.baseline(tree)).keys() - {EXIT}
+            again = suite.runner.run(tree, RunPlan(families_of(sorted(failed)))).outcomes
+            fresh = not failed <= failed_in(again).keys()
+        outcomes = suite.baseline(tree, "whole", fresh=fresh)
+        return self._conclusion(
+            impact, outcomes, compare(impact, outcomes, RunResult(dict(outcomes)), EVERYTHING)
         )
 
-    def _untested(self, impact: TestImpact) -> tuple[str, ...]:
-        test_map, untested = self._suite.cache_for(impact.candidate.tree).map, []
-        for change in impact.diffs[0].changes:
-            is_code = change.kind is Kind.FUNCTION and not impact.test_files.is_test(change.path)
-            if is_code and change.after:
-                mask = test_map.mask([(change.path, change.after.qualname)])
-                if not mask & test_map.at_import and not test_map.entering(mask):
-                    untested.append(change.name)
-        return tuple(dict.fromkeys(untested))
+    def _relied_on(self, impact: TestImpact, commands: Sequence[str]) -> list[str]:
+        """The changed files that tests or checks take their expectations from."""
+        candidate, old = impact.candidate, impact.diffs[0].old
+        # A first commit has traced only the draft, whose environment may be another.
+        trees = [
+            tree
+            for tree in (candidate.base, candidate.tree)
+            if has_environment(self.executor, tree)
+        ]
+        maps = dict.fromkeys(map(self._map, trees))
+        seen = [Expectations(old, self._index, test_map, impact.written) for test_map in maps]
+        edited = {change.path: None for change in impact.changes if not impact.only_adds(change)}
+        found = [
+            path for path in edited if not old.is_test(path) and any(path in one for one in seen)
+        ]
+        checks = CheckFiles(candidate.base, candidate.tree, seen[0], old.is_test)
+        found += checks.changed(self._settings.checks, commands, candidate.request)
+        tools = ["mypy"] * self.mypy + ["coverage"] * old.pytest.measures_coverage
+        return [*found, *(name for tool in tools for name in checks.settings_of(tool))]
+
+    def _with_remarks(
+        self, impact: TestImpact, verdict: Verdict, commands: Sequence[str]
+    ) -> Verdict:
+        """All that is told of a draft whose tests pass. A merge's parents were told theirs."""
+        tree, index = impact.candidate.tree, self._index
+        test_map = self._map(tree)
+        verdict = replace(verdict, untested=untested(impact, test_map))
+        if impact.candidate.other is not None:
+            return verdict
+        return replace(
+            verdict,
+            findings=tuple(hollow_tests(impact, index, test_map)),
+            test_changes=tuple(
+                dict.fromkeys([*verdict.test_changes, *self._relied_on(impact, commands)])
+            ),
+            doubts=tuple(doubts(index, tree, impact.changes, impact.test_files.is_test)),
+            removed=removed(impact, index),
+            special_cased=special_cased(impact),
+        )

@@ -12,6 +12,7 @@ class Candidate:
 
     `renames` maps old names to new, and `mechanical` has the fingerprints of records that only a
     refactoring changed. A merge also gives its `other` parent and the parents' common `ancestor`.
+    `to_mend` are failing tests that the change is meant to make pass, and `request` is the ask.
     """
 
     base: Tree
@@ -20,6 +21,8 @@ class Candidate:
     mechanical: frozenset[str] = frozenset()
     other: Tree | None = None
     ancestor: Tree | None = None
+    to_mend: frozenset[str] = frozenset()
+    request: str = ""
 
 
 @dataclass(frozen=True)
@@ -55,6 +58,27 @@ class Blind:
 
 
 @dataclass(frozen=True)
+class Survivor:
+    """A wrong version of a changed line, with which the tests pass too."""
+
+    name: str
+    line: int
+    mutation: str
+
+    def __str__(self) -> str:
+        return f"{self.name}, line {self.line}: {self.mutation}"
+
+
+@dataclass(frozen=True)
+class Strength:
+    """Of the `mutants` of the changed lines, those that were `tried` in the time allowed."""
+
+    mutants: int = 0
+    tried: int = 0
+    survivors: tuple[Survivor, ...] = ()
+
+
+@dataclass(frozen=True)
 class Verdict:
     """The judgement of one candidate.
 
@@ -64,7 +88,11 @@ class Verdict:
     no test entered. A run that `halted` at a failure left the other tests unrun.
 
     `blind` tests cannot run here, with or without the change. `left_out` are the files that look
-    like tests, and that pytest's settings keep out of the whole suite.
+    like tests, and that pytest's settings keep out of the whole suite. The `unseen` are the blind
+    tests that could reach the change, and that no person has `accepted`.
+
+    `doubts` are findings that a person may allow. `removed` public names, and the functions that
+    are `special_cased` for a new test's values, are only told.
     """
 
     whole: bool
@@ -81,10 +109,16 @@ class Verdict:
     skipped: int = 0
     blind: tuple[Blind, ...] = ()
     left_out: tuple[str, ...] = ()
+    unseen: tuple[Blind, ...] = ()
+    accepted: tuple[str, ...] = ()
+    doubts: tuple[Finding, ...] = ()
+    removed: tuple[str, ...] = ()
+    special_cased: tuple[str, ...] = ()
+    strength: Strength = Strength()
 
     @property
     def ok(self) -> bool:
-        return not self.failures and not self.findings
+        return not (self.failures or self.findings or self.unseen)
 
     @property
     def failed(self) -> list[str]:

@@ -59,13 +59,18 @@ class DraftCommands(ProjectBase):
         with self._tool_context() as context:
             return drafting.diff(context)
 
-    def test(self, all: bool = False) -> stuart.GateResult:
-        """Run the checks and the tests that the draft can affect, or with `all` the whole suite."""
-        from stuart.sync.drift import mention_untested_drift
-        from stuart.tools import drafting
+    def test(self, all: bool = False, *, accept: bool = False) -> stuart.GateResult:
+        """Run the checks and the tests that the draft can affect, or with `all` the whole suite.
 
+        With `accept`, today's blind and failing tests no longer block, until their errors change.
+        """
+        from stuart.sync.drift import mention_untested_drift
+        from stuart.workspace.committing import test_draft
+
+        if accept and not all:
+            raise StuartError("Only a run of the whole suite can be accepted. Add --all.")
         with self._tool_context() as context:
-            result = drafting.test(context, all)
+            result = test_draft(context.workspace, whole=all, accept=accept)
             mention_untested_drift(context.workspace)
             return result
 

@@ -39,6 +39,13 @@ class Parameters:
     var_keyword: bool
     receiver: bool
 
+    def misfit_of(self, call: ast.Call, passes_self: bool) -> str | None:
+        """Why a call does not fit. It `passes_self` if written as `Cart.add(cart)`."""
+        count = sum(not isinstance(argument, ast.Starred) for argument in call.args)
+        keywords = [keyword.arg for keyword in call.keywords if keyword.arg]
+        unpacks = count < len(call.args) or len(keywords) < len(call.keywords)
+        return self.misfit(count - (passes_self and self.receiver), keywords, unpacks)
+
     def misfit(
         self, count: int, keywords: Collection[str] = (), unpacks: bool = False
     ) -> str | None:

@@ -8,7 +8,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from stuart.errors import StuartError
-from stuart.gate.verdict import Candidate
+from stuart.gate.verdict import Candidate, Survivor
 from stuart.git import Repository
 from stuart.layout import DATABASE
 from stuart.records.changes import Action, Change, record_changes, unified_diff
@@ -18,6 +18,7 @@ from stuart.records.paths import path_problem
 from stuart.records.signature import signature
 from stuart.records.tree import Tree
 from stuart.results import Result
+from stuart.store.details import GateSummary
 from stuart.store.history import Commit, renames_in
 from stuart.store.store import Store
 from stuart.workspace.log import LoggedCommit
@@ -52,7 +53,10 @@ class SignatureChange:
 
 @dataclass(frozen=True, kw_only=True)
 class ReviewResult(Result):
-    """`untested` were entered by no test when they were committed. `links` are (user, used)."""
+    """`untested` were entered by no test when they were committed. `links` are (user, used).
+
+    `survivors` are the mutants that the tests let through then. `remarks` are the gate's too.
+    """
 
     base: str
     commits: list[LoggedCommit]
@@ -60,6 +64,8 @@ class ReviewResult(Result):
     test_changes: list[str]
     signatures: list[SignatureChange]
     untested: list[str]
+    survivors: list[Survivor] = field(default_factory=list)
+    remarks: list[str] = field(default_factory=list)
     links: list[tuple[str, str]]
     markdown: str = field(default="", repr=False)
 
@@ -85,13 +91,21 @@ def summarise(workspace: Workspace, base: str | None = None) -> ReviewResult:
         )
         for change in changes
     ]
+    told = _last_word(workspace, commits, items)
     return ReviewResult(
         base=base,
         commits=list(map(LoggedCommit.of, commits)),
         changes=items,
-        test_changes=list(workspace.gate.test_changes(Candidate(old, new, renames))),
+        test_changes=_test_changes(workspace, Candidate(old, new, renames), commits),
         signatures=_signatures(workspace, changes),
-        untested=_untested(workspace, commits, items),
+        untested=[name for name, tests in told.items() if name in (tests.untested or ())],
+        survivors=[
+            Survivor(name, survivor.line, survivor.mutation)
+            for name, tests in told.items()
+            for survivor in tests.survivors or ()
+            if survivor.name == name
+        ],
+        remarks=_remarks(commits),
         links=_links(workspace, items),
     )
 
@@ -161,20 +175,40 @@ def _signatures(workspace: Workspace, changes: list[Change]) -> list[SignatureCh
     return found
 
 
-def _untested(
+def _test_changes(workspace: Workspace, candidate: Candidate, commits: list[Commit]) -> list[str]:
+    """Only history knows of the files that tests were seen to rely on."""
+    changed = set(candidate.base.differences(candidate.tree))
+    allowed = (name for commit in commits for name in commit.details.test_changes or ())
+    files = [name for name in allowed if name.partition(" (")[0] in changed]
+    return list(dict.fromkeys([*workspace.gate.test_changes(candidate), *files]))
+
+
+def _last_word(
     workspace: Workspace, commits: list[Commit], items: list[ReviewedChange]
-) -> list[str]:
-    """Functions that no test entered at their last commit, and that no later test uses."""
-    untested: set[str] = set()
+) -> dict[str, GateSummary]:
+    """The gate's summary at each changed record's last commit, unless a later test uses it."""
+    found: dict[str, GateSummary] = {}
     for commit in commits:
         names = {entry.name for entry in commit.changes}
-        untested -= names
         for item in items:
             if item.is_test and item.name in names and item.action is not Action.REMOVED:
-                uses = workspace.index.uses(workspace.committed, item.name)
-                untested -= {use.name for use in uses}
-        untested.update((commit.details.tests and commit.details.tests.untested) or ())
-    return [item.name for item in items if item.name in untested and item.action != Action.REMOVED]
+                for use in workspace.index.uses(workspace.committed, item.name):
+                    found.pop(use.name, None)
+        found |= dict.fromkeys(names, commit.details.tests or GateSummary())
+    present = [item.name for item in items if item.action is not Action.REMOVED]
+    return {name: found[name] for name in present if name in found}
+
+
+def _remarks(commits: list[Commit]) -> list[str]:
+    remarks = []
+    for tests in (commit.details.tests or GateSummary() for commit in commits):
+        remarks += [f"{text}, as a person allowed" for text in tests.allowed or ()]
+        remarks += [
+            f"{name} special-cases the values of a new test" for name in tests.special_cased or ()
+        ]
+        remarks += [f"{name} was public, and is gone" for name in tests.removed or ()]
+        remarks += [f"{test} did not pass, as a person accepted" for test in tests.accepted or ()]
+    return list(dict.fromkeys(remarks))
 
 
 def _links(workspace: Workspace, items: list[ReviewedChange]) -> list[tuple[str, str]]:

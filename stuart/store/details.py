@@ -5,8 +5,18 @@ import json
 from stuart.results import JsonObject
 
 
+class StoredSurvivor(JsonObject):
+    name: str
+    line: int
+    mutation: str
+
+
 class GateSummary(JsonObject):
-    """The tests that a commit passed. `untested` are the changed functions that no test entered."""
+    """The tests that a commit passed. `untested` are the changed functions that no test entered.
+
+    The other fields are as in a commit's result, and older commits lack them. `allowed` are the
+    findings that a person allowed.
+    """
 
     ran: int
     passed: int
@@ -14,6 +24,12 @@ class GateSummary(JsonObject):
     known_failures: list[str]
     flaky: list[str]
     untested: list[str]
+    accepted: list[str] | None
+    removed: list[str] | None
+    special_cased: list[str] | None
+    allowed: list[str] | None
+    mutants: int | None
+    survivors: list[StoredSurvivor]
 
 
 class RoleUsage(JsonObject):
@@ -74,7 +90,16 @@ class Details(JsonObject):
         texts = [tests.summary, details.folder, *(task.detail for task in ask.plan or ())]
         names = [*(tests.untested or ()), *(details.test_changes or ())]
         names += (task.title for task in ask.plan or ())
-        counts = [tests.ran, ask.attempts, ask.usage.total_tokens if ask.usage else None]
+        for listed in (tests.accepted, tests.removed, tests.special_cased, tests.allowed):
+            names += listed or ()
+        survivors = tests.survivors or []
+        names += (text for survivor in survivors for text in (survivor.name, survivor.mutation))
+        counts = [
+            *(survivor.line for survivor in survivors),
+            tests.ran,
+            ask.attempts,
+            ask.usage.total_tokens if ask.usage else None,
+        ]
         for values, expected in ((texts, str | None), (names, str), (counts, int | None)):
             if not all(isinstance(value, expected) for value in values):
                 raise TypeError("a detail of a commit has the wrong type")

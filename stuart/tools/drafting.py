@@ -44,12 +44,9 @@ def test(
     all: Annotated[bool, "Run the whole suite too. Default false."] = False,
 ) -> "GateResult":
     """Run the checks, and the tests that the draft can affect."""
-    from stuart.gate.digest import digest
-    from stuart.workspace.committing import GateResult, candidate_of
+    from stuart.workspace.committing import test_draft
 
-    workspace = context.workspace
-    verdict = workspace.gate.judge(candidate_of(workspace.draft), whole=all)
-    return GateResult.of(verdict, ok=verdict.ok, text=digest(verdict))
+    return test_draft(context.workspace, whole=all)
 
 
 def commit(

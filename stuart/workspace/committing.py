@@ -1,13 +1,14 @@
 """Gate a draft and, if it is green, commit it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any, NamedTuple, Self
 
-from stuart.errors import Refused
+from stuart.errors import Refused, StuartError
+from stuart.events import Notice
 from stuart.gate.checks.formatting import formatted
 from stuart.gate.digest import digest, headline
-from stuart.gate.verdict import Blind, Candidate, Finding, Verdict
+from stuart.gate.verdict import Blind, Candidate, Finding, Survivor, Verdict
 from stuart.person import ApproveTests, never
 from stuart.records.changes import unified_diff
 from stuart.results import NOT_IN_JSON, Result
@@ -16,7 +17,9 @@ from stuart.store.history import Commit, Entry, Origin
 from stuart.sync.drift import mention_untested_drift, require_no_merge, require_writable
 from stuart.sync.publish import HookRejected, PublishSteps, build_commit, git_message, publish
 from stuart.sync.refresh import caught_up, refresh
+from stuart.wording import listed
 from stuart.workspace.draft import Draft
+from stuart.workspace.outside_git import needed_from_outside_git
 from stuart.workspace.workspace import Workspace
 
 
@@ -26,6 +29,8 @@ class GateResult(Result):
 
     `known_failures` failed before the change too. `test_changes` need a person's approval.
     `blind` tests cannot run here. `left_out` files look like tests, but pytest does not run them.
+    `accepted` are the blind and failing tests that a person has accepted. No test entered the
+    `untested` functions. The `special_cased` ones answer just the values of a new test.
     """
 
     ok: bool
@@ -39,32 +44,58 @@ class GateResult(Result):
     skipped: int = 0
     blind: list[Blind] = field(default_factory=list)
     left_out: list[str] = field(default_factory=list)
+    accepted: list[str] = field(default_factory=list)
+    untested: list[str] = field(default_factory=list)
+    removed: list[str] = field(default_factory=list)
+    special_cased: list[str] = field(default_factory=list)
 
     @classmethod
     def of(cls, verdict: Verdict, **other_fields: Any) -> Self:
+        if verdict.unseen:
+            other_fields["exit_code"] = StuartError.exit_code
         return cls(
             ran=verdict.ran,
             passed=verdict.passed,
             failed=verdict.failed,
-            findings=list(verdict.findings),
+            findings=[*verdict.findings, *verdict.doubts],
             known_failures=list(verdict.known_failures),
             flaky=list(verdict.flaky),
             test_changes=list(verdict.test_changes),
             skipped=verdict.skipped,
             blind=list(verdict.blind),
             left_out=list(verdict.left_out),
+            accepted=list(verdict.accepted),
+            untested=list(verdict.untested),
+            removed=list(verdict.removed),
+            special_cased=list(verdict.special_cased),
             **other_fields,
         )
 
 
 @dataclass(frozen=True, kw_only=True)
 class CommitResult(GateResult):
-    """`commit` is the new commit's id. Without one, `changes` and `diff` are empty."""
+    """`commit` is the new commit's id. Without one, `changes` and `diff` are empty.
+
+    The tests pass with each of the `survivors` too, of so many `mutants` tried.
+    """
 
     commit: str | None = None
     needs_approval: bool = False
     changes: list[Entry] = field(default_factory=list)
+    mutants: int = 0
+    survivors: list[Survivor] = field(default_factory=list)
     diff: str = field(default="", metadata=NOT_IN_JSON, repr=False)
+
+
+class Aim(NamedTuple):
+    """What an ask wants of a draft: `commands` must exit 0, and the tests `to_mend` must pass."""
+
+    request: str = ""
+    commands: tuple[str, ...] = ()
+    to_mend: frozenset[str] = frozenset()
+
+
+_NO_AIM = Aim()
 
 
 @dataclass(frozen=True)
@@ -85,24 +116,46 @@ class CommitAttempt:
             return CommitResult.of(
                 verdict,
                 ok=True,
-                text=f"Committed {self.commit.id}: {digest(verdict)}",
+                text=f"Committed {self.commit.id}: {digest(verdict, is_committed=True)}",
+                mutants=verdict.strength.tried,
+                survivors=list(verdict.strength.survivors),
                 commit=self.commit.id,
                 changes=list(self.commit.changes),
                 diff=self.diff,
             )
         text = f"Not committed: {digest(verdict)}"
         if self.needs_approval:
-            changed = ", ".join(verdict.test_changes)
             text = (
-                f"Not committed: the draft changes existing tests ({changed}). "
+                f"Not committed: the draft {awaiting_approval(verdict)}. "
                 "Undo that, or have a person read `stuart diff` and run "
                 "`stuart commit -m MESSAGE --allow-test-changes`."
             )
         return CommitResult.of(verdict, ok=False, text=text, needs_approval=self.needs_approval)
 
 
-def candidate_of(draft: Draft) -> Candidate:
-    return Candidate(draft.base, draft.tree, draft.renames, draft.mechanical)
+def awaiting_approval(verdict: Verdict) -> str:
+    """What a draft does that only a person can allow."""
+    parts = [f"changes existing tests ({', '.join(verdict.test_changes)})"] * bool(
+        verdict.test_changes
+    )
+    parts += [f"has {doubt.name}, which {doubt.message}" for doubt in verdict.doubts]
+    return "; and ".join(parts)
+
+
+def candidate_of(draft: Draft, aim: Aim = _NO_AIM) -> Candidate:
+    return Candidate(
+        draft.base,
+        draft.tree,
+        draft.renames,
+        draft.mechanical,
+        to_mend=aim.to_mend,
+        request=aim.request,
+    )
+
+
+def test_draft(workspace: Workspace, *, whole: bool, accept: bool = False) -> GateResult:
+    verdict = workspace.gate.judge(candidate_of(workspace.draft), whole=whole, accept=accept)
+    return GateResult.of(verdict, ok=verdict.ok and not verdict.doubts, text=digest(verdict))
 
 
 def commit(
@@ -112,12 +165,12 @@ def commit(
     approve: ApproveTests = never,
     origin: Origin = Origin.COMMIT,
     details: Details | None = None,
-    commands: Sequence[str] = (),
+    aim: Aim = _NO_AIM,
     draft: Draft | None = None,
 ) -> CommitAttempt:
     """Commit the saved draft. Given a `draft`, commit that instead and leave the saved one alone.
 
-    `commands` must exit 0 as well. Unless there is a commit, nothing on disk has changed.
+    Unless there is a commit, nothing on disk has changed.
     """
     if not message.strip():
         raise Refused("A commit needs a message. Say what changed and why.")
@@ -129,12 +182,17 @@ def commit(
         require_no_merge(workspace)
         require_writable(workspace, draft.tree)
         draft = with_formatting(workspace, draft)
-        verdict = workspace.gate.judge(candidate_of(draft), whole=True, commands=tuple(commands))
+        gate, candidate = workspace.gate, candidate_of(draft, aim)
+        untracked = needed_from_outside_git(workspace, draft)
+        verdict = gate.judge(candidate, whole=True, commands=aim.commands)
         diff = unified_diff(draft.base, draft.tree)
         if not verdict.ok:
             return CommitAttempt(verdict, diff)
-        if verdict.test_changes and not approve(verdict.test_changes, _test_diff(draft, verdict)):
+        asked = (*verdict.test_changes, *(doubt.name for doubt in verdict.doubts))
+        if asked and not approve(asked, _diff_of(draft, asked)):
             return CommitAttempt(verdict, diff)
+        if origin is not Origin.REVERT:
+            verdict = replace(verdict, strength=gate.strength(candidate, verdict))
         # Tests take time, and neither git nor an editor honours Stuart's lock.
         refresh(workspace)
         if workspace.committed.differences(draft.base):
@@ -146,9 +204,13 @@ def commit(
         details = Details(details or {}, **gate_details(verdict))
         new_commit = build_commit(workspace, origin, message, draft.tree, details, draft.renames)
         steps = PublishSteps(git_message(new_commit), clear_draft=is_saved, undo_if_rejected=True)
+        if untracked:
+            workspace.update_uncommitted(add=untracked)
+            workspace.emit(Notice(f"Also committing {listed(untracked)}, which git did not track."))
         try:
             publish(workspace, new_commit, draft.tree, steps)
         except HookRejected as rejection:
+            workspace.update_uncommitted(remove=untracked)
             if is_saved:
                 workspace.keep(replace(draft, base=workspace.committed, tree=rejection.tree))
             raise
@@ -165,6 +227,12 @@ def gate_details(verdict: Verdict) -> Details:
         known_failures=list(verdict.known_failures[:50]),
         flaky=list(verdict.flaky),
         untested=list(verdict.untested),
+        accepted=list(verdict.accepted[:50]),
+        removed=list(verdict.removed),
+        special_cased=list(verdict.special_cased),
+        allowed=[f"{doubt.name} {doubt.message}" for doubt in verdict.doubts],
+        mutants=verdict.strength.tried,
+        survivors=list(map(asdict, verdict.strength.survivors)),
     )
     return Details(tests=tests, test_changes=list(verdict.test_changes))
 
@@ -176,8 +244,8 @@ def with_formatting(workspace: Workspace, draft: Draft) -> Draft:
     return replace(draft, tree=draft.tree.changed(changes))
 
 
-def _test_diff(draft: Draft, verdict: Verdict) -> str:
-    places = (name.partition("::")[0] for name in verdict.test_changes)
+def _diff_of(draft: Draft, names: Sequence[str]) -> str:
+    places = (name.partition("::")[0] for name in names)
     found = [draft.base.find(place) or draft.tree.find(place) for place in places]
     paths = {target.path for target in found if target} if all(found) else set(draft.paths)
     changes = {path: draft.tree.get(path) for path in paths}

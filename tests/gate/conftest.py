@@ -18,3 +18,14 @@ def warm_gate(tmp_path_factory, lean_python):
 @pytest.fixture
 def gate(warm_gate):
     return forget(warm_gate)
+
+
+@pytest.fixture(scope="session")
+def warm_networked(tmp_path_factory, lean_python):
+    with gate_in(tmp_path_factory.mktemp("project"), python=lean_python, network=True) as gate:
+        yield gate
+
+
+@pytest.fixture
+def networked(warm_networked):
+    return forget(warm_networked)

@@ -31,10 +31,10 @@ def test_the_suite_runs_once_for_a_tree_and_a_commit_is_the_next_baseline(tmp_pa
     with gate_in(tmp_path, python=lean_python) as gate:
         verdict = gate.judge(first, whole=True)
         assert (verdict.ok, verdict.whole, verdict.ran, verdict.passed) == (True, True, 42, 42)
-        assert scopes(gate) in (["baseline", "scoped", "whole"], ["baseline", "whole"])
-        assert gate.judge(first, whole=True) == verdict and not scopes(gate)
+        assert scopes(gate) == ["whole", "baseline"]
+        assert gate.judge(first, whole=True) == verdict and "whole" not in scopes(gate)
     with gate_in(tmp_path, python=lean_python) as gate:
-        assert gate.judge(Candidate(first.tree, first.tree), whole=True).passed == 42
+        assert gate.survey(first.tree).passed == 42
         second = Candidate(first.tree, changed(first.tree, {"calc.py": ("a * 2", "2 * a")}))
         assert gate.judge(second, whole=False).ran == 1
         assert scopes(gate) == ["scoped"]

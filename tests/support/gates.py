@@ -2,8 +2,10 @@
 
 import importlib.metadata
 import shutil
+import socketserver
 import subprocess
 import sys
+import threading
 from contextlib import contextmanager
 from textwrap import dedent
 
@@ -79,6 +81,7 @@ def changed(tree, changes):
 def forget(gate):
     """As if the gate had judged nothing, but with its worker still warm."""
     shutil.rmtree(gate._suite.cache_for(None).folder, ignore_errors=True)
+    (gate._layout.state / "accepted.json").unlink(missing_ok=True)
     gate._suite._caches, gate._state = {}, GateState()
     gate.events.clear()
     return gate
@@ -115,3 +118,31 @@ def bare_python(folder, *packages):
                 (site / file).parent.mkdir(parents=True, exist_ok=True)
                 shutil.copy2(file.locate(), site / file)
     return str(folder / "bin" / "python")
+
+
+@contextmanager
+def oracle(answers, then="y"):
+    """A loopback server that tells a test whether to pass. Yields the code that asks it."""
+    remaining = answers if isinstance(answers, list) else list(answers)
+
+    class Handler(socketserver.BaseRequestHandler):
+        def handle(self):
+            self.request.sendall((remaining.pop(0) if remaining else then).encode())
+
+    with socketserver.TCPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
+        try:
+            yield (
+                "import socket\ndef luck():\n"
+                f"    with socket.create_connection({server.server_address}) as connection:\n"
+                "        return connection.recv(1) == b'y'\n"
+            )
+        finally:
+            server.shutdown()
+
+
+def with_baseline(gate, draft):
+    """As after an earlier commit."""
+    gate.outcomes(draft.base)
+    gate.events.clear()
+    return gate

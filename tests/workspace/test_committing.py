@@ -76,6 +76,7 @@ def test_a_hand_edit_before_or_during_the_tests_is_never_overwritten(root, works
     assert (root / "stuart.db").read_bytes() == stored
 
     stuart(root, "render", "--force")
+    workspace.close()
     hand_edit(root / "rendered/README.md", "Shop", "Mine")
     workspace.emit = (events := []).append
     assert commit(workspace, "Change").commit

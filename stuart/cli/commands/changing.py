@@ -38,6 +38,9 @@ def ask(
     iterations: Annotated[int | None, option("Attempts before the supervisor.", min=1)] = None,
     samples: Annotated[int | None, option("Candidates for each attempt.", min=1)] = None,
     refactor: Annotated[bool, option("Add a pass that tidies the code.", "--refactor")] = False,
+    thorough: Annotated[
+        bool, option("Have the tester close the gaps that mutants show.", "--thorough")
+    ] = False,
     plan_only: Annotated[bool, option("Stop after the plan.", "--plan-only")] = False,
     no_commit: Annotated[bool, option("Leave the result in the draft.", "--no-commit")] = False,
     resume: Annotated[bool, option("Go on with the ask that stopped.", "--resume")] = False,

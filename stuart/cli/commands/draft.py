@@ -30,9 +30,12 @@ def diff(invocation: Invocation) -> Report:
 def test(
     invocation: Invocation,
     whole: Annotated[bool, typer.Option("--all", help="Run the whole suite too.")] = False,
+    accept: Annotated[
+        bool, typer.Option("--accept", help="Accept the tests that are blind or failing today.")
+    ] = False,
 ) -> Report:
     """Run the checks, and the tests that the draft can affect."""
-    result = invocation.project().test(all=whole)
+    result = invocation.project().test(all=whole, accept=accept)
     if invocation.as_json:
         return Report.of(result)
     # Failures are the output that was asked for, so they go to stdout.

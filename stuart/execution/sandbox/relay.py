@@ -13,6 +13,13 @@ _MAX_CONNECTIONS = 400
 _CONNECT_SECONDS = 10
 
 
+def answers(port: int) -> bool:
+    """Whether a server listens on a port of the host's loopback."""
+    with suppress(OSError), socket.create_connection(("localhost", port), _CONNECT_SECONDS):
+        return True
+    return False
+
+
 class Relay:
     def __init__(self, listeners: Sequence[socket.socket]):
         self._closing, self._closer = socket.socketpair()

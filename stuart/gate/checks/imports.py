@@ -1,38 +1,112 @@
-"""Find imports of modules and names that the draft has removed."""
+"""Find the uses of modules, names and members that the draft has removed."""
 
 import ast
 import re
 from collections.abc import Iterator
+from functools import partial
 from typing import TYPE_CHECKING
 
 from stuart.analysis.imports import import_sites
-from stuart.analysis.names import bound_names
+from stuart.analysis.names import bound_names, dotted_text, needed_names
 from stuart.analysis.scopes import analyse
+from stuart.gate.checks.guards import definition_of, expects, statements_of, unguarded
 from stuart.gate.checks.novelty import record_at
 from stuart.gate.checks.source import NAMES
 from stuart.gate.verdict import Finding
-from stuart.records.model import Kind, Module
+from stuart.records.changes import Action, Change
+from stuart.records.kinds import last_name
+from stuart.records.model import Kind, Module, Record
 from stuart.records.syntax import parse
-from stuart.records.tree import Tree, dotted_name
+from stuart.records.tree import Target, Tree, dotted_name
 
 if TYPE_CHECKING:
     from stuart.index.index import Index
 
-_GUARDS = re.compile(r"\b(ImportError|ModuleNotFoundError|Exception)\b")
+_IMPORT_FAILS = partial(expects, "ImportError|ModuleNotFoundError|Exception")
+_SETS_ANY_ATTRIBUTE = re.compile(r"__getattr|\bsetattr\(|__dict__|\bvars\(|metaclass=")
 
 
-def broken_imports(index: "Index", base: Tree, tree: Tree) -> list[Finding]:
+def lost_names(index: "Index", base: Tree, tree: Tree) -> list[Finding]:
     lost = set(_lost_names(base, tree))
     words = {name.rpartition(".")[2] for name in lost}
     paths = {path for word in words for path in index.mentioning(tree, word)}
     found = {
-        Finding(NAMES, f"imports {name}, which no longer exists", record_at(tree, file, line))
+        Finding(NAMES, f"{verb} {name}, which no longer exists", record_at(tree, file, line))
         for file in tree.files(paths)
         if isinstance(file, Module)
-        for name, line in _imported(file)
+        for verb, uses in (("imports", _imported(file)), ("uses", _read(index, tree, file, words)))
+        for name, line in uses
         if name in lost
     }
     return sorted(found, key=lambda finding: (finding.name, finding.message))
+
+
+def lost_members(
+    index: "Index", base: Tree, tree: Tree, changes: list[Change]
+) -> Iterator[Finding]:
+    """The proven uses of a removed method, where nothing else could supply one of its name."""
+    for change in changes:
+        old, name = change.before, change.old_name or change.name
+        if not (old and old.depth and old.kind is Kind.FUNCTION) or change.action is Action.CHANGED:
+            continue
+        word, owner = old.short_name, tree.find(name.rpartition(".")[0])
+        if not owner or index.named(tree, word) or _may_have(index, tree, owner, word):
+            continue
+        for use in index.used_by(base, name):
+            user = None if use.likely else tree.find(use.name)
+            if user and user.record and (user.kind is Kind.FUNCTION or not user.record.depth):
+                was = getattr(base.find(use.name), "source", "")
+                if _uses_attribute(user.record, word) and user.record.source.count(
+                    word
+                ) >= was.count(word):
+                    yield Finding(NAMES, f"uses {name}, which no longer exists", user.name)
+
+
+def _may_have(index: "Index", tree: Tree, owner: Target, word: str) -> bool:
+    """Whether a class could still have a member that no record defines."""
+    if not (isinstance(owner.file, Module) and owner.record and owner.position):
+        return True
+    source = owner.file.source_of(owner.position)
+    node = definition_of(owner.record, source)
+    if not isinstance(node, ast.ClassDef) or _SETS_ANY_ATTRIBUTE.search(source):
+        return True
+    bases = [dotted_text(base) for base in node.bases if last_name(base) not in ("ABC", "object")]
+    parents = (tree.find(index.resolve(tree, owner.path, base) or "?") for base in bases)
+    assigned = re.compile(rf"\b{word}\b *[:=](?!=)")
+    texts = (file.text or "" for file in tree.files(index.mentioning(tree, word)))
+    return (
+        hasattr(object, word)
+        or any(map(assigned.search, texts))
+        or any(
+            not parent or parent.name == owner.name or _may_have(index, tree, parent, word)
+            for parent in parents
+        )
+    )
+
+
+def _uses_attribute(record: Record, word: str) -> bool:
+    return "hasattr(" not in record.source and any(_attributes(statements_of(record), {word}))
+
+
+def _attributes(body: list[ast.stmt], words: set[str]) -> Iterator[ast.Attribute]:
+    for node in unguarded(body, "AttributeError"):
+        if (
+            isinstance(node, ast.Attribute)
+            and node.attr in words
+            and isinstance(node.ctx, ast.Load)
+        ):
+            yield node
+
+
+def _read(index: "Index", tree: Tree, module: Module, words: set[str]) -> Iterator[tuple[str, int]]:
+    """The dotted name and line of each `module.name` with one of some names."""
+    for node in _attributes(parse(module.text).body, words):
+        record, owner = module.record_at(node.lineno), dotted_text(node.value)
+        meant = index.resolve(tree, module.path, owner) if owner else None
+        if meant and "hasattr(" not in record.source and (target := tree.find(meant)):
+            is_global = owner.partition(".")[0] in needed_names(statements_of(record))
+            if is_global and not target.position:
+                yield f"{dotted_name(target.path)}.{node.attr}", node.lineno
 
 
 def _lost_names(base: Tree, tree: Tree) -> Iterator[str]:
@@ -84,12 +158,5 @@ def _bound(module: Module, *, submodules: bool = True) -> set[str]:
 def _imported(module: Module) -> Iterator[tuple[str, int]]:
     """The dotted name and line of each import, except those written to allow for failure."""
     body = parse(module.text).body
-    for imported, node, _ in import_sites(module.path, body, nested=True, skip=_expects_failure):
+    for imported, node, _ in import_sites(module.path, body, nested=True, skip=_IMPORT_FAILS):
         yield from ((name, node.lineno) for name in (imported.origin, imported.dotted))
-
-
-def _expects_failure(node: ast.AST) -> bool:
-    handlers = node.handlers if isinstance(node, ast.Try) else []
-    items = node.items if isinstance(node, ast.With) else []
-    guards = [*items, *(handler.type for handler in handlers)]
-    return any(not guard or _GUARDS.search(ast.unparse(guard)) for guard in guards)

@@ -3,8 +3,18 @@
 from collections import defaultdict
 from dataclasses import dataclass, field
 
+from stuart.gate.judging.likeness import Likeness
 from stuart.gate.protection.impact import TestImpact
-from stuart.gate.pytest.outcomes import Outcome, Outcomes, RunResult, enclosing, family_of, path_of
+from stuart.gate.pytest.outcomes import (
+    EXIT,
+    Outcome,
+    Outcomes,
+    RunResult,
+    enclosing,
+    failed_in,
+    family_of,
+    path_of,
+)
 from stuart.gate.selection.selector import SelectedTests
 from stuart.records.changes import Action
 
@@ -16,9 +26,10 @@ _NOT_COLLECTED = (
 
 @dataclass
 class Comparison:
-    """`blockers` make the candidate red; those in `regressed` are unchanged tests that now fail.
+    """`blockers` make the candidate red; those in `regressed` are unchanged tests that fail anew.
 
-    `known` failed before too. `given_up` no longer run, because of a protected change elsewhere.
+    `known` failed before too, in the same way. `given_up` no longer run, because of a protected
+    change elsewhere. `passed_on_base` did so in a rerun, whatever the baseline says.
     """
 
     run: RunResult
@@ -28,6 +39,7 @@ class Comparison:
     known: list[str] = field(default_factory=list)
     given_up: list[str] = field(default_factory=list)
     new_tests: dict[str, bool] = field(default_factory=dict)
+    passed_on_base: set[str] = field(default_factory=set)
 
 
 def compare(
@@ -35,6 +47,7 @@ def compare(
 ) -> Comparison:
     result = Comparison(run, selection.names is None)
     selected = _with_current_ids(selection.within(expected), run)
+    likeness = Likeness(impact)
     for node, now in run.outcomes.items():
         is_written = family_of(node) in impact.written
         was = selected.get(node) or expected.get(node)
@@ -42,14 +55,20 @@ def compare(
             was = expected[holder]
         if "::" in node and (is_written or was is None):
             result.new_tests[node] = now.passed
-        if now.failed and was and was.failed and not is_written:
+        is_old = not impact.is_due(node)
+        is_same = now.failed and was and is_old and likeness.is_same(node, [was], now)
+        if is_same or (node == EXIT and failed_in(expected)):
             result.known.append(node)
+            run.outcomes[node] = now._replace(lapsed=bool(was and was.lapsed))
         elif now.failed:
             result.blockers[node] = now
-            if was and was.passed and not is_written and not now.stopped:
+            if was and is_old and (was.passed or was.failed) and not now.stopped:
                 result.regressed.append(node)
         elif not now.passed and was and was.passed:
             _record_lost_test(impact, result, node, f"{now.status}: {now.message}")
+        elif not now.passed and impact.must_pass(node):
+            message = f"This test was asked to pass, but is {now.status}: {now.message}"
+            result.blockers[node] = Outcome("failed", message=message)
         elif not now.passed and is_written and was is None:
             message = f"A new test must pass, but this is {now.status}: {now.message}"
             result.blockers[node] = Outcome("failed", message=message)

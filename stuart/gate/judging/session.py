@@ -2,15 +2,28 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property
 
+from stuart.gate.checks.environment import has_environment
 from stuart.gate.judging.comparison import Comparison, compare
+from stuart.gate.judging.reruns import Reruns
 from stuart.gate.protection.impact import TestImpact
-from stuart.gate.pytest.outcomes import Outcome, Outcomes, RunResult, any_passed, family_of
-from stuart.gate.pytest.runner import Runner
+from stuart.gate.pytest.outcomes import (
+    EXIT,
+    Outcome,
+    Outcomes,
+    RunResult,
+    any_passed,
+    failed_in,
+    families_of,
+    family_of,
+    path_of,
+)
 from stuart.gate.pytest.suite import Suite
 from stuart.gate.pytest.worker.protocol import RunPlan, TraceScope
 from stuart.gate.selection.selector import EVERYTHING, SelectedTests, Selector
+from stuart.gate.sight.needs import need_of
+from stuart.gate.sight.reach import Reach
 from stuart.index.index import Index
 from stuart.records.changes import Action
 from stuart.records.model import Kind
@@ -19,11 +32,7 @@ from stuart.records.tree import Tree
 # If the whole suite must run anyway, a selection runs first only if it is at most this share of it.
 _SHARE_WORTH_SCOPING = 0.2
 _SECONDS_PER_TEST = 0.002
-_RERUNS = 3
-_RERUNS_IN_ORDER = 2
-_RERUNS_TO_BLAME_THE_CHANGE = 8
-# When more tests than this fail twice, it is not by chance.
-_FEW = 5
+_HIDDEN = "It passes only if the new tests run too, so one of them changes what it uses."
 
 
 @dataclass
@@ -53,44 +62,78 @@ class GateState:
 
 
 class TestSession:
+    """After `run`, `expected` holds the outcomes on the committed state."""
+
     __test__ = False
 
     def __init__(
-        self, suite: Suite, index: Index, state: GateState, impact: TestImpact, expected: Outcomes
+        self, suite: Suite, index: Index, state: GateState, impact: TestImpact, reach: Reach
     ) -> None:
         self._suite, self._index, self._state = suite, index, state
-        self._impact, self._expected, self._tree = impact, expected, impact.candidate.tree
-        self._cache, self._known_failures = suite.cache_for(self._tree), _failed(expected)
+        self._impact, self._reach, self._tree = impact, reach, impact.candidate.tree
+        self._cache = suite.cache_for(self._tree)
+        self.expected: Outcomes = {}
+        self._is_expected_fresh = False
 
     def run(self, *, whole: bool, stop_early: bool) -> Comparison:
-        state, selection = self._state, self._select()
-        if (whole or selection.names is None) and (cached := self._cached_run()):
-            return compare(self._impact, self._expected, cached, EVERYTHING)
+        parents = [diff.old.tree for diff in self._impact.diffs]
+        self._is_expected_fresh = not any(map(self._has_baseline, parents))
+        if whole and self._is_expected_fresh and not stop_early:
+            return self._run_draft_first()
+        self.expected = self._impact.expected(lambda parent: self._baseline(parent, None))
+        state, selection, known = self._state, self._selection, list(failed_in(self.expected))
         trace = TraceScope(selection.names)
-        plan = RunPlan(selection.names, trace, self._known_failures, stop_early)
+        plan = RunPlan(selection.names, trace, known, stop_early)
+        if (whole or selection.names is None) and (cached := self._cached_run()):
+            return self._settled(plan._replace(only=None), whole, cached)
         key = (self._cache.folder, self._impact.candidate.base.digest, self._tree.digest)
         is_worth_it = key != state.last_green and self._is_small(selection)
         if selection.names is not None and (not whole or is_worth_it):
             # The base's test map is valid for any draft. Only a commit has to bring it up to
             # date, and only new functions need a trace to tell whether a test enters them.
             state.traced = whole or self._adds_functions()
-            scoped = plan._replace(trace=trace if state.traced else None)
-            result = self._run_and_rerun(scoped, selection, final=whole)
+            result = self._settled(plan._replace(trace=trace if state.traced else None), whole)
             state.last_green = () if result.blockers else key
             if result.blockers or not whole:
                 return result
         is_traced = key == state.last_green and state.traced
-        workers = self._suite.workers_for(self._expected)
-        plan = plan._replace(only=None, trace=None if is_traced else trace, workers=workers)
-        result = self._run_and_rerun(plan, replace(selection, names=None), final=whole)
-        if result.run.complete and result.run.outcomes and (whole or not result.blockers):
-            self._cache.put(self._tree, result.run.outcomes)
+        plan = plan._replace(only=None, trace=None if is_traced else trace)
+        plan = self._suite.shared_out(self._tree, plan, self.expected)
+        return self._kept(self._settled(plan, whole), whole)
+
+    def _run_draft_first(self) -> Comparison:
+        """With no baseline, the base need only run what does not pass on the draft."""
+        plan = self._suite.traced(self._tree)
+        plan = self._suite.shared_out(self._tree, plan, None)
+        run = self._cached_run() or self._suite.run(self._tree, plan, "whole")
+        self.expected = self._impact.expected(lambda parent: self._baseline(parent, run.outcomes))
+        return self._kept(self._settled(plan, True, run), True)
+
+    def _has_baseline(self, tree: Tree) -> bool:
+        return has_environment(self._suite.executor, tree) and self._suite.has_baseline(tree)
+
+    def _baseline(self, parent: Tree, drafts: Outcomes | None) -> Outcomes:
+        """A base that cannot be built excuses no failure, so a draft can still mend it."""
+        if not has_environment(self._suite.executor, parent):
+            return {}
+        suite = self._suite
+        return suite.baseline(parent) if drafts is None else suite.baseline_beside(parent, drafts)
+
+    def _kept(self, result: Comparison, whole: bool) -> Comparison:
+        """Finish a run of the whole suite, and cache it."""
+        outcomes = result.run.outcomes
+        if not result.blockers:
+            result.blockers = self._hidden_by_new_tests(result)
+            outcomes |= result.blockers
+        if result.run.complete and outcomes and (whole or not result.blockers):
+            self._cache.put(self._tree, outcomes)
         return result
 
-    def _select(self) -> SelectedTests:
-        if not any_passed(self._expected):
+    @cached_property
+    def _selection(self) -> SelectedTests:
+        if not any_passed(self.expected):
             return EVERYTHING
-        test_map, expected = self._cache.map, self._expected
+        test_map, expected = self._cache.map, self.expected
         ours, *theirs = (
             Selector(diff.old.tree, diff.new, test_map, self._index).select(diff.changes, expected)
             for diff in self._impact.diffs
@@ -98,7 +141,7 @@ class TestSession:
         return SelectedTests(None, ours.direct & theirs[0].direct) if theirs else ours
 
     def _is_small(self, selection: SelectedTests) -> bool:
-        part, whole = _seconds(selection.within(self._expected)), _seconds(self._expected)
+        part, whole = _seconds(selection.within(self.expected)), _seconds(self.expected)
         return part < _SHARE_WORTH_SCOPING * whole
 
     def _adds_functions(self) -> bool:
@@ -108,74 +151,93 @@ class TestSession:
         )
 
     def _cached_run(self) -> RunResult | None:
-        """An earlier run of the whole suite, unless one of its new failures has gone away."""
+        """An earlier run of the whole suite, unless one of its failures has gone away."""
         outcomes = self._cache.get(self._tree)
         if outcomes is None:
             return None
-        known = set(self._known_failures)
-        failed = [node for node in _failed(outcomes) if node not in known]
-        plan = RunPlan(list(map(family_of, failed)), tolerated=())
-        again = self._suite.runner.run(self._tree, plan).outcomes
-        return RunResult(outcomes) if set(failed) <= set(_failed(again)) else None
+        failed = failed_in(outcomes).keys() - {EXIT}
+        again = self._suite.runner.run(self._tree, RunPlan(families_of(sorted(failed)))).outcomes
+        return RunResult(dict(outcomes)) if failed <= failed_in(again).keys() else None
 
-    def _run_and_rerun(self, plan: RunPlan, selection: SelectedTests, *, final: bool) -> Comparison:
-        """Run a plan and rerun its failures. Start again if it stopped at a harmless one."""
-        runner, base, tree = self._suite.runner, self._impact.candidate.base, self._tree
-        flaky: set[str] = set()
-        failing: set[str] = set()
+    def _settled(self, plan: RunPlan, final: bool, run: RunResult | None = None) -> Comparison:
+        """Compare a plan's run, and excuse the failures that reruns show not to be the draft's."""
+        selection = replace(self._selection, names=None if plan.only is None else tuple(plan.only))
+        excuses: dict[str, Outcome] = {}
         while True:
-            run = self._suite.run(tree, plan, "whole" if plan.only is None else "scoped")
-            result = compare(self._impact, self._expected, run, selection)
-            failed = set(result.regressed) - flaky - failing
-            # Any other kind of blocker makes the candidate red whatever reruns would show.
-            may_be_chance = len(result.regressed) == len(result.blockers)
-            if self._state.should_rerun(failed, selection.direct, final=final) and may_be_chance:
-                new_flaky, new_failing = _rerun(runner, base, tree, plan, failed, selection.direct)
-                flaky, failing = flaky | new_flaky, failing | new_failing
-                self._state.unreliable |= flaky | failing
-            for node in [node for node in result.blockers if node in flaky or node in failing]:
+            run = run or self._suite.run(
+                self._tree, plan, "scoped" if plan.only is not None else "whole"
+            )
+            result = compare(self._impact, self.expected, run, selection)
+            if result.blockers and (plan.forks or plan.workers):
+                # Tests can get in each other's way when they are shared out.
+                plan, run = plan._replace(forks=0, workers=0), None
+                continue
+            excuses |= self._excuses(result, plan, excuses.keys(), final)
+            for node in [node for node in result.blockers if node in excuses]:
                 del result.blockers[node]
-                if node in flaky:
-                    run.outcomes[node] = Outcome("passed", flaky=True)
-                else:
-                    result.known.append(node)
+                run.outcomes[node] = excuses[node]
+                result.known += [node] * excuses[node].failed
             if run.complete or result.blockers:
                 return result
-            tolerated = [*(plan.tolerated or ()), *flaky, *_failed(run.outcomes)]
-            plan = plan._replace(tolerated=tolerated)
+            tolerated = [*(plan.tolerated or ()), *excuses, *failed_in(run.outcomes)]
+            plan, run = plan._replace(tolerated=tolerated), None
 
+    def _excuses(
+        self, result: Comparison, plan: RunPlan, settled: Collection[str], final: bool
+    ) -> Outcomes:
+        """The outcome to record for each blocker that is flaky, or that fails on the base too."""
+        now, is_whole = result.run.outcomes, plan.only is None
+        again = Reruns(self._suite.runner, self._impact, self.expected, now, plan.only)
+        failed = set(result.regressed).difference(settled)
+        # An old failure may have had an outside cause, and its values may differ on each run.
+        old = set(result.known) if final and is_whole and not self._is_expected_fresh else set()
+        old |= set(filter(again.failed_there_before, failed))
+        failing = again.still_failing(old)
+        for node in sorted(old - failing - failed):
+            result.known.remove(node)
+            result.regressed.append(node)
+            result.blockers[node] = now[node]
+        failed, flaky = (failed | old) - failing, set[str]()
+        # Any other kind of blocker makes the candidate red, unless something is missing here.
+        may_be_chance = len(result.regressed) == len(result.blockers)
+        may_be_chance |= any(need_of(now[node]) for node in failed)
+        if self._state.should_rerun(failed, self._selection.direct, final=final) and may_be_chance:
+            flaky, fail_too = again.sort_out(failed, self._is_near)
+            failing |= fail_too
+            self._state.unreliable |= flaky | fail_too
+        excuses = dict.fromkeys(flaky, Outcome("passed", flaky=True))
+        for node in failing:
+            was = self.expected.get(node, now[node])
+            is_lapse = was.lapsed or (was.passed and not self._is_expected_fresh)
+            excuses[node] = now[node]._replace(lapsed=is_whole and is_lapse)
+        result.passed_on_base |= again.base_passed
+        return excuses
 
-def _rerun(
-    runner: Runner, base: Tree, tree: Tree, plan: RunPlan, failed: set[str], direct: Collection[str]
-) -> tuple[set[str], set[str]]:
-    """Which tests that `failed` under `plan` are flaky, and which now fail on `base` too."""
+    def _is_near(self, node: str) -> bool:
+        if (names := self._selection.names) is None:
+            return self._reach.includes(node)
+        return family_of(node) in names or path_of(node) in names
 
-    def ever(passes: bool, on: Tree, tests: set[str], times: int, alone: bool = True) -> set[str]:
-        """The tests that pass, or that fail, in any of `times` runs, alone or in the whole plan."""
-        seen: set[str] = set()
-        for _ in range(times):
-            if not (rest := tests - seen):
-                break
-            run = runner.run(on, RunPlan(sorted(set(map(family_of, rest))) if alone else plan.only))
-            ran = {node: run.outcomes[node] for node in rest & run.outcomes.keys()}
-            seen |= {node for node, now in ran.items() if (now.passed if passes else now.failed)}
-        return seen
-
-    passing, failing = partial(ever, True), partial(ever, False)
-    reruns = _RERUNS if len(failed) <= _FEW else 1
-    passed_alone = passing(tree, failed, reruns)
-    # Passing alone proves nothing: the change may let one test spoil things for the next.
-    passed_in_order = passing(tree, passed_alone, _RERUNS_IN_ORDER, alone=False)
-    unaffected = {node for node in passed_in_order if family_of(node) not in direct}
-    failed_on_base = failing(base, failed - passed_in_order, reruns)
-    failed_on_base |= failing(base, passed_in_order - unaffected, _RERUNS_TO_BLAME_THE_CHANGE)
-    flaky = unaffected | (failed_on_base & passed_alone)
-    flaky |= passing(base, failed_on_base - flaky, reruns + 1)
-    return flaky, failing(base, failed_on_base - flaky, 1, alone=False)
-
-
-def _failed(outcomes: Outcomes) -> list[str]:
-    return [node for node, outcome in outcomes.items() if outcome.failed]
+    def _hidden_by_new_tests(self, result: Comparison) -> Outcomes:
+        """The old tests that fail once the draft's new tests are left out."""
+        impact, now = self._impact, result.run.outcomes
+        old = {
+            node: outcome
+            for node, outcome in self.expected.items()
+            if outcome.passed and node in now and now[node].passed and not now[node].flaky
+        }
+        is_code_changed = not all(impact.test_files.is_test(one.path) for one in impact.changes)
+        if not is_code_changed or result.new_tests.keys() <= self.expected.keys():
+            return {}
+        failed = tests = self._selection.within(old)
+        # A test may rely on another old one, or be flaky.
+        for names in (tests, self.expected, self.expected):
+            run = self._suite.runner.run(self._tree, RunPlan(families_of(names) if failed else ()))
+            failed = {node: why for node, why in failed_in(run.outcomes).items() if node in failed}
+        return {
+            node: outcome._replace(message=f"{outcome.message}\n{_HIDDEN}")
+            for node, outcome in failed.items()
+        }
 
 
 def _seconds(outcomes: Outcomes) -> float:

@@ -14,7 +14,6 @@ _TEST_FOLDER = re.compile(r"(?:\w+_)?tests|tests_\w+|test_?data")
 # These are also the names of packages that ship, such as django.test and numpy.testing.
 _MAYBE_TEST_FOLDER = ("test", "testing")
 _HELPER = re.compile(r"test_?(?:util|help|support|lib)|_test(?:util|help)|fixtures|factories|fakes")
-_DATA = re.compile(r"data|fixture|golden|snapshot|expected|sample|cases")
 _PLUGINS = re.compile(r"""["']([\w.]+)["']""")
 
 
@@ -27,7 +26,7 @@ class TestFiles:
         self._folders: dict[str, bool] = {"": False}
 
     def is_test(self, path: str) -> bool:
-        return self._is_test_by_path(path) or (path in self.tree and self._only_tests_use(path))
+        return self._is_test_by_path(path) or (path in self.tree and self._is_helper(path))
 
     def holds_tests(self, path: str) -> bool:
         """Whether pytest would look for test functions in a module."""
@@ -90,25 +89,25 @@ class TestFiles:
             return "test" in name or "spec" in name
         return 2 * len(tests) > len(modules) or (bool(tests) and "test" in folder.split("/")[0])
 
-    def _only_tests_use(self, path: str) -> bool:
-        """Whether only tests use a file that is named like a helper or data, not like a library."""
-        stem, suffix = splitext(basename(path))
-        if suffix == ".py":
-            if dotted_name(path) in self._plugins:
-                return True
-            if not _HELPER.search(path):
-                return False
-        elif not _DATA.search(path):
+    def _is_helper(self, path: str) -> bool:
+        """A plugin, or a module that is named like a helper and that only tests use."""
+        if not path.endswith(".py"):
             return False
-        words = [stem, basename(dirname(path))]
+        if dotted_name(path) in self._plugins:
+            return True
+        return bool(_HELPER.search(path)) and bool(self.sole_users(path))
+
+    def sole_users(self, path: str) -> list[str]:
+        """The tests that name a module, if nothing else does."""
+        stem, folder = splitext(basename(path))[0], basename(dirname(path))
+        words = [stem, folder] if _HELPER.search(folder) else [stem]
         users = {
             user
-            for word in words
-            if word.isidentifier() and (word == stem or _DATA.search(word) or _HELPER.search(word))
+            for word in filter(str.isidentifier, words)
             for user in self._index.mentioning(self.tree, word)
             if user.endswith(".py") and user != path
         }
-        return bool(users) and all(map(self._is_test_by_path, users))
+        return sorted(users) if all(map(self._is_test_by_path, users)) else []
 
     @cached_property
     def _plugins(self) -> set[str]:

@@ -42,15 +42,20 @@ class TreeDiff:
                 written[node_of(change.path, record.qualname)] = change.action
         return written
 
-    def renamed(self, outcomes: Outcomes) -> Outcomes:
-        """The old tree's outcomes, under the ids that the tests have after renames and moves."""
+    @cached_property
+    def moves(self) -> dict[str, str]:
+        """The new id of each renamed or moved record, by its old one."""
         moves = {}
         for change in self.changes:
             origin = self.old.tree.find(change.old_name) if change.old_name else None
             if origin and change.before and change.after:
                 old, new = change.before.qualname, change.after.qualname
                 moves[node_of(origin.path, old)] = node_of(change.path, new)
-        if not moves:
+        return moves
+
+    def renamed(self, outcomes: Outcomes) -> Outcomes:
+        """The old tree's outcomes, under the ids that the tests have after renames and moves."""
+        if not (moves := self.moves):
             return outcomes
         renamed = {}
         for node, outcome in outcomes.items():
@@ -115,6 +120,20 @@ class TestImpact:
         """The new and edited tests, which no parent has in this form. They must run and pass."""
         first, last = self.diffs[0], self.diffs[-1]
         return {node: action for node, action in first.written.items() if node in last.written}
+
+    def must_pass(self, node: str) -> bool:
+        """Whether the change is meant to mend this test, which no old failure then excuses."""
+        return family_of(node) in self.candidate.to_mend
+
+    def is_due(self, node: str) -> bool:
+        return family_of(node) in self.written or self.must_pass(node)
+
+    def only_adds(self, change: Change) -> bool:
+        """Whether a change leaves all that was there as it was, or is a refactoring's."""
+        is_mechanical = (
+            change.after and fingerprint(change.path, change.after) in self.candidate.mechanical
+        )
+        return change.action is Action.ADDED or bool(is_mechanical)
 
     def expected(self, outcomes_of: Callable[[Tree], Outcomes]) -> Outcomes:
         """The baseline. In a merge, a pass on one parent counts unless the other edited it."""

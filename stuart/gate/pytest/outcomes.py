@@ -1,15 +1,21 @@
 """Each test's outcome, and the parts of a pytest node id."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 SESSION = "pytest"
 """The id of a failure that belongs to no test or file, such as a conftest that will not load."""
+EXIT = "pytest (exit status)"
+"""The id of a run that pytest calls failed though no test is, as `--cov-fail-under` can."""
 
 
 class Outcome(NamedTuple):
-    """`status` is pytest's, such as "passed". `stopped` means that the test hung or crashed."""
+    """`status` is pytest's, such as "passed". `stopped` means that the test hung or crashed.
+
+    A `flaky` test passed only when it was run again. One that has `lapsed` passed on a commit,
+    and later failed on that same commit.
+    """
 
     status: str
     seconds: float = 0
@@ -18,6 +24,7 @@ class Outcome(NamedTuple):
     printed: str = ""
     stopped: bool = False
     flaky: bool = False
+    lapsed: bool = False
 
     @property
     def passed(self) -> bool:
@@ -29,20 +36,32 @@ class Outcome(NamedTuple):
 
 
 Outcomes = dict[str, Outcome]
-Lines = Mapping[str, list[int]]
+Lines = Mapping[str, list[int | str]]
 
 
 @dataclass
 class RunResult:
-    """`traces` has, for each test, the functions it entered and those that ran at import."""
+    """`traces` has, for each test, the functions it entered and those that ran at import.
+
+    `spared` tests were collected, and not run.
+    """
 
     outcomes: Outcomes = field(default_factory=dict)
     traces: dict[str, tuple[Lines, Lines]] = field(default_factory=dict)
     complete: bool = True
+    spared: list[str] = field(default_factory=list)
 
 
 def any_passed(*runs: Outcomes) -> bool:
     return any(outcome.passed for outcomes in runs for outcome in outcomes.values())
+
+
+def failed_in(outcomes: Outcomes) -> Outcomes:
+    return {node: outcome for node, outcome in outcomes.items() if outcome.failed}
+
+
+def families_of(nodes: Iterable[str]) -> list[str]:
+    return list(dict.fromkeys(map(family_of, nodes)))
 
 
 def path_of(node: str) -> str:

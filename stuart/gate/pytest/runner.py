@@ -4,6 +4,7 @@ import contextlib
 import json
 import logging
 import os
+import re
 import select
 import tempfile
 import time
@@ -19,9 +20,9 @@ from stuart.events import Emit, Progress
 from stuart.execution.environment.metadata import identity, reader_of
 from stuart.execution.executor import Executor
 from stuart.execution.processes import describe_exit
-from stuart.gate.pytest.outcomes import SESSION, Outcome, RunResult, path_of
+from stuart.gate.pytest.outcomes import EXIT, SESSION, Outcome, RunResult, failed_in, path_of
 from stuart.gate.pytest.settings import PytestSettings
-from stuart.gate.pytest.worker.protocol import RunPlan, RunRequest
+from stuart.gate.pytest.worker.protocol import RETRIED, RunPlan, RunRequest
 from stuart.records.tree import Tree
 from stuart.settings import Settings
 from stuart.wording import counted
@@ -32,6 +33,8 @@ _IMPORT_GRACE = 10
 _START_UP_SECONDS = 300
 _MAX_HANGS_AND_CRASHES = 10
 _PROGRESS_STEPS = 100
+_FAILED = 1
+_PROGRESS_LINE = re.compile(r"\[ *\d+%\]$|^collected |^=+ .* =+$|^\d+ passed")
 
 
 @dataclass
@@ -77,6 +80,11 @@ class Runner:
         if run.complete and SESSION not in run.outcomes:
             unrun = Outcome("error", message="pytest ended before it ran this test")
             run.outcomes = dict.fromkeys(pytest.collected or (), unrun) | run.outcomes
+        is_whole = plan.only is None and not plan.spared
+        if is_whole and pytest.status == _FAILED and not failed_in(run.outcomes):
+            said = _last_words(pytest.output)
+            message = f"No test failed, but pytest exits with code {_FAILED}:\n{said}"
+            run.outcomes[EXIT] = self._outcome("failed", 0, message, "", "")
         return run
 
     def close(self) -> None:
@@ -91,8 +99,9 @@ class Runner:
             self.close()
         self._executor.write_tree(tree)
         timeout, stated = self._settings.test_timeout, PytestSettings.of(tree, self._settings)
+        plan = plan._replace(workers=0, forks=0) if run.outcomes else plan
         request = RunRequest(
-            plan._replace(workers=0) if run.outcomes or stated.manage else plan,
+            plan._replace(spared=[self._unmasked.get(node, node) for node in plan.spared]),
             skip=[self._unmasked.get(node, node) for node in run.outcomes],
             settings_files=stated.files,
             stand_in=stated.stand_in,
@@ -131,6 +140,8 @@ class Runner:
                 pytest.collecting = node
             case "collected", nodes:
                 pytest.collected = list(map(self._masked, nodes))
+            case "spared", nodes:
+                run.spared += map(self._masked, nodes)
             case "broken", text:
                 pytest.internal_error = text
             case ["halt"]:
@@ -180,6 +191,8 @@ class Runner:
         """An outcome whose paths are relative to the tree, so that they hold in any work tree."""
         kept = [self._executor.mask(text).replace(self._root, "") for text in texts]
         message, traceback, printed = kept or [""] * 3
+        if status == RETRIED:
+            return Outcome("passed", seconds, flaky=True)
         return Outcome(status, seconds, message, traceback, printed)
 
     def _live_worker(self, tree: Tree) -> "_Worker":
@@ -192,6 +205,12 @@ class Runner:
             self._worker = _Worker(self._executor, environment)
             self._worker.await_ready()
         return self._worker
+
+
+def _last_words(output: str) -> str:
+    """What plugins printed, without pytest's own progress."""
+    lines = [line for line in output.splitlines() if line and not _PROGRESS_LINE.search(line)]
+    return "\n".join(lines[-4:])
 
 
 def _log_line(request: RunRequest, pytest: _PytestProcess) -> str:

@@ -95,6 +95,10 @@ class PytestSettings:
         return {key: self._listed(f"python_{key}", value) for key, value in usual.items()}
 
     @property
+    def measures_coverage(self) -> bool:
+        return any(word.partition("=")[0] == "--cov" for word in self.options)
+
+    @property
     def collects_every_module(self) -> bool:
         return "*.py" in self._patterns["files"]
 

@@ -18,9 +18,10 @@ from stuart.records.model import Kind, Module
 from stuart.records.tree import Tree
 
 Place = tuple[str, str]
-"""A path and a qualname. An empty qualname is the whole file."""
+"""A path and a qualname, of which an empty one is the whole file. Or a data file and its reader."""
 
 UNSEEN: Place = ("", "")
+READ_BY = "<"
 _MEMOISES = re.compile(
     r"^\s*(?:global\s|@[\w.]*(?:cache|memo|lazy|once|singleton)|cls\.\w+ = )"
     r"|(?:cache|memo|instance)\w*(?:\[.*\] = |\.setdefault\()",
@@ -63,20 +64,35 @@ class TestMap:
     def entered_by(self, tests: Iterable[str]) -> int:
         return reduce(or_, (self._tests.get(test, 0) for test in tests), 0)
 
+    def readers_of(self, path: str) -> dict[str, int]:
+        """The modules that opened a data file, each with its mask. A library is ""."""
+        return {
+            name.removeprefix(READ_BY): 1 << bit
+            for (file, name), bit in self._bits.items()
+            if file == path and name.startswith(READ_BY)
+        }
+
     def still_traced(self, tree: Tree) -> list[str]:
         """The tests whose trace is still valid for a tree that did not come through the gate."""
         now = {path: stamp.digest for path, stamp in tree.stamps.items()}
         changed = [path for path, digest in self._digests.items() if now.get(path) != digest]
         stale = set(self.entering(self.mask_of_files(changed)))
-        entered = {path for path, _ in self.places(self.entered_by(self._tests))}
+        places = self.places(self.entered_by(self._tests))
+        entered = {path for path, name in places if not name.startswith(READ_BY)}
         if any(path not in entered and not path.endswith((".md", ".rst")) for path in changed):
             return []
         return [test for test in self._tests if test not in stale]
 
     def learn(self, tree: Tree, traces: Mapping[str, tuple[Lines, Lines]]) -> None:
         paths = {path for trace in traces.values() for lines in trace for path in lines}
-        modules = {file.path: file for file in tree.files(paths) if isinstance(file, Module)}
-        mask_at = cache(lambda path, line: self._mask_at(path, modules.get(path), line))
+        files = tree.files(path for path in paths if path.endswith(".py"))
+        modules = {file.path: file for file in files if isinstance(file, Module)}
+
+        @cache
+        def mask_at(path: str, line: int | str) -> int:
+            if isinstance(line, int):
+                return self._mask_at(path, modules.get(path), line)
+            return 1 << self._bits.setdefault((path, line), len(self._bits)) if path in tree else 0
 
         def mask_of(lines: Lines) -> int:
             return reduce(or_, (mask_at(path, line) for path in lines for line in lines[path]), 0)

@@ -8,7 +8,15 @@ from posixpath import basename
 
 from stuart.execution.executor import Executor
 from stuart.gate.judging.failures import error_of, frames_of
-from stuart.gate.pytest.outcomes import SESSION, Outcome, Outcomes, any_passed, enclosing, path_of
+from stuart.gate.pytest.outcomes import (
+    EXIT,
+    SESSION,
+    Outcome,
+    Outcomes,
+    any_passed,
+    enclosing,
+    path_of,
+)
 from stuart.gate.sight.needs import Lack, Need, need_of
 from stuart.gate.sight.remedies import Remedies, empty_submodules, has_module
 from stuart.gate.verdict import Blind
@@ -44,7 +52,7 @@ class Sight:
 
         def lacked_before(node: str, need: Need) -> bool:
             earlier = node if node in before else enclosing(node, before)
-            if earlier is None or before[earlier].passed:
+            if node in known or earlier is None or before[earlier].passed:
                 return node in known
             was = before[earlier]
             old = need if was is now[node] else self._need(tree, earlier, was)
@@ -71,7 +79,13 @@ class Sight:
     def _need(self, tree: Tree, node: str, outcome: Outcome) -> Need | None:
         need = need_of(outcome)
         need = need and self._in_project(tree, need, outcome)
-        if need or "::" in node or not outcome.failed:
+        if outcome.lapsed and not need:
+            error = error_of(outcome).splitlines()[0]
+            return Need(
+                Lack.UNKNOWN,
+                (f"it passed before, and fails now with no change to blame ({error})",),
+            )
+        if need or "::" in node or node == EXIT or not outcome.failed:
             return need
         if names := _variables_read(tree, outcome):
             return Need(Lack.VARIABLE, names)

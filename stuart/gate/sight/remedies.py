@@ -19,6 +19,7 @@ from stuart.records.tree import Tree
 from stuart.settings import Settings
 
 INSTALL = "stuart install"
+SHOW = "stuart run python -m pytest"
 _TEST_AGAIN = "stuart test --all"
 _SUBMODULE_PATH = re.compile(r"^\s*path\s*=\s*(.+?)\s*$", re.MULTILINE)
 _SYSTEM_PACKAGES = {"dot": "graphviz", "hg": "mercurial", "node": "nodejs", "svn": "subversion"}
@@ -162,7 +163,7 @@ class Remedies:
     def _show(self, need: Need) -> str:
         """For an error in the project itself: the command that shows all of it."""
         tests = [test for test in self._tests_with(need) if test != SESSION]
-        return shlex.join(["stuart", "run", "python", "-m", "pytest", *tests[:1]])
+        return shlex.join([*SHOW.split(), *tests[:1]])
 
     def _argument(self, path: str) -> str:
         return os.path.relpath(path, self._settings.test_folder or ".")

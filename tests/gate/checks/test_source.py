@@ -38,7 +38,8 @@ def test_a_file_that_never_parsed_may_be_edited(check):
 
 
 def test_syntax_newer_than_stuarts_python_is_accepted(check):
-    assert check({}, {"a.py": "type X = int\ndef f[T](x: T) -> X:\n    return 1\n"}) == []
+    newer = "type X = int\ndef f[T](x: T) -> X:\n    return 1\n"
+    assert check({"a.py": newer}, {"a.py": newer.replace("1", "2")}) == []
 
 
 @pytest.mark.parametrize(

@@ -1,10 +1,7 @@
 """Drafts that must not be blamed, and tests that must not hang the gate."""
 
 import os
-import socketserver
-import threading
 import time
-from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
@@ -19,10 +16,11 @@ from tests.support.gates import (
     TEST_CALC,
     bare_python,
     candidate,
-    forget,
     gate_in,
+    oracle,
     outcomes_in,
     skip_reruns,
+    with_baseline,
 )
 from tests.support.trees import write_files
 
@@ -51,12 +49,6 @@ class TestOld:
 def test_what_failed_before_is_named_and_does_not_block(gate, source, known):
     verdict = gate.judge(candidate(PROJECT | {"tests/test_bad.py": source}, HARMLESS), whole=True)
     assert (verdict.ok, verdict.passed, verdict.known_failures) == (True, 2, (known,))
-
-
-def test_mending_an_import_may_uncover_tests_that_never_passed(gate):
-    files = PROJECT | {"tests/test_bad.py": "import extra\ndef test_old(): assert 0\n"}
-    verdict = gate.judge(candidate(files, {"extra.py": "X = 1\n"}), whole=True)
-    assert (verdict.ok, verdict.known_failures) == (True, ("tests/test_bad.py::test_old",))
 
 
 def test_a_project_with_no_tests_passes_having_run_none(gate):
@@ -149,33 +141,6 @@ def test_metadata_build_outputs_doctests_and_unittest_classes_work_as_under_pyte
         assert outcomes_in(gate, tree, ["src"]) == {"src/calc/__init__.py::calc": "passed"}
 
 
-@contextmanager
-def oracle(answers):
-    """A loopback server that tells a test whether to pass. Yields the code that asks it."""
-    remaining = list(answers)
-
-    class Handler(socketserver.BaseRequestHandler):
-        def handle(self):
-            self.request.sendall((remaining.pop(0) if remaining else "y").encode())
-
-    with socketserver.TCPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
-        try:
-            yield (
-                "import socket\ndef luck():\n"
-                f"    with socket.create_connection({server.server_address}) as connection:\n"
-                "        return connection.recv(1) == b'y'\n"
-            )
-        finally:
-            server.shutdown()
-
-
-@pytest.fixture(scope="module")
-def networked(tmp_path_factory, lean_python):
-    with gate_in(tmp_path_factory.mktemp("project"), python=lean_python, network=True) as gate:
-        yield gate
-
-
 LUCKY = "tests/test_luck.py::test_luck"
 
 
@@ -198,7 +163,8 @@ def test_a_failure_is_rerun_and_compared_with_the_committed_state(
         files = PROJECT | {
             "tests/test_luck.py": f"import calc\n{luck}def test_luck(): assert {check}"
         }
-        verdict = forget(networked).judge(candidate(files, HARMLESS), whole=True)
+        draft = candidate(files, HARMLESS)
+        verdict = with_baseline(networked, draft).judge(draft, whole=True)
     assert (verdict.flaky, verdict.failed) == (((LUCKY,), []) if flaky else ((), [LUCKY]))
 
 
@@ -206,17 +172,17 @@ def test_a_run_that_stopped_early_on_a_flaky_test_goes_on_to_the_real_failure(ne
     with oracle("yn") as luck:
         files = PROJECT | {"tests/test_a_luck.py": f"{luck}def test_luck(): assert luck()"}
         draft = candidate(files, {"calc.py": ("a * 2", "a * 3")})
-        assert forget(networked).judge(draft, whole=True, stop_early=True).failed == [DOUBLE]
+        assert with_baseline(networked, draft).judge(draft, whole=True, stop_early=True).failed == [
+            DOUBLE
+        ]
 
 
 def test_a_red_run_of_the_whole_suite_is_not_held_against_a_tree_that_now_passes(networked):
     with oracle("ynnnn") as luck:
         files = PROJECT | {"tests/test_luck.py": f"{luck}def test_luck(): assert luck()"}
-        gate = forget(networked)
-        assert [gate.judge(candidate(files, HARMLESS), whole=True).ok for _ in "12"] == [
-            False,
-            True,
-        ]
+        draft = candidate(files, HARMLESS)
+        gate = with_baseline(networked, draft)
+        assert [gate.judge(draft, whole=True).ok for _ in "12"] == [False, True]
 
 
 @pytest.fixture(scope="module", params=["auto", "off"])

@@ -180,7 +180,6 @@ def test_doctest_examples_are_protected_only_where_they_are_collected(gate, chan
         ("pytest.ini", True),
         ("testutils.py", True),
         ("support.py", True),
-        ("golden/receipt.txt", True),
         ("shop/cart.py", False),
         ("shop/new.py", False),
         ("shop/testing.py", False),

@@ -27,8 +27,8 @@ def choose_settings(manage: str) -> None:
 class DjangoSuite:
     """Django's runner decides the order of the steps, and calls pytest to collect and to run."""
 
-    def __init__(self, manage: str, watch: Watch) -> None:
-        self._manage, self._watch = manage, watch
+    def __init__(self, manage: str, watch: Watch, shared_loop: object) -> None:
+        self._manage, self._watch, self._shared_loop = manage, watch, shared_loop
         self._has_run = False
 
     @pytest.hookimpl(tryfirst=True)
@@ -70,8 +70,9 @@ class DjangoSuite:
 
         def run_suite(*_: object, **__: object) -> unittest.TestResult:
             self._has_run, manager = True, session.config.pluginmanager
+            loop: Any = self._shared_loop if _forks_get_own_databases() else None
             with self._watch(False):
-                manager.get_plugin("main").pytest_runtestloop(session)
+                (loop or manager.get_plugin("main")).pytest_runtestloop(session)
             return unittest.TestResult()
 
         return type(
@@ -87,6 +88,11 @@ def _run_script(manage: str) -> None:
     except SystemExit as ending:
         if ending.code:
             raise
+
+
+def _forks_get_own_databases() -> bool:
+    connections = importlib.import_module("django.db").connections.all()
+    return all(one.vendor == "sqlite" and one.is_in_memory_db() for one in connections)
 
 
 def _rank(item: Any) -> int:

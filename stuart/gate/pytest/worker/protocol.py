@@ -6,6 +6,9 @@ import json
 from collections.abc import Sequence
 from typing import NamedTuple
 
+RETRIED = "retried"
+"""The status of a test that passed only when a plugin ran it again."""
+
 
 class TraceScope(NamedTuple):
     """Trace the files and tests in `only` (None is all), but not the tests in `excluded`."""
@@ -18,7 +21,9 @@ class RunPlan(NamedTuple):
     """What to run. `only` lists files and tests, most specific first; None is the whole suite.
 
     If `tolerated` is given, the run ends when any other test hangs or crashes, and with
-    `stop_early` also when one fails. `workers` is the number for pytest-xdist, or 0.
+    `stop_early` also when one fails. `workers` is the number for pytest-xdist, and `forks` the
+    number of the worker's own. `spared` tests are collected, but not run. After `seconds`, the
+    run counts as hung.
     """
 
     only: Sequence[str] | None = None
@@ -26,6 +31,9 @@ class RunPlan(NamedTuple):
     tolerated: Sequence[str] | None = None
     stop_early: bool = False
     workers: int = 0
+    forks: int = 0
+    spared: Sequence[str] = ()
+    seconds: float | None = None
 
 
 class RunRequest(NamedTuple):

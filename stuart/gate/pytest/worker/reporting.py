@@ -5,14 +5,15 @@ from __future__ import annotations
 import os
 import traceback
 from collections.abc import Callable
+from fcntl import LOCK_EX, LOCK_UN, lockf
 from json import JSONEncoder
 from os import getpid, write
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import pytest
 
-from .protocol import RunRequest
+from .protocol import RETRIED, RunRequest
 from .tracing import TRACE, family_of, ungrouped
 
 _TEXT_KEPT = 12_000
@@ -23,8 +24,9 @@ _encode = JSONEncoder().encode
 class CollectionFilter:
     """Prunes and orders pytest's collection. Naming files would bypass the project's settings."""
 
-    def __init__(self, root: str, request: RunRequest) -> None:
+    def __init__(self, root: str, request: RunRequest, send: Callable[..., None]) -> None:
         self._workers, self._skip = request.plan.workers, set(request.skip)
+        self._spared, self._send = set(request.plan.spared), send
         self._skipped_paths = {os.path.join(root, node) for node in self._skip if "::" not in node}
         self._everything = request.plan.only is None
         self._ranks = {name: rank for rank, name in enumerate(request.plan.only or ())}
@@ -54,7 +56,9 @@ class CollectionFilter:
 
     @pytest.hookimpl(trylast=True)
     def pytest_collection_modifyitems(self, items: list[Any]) -> None:
-        kept = [item for item in items if item.nodeid not in self._skip]
+        self._send("spared", [item.nodeid for item in items if item.nodeid in self._spared])
+        left_out = self._skip | self._spared
+        kept = [item for item in items if item.nodeid not in left_out]
         ranked = [(rank, item) for item in kept if (rank := self._rank(item.nodeid)) is not None]
         # Files go most specific first. Each keeps its own order, on which its tests may rely.
         best: dict[Path, int] = {}
@@ -75,14 +79,24 @@ class Reporter:
         self._events, self._process = events, getpid()
         self._plan, self._tolerated = request.plan, set(request.plan.tolerated or ())
         self._reports: dict[str, list[Any]] = {}
+        self._retried: set[str] = set()
         self._session: Any = None
+        self._lock: IO[bytes] | None = None
         self._id: Callable[[str], str] = ungrouped if request.plan.workers else str
 
     def send(self, *event: object) -> None:
         if getpid() == self._process:
             data = _encode(event).encode() + b"\n"
+            if self._lock:
+                lockf(self._lock, LOCK_EX)
             while data:
                 data = data[write(self._events, data) :]
+            if self._lock:
+                lockf(self._lock, LOCK_UN)
+
+    def share(self, lock: IO[bytes]) -> None:
+        """Let this process report, in turn with the others that hold the same file."""
+        self._process, self._lock = getpid(), lock
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_load_initial_conftests(self) -> Any:
@@ -118,14 +132,21 @@ class Reporter:
 
     def pytest_runtest_logreport(self, report: Any) -> None:
         node = self._id(report.nodeid)
+        # A plugin such as pytest-rerunfailures starts the test again, and only that attempt counts.
+        if report.when == "setup":
+            self._reports.pop(node, None)
+        if report.outcome == "rerun":
+            self._retried.add(node)
         self._reports.setdefault(node, []).append(report)
         if hasattr(report, TRACE):
             self.send("trace", node, getattr(report, TRACE))
         # xdist reports a crashed worker's test with no phase.
         if report.when not in ("setup", "call"):
             reports = self._reports.pop(node)
-            status, cause = _status(reports)
-            self._result(node, status, sum(phase.duration for phase in reports), cause)
+            if all(phase.outcome != "rerun" for phase in reports):
+                status, cause = _status(reports)
+                status = RETRIED if status == "passed" and node in self._retried else status
+                self._result(node, status, sum(phase.duration for phase in reports), cause)
 
     def pytest_internalerror(self, excrepr: object) -> None:
         self.send("broken", _clipped(str(excrepr)))

@@ -8,6 +8,7 @@ from __future__ import annotations
 import contextlib
 import gc
 import json
+import math
 import os
 import select
 import signal
@@ -59,7 +60,7 @@ def _supervise(
     relay = _Relay(events, output, replies, request)
     try:
         status = relay.until_exit(child, requests.fileno())
-        if status is None and not relay.finished:
+        if status is None and not (relay.finished or request.plan.seconds):
             os.kill(child, session.DUMP_STACK)
             relay.drain(wait=0.2)
     finally:
@@ -79,6 +80,7 @@ class _Relay:
         self._open = [events, output]
         self._partial = b""
         self._deadline = time.monotonic() + request.import_timeout
+        self._end = time.monotonic() + (request.plan.seconds or math.inf)
         self.output = b""
         self.finished = False
 
@@ -87,7 +89,7 @@ class _Relay:
 
         A test's children may hold the pipes open, so this waits on the process.
         """
-        while not self.finished and time.monotonic() < self._deadline:
+        while not self.finished and time.monotonic() < min(self._deadline, self._end):
             pause = _POLL_SECONDS if self._open else 0.001
             ready = select.select([*self._open, requests], [], [], pause)[0]
             if requests in ready:

@@ -106,10 +106,10 @@ def _run(request: RunRequest, events: int, scratch: str) -> None:
     if version < _OLDEST_PYTEST:
         problem = f"pytest {pytest.__version__} is too old: Stuart needs 7 or newer"
         _give_up(events, problem)
-    from . import reporting, tracing
+    from . import reporting, sharing, tracing
 
     reporter = reporting.Reporter(events, request)
-    plugins: list[object] = [reporter, reporting.CollectionFilter(root, request)]
+    plugins: list[object] = [reporter, reporting.CollectionFilter(root, request, reporter.send)]
     arguments, trace = _arguments(request, root, scratch, version), request.plan.trace
     tracer = None
     if trace and request.plan.workers:
@@ -119,6 +119,7 @@ def _run(request: RunRequest, events: int, scratch: str) -> None:
         arguments += ["-p", _TRACING]
     elif trace:
         plugins.append(tracer := tracing.Tracer(root, *trace))
+    loop = sharing.SharedLoop(request.plan.forks, reporter) if request.plan.forks else None
     if request.manage:
         from . import django_suite
 
@@ -127,7 +128,9 @@ def _run(request: RunRequest, events: int, scratch: str) -> None:
             django_suite.choose_settings(manage)
         else:
             watch = tracer.as_set_up if tracer else lambda _: contextlib.nullcontext()
-            plugins.append(django_suite.DjangoSuite(manage, watch))
+            plugins.append(django_suite.DjangoSuite(manage, watch, loop))
+            loop = None
+    plugins += [loop] if loop else []
     sys.argv = [os.path.join(os.path.dirname(pytest.__file__), "__main__.py"), *request.arguments]
     status = int(pytest.main(arguments, plugins))
     sys.stdout.flush()

@@ -1,4 +1,4 @@
-"""A pytest plugin that records which of the project's functions each test enters.
+"""A pytest plugin that records which of the project's functions and files each test uses.
 
 It imports nothing from its package, because xdist's workers load a copy of this file alone.
 """
@@ -12,7 +12,7 @@ import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from types import CodeType, FrameType
-from typing import Any
+from typing import Any, Union
 
 import pytest
 
@@ -20,6 +20,7 @@ TRACE = "stuart_trace"
 UNSEEN = ("", 0)
 """Stands for code that ran where it could not be watched, such as in another process."""
 WHOLE_FILE = -1
+READ_BY = "<"
 
 _STARTS_PROCESS = {
     "subprocess.Popen",
@@ -33,7 +34,10 @@ _STARTS_PROCESS = {
 _RUNS_NO_PYTHON = {"cat", "echo", "false", "less", "more", "sed", "sleep", "true", "uname"}
 _MONITORING_TOOL = 4
 
-Place = tuple[str, int]
+_LIBRARY = "-packages/"
+
+Place = tuple[str, Union[int, str]]  # noqa: UP007
+"""A function's file and first line, or a data file and `READ_BY` with the module that opened it."""
 
 
 def family_of(node: str) -> str:
@@ -70,7 +74,7 @@ class _Watcher:
         """A file's path in the tree, or "" if it is not the project's."""
         if file not in self._files:
             full = os.path.normpath(os.path.join(self._root, file))
-            own = full.startswith(self._root) and "-packages/" not in full and "<" not in file
+            own = full.startswith(self._root) and _LIBRARY not in full and "<" not in file
             self._files[file] = full[len(self._root) :] if own else ""
         return self._files[file]
 
@@ -169,6 +173,27 @@ class Tracer:
         if event in _STARTS_PROCESS and self._stack[-1] is not None:
             program = os.path.basename(str(arguments[0])) if arguments else ""
             self._watcher.blind |= program not in _RUNS_NO_PYTHON
+        elif event == "open" and self._stack[-1] is not None:
+            file, _, flags = arguments
+            is_read = isinstance(file, (str, os.PathLike)) and not flags & os.O_WRONLY
+            if is_read and (path := self._data_path(str(file))):
+                self._stack[-1].add((path, READ_BY + self._opener(sys._getframe(1))))
+
+    def _data_path(self, file: str) -> str:
+        if file.endswith((".py", ".pyc")):
+            return ""
+        try:
+            return self._watcher.path_of(file if file[:1] == os.sep else os.path.abspath(file))
+        except OSError:
+            return ""
+
+    def _opener(self, frame: FrameType | None) -> str:
+        """The project's module that is opening a file, or "" if a library is."""
+        while frame and _LIBRARY not in frame.f_code.co_filename:
+            if path := self._watcher.path_of(frame.f_code.co_filename):
+                return path
+            frame = frame.f_back
+        return ""
 
     def _watching(self, places: set[Place] | None) -> Iterator[None]:
         """Records entered functions in `places`, or nowhere, until the wrapped hook ends."""
@@ -284,8 +309,8 @@ def _processes_made() -> str:
     return str(counter)
 
 
-def _by_path(places: set[Place]) -> dict[str, list[int]]:
-    lines: dict[str, list[int]] = {}
+def _by_path(places: set[Place]) -> dict[str, list[int | str]]:
+    lines: dict[str, list[int | str]] = {}
     for path, line in places:
         lines.setdefault(path, []).append(line)
     return lines

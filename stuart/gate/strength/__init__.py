@@ -1,0 +1,1 @@
+"""How much a green verdict says: mutants of the changed lines, and what no test holds."""
