@@ -43,7 +43,8 @@ def pytest_runtest_logreport(report):
             seen[report.nodeid] = report.outcome
 def pytest_unconfigure():
     if target:
-        json.dump(list(seen.items()), open(target, "w"))
+        with open(target, "w") as file:
+            json.dump(list(seen.items()), file)
 """
 UNITTEST_RECORDER = """
 import atexit, json, os, unittest

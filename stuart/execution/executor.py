@@ -45,6 +45,8 @@ _PRIVATE = {
     "tmp": Path("/tmp"),
     "shm": Path("/dev/shm"),
 }
+# Tests that make commits rely on the identity in a developer's home.
+_GIT_IDENTITY = "[user]\nname = Stuart\nemail = sandbox@stuart.invalid\n"
 _SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin:/usr/local/sbin:/usr/sbin:/sbin"
 
 
@@ -121,6 +123,7 @@ class Executor:
             self._work_tree = WorkTree(self.host_root, slot.path / "manifest.json", label)
         for folder in self._private_folders().values():
             empty(folder, points)
+        (self._private_folders()["home"] / ".gitconfig").write_text(_GIT_IDENTITY)
         self._tree = tree
         return self._work_tree.write_tree(tree, stage.outputs, points, self._beside(tree))
 

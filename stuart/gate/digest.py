@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterator, Sequence
 
+from stuart.gate.pytest.outcomes import SESSION
+from stuart.gate.sight.remedies import SHOW
 from stuart.gate.verdict import Blind, Failure, Finding, Strength, Verdict
 from stuart.wording import counted, listed
 
@@ -125,7 +127,9 @@ def _blind(blind: Sequence[Blind]) -> Iterator[str]:
         alike.setdefault((entry.cause, entry.remedy), []).append(entry.test)
     groups = sorted(alike.items(), key=lambda group: -len(group[1]))
     for (cause, remedy), tests in groups[:_CAUSES_SHOWN]:
-        yield f"Blind, as {_clipped(cause, _CAUSE_WIDTH)}: {_few_names(tests)}\n  Run: {remedy}"
+        which = "the whole suite" if tests == [SESSION] else _few_names(tests)
+        verb = "To see why, run" if remedy.startswith(SHOW) else "Run"
+        yield f"Blind, as {_clipped(cause, _CAUSE_WIDTH)}: {which}\n  {verb}: {remedy}"
     if others := groups[_CAUSES_SHOWN:]:
         yield f"Blind for {counted(len(others), 'more cause')}, which --json lists"
 

@@ -1,8 +1,12 @@
 """The end of `stuart adopt`: an environment, and what the whole suite does in it."""
 
+import shlex
+from dataclasses import replace
+
 from stuart.events import Step
 from stuart.gate.digest import digest
-from stuart.wording import counted
+from stuart.gate.sight.remedies import SHOW
+from stuart.wording import counted, listed
 from stuart.workspace.committing import GateResult
 from stuart.workspace.dependencies.installing import describe, installed
 from stuart.workspace.workspace import Workspace
@@ -25,9 +29,15 @@ def survey(workspace: Workspace) -> GateResult:
     finally:
         stage.caches_bytecode = False
         workspace.gate.close()
-    lines = [f"The tests run in {describe(build)}.", digest(verdict, limit=_REPORT_CHARACTERS)]
-    if verdict.blind:
-        lines.append("Mend that, then run `stuart adopt` again.")
+    told = digest(replace(verdict, known_failures=()), limit=_REPORT_CHARACTERS)
+    lines = [f"The tests run in {describe(build)}.", told]
+    if failing := verdict.known_failures:
+        lines.append(
+            f"{counted(len(failing), 'test')} failed, with nothing missing that Stuart knows of: "
+            f"{listed(failing, 3)}\n  To see why, run: {SHOW} {shlex.quote(failing[0])}"
+        )
+    if any(entry.test not in verdict.accepted for entry in verdict.blind):
+        lines.append("Mend that, or accept it with `stuart test --all --accept`. Then adopt again.")
         error = f"{counted(len(verdict.blind), 'test')} cannot run here."
         return GateResult.of(verdict, ok=False, text="\n".join(lines), error=error, exit_code=2)
     lines.append('Adopted. Next: `stuart ask "..."`.')

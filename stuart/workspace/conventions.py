@@ -19,6 +19,7 @@ _MARKS_A_PROJECT = (*OWN_FILES, *SHARED_FILES, "setup.py", "requirements.txt")
 _PYTEST_COMMAND = re.compile(r"\bpy\.?test\b(.*)")
 _DECIDES_WHAT_RUNS = re.compile(r"--doctest-modules|--doctest-glob=\S+|--ds=[\w.]+")
 _DJANGO_SETTINGS = re.compile(r"^\s*DJANGO_SETTINGS_MODULE\s*=\s*([\w.]+)\s*$", re.MULTILINE)
+_DJANGO_COMMAND = re.compile(r"\bdjango(?:-admin)? test\b.*--settings[= ]([\w.]+)")
 _TOX_FOLDER = re.compile(r"^\{\w+\}/|^\{posargs:|\}$")
 _TEST_SCRIPT = re.compile(r"([^/]+/)?(scripts?|bin)/(run[_-]?)?tests?(\.sh)?")
 _VARIABLES_BEFORE_PYTEST = re.compile(r"^((?:\w+=[\w.:/-]+ +)+).*\bpytest\b", re.MULTILINE)
@@ -55,6 +56,7 @@ def _from_tox(tree: Tree, pytest: PytestSettings) -> Iterator[Convention]:
     """What tox adds to plain pytest, where tests would go unrun without it."""
     section = ini(reader_of(tree)("tox.ini")).get("testenv", {})
     variables = _DJANGO_SETTINGS.search(section.get("setenv", section.get("set_env", "")))
+    variables = variables or _DJANGO_COMMAND.search(section.get("commands", ""))
     if variables and "DJANGO_SETTINGS_MODULE" not in pytest.section:
         yield "env.DJANGO_SETTINGS_MODULE", variables[1], "tox.ini does"
     command = _PYTEST_COMMAND.search(section.get("commands", "").replace("\\\n", " "))

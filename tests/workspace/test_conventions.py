@@ -32,6 +32,10 @@ def implied(root):
             {"env.MODE": "dev"},
         ),
         ({"scripts/test.sh": "KEY=$OTHER pytest", "scripts/snap.sh": "UPDATE=1 pytest"}, {}),
+        (
+            {"tox.ini": "[testenv]\ncommands = coverage run -m django test --settings=tests.base"},
+            {"env.DJANGO_SETTINGS_MODULE": "tests.base"},
+        ),
         ({"tests/requirements.txt": "", "tests/test_a.py": ""}, {}),
     ],
 )

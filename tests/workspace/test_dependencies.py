@@ -51,6 +51,16 @@ def test_a_package_is_installed_and_recorded_and_the_others_keep_their_versions(
     assert printed_by(workspace.executor, tree, VERSIONS) == "1.0 2.0"
 
 
+def test_a_requirements_file_that_was_compiled_from_pyproject_is_a_lock(workspace, wheels):
+    for name in ("alpha", "beta"):
+        make_wheel(wheels, name)
+    project = HEAD + 'version = "1"\noptional-dependencies = {dev = ["beta"]}\n'
+    header = "#    pip-compile --extra=dev pyproject.toml\n"
+    base = tree_of({"pyproject.toml": project, "requirements-dev.txt": f"{header}beta==1.0\n"})
+    compiled = add(workspace, base, "alpha").changes["requirements-dev.txt"].text
+    assert "alpha==1.0" in compiled and "beta==1.0" in compiled
+
+
 @pytest.mark.parametrize("lock", ["uv.lock", "requirements.txt"])
 def test_the_lock_keeps_in_step_with_an_upgrade_and_a_removal(workspace, wheels, tmp_path, lock):
     for name in ("alpha", "beta"):

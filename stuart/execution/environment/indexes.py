@@ -24,6 +24,7 @@ _PASSED = re.compile(
 )
 _INDEX_KEYS = {"index", "index-url", "extra-index-url", "find-links", "no-index"}
 _LOGIN = re.compile(r"://[^/\s\"]*@")
+_LINK_BESIDE = re.compile(r"""href=["']\.\./\.\./(\w[\w.-]*)/""")
 _LOCAL_PATH = re.compile(r"(?:^|file://|(?<=[\s,=]))(/[^\s,]*)")
 
 
@@ -66,7 +67,7 @@ def index_settings(*, logins: bool, online: bool) -> IndexSettings:
         *(value for name, value in variables.items() if "FLAGS" not in name),
     ]
     paths = [path for value in values for path in _local_paths(value)]
-    return IndexSettings(text, variables, paths)
+    return IndexSettings(text, variables, [*paths, *filter(None, map(_files_beside, paths))])
 
 
 def _config_home() -> Path:
@@ -112,6 +113,15 @@ def _local_paths(value: str) -> list[Path]:
     whole = [value] if value.startswith("/") else []
     paths = (Path(unquote(path)) for path in [*whole, *_LOCAL_PATH.findall(value)])
     return [path for path in paths if len(path.parts) > 2 and os.path.exists(path)]
+
+
+def _files_beside(index: Path) -> Path | None:
+    """The folder that a local index's pages link to, as a mirror's `simple` does to `packages`."""
+    with suppress(OSError):
+        page = next(index.glob("*/index.html"), None)
+        if found := page and _LINK_BESIDE.search(page.read_text(errors="replace")):
+            return index.parent / found[1]
+    return None
 
 
 def _strings(value: object) -> list[str]:

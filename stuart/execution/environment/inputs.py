@@ -10,7 +10,7 @@ from stuart.records.model import digest_of
 from stuart.records.tree import Tree
 
 _MANIFEST = re.compile(
-    r"(.*/)?(pyproject\.toml|setup\.(py|cfg)|(uv|poetry|pdm|Pipfile)\.lock|(pylock|uv|tox)\.toml"
+    r"(.*/)?(pyproject\.toml|setup\.(py|cfg)|(uv|poetry|pdm|Pipfile)\.lock|(pylock|uv|tox|hatch)\.toml"
     r"|tox\.ini|\.python-version|(hatch_|pdm_)build\.py|[^/]*(requirements|constraints)[^/]*\.txt"
     r"|requirements/[^/]*\.(txt|in))"
 )

@@ -89,7 +89,7 @@ def recipe_for(tree: Tree, settings: "Settings", release: str) -> Recipe:
     for kind, names in (("extra", settings.extras), ("group", settings.groups)):
         for name in names:
             if f"the {kind} {canonical(name)}" not in offered:
-                remedy = f"Unset it with `stuart config --local {kind}s ''`."
+                remedy = f"If you set it, run `stuart config --local {kind}s ''`."
                 raise CannotBuild(f"The project has no {kind} {name!r}.", remedy)
     recipe.for_tests += _tools_of_settings(tree, settings)
     if settings.packages:
@@ -188,6 +188,9 @@ class _Folder:
             yield Part(_title("group", name), lines=tuple(self._poetry_lines(name)))
         if lines := strings_in(table(self._document, "tool", "uv").get("dev-dependencies")):
             yield Part(_title("group", "dev"), lines=tuple(lines))
+        for name, lines in self._groups_of_other_tools():
+            if lines := list(filter(requirement_on, lines)):
+                yield Part(_title("group", name), lines=tuple(lines))
         stated = table(self._document, "project", "optional-dependencies")
         # Only a build knows the extras of other kinds of project. Uv ignores one that is missing.
         text = self._read(self._path("setup.py")) + self._read(self._path("setup.cfg"))
@@ -199,6 +202,20 @@ class _Folder:
                 yield Part(_title("extra", name), pip=target)
             elif stated:
                 yield Part(_title("extra", name), lines=tuple(self._extra_lines(name, set())))
+
+    def _groups_of_other_tools(self) -> Iterator[tuple[str, list[str]]]:
+        """PDM's older table, and Hatch's environments."""
+        for name, lines in table(self._document, "tool", "pdm", "dev-dependencies").items():
+            yield name, strings_in(lines)
+        stated = table(self._document, "tool", "hatch", "envs") | table(
+            self._toml("hatch.toml"), "envs"
+        )
+        for name, one in stated.items():
+            lines = [
+                *strings_in(table(one).get("dependencies")),
+                *strings_in(table(one).get("extra-dependencies")),
+            ]
+            yield {"hatch-test": "test", "default": "dev"}.get(name, name), lines
 
     def _extra_lines(self, extra: str, seen: set[str]) -> Iterator[str]:
         """An extra of a project that is not built, which may name the project's other extras."""

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 OWN_FILES = ("pytest.toml", ".pytest.toml", "pytest.ini", ".pytest.ini")
 SHARED_FILES = ("pyproject.toml", "tox.ini", "setup.cfg")
 
+_DJANGO = "DJANGO_SETTINGS_MODULE"
 _USUAL_FILES = "test_*.py *_test.py"
 
 Section = Mapping[str, object]
@@ -50,7 +51,9 @@ class PytestSettings:
         sections = {path: section for path, section in found.items() if section is not None}
         if sections:
             return cls(tuple(sections), next(iter(sections.values())), arguments, folder)
-        manage = "" if _values_of(arguments, "--ds") else manage_script(tree)
+        manage = (
+            "" if _values_of(arguments, "--ds") else manage_script(tree, _DJANGO in settings.env)
+        )
         unittest = {*unittest_names(tree), *["tests.py"] * bool(manage)}
         return cls((), {}, arguments, folder, tuple(sorted(unittest)), manage)
 

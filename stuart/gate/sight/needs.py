@@ -22,6 +22,7 @@ class Lack(Enum):
     PROGRAM = auto()
     FILE = auto()
     REPOSITORY = auto()
+    WORKING_PLUGIN = auto()
     UNKNOWN = auto()
 
 
@@ -44,6 +45,7 @@ _METADATA = re.compile(
     r"|Missing required plugins: ([\w.-]+)"
 )
 _ADVISED = re.compile(r"(?:ImportError|RuntimeError): (?s:.*?)pip install [`'\"]?(\w[\w.\[\]-]*)")
+_UNFIT_PLUGIN = re.compile(r"PluginValidationError: Plugin '([\w.-]+)'")
 _PLUGIN_USE = re.compile(
     r"fixture '(\w+)' not found|unrecognized arguments: (.*)|Unknown config option: (\w+)"
     r"|'(\w+)' not found in `markers`|Unknown pytest\.mark\.(\w+)"
@@ -153,6 +155,8 @@ def need_of(outcome: Outcome) -> Need | None:
 
 
 def _plugin(said: str, traceback: str) -> Need | None:
+    if unfit := _UNFIT_PLUGIN.search(said):
+        return Need(Lack.WORKING_PLUGIN, (unfit[1],))
     for found in _PLUGIN_USE.finditer(said):
         for use in _first_group(found).split():
             if plugin := plugin_for(use := use.partition("=")[0]):

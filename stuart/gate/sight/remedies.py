@@ -69,6 +69,10 @@ class Remedies:
                 return self._program(name)
             case Lack.FILE:
                 return self._file(need, name)
+            case Lack.WORKING_PLUGIN:
+                arguments = [*self._settings.pytest_args, "-p", f"no:{name}"]
+                cause = f"the plugin {name} does not fit this pytest"
+                return cause, _config("--project", "pytest_args", arguments)
             case Lack.REPOSITORY:
                 cause = "a git repository is needed, and tests run on a copy that has none"
                 return cause, self._leave_out(need)

@@ -46,8 +46,9 @@ def add_dependency(workspace: Workspace, tree: Tree, requirement: str, allowed: 
             build = staging.environments.extend(tree.changed(changes))
         except CannotBuild as failure:
             cause = failure.cause if isinstance(failure, ToolFailed) else failure
+            done = "locked and installed" if locks else "installed"
             raise Refused(
-                f"{wanted} could not be installed:\n{cause}\nNothing was changed. Try another "
+                f"{wanted} could not be {done}:\n{cause}\nNothing was changed. Try another "
                 "version, or do without it."
             ) from None
         if build.base and list(unmet([wanted], build.base)):

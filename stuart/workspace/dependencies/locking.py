@@ -3,7 +3,14 @@
 import re
 from collections.abc import Collection, Iterator
 
-from stuart.execution.environment.declared import PYPROJECT, locked, named_requirement, strings_in
+from stuart.execution.environment.declared import (
+    MAIN_FILES,
+    PYPROJECT,
+    TEST_FILES,
+    locked,
+    named_requirement,
+    strings_in,
+)
 from stuart.execution.environment.installation import text_of
 from stuart.execution.environment.interpreter import canonical
 from stuart.execution.environment.metadata import pyproject, reader_of, table
@@ -12,11 +19,16 @@ from stuart.records.model import Blob, File
 from stuart.records.tree import Tree
 
 _OF_PYPROJECT = ("uv.lock", "poetry.lock", "pdm.lock", "pylock.toml")
+_FROM_PYPROJECT = re.compile(r"^# +(?:uv )?pip[- ]compile .*pyproject\.toml.*", re.MULTILINE)
+_CHOICE = re.compile(r"--all-extras|--(?:extra|group)[= ]\w[\w.-]*")
 
 
 def locks_of(tree: Tree, edited: Collection[str]) -> list[str]:
     """The lock files that are made from any of the `edited` files."""
     compiled = [f"{path[:-2]}txt" for path in edited if path.endswith(".in")]
+    if PYPROJECT in edited:
+        read, usual = reader_of(tree), (*MAIN_FILES, *TEST_FILES)
+        compiled += [path for path in usual if _FROM_PYPROJECT.search(read(path)[:1000])]
     return [path for path in (*_OF_PYPROJECT * (PYPROJECT in edited), *compiled) if path in tree]
 
 
@@ -53,7 +65,10 @@ def _lock(workshop: Workshop, tree: Tree, path: str, old: str) -> None:
             workshop.uv("pip", "compile", PYPROJECT, *_locked_groups(tree), *universal, "-o", path)
     else:
         hashes = ["--generate-hashes"] * ("--hash=" in old)
-        workshop.uv("pip", "compile", f"./{path[:-3]}in", *hashes, *universal, "-o", path)
+        sources = [f"./{path[:-3]}in"]
+        if command := _FROM_PYPROJECT.search(old[:1000]):
+            sources = [PYPROJECT, *(re.sub(" ", "=", one) for one in _CHOICE.findall(command[0]))]
+        workshop.uv("pip", "compile", *sources, *hashes, *universal, "-o", path)
 
 
 def _locked_groups(tree: Tree) -> Iterator[str]:

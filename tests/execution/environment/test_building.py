@@ -91,8 +91,10 @@ def test_the_locked_version_is_installed_and_not_the_newest(executor, wheels, tm
         {"requirements.txt": "alpha\r\n".encode("utf-16")},
         {"requirements.txt": "\ufeffalpha\r\n"},
         {"backend/requirements.txt": "alpha"},
+        {"pyproject.toml": HEAD + '[tool.pdm.dev-dependencies]\ntest = ["alpha", "-e ./x"]\n'},
+        {"pyproject.toml": HEAD + '[tool.hatch.envs.hatch-test]\nextra-dependencies = ["alpha"]'},
     ],
-    ids=["extra", "group", "poetry", "file", "tox", "utf-16", "bom", "nested"],
+    ids=["extra", "group", "poetry", "file", "tox", "utf-16", "bom", "nested", "pdm", "hatch"],
 )
 def test_dependencies_are_found_wherever_projects_keep_them(executor, files):
     assert install(executor, tree_of(files)) == ["alpha==1.0", "pytest==8.0"]
@@ -103,6 +105,16 @@ def test_pips_index_settings_serve_where_uv_has_none(executor, wheels, monkeypat
     monkeypatch.setenv("UV_NO_CONFIG", "1")
     monkeypatch.setenv("PIP_NO_INDEX", "1")
     monkeypatch.setenv("PIP_FIND_LINKS", str(wheels))
+    assert "alpha==1.0" in install(executor, tree_of({"requirements.txt": "alpha"}))
+
+
+def test_a_local_index_may_link_to_the_folder_beside_it(executor, wheels, tmp_path, monkeypatch):
+    for wheel in wheels.iterdir():
+        link = f'<a href="../../wheels/{wheel.name}">{wheel.name}</a>'
+        write_files(tmp_path / "simple", {f"{wheel.name.partition('-')[0]}/index.html": link})
+    monkeypatch.delenv("UV_CONFIG_FILE")
+    monkeypatch.setenv("UV_NO_CONFIG", "1")
+    monkeypatch.setenv("PIP_INDEX_URL", (tmp_path / "simple").as_uri())
     assert "alpha==1.0" in install(executor, tree_of({"requirements.txt": "alpha"}))
 
 

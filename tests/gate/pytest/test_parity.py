@@ -151,3 +151,20 @@ def test_a_passed_value_is_masked_in_a_tests_id(tmp_path, lean_python, monkeypat
     tree = candidate({"test_a.py": f"{test}def test_it(x): os._exit(1)"}).base
     with gate_in(tmp_path, python=lean_python, pass_env=["SHOP_TOKEN"]) as gate:
         assert gate.outcomes(tree) == {"test_a.py::test_it[[$SHOP_TOKEN]]": "error"}
+
+
+def test_a_django_library_is_run_with_the_settings_that_it_names(tmp_path):
+    files = {
+        path.removeprefix("site/"): text for path, text in DJANGO.items() if "manage" not in path
+    }
+    files["sample_site/manage.py"] = "import django; 1 / 0"
+    with gate_in(tmp_path, env={"DJANGO_SETTINGS_MODULE": "settings"}) as gate:
+        assert list(gate.outcomes(candidate(files).base).values()) == ["passed"] * 3
+
+
+def test_a_test_can_make_a_git_commit(gate):
+    command = "git init -q && git commit -q --allow-empty -m Start"
+    test = (
+        f"import os\ndef test_it(tmp_path): assert not os.system(f'cd {{tmp_path}} && {command}')"
+    )
+    assert gate.outcomes(candidate({"test_a.py": test}).base) == {"test_a.py::test_it": "passed"}

@@ -121,3 +121,11 @@ def test_files_that_look_like_tests_are_blind_if_none_ran(gate):
     (blind,) = gate.survey(candidate(files).tree).blind
     assert blind.test == "calc_tests.py"
     assert blind.remedy == """stuart config --project pytest_args '["calc_tests.py"]'"""
+
+
+def test_a_plugin_that_does_not_fit_pytest_can_be_turned_off(gate):
+    plugin = {"old_plugin.py": "def pytest_collect_file(gone): pass\n"}
+    files = PROJECT | plugin | {"pytest.ini": "[pytest]\naddopts = -p old_plugin\n"}
+    verdict = gate.survey(candidate(files).tree)
+    assert verdict.blind[0].remedy.endswith("""'["-p", "no:old_plugin"]'""")
+    assert "does not fit this pytest: the whole suite" in digest(verdict)

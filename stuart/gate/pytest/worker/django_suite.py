@@ -14,6 +14,8 @@ from unittest.mock import patch
 
 import pytest
 
+from .protocol import DJANGO_ITSELF
+
 Watch = Callable[[bool], AbstractContextManager[None]]
 """Records, or stops recording, the code that runs as the project's set-up."""
 
@@ -84,7 +86,10 @@ def _run_script(manage: str) -> None:
     sys.argv = [manage, "test", "--noinput", "--traceback", "--verbosity=0"]
     sys.path.insert(0, os.path.dirname(manage))
     try:
-        runpy.run_path(manage, run_name="__main__")
+        if manage.endswith(DJANGO_ITSELF):
+            runpy.run_module("django", run_name="__main__")
+        else:
+            runpy.run_path(manage, run_name="__main__")
     except SystemExit as ending:
         if ending.code:
             raise

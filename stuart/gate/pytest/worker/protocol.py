@@ -6,6 +6,8 @@ import json
 from collections.abc import Sequence
 from typing import NamedTuple
 
+DJANGO_ITSELF = "python -m django"
+"""Stands in for the path of a `manage.py`."""
 RETRIED = "retried"
 """The status of a test that passed only when a plugin ran it again."""
 
