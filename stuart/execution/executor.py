@@ -46,7 +46,9 @@ _PRIVATE = {
     "shm": Path("/dev/shm"),
 }
 # Tests that make commits rely on the identity in a developer's home.
-_GIT_IDENTITY = "[user]\nname = Stuart\nemail = sandbox@stuart.invalid\n"
+_GIT_SETTINGS = (
+    "[user]\nname = Stuart\nemail = sandbox@stuart.invalid\n[include]\npath = /etc/gitconfig\n"
+)
 _SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin:/usr/local/sbin:/usr/sbin:/sbin"
 
 
@@ -123,7 +125,6 @@ class Executor:
             self._work_tree = WorkTree(self.host_root, slot.path / "manifest.json", label)
         for folder in self._private_folders().values():
             empty(folder, points)
-        (self._private_folders()["home"] / ".gitconfig").write_text(_GIT_IDENTITY)
         self._tree = tree
         return self._work_tree.write_tree(tree, stage.outputs, points, self._beside(tree))
 
@@ -146,6 +147,7 @@ class Executor:
         stage, tree = self._stage(), self._tree or Tree.of()
         root, private = self._root(stage), self._private_folders()
         helpers = stage.write_helpers(self._slot.folder("helpers"), root, tree)
+        (helpers / "gitconfig").write_text(_GIT_SETTINGS)
         system = _SYSTEM_PATH if self.sandbox.isolated else os.environ.get("PATH", _SYSTEM_PATH)
         programs = persons_programs(programs_of, [*stage.programs(helpers), system])
         mounts: list[Mount] = [Cover(path.resolve()) for path in self.hidden]
@@ -171,6 +173,7 @@ class Executor:
             "HOME": str(private["home"]),
             "TMPDIR": str(private["temp"]),
             "PATH": os.pathsep.join(map(str, path)),
+            "GIT_CONFIG_SYSTEM": str(helpers / "gitconfig"),
             "GIT_CEILING_DIRECTORIES": str(root.parent),
             **stage.variables(helpers, root, tree, as_tool=as_tool),
             **(variables or {}),

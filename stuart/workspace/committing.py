@@ -182,6 +182,8 @@ def commit(
         require_no_merge(workspace)
         require_writable(workspace, draft.tree)
         draft = with_formatting(workspace, draft)
+        if not draft.paths:
+            raise Refused("There is nothing to commit: the formatter undoes the draft's changes.")
         gate, candidate = workspace.gate, candidate_of(draft, aim)
         untracked = needed_from_outside_git(workspace, draft)
         verdict = gate.judge(candidate, whole=True, commands=aim.commands)
