@@ -1,7 +1,7 @@
 """Plans and runs the tests for one candidate: those selected, then all, with reruns of failures."""
 
 from collections.abc import Collection
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from stuart.gate.checks.environment import has_environment
@@ -161,7 +161,7 @@ class TestSession:
 
     def _settled(self, plan: RunPlan, final: bool, run: RunResult | None = None) -> Comparison:
         """Compare a plan's run, and excuse the failures that reruns show not to be the draft's."""
-        selection = replace(self._selection, names=None if plan.only is None else tuple(plan.only))
+        selection = EVERYTHING if plan.only is None else SelectedTests(tuple(plan.only))
         excuses: dict[str, Outcome] = {}
         while True:
             run = run or self._suite.run(
@@ -201,7 +201,8 @@ class TestSession:
         # Any other kind of blocker makes the candidate red, unless something is missing here.
         may_be_chance = len(result.regressed) == len(result.blockers)
         may_be_chance |= any(need_of(now[node]) for node in failed)
-        if self._state.should_rerun(failed, self._selection.direct, final=final) and may_be_chance:
+        direct = self._selection.direct if failed else ()
+        if self._state.should_rerun(failed, direct, final=final) and may_be_chance:
             flaky, fail_too = again.sort_out(failed, self._is_near)
             failing |= fail_too
             self._state.unreliable |= flaky | fail_too

@@ -15,6 +15,8 @@ from stuart.records.tree import Target, Tree, dotted_name
 
 # Past this many records or modules, working out the selection costs more than it saves.
 _MAX_FOLLOWED = 300
+# The same past these few, once this share of the tests is selected anyway.
+_FEW_FOLLOWED, _MOST_TESTS = 20, 0.7
 _MAX_CALL_DEPTH = 4
 _PROSE = (".md", ".rst")
 
@@ -50,8 +52,10 @@ class Selector:
         self._map, self._index = test_map, index
         self._names: dict[str, None] = {}
         self._followed: set[Place] = set()
+        self._most = 0.0
 
     def select(self, changes: list[Change], baseline: Outcomes) -> SelectedTests:
+        self._most = _MOST_TESTS * len(set(map(family_of, baseline)))
         changed = [place for change in changes for place in self._places_of(change)]
         direct = self._map.entering(self._map.mask(changed))
         self._add(change.path for change in changes if self._test_files.holds_tests(change.path))
@@ -219,7 +223,9 @@ class Selector:
         if place in self._followed:
             return False
         self._followed.add(place)
-        if len(self._followed) > _MAX_FOLLOWED:
+        if len(self._followed) > (
+            _FEW_FOLLOWED if len(self._names) > self._most else _MAX_FOLLOWED
+        ):
             raise _NeedsWholeSuite
         return True
 

@@ -53,7 +53,7 @@ def mutants_of(before: Record | None, after: Record) -> list[Mutant]:
     for node, parent in _places(syntax):
         first, last = node.lineno - top, (node.end_lineno or 0) - top
         for line in sorted(changed.intersection(range(first, last + 1)))[:1]:
-            for new in _variants(node, parent):
+            for new in _variants(node, parent, syntax):
                 text = ast.unparse(new) if isinstance(new, ast.stmt) else f"({ast.unparse(new)})"
                 start = lines[first].encode()[: node.col_offset].decode()
                 end = lines[last].encode()[node.end_col_offset :].decode()
@@ -100,7 +100,7 @@ def _is_beside_the_point(node: ast.AST) -> bool:
     )
 
 
-def _variants(node: ast.expr | ast.stmt, parent: ast.AST) -> Iterator[ast.AST]:
+def _variants(node: ast.expr | ast.stmt, parent: ast.AST, whole: ast.AST) -> Iterator[ast.AST]:
     def with_(**parts: object) -> ast.AST:
         changed = copy.copy(node)
         vars(changed).update(parts)
@@ -110,7 +110,7 @@ def _variants(node: ast.expr | ast.stmt, parent: ast.AST) -> Iterator[ast.AST]:
         case ast.Compare(ops=ops):
             for position, op in enumerate(ops):
                 others = [_SWAPS[type(op)]]
-                if type(op) in _BOUNDARIES and not _is_a_clamp(node, parent):
+                if type(op) in _BOUNDARIES and not _is_a_clamp(node, parent, whole):
                     others.append(_BOUNDARIES[type(op)])
                 for other in others:
                     yield with_(ops=[*ops[:position], other(), *ops[position + 1 :]])
@@ -141,7 +141,7 @@ def _variants(node: ast.expr | ast.stmt, parent: ast.AST) -> Iterator[ast.AST]:
         yield ast.UnaryOp(ast.Not(), node)
 
 
-def _is_a_clamp(node: ast.AST, parent: ast.AST) -> bool:
+def _is_a_clamp(node: ast.AST, parent: ast.AST, whole: ast.AST) -> bool:
     """Whether the boundary cannot matter, as in `if size > most: size = most`."""
     if not (isinstance(node, ast.Compare) and isinstance(parent, ast.If | ast.IfExp)):
         return False
@@ -150,4 +150,11 @@ def _is_a_clamp(node: ast.AST, parent: ast.AST) -> bool:
     values = [part.value if isinstance(part, ast.Return | ast.Assign) else part for part in branch]
     parts = [part for value in values for part in getattr(value, "elts", [value])]
     plain = (part.operand if isinstance(part, ast.UnaryOp) else part for part in parts if part)
-    return not operands.isdisjoint(map(ast.dump, plain))
+    # Nor where the code goes on with the difference, which is then 0.
+    gaps = (
+        part
+        for part in ast.walk(whole)
+        if isinstance(part, ast.BinOp) and isinstance(part.op, ast.Sub)
+    )
+    is_gap_used = any({ast.dump(gap.left), ast.dump(gap.right)} == operands for gap in gaps)
+    return is_gap_used or not operands.isdisjoint(map(ast.dump, plain))
