@@ -102,7 +102,7 @@ class Peer:
     def test(self, *, limit=3600, stop_early=False):
         """Each test's status and the seconds. `code` is then the exit code, also after a hang."""
         self._saved.write_text("[]")
-        command = self._test + (" -x" if self.is_pytest else " --failfast") * stop_early
+        command = self._test + (" -x --tb=no" if self.is_pytest else " --failfast") * stop_early
         command = f"timeout -s KILL {limit} prlimit --data={4 << 30} sh -c {shlex.quote(command)}"
         done, seconds = shell(
             f"{command} </dev/null", self.folder, self._variables | self._recording
@@ -192,6 +192,7 @@ def both_sides(entry, clone, revision="HEAD"):
             os.environ[f"XDG_{kind}_HOME"] = str(scratch / kind.lower())
         for role in ("AUTHOR", "COMMITTER"):
             os.environ |= {f"GIT_{role}_NAME": "Benchmark", f"GIT_{role}_EMAIL": "b@stuart.invalid"}
+        os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
         os.environ.update(entry.get("variables", {}))
         for side in ("theirs", "ours"):
             subprocess.run(["git", "clone", "-q", clone, scratch / side], check=True)
