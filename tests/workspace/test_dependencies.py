@@ -194,3 +194,11 @@ def test_dependencies_that_are_declared_elsewhere_are_not_overridden(recorded, f
 def test_a_requirement_goes_where_the_project_keeps_them(recorded, path, before, after):
     changes = recorded({path: before}, "alpha>=2").changes
     assert {name: file.text for name, file in changes.items()} == {path: after}
+
+
+def test_mypy_checks_each_tree_in_its_own_environment(workspace, wheels):
+    make_wheel(wheels, "alpha")
+    base = tree_of({"old.py": "X: int = ''\n"})
+    workspace.executor.staging.environments.install(base, base, bytecode=False)
+    tree = edited(base.changed(add(workspace, base, "alpha").changes), {"new.py": "Y: str = 1\n"})
+    assert [finding.name for finding in workspace.gate.check(base, tree, ())] == ["new:Y"]

@@ -45,7 +45,10 @@ def cached_run(
     keep: Callable[[CommandResult], bool],
 ) -> CommandResult:
     """Call `run`, unless `keep` accepted its result for this tool, tree and environment before."""
-    cache, key = _caches.setdefault(executor, {}), (tool, tree.digest, executor.fingerprint)
+    cache, key = (
+        _caches.setdefault(executor, {}),
+        (tool, tree.digest, executor.fingerprint_for(tree)),
+    )
     result = cache.pop(key, None) or run()
     if keep(result):
         cache[key] = result

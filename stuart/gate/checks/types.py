@@ -161,7 +161,7 @@ def _run(
         write_atomically(executor.host_cache / "mypy-files", listing.encode())
         return executor.run(
             tree,
-            [*_command(executor, config), f"@{executor.cache / 'mypy-files'}"],
+            [*_command(executor, tree, config), f"@{executor.cache / 'mypy-files'}"],
             timeout=max(time_limit(settings), _MIN_SECONDS),
             variables={} if "src/__init__.py" in tree else {"MYPYPATH": "src"},
             as_tool=True,
@@ -171,9 +171,10 @@ def _run(
     return cached_run(executor, f"mypy {listing}", tree, run, lambda done: done.exit_code <= _FATAL)
 
 
-def _command(executor: Executor, config: _MypyConfig) -> list[str]:
-    is_the_projects = executor.interpreter.has_package(MYPY)
-    python = executor.python if is_the_projects else Interpreter.own().python
+def _command(executor: Executor, tree: Tree, config: _MypyConfig) -> list[str]:
+    interpreter = executor.staging.stage(tree).interpreter
+    is_the_projects = interpreter.has_package(MYPY)
+    python = interpreter.python if is_the_projects else Interpreter.own().python
     # Not `-m`, which would let a module in the tree stand in for mypy or what it imports.
     entry = "import sys; del sys.path[0]; from mypy.__main__ import console_entry; console_entry()"
     words = [str(python), "-c", entry, *_FLAGS, f"--config-file={config.path}"]
@@ -184,9 +185,11 @@ def _command(executor: Executor, config: _MypyConfig) -> list[str]:
         from mypy.defaults import PYTHON3_VERSION_MIN
 
         value = re.fullmatch(r"3\.(\d+)", str(config.options.get("python_version")))
-        version = (3, int(value[1])) if value else executor.interpreter.version
+        version = (3, int(value[1])) if value else interpreter.version
         major, minor = max(version, PYTHON3_VERSION_MIN)
-        words += [f"--python-executable={executor.python}", f"--python-version={major}.{minor}"]
+        words += [f"--python-executable={interpreter.python}", f"--python-version={major}.{minor}"]
+        # The project's own version of mypy may need what this one does not.
+        words.append("--no-warn-unused-ignores")
     return words
 
 
