@@ -107,7 +107,7 @@ class Sight:
         if has_module(tree, top):
             # Any other module of the project's own is only not written yet.
             return need if _GENERATED.search(module) else None
-        is_there = self._executor.interpreter.has_package(module)
+        is_there = self._executor.staging.stage(tree).interpreter.has_package(module)
         return None if is_there and outcome.status == "skipped" else need
 
     def _prefix_of(self, tree: Tree, settings_class: str) -> str:

@@ -98,7 +98,7 @@ class Remedies:
         return f"the module {name} is not installed{guess}", remedy
 
     def _install(self, package: str) -> str:
-        if self._executor.interpreter.kind is InterpreterKind.OWN:
+        if self._executor.staging.stage(self._tree).interpreter.kind is InterpreterKind.OWN:
             return INSTALL
         offer = offer_of(self._offers, package) or Offer(package, ("--with", package))
         return shlex.join([*INSTALL.split(), *offer.option])
