@@ -117,7 +117,9 @@ class _Ask:
             *(entry.test for entry in verdict.blind),
         ]
         state.to_mend = state.to_mend or tests_to_mend(state.text, failing)
-        if any(family_of(entry.test) not in state.to_mend for entry in verdict.unseen):
+        is_blind = any(family_of(entry.test) not in state.to_mend for entry in verdict.unseen)
+        # A stopped ask's draft may already bring what is missing.
+        if is_blind and not workspace.draft.paths:
             raise CannotSee(verdict)
 
     def _plan(self, note: str = "") -> None:

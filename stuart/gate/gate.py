@@ -104,10 +104,8 @@ class Gate:
 
     def strength(self, candidate: Candidate, verdict: Verdict) -> Strength:
         """Try mutants of the changed lines, after a green verdict on the whole suite."""
-        key, seconds = (
-            (candidate.base.digest, candidate.tree.digest),
-            self._settings.mutation_seconds,
-        )
+        key = candidate.base.digest, candidate.tree.digest
+        seconds = self._settings.mutation_seconds
         outcomes = self._suite.cache_for(candidate.tree).get(candidate.tree)
         if not (seconds and outcomes):
             return Strength()

@@ -193,7 +193,7 @@ def commit(
         asked = (*verdict.test_changes, *(doubt.name for doubt in verdict.doubts))
         if asked and not approve(asked, _diff_of(draft, asked)):
             return CommitAttempt(verdict, diff)
-        if origin is not Origin.REVERT:
+        if origin in (Origin.COMMIT, Origin.ASK):
             verdict = replace(verdict, strength=gate.strength(candidate, verdict))
         # Tests take time, and neither git nor an editor honours Stuart's lock.
         refresh(workspace)
