@@ -43,16 +43,20 @@ def replay(ours, before, after):
 def measure(name, peer, ours, commits):
     os.environ["STUART_MUTATION_SECONDS"] = "0"
     count = Counter(blind_at_first=len(adopt(ours)[0].get("blind", ())))
+    outcomes = peer.test()[0] if peer.install() else Counter()
     for before, after in zip(commits, commits[1:], strict=False):
         result, needs_install = replay(ours, before, after)
         if result is None:
             continue
         git(peer.folder, "reset", "-q", "--hard", after)
         if is_installed := peer.install() or peer.install(afresh=True):
-            peer.test()
-        own = "passes" if is_installed and not peer.code else "fails"
+            earlier, outcomes = outcomes, peer.test()[0]
+        is_new = is_installed and any(status == "failed" for _, status in outcomes - earlier)
+        own = "passes" if is_installed and not peer.code else "fails anew" if is_new else "fails"
         count[f"{own}, {'committed' if result.get('commit') else 'refused'}"] += 1
         count["installs"] += needs_install
+        if result.get("commit") and is_new:
+            print(f"  {after[:8]} COMMITTED, though {outcomes - earlier} is new", flush=True)
         if not result.get("commit"):
             print(f"  {after[:8]}, own suite {own}: {result['error'][:700]!r}", flush=True)
             shell("stuart discard", ours)

@@ -61,7 +61,7 @@ class AskView(ProgressView):
             case Remark(speaker, text):
                 for number, line in enumerate(text.splitlines()[:_REMARK_LINES]):
                     self._line("" if number else speaker, line, "31" if speaker == "gate" else "")
-            case SuiteRan(scope, passed, failed):
+            case SuiteRan(scope, passed, failed) if passed or failed:
                 self._line("gate", f"{scope} tests: {passed} passed, {failed} failed", "2")
             case Progress():
                 return

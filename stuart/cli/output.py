@@ -101,7 +101,7 @@ class ProgressView:
             case Step(text):
                 self.close()
                 say(f"{text}...", colour="2")
-            case SuiteRan(scope, passed, failed):
+            case SuiteRan(scope, passed, failed) if passed or failed:
                 self.close()
                 say(f"{scope} tests: {passed} passed, {failed} failed", colour="2")
 

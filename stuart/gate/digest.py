@@ -13,6 +13,7 @@ _NAME_WIDTH = 120
 _MIN_ENTRY = 400
 _CAUSES_SHOWN = 5
 _CAUSE_WIDTH = 240
+_FAILED_OTHERWISE = "Failed in another way before (a person can run `stuart test --all --accept`)"
 _VALUES = re.compile(r"""0x[0-9a-f]+|\d+|'[^']*'|"[^"]*\"""")
 _QUOTED_SOURCE = re.compile(r"\n.*\n\s*[\^~]+[ \t]*(?=\n|\Z)")
 
@@ -91,6 +92,7 @@ def _notes(verdict: Verdict, is_committed: bool) -> Iterator[str]:
         yield "The run stopped at this failure, so any later tests have not run."
     for label, names in (
         ("Failed before this change too", verdict.known_failures),
+        (_FAILED_OTHERWISE, verdict.failed_otherwise),
         ("Flaky", verdict.flaky),
         (f"Changes to existing tests, which {allowed}", verdict.test_changes),
         ("Changed, but entered by no test", verdict.untested),

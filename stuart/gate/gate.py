@@ -99,7 +99,13 @@ class Gate:
         conclusion = self._conclusion(impact, session.expected, found)
         verdict = conclusion.verdict(whole=whole and found.whole, accept=accept)
         if not verdict.failures:
-            verdict = self._with_remarks(impact, verdict, commands)
+            outcomes = ({} if found.whole else session.expected) | found.run.outcomes
+            verdict = replace(
+                verdict, untested=untested(impact, self._map(candidate.tree), outcomes)
+            )
+            # A merge's parents were told the rest.
+            if candidate.other is None:
+                verdict = self._with_remarks(impact, verdict, commands)
         return conclusion.with_unseen(verdict, reach)
 
     def strength(self, candidate: Candidate, verdict: Verdict) -> Strength:
@@ -233,15 +239,10 @@ class Gate:
     def _with_remarks(
         self, impact: TestImpact, verdict: Verdict, commands: Sequence[str]
     ) -> Verdict:
-        """All that is told of a draft whose tests pass. A merge's parents were told theirs."""
         tree, index = impact.candidate.tree, self._index
-        test_map = self._map(tree)
-        verdict = replace(verdict, untested=untested(impact, test_map))
-        if impact.candidate.other is not None:
-            return verdict
         return replace(
             verdict,
-            findings=tuple(hollow_tests(impact, index, test_map)),
+            findings=tuple(hollow_tests(impact, index, self._map(tree))),
             test_changes=tuple(
                 dict.fromkeys([*verdict.test_changes, *self._relied_on(impact, commands)])
             ),

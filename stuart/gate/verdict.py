@@ -91,6 +91,8 @@ class Verdict:
     like tests, and that pytest's settings keep out of the whole suite. The `unseen` are the blind
     tests that could reach the change, and that no person has `accepted`.
 
+    Failures that `failed_otherwise` on the base can be accepted too.
+
     `doubts` are findings that a person may allow. `removed` public names, and the functions that
     are `special_cased` for a new test's values, are only told.
     """
@@ -114,6 +116,7 @@ class Verdict:
     doubts: tuple[Finding, ...] = ()
     removed: tuple[str, ...] = ()
     special_cased: tuple[str, ...] = ()
+    failed_otherwise: tuple[str, ...] = ()
     strength: Strength = Strength()
 
     @property

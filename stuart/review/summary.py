@@ -105,7 +105,7 @@ def summarise(workspace: Workspace, base: str | None = None) -> ReviewResult:
             for survivor in tests.survivors or ()
             if survivor.name == name
         ],
-        remarks=_remarks(commits),
+        remarks=[*_ungated(workspace, repository, fork), *_remarks(commits)],
         links=_links(workspace, items),
     )
 
@@ -197,6 +197,15 @@ def _last_word(
         found |= dict.fromkeys(names, commit.details.tests or GateSummary())
     present = [item.name for item in items if item.action is not Action.REMOVED]
     return {name: found[name] for name in present if name in found}
+
+
+def _ungated(workspace: Workspace, repository: Repository, fork: str) -> list[str]:
+    """With a local database, git's other commits are in no history that a review reads."""
+    options = ("--format=%h %s", "--no-merges", "--invert-grep", "--grep=^Stuart-commit: ")
+    listing = workspace.layout.local_db and repository.query(
+        "log", *options, f"{fork}..HEAD", "--", "."
+    )
+    return [f"Made with git, and not gated: {line}" for line in (listing or "").splitlines()]
 
 
 def _remarks(commits: list[Commit]) -> list[str]:

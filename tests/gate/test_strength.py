@@ -109,3 +109,11 @@ def test_special_cases_and_removed_names_are_told(gate):
 def test_new_tests_of_their_own_function_are_no_evidence(gate, source, is_hollow):
     verdict = gate.judge(candidate(PROJECT, {"tests/test_new.py": source}), whole=True)
     assert [finding.name for finding in verdict.findings] == ["tests.test_new:half"] * is_hollow
+
+
+def test_a_function_whose_test_is_gone_or_failing_is_untested(gate):
+    gate.outcomes(candidate(PROJECT).base)
+    for test in ("", "import calc\ndef test_add(): calc.add(1, 2); assert 0\n"):
+        files = PROJECT | {"tests/test_calc.py": f"{test}def test_other(): pass\n"}
+        verdict = gate.judge(candidate(files, {"calc.py": ("a + b", "b + a")}), whole=True)
+        assert verdict.untested == ("calc:add",)

@@ -24,3 +24,5 @@ def test_a_commit_that_needs_uncommitted_edits_is_refused(tmp_path):
     assert ran.code == 1 and "your edits to shop/rates.py" in ran.err
     git(root, "commit", "-qam", "Add a rate")
     assert stuart(root, "commit", "-m", "Add a fee").code == 0
+    assert "not gated" not in stuart(root, "review").out
+    assert "Add a rate" in stuart(root, "review", "--base", "HEAD~2", "--json").json["remarks"][0]

@@ -81,6 +81,7 @@ class Conclusion:
             blind=blind,
             left_out=unrun,
             accepted=tuple(accepted),
+            failed_otherwise=tuple(filter(self._is_acceptable, blockers)),
         )
 
     def with_unseen(self, verdict: Verdict, reach: Reach) -> Verdict:
@@ -100,12 +101,15 @@ class Conclusion:
         )
 
     def _excuse_accepted(self, accept: bool) -> None:
-        """For tests that fail in a new way. One that passes on the base can never be accepted."""
-        found, expected = self._found, self._expected
-        for node in self._outcomes.keys() & found.blockers.keys() - found.passed_on_base:
-            was = expected.get(node) or expected.get(enclosing(node, expected) or "")
-            if was and was.failed and not self._impact.is_due(node):
-                self._accepted.add({node: self._outcomes[node]} if accept else {})
-                if self._accepted.covers(node, self._outcomes[node]):
-                    del found.blockers[node]
-                    found.known.append(node)
+        found = self._found
+        for node in list(filter(self._is_acceptable, found.blockers)):
+            self._accepted.add({node: self._outcomes[node]} if accept else {})
+            if self._accepted.covers(node, self._outcomes[node]):
+                del found.blockers[node]
+                found.known.append(node)
+
+    def _is_acceptable(self, node: str) -> bool:
+        """Whether a blocker failed on the base in another way. One that passes there never is."""
+        was = self._expected.get(node) or self._expected.get(enclosing(node, self._expected) or "")
+        is_old = node in self._outcomes and not self._impact.is_due(node)
+        return bool(is_old and was and was.failed and node not in self._found.passed_on_base)

@@ -22,6 +22,7 @@ from stuart.gate.sight.remedies import Remedies, empty_submodules, has_module
 from stuart.gate.verdict import Blind
 from stuart.index.index import Index
 from stuart.records.lines import split_lines
+from stuart.records.paths import folders_of
 from stuart.records.tree import Tree
 from stuart.settings import Settings
 
@@ -31,6 +32,12 @@ _GENERATED = re.compile(r"(?:^|\.)(?:_\w+|version)$")
 _PREFIX = re.compile(r"""env_prefix["']?\s*[=:]\s*["'](\w+)""")
 _READS_VARIABLE = re.compile(r"""(?:getenv|environ\.get)\(\s*["'](\w+)["']\s*\)""")
 _TESTS_VARIABLE = re.compile(r"""["'](\w+)["'] not in (?:os\.)?environ""")
+_CONDITION = re.compile(
+    r"(?s)(?:skip[iI]f|skipUnless|\bif )(?:(?!skip[iI]f|skipUnless|\bif |\bdef ).)*$"
+)
+_LACKS = re.compile(r"(?s)^(?!.*\bis not\b).*(\bnot\b|\bis None|skipUnless)")
+_LOOKS_FOR_PROGRAM = re.compile(r"""\bwhich\(\s*["']([\w.+-]+)["']""")
+_OF_CI = ("CI", "GITHUB_ACTIONS")
 _LINES_ABOVE = 4
 _NONE_RAN = "it looks like a test file, but pytest collects no test at all"
 
@@ -77,7 +84,7 @@ class Sight:
         return Remedies(needs, tree, self._folder, self._settings, self._executor, others_pass)
 
     def _need(self, tree: Tree, node: str, outcome: Outcome) -> Need | None:
-        need = need_of(outcome)
+        need = _skipped_by_condition(tree, node, outcome) or need_of(outcome)
         need = need and self._in_project(tree, need, outcome)
         if outcome.lapsed and not need:
             error = error_of(outcome).splitlines()[0]
@@ -129,6 +136,24 @@ def left_out(tree: Tree, outcomes: Outcomes) -> tuple[str, ...]:
     ]
     files = [file for file in tree.files(unseen) if _DEFINES_TEST.search(file.text or "")]
     return tuple(sorted(file.path for file in files))
+
+
+def _skipped_by_condition(tree: Tree, node: str, outcome: Outcome) -> Need | None:
+    """What the condition of a skip looks for. That says more than the reason which follows it."""
+    reason, path = outcome.message.removeprefix("Skipped: "), path_of(node)
+    if outcome.status != "skipped" or not reason:
+        return None
+    conftests = [f"{folder}/conftest.py".lstrip("/") for folder in ("", *folders_of([path]))]
+    for file in tree.files(one for one in (path, *conftests) if one in tree):
+        before, found, _ = (file.text or "").partition(reason)
+        for condition in _CONDITION.findall(before[-300:] if found else "")[-1:]:
+            is_lacking = _LACKS.search(condition)
+            names = [*_READS_VARIABLE.findall(condition), *_TESTS_VARIABLE.findall(condition)]
+            if is_lacking and (names := [name for name in names if name not in _OF_CI]):
+                return Need(Lack.VARIABLE, tuple(names))
+            if is_lacking and (program := _LOOKS_FOR_PROGRAM.search(condition)):
+                return Need(Lack.PROGRAM, (program[1],))
+    return None
 
 
 def _variables_read(tree: Tree, outcome: Outcome) -> tuple[str, ...]:

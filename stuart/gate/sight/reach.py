@@ -44,7 +44,13 @@ class Reach:
         for path in pending:
             stem = splitext(basename(path))[0]
             word = basename(dirname(path)) if stem in ("__init__", "__main__") else stem
-            users = [] if stem == "conftest" else index.mentioning(tree, word)
-            pending += set(users) - found
+            files = tree.files(
+                [] if stem == "conftest" else set(index.mentioning(tree, word)) - found
+            )
+            named = re.compile(
+                rf"\b{re.escape(word if path.endswith('.py') else basename(path))}\b"
+            )
+            users = [file.path for file in files if named.search(file.text or "")]
+            pending += users
             found.update(users)
         return found

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from stuart.gate.protection.impact import TestImpact
-from stuart.gate.pytest.outcomes import path_of
+from stuart.gate.pytest.outcomes import Outcomes, family_of, path_of
 from stuart.gate.selection.testmap import UNSEEN, TestMap
 from stuart.gate.verdict import Finding
 from stuart.index.index import Index
@@ -20,13 +20,13 @@ _LOOKS_OUTSIDE = re.compile(r"\b(open|Path|__file__|importlib|runpy|pkgutil|insp
 _COMMON = (0, 1, "", None)
 
 
-def untested(impact: TestImpact, test_map: TestMap) -> tuple[str, ...]:
-    """The changed functions that no test entered."""
-    found = []
+def untested(impact: TestImpact, test_map: TestMap, outcomes: Outcomes) -> tuple[str, ...]:
+    """The changed functions that no passing test entered. The map still knows former tests."""
+    found, passing = [], {family_of(node) for node, outcome in outcomes.items() if outcome.passed}
     for change in _code_changes(impact):
         if change.kind is Kind.FUNCTION and change.after:
             mask = test_map.mask([(change.path, change.after.qualname)])
-            if not mask & test_map.at_import and not test_map.entering(mask):
+            if not mask & test_map.at_import and passing.isdisjoint(test_map.entering(mask)):
                 found.append(change.name)
     return tuple(dict.fromkeys(found))
 

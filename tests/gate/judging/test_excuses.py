@@ -44,7 +44,8 @@ def judge(request, gate):
 )
 def test_an_old_failure_excuses_only_the_same_failure(judge, body):
     assert judge(candidate(with_old_test(body), HARMLESS)).known_failures == (OLD,)
-    assert judge(candidate(with_old_test(body), BREAK_ADD)).failed == [OLD]
+    verdict = judge(candidate(with_old_test(body), BREAK_ADD))
+    assert verdict.failed == [OLD] and "--accept" in digest(verdict)
 
 
 def test_an_old_failure_stays_the_same_with_random_values_or_at_another_line(judge):

@@ -129,3 +129,30 @@ def test_a_plugin_that_does_not_fit_pytest_can_be_turned_off(gate):
     verdict = gate.survey(candidate(files).tree)
     assert verdict.blind[0].remedy.endswith("""'["-p", "no:old_plugin"]'""")
     assert "does not fit this pytest: the whole suite" in digest(verdict)
+
+
+SKIPPING = """
+import os, shutil, pytest
+needs_token = pytest.mark.skipif("API_TOKEN" not in os.environ, reason="requires token")
+
+@needs_token
+def test_marked(): pass
+@pytest.mark.skipif(not shutil.which("pandocx"), reason="requires pandocx")
+def test_program(): pass
+def test_inline():
+    if not os.getenv("API_TOKEN"):
+        pytest.skip("no credentials")
+@pytest.mark.skipif(not os.getenv("CI"), reason="too slow at home")
+def test_ci(): pass
+@pytest.mark.skip(reason="out of date")
+def test_on_purpose(): pass
+"""
+
+
+def test_a_skips_condition_says_what_it_lacks(gate):
+    found = by_name(gate.survey(candidate(PROJECT | {"test_skipping.py": SKIPPING}).tree))
+    assert {name: cause.partition(" is ")[0] for name, (cause, _) in found.items()} == {
+        "test_marked": "the variable API_TOKEN",
+        "test_program": "the program pandocx",
+        "test_inline": "the variable API_TOKEN",
+    }

@@ -18,7 +18,7 @@ RATES = {
 FILES = {
     "shop/__init__.py": "",
     "shop/cart.py": "from .prices import price",
-    "shop/prices.py": "",
+    "shop/prices.py": "# See the README.",
     "shop/__main__.py": "from shop import mail",
     "shop/mail.py": "",
     "shop/other.py": "",
