@@ -48,6 +48,7 @@ def compare(
     result = Comparison(run, selection.names is None)
     selected = _with_current_ids(selection.within(expected), run)
     likeness = Likeness(impact)
+    passing = {family_of(node) for node, now in run.outcomes.items() if now.passed}
     for node, now in run.outcomes.items():
         is_written = family_of(node) in impact.written
         was = selected.get(node) or expected.get(node)
@@ -69,7 +70,7 @@ def compare(
         elif not now.passed and impact.must_pass(node):
             message = f"This test was asked to pass, but is {now.status}: {now.message}"
             result.blockers[node] = Outcome("failed", message=message)
-        elif not now.passed and is_written and was is None:
+        elif not now.passed and is_written and was is None and family_of(node) not in passing:
             message = f"A new test must pass, but this is {now.status}: {now.message}"
             result.blockers[node] = Outcome("failed", message=message)
     for node in _uncollected(impact, expected, run):

@@ -268,3 +268,10 @@ def test_many(number):
     kept = b"".join(file.read_bytes() for file in tmp_path.rglob("*") if file.is_file())
     assert "sk-dummy" not in repr(verdict) and b"sk-dummy" not in kept
     assert len(repr(verdict)) < 200_000
+
+
+def test_a_new_test_may_skip_some_of_its_cases(gate):
+    test = "import pytest\n@pytest.mark.parametrize('a', [0, 1])\n"
+    test += "def test_new(a): a or pytest.skip('not for 0')\n"
+    verdict = gate.judge(candidate(PROJECT, {"tests/test_new.py": test}), whole=True)
+    assert (verdict.ok, verdict.passed, verdict.skipped) == (True, 3, 1)
