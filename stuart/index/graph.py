@@ -103,7 +103,11 @@ class Graph:
     @staticmethod
     def _may_reach(reference: str, words: set[str], wanted: RecordId) -> bool:
         if not wanted.record:
-            return reference[0] in (facts.IMPORT, facts.STRING)
+            # A relative import need not name its package.
+            is_named = wanted.path.endswith("__init__.py") or any(
+                word in reference for word in words
+            )
+            return is_named and reference[0] in (facts.IMPORT, facts.STRING)
         return not words.isdisjoint(reference.partition(" ")[2].split("."))
 
     def _links(self, path: str, reference: str) -> tuple[list[tuple[RecordId, bool]], list[str]]:

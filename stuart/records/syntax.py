@@ -50,8 +50,12 @@ def parse(text: str) -> ast.Module:
 
 
 def parse_record(record: Record) -> ast.Module:
-    """The syntax tree of a record. An indented one is wrapped in `if True:`."""
-    return parse(f"if True:\n{record.source}" if record.depth else record.source)
+    return parse(as_module(record))
+
+
+def as_module(record: Record) -> str:
+    """A record's source as code that stands alone. An indented one is wrapped in `if True:`."""
+    return f"if True:\n{record.source}" if record.depth else record.source
 
 
 def parse_natively(text: str) -> ast.Module:

@@ -83,11 +83,8 @@ def type_findings(
     changed = base.differences(tree)
     if not any(path.endswith((".py", ".pyi")) or path in _CONFIG_FILES for path in changed):
         return []
-    now = _errors(executor, settings, tree, changed, blame=changed)
-    # A test is proved by running, so one that the project keeps from mypy is left alone.
-    config = _config(tree)
-    now = [error for error in now if config.covers(error.path) or not is_test(error.path)]
-    before = _errors(executor, settings, base, changed, blame=()) if now else []
+    now = _errors(executor, settings, tree, changed, is_test, blame=changed)
+    before = _errors(executor, settings, base, changed, is_test, blame=()) if now else []
     keys = (lambda finding: (finding.name, _first_line(finding)), _first_line)
     new = new_items(_named(tree, now), _named(base, before), *keys)
     return [replace(finding, message=excerpt(finding.message)) for finding in new]
@@ -114,7 +111,12 @@ def _config(tree: Tree) -> _MypyConfig:
 
 
 def _errors(
-    executor: Executor, settings: Settings, tree: Tree, changed: list[str], blame: Iterable[str]
+    executor: Executor,
+    settings: Settings,
+    tree: Tree,
+    changed: list[str],
+    is_test: Callable[[str], bool],
+    blame: Iterable[str],
 ) -> list[_MypyError]:
     """Mypy's errors. It runs again without a file that stops it, unless that is in `blame`."""
     config = _config(tree)
@@ -127,7 +129,7 @@ def _errors(
         code, output = result.exit_code, result.output.replace(f"{executor.root}/", "")
         errors = _parsed(output)
         if code == 0 or (code == 1 and errors):
-            return [*set_aside, *(error for error in errors if _is_relevant(tree, config, error))]
+            return set_aside + [one for one in errors if _is_relevant(tree, config, one, is_test)]
         fatal_paths = {error.path for error in errors}
         if code != _FATAL or fatal_paths.isdisjoint(targets):
             break
@@ -209,9 +211,13 @@ def _parsed(output: str) -> list[_MypyError]:
     return errors
 
 
-def _is_relevant(tree: Tree, config: _MypyConfig, error: _MypyError) -> bool:
-    if _MISSING_ANNOTATION.search(error.message):
-        return config.covers(error.path)
+def _is_relevant(
+    tree: Tree, config: _MypyConfig, error: _MypyError, is_test: Callable[[str], bool]
+) -> bool:
+    # A test is proved by running, so one that the project keeps from mypy is left alone.
+    is_lenient = _MISSING_ANNOTATION.search(error.message) or is_test(error.path)
+    if is_lenient and not config.covers(error.path):
+        return False
     # Pytest and scripts import the modules beside them.
     missing = _MISSING_MODULE.search(error.message)
     folder = os.path.dirname(error.path).replace("/", ".")

@@ -13,7 +13,7 @@ from stuart.gate.checks.source import SYNTAX
 from stuart.gate.verdict import Finding
 from stuart.records.lines import with_line_ends
 from stuart.records.model import Module
-from stuart.records.syntax import NewerModule, parse
+from stuart.records.syntax import NewerModule, as_module, parse
 from stuart.records.tree import Tree
 
 _OLDEST_GRAMMAR, _FREE_F_STRINGS = 6, 12
@@ -48,7 +48,9 @@ def too_new(
     def problem(version: Tree, module: Module | None) -> Problem | None:
         if module is None:
             return None
-        return _in_grammar(module, oldest) or _in_interpreter(executor, version, module, tested)
+        is_clear = version is tree and _new_records_parse(base.module(module.path), module, oldest)
+        found = None if is_clear else _in_grammar(module.text, oldest)
+        return found or _in_interpreter(executor, version, module, tested)
 
     return [
         Finding(SYNTAX, f"{found[1]}, and {why} 3.{oldest}", record_at(tree, module, found[0]))
@@ -58,13 +60,19 @@ def too_new(
     ]
 
 
-def _in_grammar(module: Module, minor: int) -> Problem | None:
+def _new_records_parse(before: Module | None, after: Module, minor: int) -> bool:
+    """Far quicker than parsing the module. A record that does not parse alone may still in it."""
+    new = set(after.records).difference(before.records if before else ())
+    return not any(_in_grammar(as_module(record), minor) for record in new)
+
+
+def _in_grammar(text: str, minor: int) -> Problem | None:
     own = sys.version_info.minor
     if minor > own:
         return None
     try:
         with warnings.catch_warnings(action="ignore"):
-            ast.parse(with_line_ends(module.text), feature_version=(3, minor))
+            ast.parse(with_line_ends(text), feature_version=(3, minor))
     except SyntaxError as error:
         is_named = "Python 3" in error.msg
         return error.lineno or 1, error.msg if is_named else f"this needs a Python after 3.{minor}"

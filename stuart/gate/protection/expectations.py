@@ -72,8 +72,8 @@ class Expectations:
         module, users = self._tree.module(path), self._files.sole_users(path)
         if not (module and users) or basename(path) == "__init__.py":
             return False
-        uses = [role for user in users for role in _roles(self._tree, user, module)]
-        return bool(uses) and all(uses)
+        uses = (role for user in users for role in _roles(self._tree, user, module))
+        return next(uses, False) and all(uses)
 
 
 def _roles(tree: Tree, user: str, module: Module) -> Iterator[bool]:

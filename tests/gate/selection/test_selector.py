@@ -212,3 +212,16 @@ def test_on_random_call_graphs_the_scoped_run_fails_exactly_as_the_whole_suite_d
         whole = outcomes_in(gate, draft.tree, ["test_graph.py"])
         assert verdict.failed == [node for node in whole if whole[node] == "failed"]
         assert verdict.ran == len(verdict.failed) and "whole" not in scopes(gate)
+
+
+def test_a_function_that_one_test_calls_very_often_is_still_seen_in_the_next(gate):
+    tests = (
+        "from hot import one\n\ndef test_often():\n    assert all(one() for _ in range(50_000))\n"
+    )
+    files = {
+        "hot.py": "def one():\n    return 1\n",
+        "test_hot.py": f"{tests}\ndef test_once():\n    assert one() == 1\n",
+    }
+    assert gate.judge(candidate(files), whole=True).passed == 2
+    verdict = gate.judge(candidate(files, {"hot.py": ("1", "2")}), whole=False)
+    assert verdict.failed == ["test_hot.py::test_once"]

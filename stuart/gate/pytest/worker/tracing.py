@@ -33,6 +33,8 @@ _STARTS_PROCESS = {
 }
 _RUNS_NO_PYTHON = {"cat", "echo", "false", "less", "more", "sed", "sleep", "true", "uname"}
 _MONITORING_TOOL = 4
+# So many callbacks cost as much as having every function report itself once more.
+_CALLS_WORTH_A_RESTART = 20_000
 
 _LIBRARY = "-packages/"
 
@@ -80,12 +82,16 @@ class _Watcher:
 
 
 class _Monitor(_Watcher):
-    """For Python 3.12 and newer. Code outside the project is disabled on its first event."""
+    """For Python 3.12 and newer. Code outside the project is disabled on its first event.
+
+    So is the project's own, once a test has made many calls, until the next `on`.
+    """
 
     def __init__(self, root: str) -> None:
         super().__init__(root)
         self._held: dict[int, CodeType] = {}
-        monitoring = vars(sys)["monitoring"]
+        self._calls = 0
+        self._monitoring = monitoring = vars(sys)["monitoring"]
         # Locals, because the callback runs on every call.
         entered, files, path_of = self._entered, self._files, self.path_of
         hash_of, disable = object.__hash__, monitoring.DISABLE
@@ -93,7 +99,9 @@ class _Monitor(_Watcher):
         def started(code: CodeType, offset: int) -> object:
             if files.get(code.co_filename) or path_of(code.co_filename):
                 entered[hash_of(code)] = code
-                return None
+                self._calls += 1
+                if self._calls < _CALLS_WORTH_A_RESTART:
+                    return None
             return disable
 
         monitoring.use_tool_id(_MONITORING_TOOL, "stuart")
@@ -101,8 +109,11 @@ class _Monitor(_Watcher):
         monitoring.set_events(_MONITORING_TOOL, monitoring.events.PY_START)
 
     def on(self) -> None:
+        calls, self._calls = self._calls, 0
         self._entered.clear()
         self._entered.update(self._held)
+        if calls >= _CALLS_WORTH_A_RESTART:
+            self._monitoring.restart_events()
 
     def off(self) -> None:
         """Only takes a copy, since changing the events would instrument all code again."""
