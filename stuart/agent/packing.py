@@ -8,7 +8,7 @@ from itertools import islice, zip_longest
 from stuart.index.index import Index
 from stuart.llm.messages import tokens_in
 from stuart.records.lines import split_lines
-from stuart.records.model import Kind, Module
+from stuart.records.model import Kind, Module, Record
 from stuart.records.signature import docstring, signature, stub
 from stuart.records.tree import Target, Tree
 from stuart.tools.outline import parts, stubs
@@ -38,6 +38,12 @@ def lines_within(lines: Iterable[str], tokens: int) -> str:
             break
         kept.append(line)
     return "\n".join(kept)
+
+
+def described(record: Record) -> str:
+    """Its signature and the start of its docstring, on one line."""
+    summary = docstring(record).strip().partition("\n")[0][:100]
+    return f"{signature(record)}  # {summary}" if summary else signature(record)
 
 
 @dataclass(frozen=True)
@@ -108,10 +114,8 @@ class Packer:
         uses = (use for turn in rounds for use in turn if use)
         names = dict.fromkeys(use.name for use in sorted(uses, key=lambda use: use.likely))
         for found in self._not_shown(list(names)[:_MAX_USES], targets):
-            if record := found.record:
-                summary = docstring(record).strip().partition("\n")[0][:100]
-                comment = f"  # {summary}" if summary else ""
-                yield f"{found.name}  {signature(record)}{comment}"
+            if found.record:
+                yield f"{found.name}  {described(found.record)}"
 
     def _callers(self, targets: list[Target]) -> Iterator[str]:
         seen: set[str] = set()

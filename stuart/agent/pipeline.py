@@ -90,7 +90,7 @@ class _Ask:
         try:
             if not self._options.plan_only:
                 self._require_an_environment()
-            if not self._state.resumed:
+            if self._needs_a_model():
                 self._name_unknown_prices()
             if not self._state.tasks:
                 self._plan()
@@ -137,6 +137,11 @@ class _Ask:
         # A stopped ask's draft may already bring what is missing.
         if is_blind and not workspace.draft.paths:
             raise CannotSee(verdict)
+
+    def _needs_a_model(self) -> bool:
+        """As far as is known: a resumed ask may have only its gate and its commit left."""
+        state = self._state
+        return not state.tasks or state.finished + state.current.is_done_if_green < len(state.tasks)
 
     def _name_unknown_prices(self) -> None:
         models = (self._roles.traits(role) for role in get_args(Role) if role != "meta")
@@ -200,15 +205,13 @@ class _Ask:
 
     def _do_task(self) -> None:
         roles, journal = self._roles, self._journal
-        if not self._switch.applies_to_task():
+        if not (was_stepwise := self._switch.applies_to_task()):
             try:
                 return TaskRun(roles, journal).run()
             except (Unfinished, NoTools) as trouble:
                 self._switch.turn(trouble)
-        elif StepwiseTask(roles, journal).is_done():
-            return None
         with self._switch.trying():
-            return StepwiseTask(roles, journal).run()
+            return StepwiseTask(roles, journal).run(may_be_done=was_stepwise)
 
     def _show_progress(self) -> None:
         state = self._state

@@ -78,10 +78,7 @@ def attempt(job: Job) -> ProblemResult:
     with TemporaryDirectory(prefix="stuart-eval-") as name:
         folder = Path(name).resolve()
         observer = Observer(folder, conditions.settings)
-        if conditions.baseline == "whole-files":
-            ending = _with_baseline(job, start, observer)
-        else:
-            ending = _in_a_project(job, start, observer, folder)
+        ending = _solved(job, start, observer, folder)
         observer.transcript.write(f"# Ended as {ending.status}\n\n{ending.reason}")
         transcript = observer.transcript.path.read_text(encoding="utf-8")
     if ending.solution is None:
@@ -106,6 +103,18 @@ def attempt(job: Job) -> ProblemResult:
     )
 
 
+def _solved(job: Job, start: Files, observer: Observer, folder: Path) -> _Ending:
+    """The pipeline has its own endings for a cap and a server's failure. A baseline raises."""
+    try:
+        if job.conditions.baseline == "whole-files":
+            return _with_baseline(job, start, observer)
+        return _in_a_project(job, start, observer, folder)
+    except CapReached as cap:
+        return _Ending("gave_up", reason=f"The baseline stopped at {cap}.")
+    except ModelError as error:
+        return _Ending("failed", server_error=str(error))
+
+
 def _in_a_project(job: Job, start: Files, observer: Observer, folder: Path) -> _Ending:
     conditions, request = job.conditions, job.problem.request
     layout = init(folder / "project")
@@ -123,7 +132,9 @@ def _in_a_project(job: Job, start: Files, observer: Observer, folder: Path) -> _
         import_folder(workspace)
         hide_from_sandbox(workspace.executor, conditions.hidden_paths)
         if conditions.baseline == "plain":
-            return _plainly(workspace, job, observer)
+            meter = observer.meter(conditions.max_steps)
+            tree = answer_plainly(workspace, request, meter, observer)
+            return _Ending("done", Tree.of(tree.files()), attempts=1)
         try:
             result = pipeline.ask(workspace, request, observer.model, events, options, person)
         except StuartError as error:
@@ -133,27 +144,14 @@ def _in_a_project(job: Job, start: Files, observer: Observer, folder: Path) -> _
     return _Ending(result.status, solution, result.reason, result.attempts, server_error)
 
 
-def _plainly(workspace: Workspace, job: Job, observer: Observer) -> _Ending:
-    meter = observer.meter(job.conditions.max_steps)
-    try:
-        tree = answer_plainly(workspace, job.problem.request, meter, observer)
-    except CapReached as cap:
-        return _Ending("gave_up", reason=f"The baseline stopped at {cap}.")
-    except ModelError as error:
-        return _Ending("failed", server_error=str(error))
-    return _Ending("done", Tree.of(tree.files()), attempts=1)
-
-
 def _with_baseline(job: Job, start: Files, observer: Observer) -> _Ending:
     """Run the baseline. Unfinished work is scored too, since a user would be left with it."""
     files, meter = dict(start), observer.meter(job.conditions.max_steps)
     try:
         status = "done" if run_baseline(files, job.problem, meter, observer) else "gave_up"
     except CapReached as cap:
-        status, reason = "gave_up", f"The baseline stopped at {cap}."
-        observer(Notice(reason))
+        status = "gave_up"
+        observer(Notice(f"The baseline stopped at {cap}."))
         if files == start:
-            return _Ending(status, reason=reason)
-    except ModelError as error:
-        return _Ending("failed", server_error=str(error))
+            raise
     return _Ending(status, Tree.of(blobs(files).values()), attempts=1)

@@ -15,14 +15,15 @@ from anyio.from_thread import start_blocking_portal
 from pydantic_ai.direct import model_request, model_request_stream
 from pydantic_ai.messages import ModelResponse, ThinkingPart, ToolCallPart
 from pydantic_ai.models import StreamedResponse
+from pydantic_ai.usage import RequestUsage
 
 from stuart.debug import log
 from stuart.errors import StuartError
 from stuart.events import Emit
-from stuart.llm.billing import billed
+from stuart.llm.billing import billed, listed
 from stuart.llm.endpoint import BAD_URL, Endpoint
 from stuart.llm.failures import Failures, Temporary, is_timeout, network_cause
-from stuart.llm.messages import Filtered, Reply, Request, Writing, tokens_in
+from stuart.llm.messages import Filtered, Reply, Request, Writing, request_tokens, tokens_in
 from stuart.llm.providers import model_at, settings_for
 from stuart.llm.translate import messages_of, parameters_of, reply_of
 from stuart.llm.wire import Wire
@@ -73,6 +74,7 @@ class Exchange:
     streams: bool
     failures: Failures
     emit: Emit
+    dropped_temperature: bool = False
     _stream: StreamedResponse | None = None
 
     def reply(self) -> Reply:
@@ -101,7 +103,17 @@ class Exchange:
             )
         if wire.has_streamed and not (response.finish_reason or "finish_reason" in details):
             raise Temporary(f"{failures.server} broke off its reply.", "Try again later.")
+        is_sent = request.temperature is None or b'"temperature":' in wire.sent
+        self.dropped_temperature = not is_sent
         return reply
+
+    def cost_so_far(self) -> float:
+        """An estimate for a stream that broke off, which providers bill but do not count."""
+        usage = RequestUsage(
+            input_tokens=request_tokens(self.request), output_tokens=self._tokens_so_far()
+        )
+        price = listed(self.endpoint, usage) if usage.output_tokens else None
+        return float(price.total_price) if price else 0
 
     async def _outcome(self, wire: Wire) -> tuple[ModelResponse, Reply] | Exception:
         try:
@@ -138,14 +150,17 @@ class Exchange:
             model, messages, model_settings=settings, model_request_parameters=parameters
         )
 
+    def _tokens_so_far(self) -> int:
+        texts = (
+            part.args if isinstance(part, ToolCallPart) else getattr(part, "content", "")
+            for part in (self._stream.get().parts if self._stream else ())
+        )
+        return sum(tokens_in(str(text or "")) for text in texts)
+
     def _show_progress(self) -> None:
         if self._stream and (parts := self._stream.get().parts):
-            texts = (
-                part.args if isinstance(part, ToolCallPart) else getattr(part, "content", "")
-                for part in parts
-            )
-            tokens = sum(tokens_in(str(text or "")) for text in texts)
-            self.emit(Writing(self.request.role, tokens, isinstance(parts[-1], ThinkingPart)))
+            is_reasoning = isinstance(parts[-1], ThinkingPart)
+            self.emit(Writing(self.request.role, self._tokens_so_far(), is_reasoning))
 
 
 def _logged(result: object, wire: Wire) -> str:

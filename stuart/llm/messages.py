@@ -8,6 +8,8 @@ from typing import Any, Protocol, runtime_checkable
 from stuart.errors import ModelError
 from stuart.events import Event
 
+USUAL_REPLY_TOKENS = 4_000
+
 
 @dataclass(frozen=True)
 class ToolSpec:

@@ -1,11 +1,12 @@
 """The configured models: each role's endpoint, and the one layer that retries."""
 
 import math
+import re
 import sys
 import time
 from collections import defaultdict
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 
 from stuart.errors import ModelError
 from stuart.events import Emit, Notice
@@ -14,7 +15,7 @@ from stuart.llm.discovery import Offer, offer_of
 from stuart.llm.endpoint import Endpoint, resolve
 from stuart.llm.exchange import Exchange, open_wire, run
 from stuart.llm.failures import Failures, Rejected, Temporary
-from stuart.llm.messages import Reply, Request, Traits, request_tokens
+from stuart.llm.messages import USUAL_REPLY_TOKENS, Reply, Request, Traits, request_tokens
 from stuart.llm.presets import ANY_MODEL
 from stuart.settings import Settings
 from stuart.wording import listed as in_words
@@ -25,11 +26,11 @@ _SHORT_PAUSES = 3
 _MOST_WAITING = 180.0
 _LISTING_SECONDS = 5.0
 # Words of a refusal that blame an optional field. The request is sent again without it.
-_OPTIONAL = ("temperature", "encrypted", "max_completion_tokens", "response_format", "stream")
+_OPTIONAL = re.compile(r"temperature|encrypted|max_completion_tokens|response_format|\bstream")
+_LOADING = 503
 _SMALL_PARAMETERS = 5e9
 # No server's context is smaller, so a request below this size is never truncated.
 _SMALLEST_CONTEXT = 2_000
-_ROOM_FOR_A_REPLY = 4_000
 
 
 class ServedModel:
@@ -39,6 +40,7 @@ class ServedModel:
         self._offer = cache(self._ask_for_offer)
         self._refused: dict[tuple[str, str], set[str]] = defaultdict(set)
         self._has_warned = False
+        self._say_once = cache(lambda text: emit(Notice(text)))
         # A setting that cannot work is named before anything is spent.
         for role in ("coder", *settings.roles):
             open_wire(resolve(settings, role), role, self._timeout)
@@ -68,8 +70,7 @@ class ServedModel:
             try:
                 reply = self._with_retries(endpoint, request, refused, failures)
             except Rejected as rejection:
-                said = rejection.server_message.lower()
-                if blamed := {word for word in _OPTIONAL if word in said} - refused:
+                if blamed := set(_OPTIONAL.findall(rejection.server_message.lower())) - refused:
                     refused |= blamed
                 elif endpoint.model == ANY_MODEL and offer.others:
                     names = failures.quoted(in_words(offer.others, 8))
@@ -77,8 +78,7 @@ class ServedModel:
                 else:
                     raise
                 if "temperature" in blamed:
-                    text = f"{endpoint.model} refused the temperature, so it uses its own."
-                    self._emit(Notice(text))
+                    self._say_once(f"{endpoint.model} refused the temperature, so it uses its own.")
             else:
                 self._warn_of_truncation(request, reply, failures.more_context)
                 return reply
@@ -94,17 +94,23 @@ class ServedModel:
         streams = "stream" not in refused and (
             endpoint.backend != "compatible" or sys.stderr.isatty()
         )
-        time_left, tries = min(_MOST_WAITING, self._timeout), 0
+        time_left, tries, lost = min(_MOST_WAITING, self._timeout), 0, 0.0
         while True:
+            exchange = Exchange(endpoint, request, refused, streams, failures, self._emit)
             try:
-                return Exchange(endpoint, request, refused, streams, failures, self._emit).reply()
+                reply = exchange.reply()
             except Temporary as failure:
+                lost += exchange.cost_so_far()
                 pauses = (PAUSES if failure.is_busy else PAUSES[:_SHORT_PAUSES])[tries:]
                 if not pauses or (pause := max(pauses[0], failure.wait)) > time_left:
                     raise ModelError(f"{failure} {failure.advice}") from None
                 self._emit(Notice(f"{failure} Trying again in {pause:g} s."))
                 time.sleep(pause)
                 time_left, tries = time_left - pause, tries + 1
+            else:
+                if exchange.dropped_temperature:
+                    self._say_once(f"{endpoint.model} takes no temperature, so it uses its own.")
+                return replace(reply, cost=reply.cost + lost) if reply.cost else reply
 
     def _endpoint(self, role: str) -> tuple[Endpoint, Offer]:
         endpoint = resolve(self._settings, role)
@@ -114,12 +120,18 @@ class ServedModel:
     def _ask_for_offer(self, endpoint: Endpoint) -> Offer:
         if endpoint.preset.hosted:
             return Offer(endpoint.model)
-        wire = open_wire(endpoint, "", min(self._timeout, _LISTING_SECONDS))
-        return run(wire, lambda: offer_of(endpoint, wire))
+        for pause in (*PAUSES, 0):
+            wire = open_wire(endpoint, "", min(self._timeout, _LISTING_SECONDS))
+            offer = run(wire, partial(offer_of, endpoint, wire))
+            if not (pause and wire.status == _LOADING and "loading" in wire.body.lower()):
+                break
+            self._emit(Notice(f"The server is loading its model. Trying again in {pause:g} s."))
+            time.sleep(pause)
+        return offer
 
     def _more_context(self, endpoint: Endpoint) -> str:
         settings = self._settings
-        needed = settings.context_tokens + (settings.reply_tokens or _ROOM_FOR_A_REPLY)
+        needed = settings.context_tokens + (settings.reply_tokens or USUAL_REPLY_TOKENS)
         advice = endpoint.preset.more_context.format(tokens=math.ceil(needed / 1024) * 1024)
         return f"{advice}, or lower `stuart config context_tokens`."
 

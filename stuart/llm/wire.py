@@ -41,13 +41,14 @@ class Wire(httpx2.AsyncClient):
         self.status, self.path, self.body, self.retry_after = 0, "", "", 0.0
         self.held: httpx2.Response | None = None
         self.has_streamed, self._tail = False, bytearray()
+        self.sent = b""
 
     async def send(self, request: httpx2.Request, **options: Any) -> httpx2.Response:
         if held := self.held:
             self.held = None
             return held
         self._address(request)
-        self.path = request.url.path
+        self.path, self.sent = request.url.path, request.content
         # The client times each read, which a trickle evades.
         async with asyncio.timeout(self._seconds):
             fixed: dict[str, Any] = {"stream": True, "follow_redirects": False}

@@ -33,6 +33,19 @@ def test_a_server_with_one_model_is_sent_its_name(entry, traits):
     assert server.requests[0].body["model"] == "big"
 
 
+def test_a_server_that_is_loading_its_model_is_awaited():
+    with served(DONE) as server:
+        listing = {"data": [{"id": "big", "max_model_len": 4096}]}
+        server.pages["/v1/models"] = [error(503, "Loading model"), listing]
+        assert server.model.traits("coder").window == 4096
+
+
+def test_a_word_inside_another_blames_no_field():
+    with served(error(400, "The upstream said no")) as server, pytest.raises(ModelError):
+        server.model.complete(request())
+    assert len(server.requests) == 1
+
+
 def test_of_several_models_none_is_guessed():
     with served(error(404, "No such model")) as server:
         server.pages["/v1/models"] = {"data": [{"id": "one"}, {"id": "two"}]}

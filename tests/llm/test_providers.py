@@ -94,6 +94,17 @@ def test_a_stream_that_breaks_off_is_asked_for_again(provider, is_clean):
         reply = model_of(server).complete(request())
     assert [(call.name, call.arguments) for call in reply.calls] == DONE
     assert "Trying again" in "".join(server.notices)
+    if provider.__name__ in BY_HAND:
+        assert reply.cost > BY_HAND[provider.__name__] * 1.0001
+
+
+def test_a_temperature_that_the_model_does_not_take_is_named_once():
+    with OpenAI(lambda *_: DONE) as server:
+        model = model_of(server, temperature=0.5, effort="high")
+        model.complete(request())
+        model.complete(request())
+    assert "temperature" not in server.requests[0].body
+    assert sum("takes no temperature" in notice for notice in server.notices) == 1
 
 
 @each_provider

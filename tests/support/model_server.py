@@ -4,7 +4,8 @@
         ...  # base_url is server.url
 
 The script is `{role: [reply, ...]}` or a function `(role, request_json) -> reply`. A reply is a
-list of (tool name, arguments) pairs, a str of prose, or a Raw. `pages` holds JSON by path.
+list of (tool name, arguments) pairs, a str of prose, or a Raw. `pages` holds JSON or a Raw by
+path, or a list of those to give in turn.
 """
 
 import json
@@ -154,8 +155,9 @@ class _Handler(BaseHTTPRequestHandler):
         return self._send(self.server.answer(Received(role, self.path, body, self.headers)))
 
     def do_GET(self):
-        page = self.server.pages.get(self.path)
-        self._send(Raw(200, page) if page else error(404, "No such page"))
+        page = self.server.pages.get(self.path) or error(404, "No such page")
+        page = page.pop(0) if isinstance(page, list) else page
+        self._send(page if isinstance(page, Raw) else Raw(200, page))
 
     def _send(self, raw):
         if self.server.closing.wait(raw.delay):

@@ -11,10 +11,14 @@ _AGREEING = 2
 
 @dataclass(frozen=True)
 class Sample:
-    """`errors` are those of the cases that the code fails. It broke nothing else."""
+    """`errors` are those of the cases that the code fails. It broke nothing else.
+
+    `size` is how much old code it changes.
+    """
 
     puts: Mapping[str, str]
     errors: Mapping[Case, str]
+    size: int = 0
 
     def mends(self, failing: Collection[Case]) -> bool:
         return not failing or any(case not in self.errors for case in failing)
@@ -38,7 +42,8 @@ def trusted(samples: Sequence[Sample], cases: Collection[Case]) -> Sample | None
         most_stand = 2 * len(sample.errors) <= len(cases)
         return most_stand and not any(stands(*pair) for pair in sample.errors.items())
 
-    def support(sample: Sample) -> int:
-        return sum(votes[pair] for pair in sample.errors.items())
+    def support(sample: Sample) -> tuple[int, int]:
+        # A fault is mended with less where it lies than in a caller.
+        return sum(votes[pair] for pair in sample.errors.items()), -sample.size
 
     return max(filter(is_sound, best), key=support, default=None)

@@ -12,6 +12,7 @@ from stuart.agent.stepwise.blocks import code_blocks, names_in, parsed
 from stuart.analysis.names import bound_names
 from stuart.analysis.scopes import Function
 from stuart.records.lines import split_lines
+from stuart.records.syntax import compile_error
 
 _LONGEST_EXAMPLE = 300
 _MOST_LINES = 200
@@ -86,7 +87,8 @@ def cases_in(text: str, is_ours: Callable[[str], bool]) -> tuple[list[Case], dic
             if isinstance(node, ast.Import | ast.ImportFrom):
                 imports |= _standard_imports(node)
         cases += _cases_of(_Plain(is_ours).visit(ast.Module(statements, [])).body, [])
-    return [case for case in cases if any(map(is_ours, case.names))], imports
+    sound = (case for case in cases if not compile_error(case.body))
+    return [case for case in sound if any(map(is_ours, case.names))], imports
 
 
 class _Plain(ast.NodeTransformer):

@@ -4,14 +4,14 @@ import builtins
 import keyword
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import filterfalse
 
+from stuart.agent.packing import described
 from stuart.agent.views import Views
 from stuart.index.index import Index
 from stuart.llm.messages import tokens_in
 from stuart.records.model import File, Kind, Module
-from stuart.records.signature import docstring, signature
 from stuart.records.tree import Target, Tree, dotted_name
 from stuart.tools.outline import stubs
 
@@ -60,9 +60,10 @@ class Place:
     def source(self) -> str:
         """The shown records under their files' names, the subjects last."""
         sections: dict[str, list[str]] = {}
+        owner = ""
         for target in reversed(self.shown):
-            owner = target.record.qualname.rpartition(".")[0] if target.record else ""
-            header = f"class {owner}:\n" * bool(owner)
+            last, owner = owner, target.record.qualname.rpartition(".")[0] if target.record else ""
+            header = f"class {owner}:\n" * (owner not in ("", last))
             sections.setdefault(target.path, []).append(header + _text_of(target).strip("\n"))
         return "\n\n".join(f"# {path}\n" + "\n\n".join(parts) for path, parts in sections.items())
 
@@ -109,14 +110,21 @@ class Finder:
         shown = _within([*subjects, *self._used_by(subjects), *neighbours], _CODE_TOKENS)
         return Place(module, tuple(subjects), tuple(shown), tuple(new))
 
-    def suspects(self, place: Place, text: str) -> list[Target]:
-        """The shown definitions that may have to change, those that match the words best first."""
-        if place.new:
-            return []
-        hits = [hit.name for hit in self._index.search(self._tree, text[:1000], 50)]
+    def suspects(self, place: Place) -> list[Place]:
+        """Each shown definition that may have to change, with the constants and types it uses."""
         able = [target for target in place.shown if target.kind is Kind.FUNCTION]
-        able = able or list(place.subjects)
-        return sorted(able, key=lambda one: hits.index(one.name) if one.name in hits else len(hits))
+        return [
+            replace(place, subjects=(target,), shown=(target, *self._needed_by(target)))
+            for target in ([] if place.new else (able or place.subjects)[:_OPTIONS])
+        ]
+
+    def _needed_by(self, target: Target) -> Iterator[Target]:
+        owner = target.name.rpartition(".")[0] if target.record and target.record.depth else ""
+        uses = self._code([use.name for use in self._index.uses(self._tree, target.name)])
+        data = [used for used in uses if used.kind not in (Kind.FUNCTION, Kind.CLASS)]
+        setup = self._tree.find(f"{owner}.__init__") if owner else None
+        near = [*filter(None, [setup]), *data]
+        return _within([one for one in near if one.name != target.name], _CODE_TOKENS // 3)
 
     def _module_in(self, text: str) -> str:
         for pattern in _MODULES:
@@ -192,7 +200,7 @@ class Finder:
     def _chosen_first(self, hits: list[Target], choose: Choose) -> list[Target]:
         if len(hits) < 2:
             return hits
-        options = {hit.name: _described(hit) for hit in hits}
+        options = {hit.name: described(hit.record) for hit in hits if hit.record}
         chosen = choose("Which function must change?", options)
         return sorted(hits, key=lambda hit: hit.name != chosen)[:3]
 
@@ -209,12 +217,6 @@ class Finder:
         if len(options) < 2:
             return next(iter(options), "")
         return choose("Which module should hold the new code?", options) or next(iter(options))
-
-
-def _described(target: Target) -> str:
-    assert target.record
-    summary = docstring(target.record).strip().partition("\n")[0][:100]
-    return f"{signature(target.record)} {summary}".strip()
 
 
 def _text_of(target: Target) -> str:

@@ -1,6 +1,7 @@
 """One task for a small model: Stuart finds the code, then asks for tests, then for samples."""
 
-from collections import deque
+import re
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
@@ -14,12 +15,14 @@ from stuart.agent.stepwise.blocks import puts_in
 from stuart.agent.stepwise.cases import Case, examples_in
 from stuart.agent.stepwise.finding import Finder, Place
 from stuart.agent.stepwise.questions import Questions
+from stuart.agent.stepwise.reproduction import Evidence, evidence_of, guesses
 from stuart.agent.stepwise.sheet import Sheet
 from stuart.agent.task import GiveUp, judge
 from stuart.agent.tracebacks import records_in, without_hidden_source
 from stuart.events import ignore
 from stuart.gate.digest import digest, headline
-from stuart.records.model import Kind
+from stuart.records.changes import record_changes
+from stuart.records.model import Kind, Record
 from stuart.tools.registry import TOOLS
 from stuart.workspace.committing import Aim, candidate_of
 
@@ -54,16 +57,15 @@ class StepwiseTask:
         self._start = self._with_tests = journal.task_start()
         self._finder = Finder(self._start.tree, self._workspace.index, self._views)
         self._cases: list[Case] = []
-        self._failing: list[Case] = []
+        self._failing: dict[Case, str] = {}
         self._failure, self._has_begun = "", False
 
-    def is_done(self) -> bool:
-        """After a resume, a person may already have put the draft right."""
-        is_begun = self._state.current.is_done_if_green
-        return is_begun and judge(self._roles, self._aim, whole=self._is_last).ok
-
-    def run(self) -> None:
+    def run(self, *, may_be_done: bool) -> None:
         """Return with the draft green, or raise GiveUp."""
+        # After a resume, a person may already have put the draft right.
+        is_begun = may_be_done and self._state.current.is_done_if_green
+        if is_begun and judge(self._roles, self._aim, whole=self._is_last).ok:
+            return
         if not (self._aim.commands or self._aim.to_mend or self._task.kind == "chore"):
             self._get_cases()
         if self._task.kind != "test":
@@ -84,21 +86,18 @@ class StepwiseTask:
         return Sheet(self._start.tree, self._workspace.index, self._views, self._place)
 
     @cached_property
-    def _suspects(self) -> deque[str]:
-        """The definitions to try changing, the model's own choice first."""
-        suspects = self._finder.suspects(self._place, self._text)
-        names = dict.fromkeys((target.name.partition(":")[2] for target in suspects), "")
-        question, shown = "Which of these holds the line to change?", self._place.source
-        chosen = self._questions.choose(question, names, shown) if len(names) > 1 else None
-        return deque(sorted(names, key=lambda name: name != chosen))
+    def _suspects(self) -> list[Place]:
+        return self._finder.suspects(self._place)
 
     def _get_cases(self) -> None:
         old = [target.record.name for target in self._place.subjects if target.record]
         self._cases = list(dict.fromkeys(examples_in(self._text, self._place.new, old)))
         only_tests = self._task.kind == "test"
         for number in range(_TEST_SAMPLES):
-            self._add_cases(_temperature(number))
-            if len(self._cases) >= _ENOUGH_CASES and (self._failing or only_tests):
+            reproduce = bool(self._suspects) and not only_tests and number != 1
+            self._add_cases(_temperature(number), reproduce=reproduce)
+            is_enough = len(self._cases) >= _ENOUGH_CASES and (self._failing or only_tests)
+            if self._evidence() is Evidence.REPRODUCES or (is_enough and self._evidence()):
                 break
         if not self._cases:
             raise GiveUp(f"The model wrote no usable test. {_EXAMPLE}")
@@ -107,56 +106,76 @@ class StepwiseTask:
         self._state.current.is_done_if_green = True
         self._journal.save()
 
-    def _add_cases(self, temperature: float | None) -> None:
+    def _evidence(self) -> Evidence:
+        """The best that a failing case gives. Of code that does not exist yet, any failure does."""
+        errors = self._failing.values() if self._suspects else ()
+        ranks = (evidence_of(error, self._text) for error in errors)
+        return max(ranks, default=Evidence.FAILS_ITS_CHECK)
+
+    def _add_cases(self, temperature: float | None, *, reproduce: bool) -> None:
         """Ask the tester once, and see which of all the cases fail without the code."""
-        place, sheet, workspace = self._place, self._sheet, self._workspace
+        place, sheet = self._place, self._sheet
         data = (target for target in place.shown if target.kind is not Kind.FUNCTION)
-        names = [target.name for target in (*place.subjects, *data)]
+        # A method is of no use without the rest of its class.
+        names = [_top_level(target.name) for target in (*place.subjects, *data)]
         stubs = self._views.code(names, _STUB_TOKENS, self._views.is_under_test)
         old = [target.name.partition(":")[2] for target in place.subjects[:1]]
         subject = ", ".join(f"`{name}`" for name in place.new or old) or "the result"
-        text = self._questions.tests(stubs, sheet.usage(), subject, temperature)
-        if cases := list(dict.fromkeys([*self._cases, *sheet.usable(text)[:_MOST_CASES]])):
+        text = self._questions.tests(
+            stubs, sheet.usage(), subject, temperature, reproduce=reproduce
+        )
+        self._try_cases(list(dict.fromkeys([*self._cases, *sheet.usable(text)[:_MOST_CASES]])))
+        is_change = self._suspects and self._task.kind != "test"
+        if is_change and (weak := guesses(self._failing, self._text)):
+            self._try_cases([case for case in self._cases if case not in weak])
+
+    def _try_cases(self, cases: list[Case]) -> None:
+        workspace, sheet = self._workspace, self._sheet
+        if cases:
             self._begin()
             workspace.keep(self._start)
             if self._put("tester", sheet.puts(cases, is_typed=workspace.gate.mypy)):
                 verdict = workspace.gate.try_new_tests(candidate_of(workspace.draft))
-                self._cases, self._failing = cases, list(sheet.errors(verdict, cases))
+                self._cases, self._failing = cases, sheet.errors(verdict, cases)
                 self._with_tests = workspace.draft
 
     def _best_sample(self) -> Sample:
         tried: list[Puts] = []
         samples: list[Sample] = []
-        most = max(_CODE_SAMPLES, self._roles.profile.strategy.samples)
+        first_round = len(self._suspects)
+        most = max(_CODE_SAMPLES, 2 * first_round, self._roles.profile.strategy.samples)
+        to_overrule = max(_SAMPLES_TO_OVERRULE, first_round)
         self._state.attempts += 1
-        for number in range(most):
-            tried.append(self._next_code(samples, number))
+        for done in range(1, most + 1):
+            tried.append(self._next_code(samples, done - 1))
             samples += self._judged(tried[-1:])
-            if not samples:
-                self._suspects.rotate(-1)
             best = trusted(samples, self._cases)
-            if not best and self._cases and number + 1 == _SAMPLES_TO_OVERRULE:
+            if not best and self._cases and done == to_overrule:
                 # The fault may be the tester's, so it gets another sample too.
                 self._workspace.keep(self._with_tests)
-                self._add_cases(_TEMPERATURE)
+                self._add_cases(_TEMPERATURE, reproduce=bool(self._suspects))
                 samples = self._judged(tried)
                 best = trusted(samples, self._cases)
-            if best and (not best.errors or number + 1 >= _SAMPLES_TO_OVERRULE):
+            if best and done >= (to_overrule if best.errors else first_round):
                 return best
         last = f" The last trouble: {self._failure}" * bool(self._failure)
         raise GiveUp(f"None of {most} samples of code passed, or agreed against a test.{last}")
 
     def _next_code(self, samples: list[Sample], number: int) -> Puts:
-        """Every other sample repairs the best so far."""
-        place, temperature = self._place, _temperature(number)
+        """Each suspect in turn. After that, every other sample repairs the best so far."""
+        place, suspects, questions = self._place, self._suspects, self._questions
+        round_, turn = divmod(number, len(suspects) or 1)
+        temperature = _temperature(round_)
         best = min(reversed(samples), key=lambda sample: len(sample.errors), default=None)
-        if best and best.errors and number % 2:
+        if best and best.errors and round_ and number % 2:
             case, error = next(iter(best.errors.items()))
             failure = f"{case.body}\n{_first_line(error)}"
-            text = self._questions.repair("\n\n".join(best.puts.values()), failure, temperature)
+            text = questions.repair("\n\n".join(best.puts.values()), failure, temperature)
+        elif suspects:
+            place = suspects[turn]
+            text = questions.change(place.source, place.topic, temperature)
         else:
-            suspect = self._suspects[0] if self._suspects else ""
-            text = self._questions.code(place.source, suspect, self._failure, temperature)
+            text = questions.code(place.source, self._failure, temperature)
         if not (puts := puts_in(text, self._start.tree, place.known, place.module)):
             self._roles.emit(Remark("coder", "The reply holds no new or changed definition."))
         return puts
@@ -172,7 +191,7 @@ class StepwiseTask:
             verdict = judge(quiet, self._aim, whole=False, stop_early=False)
             if not verdict.ok:
                 self._roles.emit(Remark("gate", headline(verdict)))
-            sample = Sample(puts, self._sheet.errors(verdict, self._cases))
+            sample = Sample(puts, self._sheet.errors(verdict, self._cases), self._size())
             ours = set(map(self._sheet.id_of, sample.errors))
             others = tuple(failure for failure in verdict.failures if failure.test not in ours)
             verdict = replace(verdict, failures=others, test_changes=(), doubts=())
@@ -182,6 +201,15 @@ class StepwiseTask:
             elif sample.mends(self._failing) and not verdict.special_cased:
                 samples.append(sample)
         return samples
+
+    def _size(self) -> int:
+        """The words that the draft adds to old definitions or takes from them."""
+        changes = record_changes(self._with_tests.tree, self._workspace.tree)
+        size = 0
+        for change in changes if self._suspects else ():
+            old, new = (_words(record) for record in (change.before, change.after))
+            size += ((old - new) + (new - old)).total()
+        return size
 
     def _take(self, sample: Sample) -> None:
         """Make the draft of this sample and the cases that it passes."""
@@ -217,6 +245,15 @@ class StepwiseTask:
 
 def _temperature(sample: int) -> float | None:
     return _TEMPERATURE if sample else None
+
+
+def _top_level(name: str) -> str:
+    module, colon, inner = name.partition(":")
+    return module + colon + inner.partition(".")[0]
+
+
+def _words(record: Record | None) -> Counter[str]:
+    return Counter(re.findall(r"\w+|\S", record.source if record else ""))
 
 
 def _first_line(error: str) -> str:

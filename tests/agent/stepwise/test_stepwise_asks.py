@@ -96,14 +96,40 @@ def test_tests_that_pass_before_the_change_prove_nothing(shop, stepwise):
 def test_a_choice_is_held_to_its_options_by_the_server(shop, stepwise):
     fixed = "def total(prices):\n    return sum(price for price in prices if price > 0)\n"
     replies = {
-        "architect": [json.dumps({"choice": "shop.cart:total"}), "total"],
+        "architect": [json.dumps({"choice": "shop.cart:total"})],
         "tester": ["assert total([-1]) == 0\nassert total([2]) == 2\nassert total([-1, 3]) == 3"],
-        "coder": [fixed],
+        "coder": [fixed] * 6,
     }
     ran, requests = ask(shop, replies, "Negative prices should not count in a cart's sum.")
     schema = requests[0].body["response_format"]["json_schema"]["schema"]
     assert "shop.cart:total" in schema["properties"]["choice"]["enum"]
     assert ran.json["status"] == "committed"
+
+
+FARES = {
+    "fares/__init__.py": "",
+    "fares/zones.py": "def crossed(start, end):\n    return end - start\n",
+    "fares/tickets.py": (
+        "from fares.zones import crossed\n\n\n"
+        "def fare(start, end):\n    return 2 + 3 * crossed(start, end)\n"
+    ),
+    "tests/test_tickets.py": (
+        "from fares.tickets import fare\n\n\ndef test_out():\n    assert fare(1, 2) == 5\n"
+    ),
+}
+
+
+def test_a_reported_fault_is_reproduced_and_mended_where_that_takes_least(tmp_path, stepwise):
+    guessed = "assert fare(4, 1) == 11\nassert fare(9, 1) == 99\nassert fare(4) == 11"
+    in_the_caller = "def fare(start, end):\n    return 2 + 3 * crossed(*sorted([start, end]))"
+    at_the_root = "def crossed(start, end):\n    return abs(end - start)"
+    replies = {"tester": [guessed], "coder": [in_the_caller, at_the_root]}
+    report = "`fare` gives -7 from zone 4 to zone 1, where it is meant to give 11."
+    ran, requests = ask(make_project(tmp_path, FARES), replies, report)
+    assert ran.json["status"] == "committed"
+    assert "abs(" in ran.json["diff"] and "sorted" not in ran.json["diff"]
+    assert ran.json["diff"].count("+def test_") == 1
+    assert "def fare" not in sent_to("coder", requests)[1]
 
 
 @pytest.mark.parametrize(
