@@ -7,12 +7,14 @@ from stuart.errors import ModelError as ModelError, Refused as Refused, StuartEr
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from stuart.agent.events import (
+        Assumed as Assumed,
         PlanProgress as PlanProgress,
         Remark as Remark,
         Replied as Replied,
         ToolUsed as ToolUsed,
         TurnStarted as TurnStarted,
     )
+    from stuart.agent.explaining import ExplainResult as ExplainResult
     from stuart.agent.options import AskResult as AskResult
     from stuart.config import ConfigResult as ConfigResult
     from stuart.demo import DemoResult as DemoResult, DemoStarted as DemoStarted
@@ -43,6 +45,7 @@ if TYPE_CHECKING:
     )
     from stuart.person import Person as Person
     from stuart.project import Project as Project
+    from stuart.project.chat import Chat as Chat, ChatReply as ChatReply
     from stuart.results import Result as Result, ToolResult as ToolResult
     from stuart.review.stats import StatsResult as StatsResult
     from stuart.review.summary import ReviewResult as ReviewResult
@@ -64,7 +67,8 @@ if TYPE_CHECKING:
     from stuart.workspace.status import CheckResult as CheckResult, StatusResult as StatusResult
 
 _NAMES_BY_MODULE = {
-    "agent.events": "PlanProgress Remark Replied ToolUsed TurnStarted",
+    "agent.events": "Assumed PlanProgress Remark Replied ToolUsed TurnStarted",
+    "agent.explaining": "ExplainResult",
     "agent.options": "AskResult",
     "config": "ConfigResult",
     "demo": "DemoResult DemoStarted",
@@ -78,6 +82,7 @@ _NAMES_BY_MODULE = {
     "llm.messages": "Call Model Reply Request Said ToolSpec Writing",
     "person": "Person",
     "project": "Project",
+    "project.chat": "Chat ChatReply",
     "results": "Result ToolResult",
     "review.stats": "StatsResult",
     "review.summary": "ReviewResult",

@@ -31,11 +31,18 @@ class ToolInfo:
 
 @dataclass(frozen=True)
 class Tool(Generic[R]):
-    """`function` takes a context, then the arguments, each `Annotated` with its description."""
+    """`function` takes a context, then the arguments, each `Annotated` with its description.
+
+    A tool that has `edits_with` only reads, unless that argument is true.
+    """
 
     function: Callable[..., R]
     read_only: bool = False
     destructive: bool = False
+    edits_with: str = ""
+
+    def only_reads(self, arguments: Mapping[str, object]) -> bool:
+        return self.read_only or bool(self.edits_with and not arguments.get(self.edits_with))
 
     @property
     def name(self) -> str:

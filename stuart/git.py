@@ -74,6 +74,10 @@ class Repository:
             "rev-parse", "-q", "--verify", "--end-of-options", f"{revision}^{{commit}}"
         )
 
+    def branch(self) -> str:
+        """Empty if HEAD is detached."""
+        return self.query("symbolic-ref", "-q", "--short", "HEAD") or ""
+
     def position(self) -> str | None:
         """HEAD's id and a hash of the reflog, which changes even if HEAD moves away and back."""
         head = self.resolve("HEAD")

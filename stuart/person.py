@@ -21,12 +21,13 @@ class Person:
 
     `approve_install` is given a requirement, and `reopen_editor` why an edit was not committed.
     `approve_plan` and `approve_diff` are used only by an interactive ask, and `enter_request` only
-    by an ask with no text. Only a person `at_terminal` is given vi when no editor is set.
+    by an ask with no text. Text from `approve_plan` is a correction, and the plan is made again.
+    Only a person `at_terminal` is given vi when no editor is set.
     """
 
     approve_tests: ApproveTests = never
     approve_install: Callable[[str], bool] = never
-    approve_plan: Callable[[str], bool] = never
+    approve_plan: Callable[[str], bool | str] = never
     approve_diff: Callable[[str], bool] = never
     reopen_editor: Callable[[str], bool] = never
     enter_request: Callable[[], str] = str

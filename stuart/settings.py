@@ -37,7 +37,15 @@ Backend = Literal[
 ]
 Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
 Role = Literal[
-    "planner", "architect", "tester", "coder", "refactorer", "reflector", "supervisor", "meta"
+    "planner",
+    "architect",
+    "tester",
+    "coder",
+    "refactorer",
+    "reflector",
+    "supervisor",
+    "explainer",
+    "meta",
 ]
 
 # A clone must not choose where keys and code are sent, loosen the sandbox, or raise the bill.

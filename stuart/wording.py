@@ -1,8 +1,10 @@
 """Counts and lists, as messages give them."""
 
+import textwrap
 from collections.abc import Iterable, Sequence
 
 LISTED_LINES = 20
+TITLE_WIDTH = 72
 
 
 def counted(count: int, noun: str) -> str:
@@ -21,3 +23,11 @@ def listing(entries: Sequence[object]) -> str:
     if len(entries) > LISTED_LINES:
         lines.append(f"  and {len(entries) - LISTED_LINES:,} more")
     return "\n".join(lines)
+
+
+def title_of(text: str) -> str:
+    """The first line, cut to the width of a git subject."""
+    line = text.strip().partition("\n")[0].strip()
+    return (
+        line if len(line) <= TITLE_WIDTH else f"{textwrap.wrap(line[:500], TITLE_WIDTH - 3)[0]}..."
+    )

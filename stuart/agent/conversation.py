@@ -24,7 +24,6 @@ from stuart.llm.messages import (
     tokens_in,
 )
 from stuart.results import Result, ToolResult
-from stuart.tools.editing import EditResult
 
 T = TypeVar("T")
 CallResult = Result | ToolResult
@@ -39,6 +38,7 @@ class Turn(Generic[T]):
     """One role's conversation. It ends when the role calls one of the `closing` tools.
 
     `context` is each tool's first argument. `objection` returns why the turn may not end yet.
+    `from_text` makes a decision of a reply that has no call.
     """
 
     role: str
@@ -48,6 +48,7 @@ class Turn(Generic[T]):
     objection: Callable[[], str | None] = lambda: None
     temperature: float | None = None
     prompt: str = ""
+    from_text: Callable[[str], Decision[T]] | None = None
 
     def request(self, messages: Sequence[Said | Reply] = (Said(_OPENING),)) -> Request:
         tools = (*self.tools, *self.closing)
@@ -116,7 +117,9 @@ def converse(
             if not history.restart(turn, min(context_tokens, request_tokens(request) + 100)):
                 raise
             continue
-        emit(Replied(turn.role, reply, meter.usage.report()))
+        emit(Replied(turn.role, reply, meter.usage.report(), request_tokens(request)))
+        if turn.from_text and reply.text.strip() and not (reply.calls or reply.cut_off):
+            return turn.from_text(reply.text)
         if reply.cut_off or not reply.calls:
             exchange = _unusable(turn, reply)
             emit(ToolUsed(turn.role, "reply", False, exchange.answers[0].text))
@@ -166,7 +169,8 @@ def _run_calls(turn: Turn[T], reply: Reply, emit: Emit) -> tuple[_Exchange, list
     exchange, results, an_edit_failed = _Exchange(reply, [], []), [], False
     for call in reply.calls:
         tool = tools.get(call.name)
-        closes, reads = tool in turn.closing, tool is not None and tool.read_only
+        closes = tool in turn.closing
+        reads = tool is not None and tool.only_reads(call.arguments or {})
         result = _run_call(turn, tools, call)
         if closes and result.ok:
             unfinished = "A call above failed. Put that right first." if an_edit_failed else None
@@ -174,15 +178,21 @@ def _run_calls(turn: Turn[T], reply: Reply, emit: Emit) -> tuple[_Exchange, list
             result = ToolResult(False, objection) if objection else result
         an_edit_failed |= not (result.ok or reads or closes)
         is_edit = result.ok and not (reads or closes)
-        emit(ToolUsed(turn.role, call.name, result.ok, result.text, is_edit))
+        emit(ToolUsed(turn.role, call.name, result.ok, result.text, is_edit, _subject(call)))
         results.append(result)
         if isinstance(result, Decision):
             break
         text = result.text if result.ok else f"Refused: {result.text}"
         exchange.answers.append(Said(text, call.id))
         if is_edit:
-            exchange.edits.append(result.summary if isinstance(result, EditResult) else result.text)
+            exchange.edits.append(getattr(result, "summary", result.text))
     return exchange, results
+
+
+def _subject(call: Call) -> str:
+    arguments = call.arguments or {}
+    given = (arguments.get(key) for key in ("command", "name", "target", "path", "query"))
+    return next((value for value in given if isinstance(value, str)), "")
 
 
 def _run_call(turn: Turn[T], tools: Mapping[str, Tool[CallResult]], call: Call) -> CallResult:

@@ -11,6 +11,10 @@ from stuart.results import Result
 MAX_TASKS = 20
 T = TypeVar("T", covariant=True)
 
+Assumptions = Annotated[
+    tuple[str, ...],
+    "What you decided that the user left open and may want otherwise. Default: none.",
+]
 NextStep = Literal["retry", "fix_tests", "replan", "give_up"]
 
 
@@ -40,20 +44,52 @@ class Decision(Result, Generic[T]):
     """What a closing tool returns. It ends the role's turn."""
 
     value: T
+    assumptions: tuple[str, ...] = ()
 
 
-def submit_plan(_: object, tasks: Annotated[list[Task], "In order."]) -> Decision[list[Task]]:
+@dataclass(frozen=True)
+class NoPlan:
+    """The planner's other endings, each by the status that it gives the ask."""
+
+    status: Literal["declined", "answered", "needs_answer"]
+    text: str = ""
+
+
+def submit_plan(
+    _: object, tasks: Annotated[list[Task], "In order."], assumptions: Assumptions = ()
+) -> Decision[list[Task]]:
     """Give the plan."""
     if not 1 <= len(tasks) <= MAX_TASKS:
         raise Refused(f"Give 1 to {MAX_TASKS} tasks, or call decline.")
-    return Decision(tasks, text="Planned.")
+    return Decision(tasks, assumptions, text="Planned.")
 
 
 def decline(
     _: object, reason: Annotated[str, "Why, and what the user can do instead."]
-) -> Decision[str]:
+) -> Decision[NoPlan]:
     """Turn the request down."""
-    return Decision(reason, text="Declined.")
+    return Decision(NoPlan("declined", f"Declined: {reason}"), text="Declined.")
+
+
+def explain(_: object) -> Decision[NoPlan]:
+    """The request is a question about the project. Hand it to someone who can read the code."""
+    return Decision(NoPlan("answered"), text="Handed on.")
+
+
+def clarify(
+    _: object, question: Annotated[str, "One question, with the choices."]
+) -> Decision[NoPlan]:
+    """Ask the user something that the code cannot tell."""
+    if not question.strip():
+        raise Refused("The question is empty.")
+    return Decision(NoPlan("needs_answer", question.strip()), text="Asked.")
+
+
+def answer(_: object, text: Annotated[str, "In Markdown."]) -> Decision[str]:
+    """Give the answer. This ends your turn."""
+    if not text.strip():
+        raise Refused("The answer is empty.")
+    return Decision(text, text="Answered.")
 
 
 def select(
@@ -63,14 +99,18 @@ def select(
     outdated_tests: Annotated[
         tuple[str, ...], "Existing tests that expect what the task changes. Default: none."
     ] = (),
+    assumptions: Assumptions = (),
 ) -> Decision[CodeSelection]:
     """Hand the task on. This ends your turn."""
-    return Decision(CodeSelection(tuple(names), interface, outdated_tests), text="Selected.")
+    selection = CodeSelection(tuple(names), interface, outdated_tests)
+    return Decision(selection, assumptions, text="Selected.")
 
 
-def done(_: object, summary: Annotated[str, "One line."] = "") -> Decision[str]:
+def done(
+    _: object, summary: Annotated[str, "One line."] = "", assumptions: Assumptions = ()
+) -> Decision[str]:
     """End your turn. It can follow your edits in the same reply."""
-    return Decision(summary, text="Done.")
+    return Decision(summary, assumptions, text="Done.")
 
 
 def lesson(_: object, text: Annotated[str, "The cause, and what to do instead."]) -> Decision[str]:

@@ -25,20 +25,27 @@ class TurnStarted(Event):
 
 @dataclass(frozen=True)
 class Replied(Event):
-    """The model replied. `usage` is the total for the ask so far."""
+    """The model replied. `usage` is the total for the ask so far.
+
+    `prompt_estimate` is the request's size in tokens, for a server that gives none.
+    """
 
     role: str
     reply: Reply
     usage: AskUsage
+    prompt_estimate: int = 0
 
 
 @dataclass(frozen=True)
 class ToolUsed(Event):
+    """`subject` is the name, query or command that the tool was given."""
+
     role: str
     tool: str
     ok: bool
     text: str
     is_edit: bool = False
+    subject: str = ""
 
 
 @dataclass(frozen=True)
@@ -46,4 +53,12 @@ class Remark(Event):
     """Something that a role or the gate concluded."""
 
     speaker: str
+    text: str
+
+
+@dataclass(frozen=True)
+class Assumed(Event):
+    """A role decided something that the user left open."""
+
+    role: str
     text: str

@@ -2,13 +2,14 @@
 
 from contextlib import suppress
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import ValidationError
 
-from stuart.agent.decisions import CodeSelection, Task
-from stuart.agent.events import Remark, Replied, ToolUsed, TurnStarted
+from stuart.agent.events import Assumed, Remark, Replied, ToolUsed, TurnStarted
+from stuart.agent.memory import Exchange, recall, remember
 from stuart.agent.options import AskOptions, AskResult, Status
+from stuart.agent.state import AskState
 from stuart.agent.transcript import Transcript
-from stuart.agent.usage import Usage
+from stuart.agent.views import Views
 from stuart.debug import without_secrets
 from stuart.errors import Refused, StuartError
 from stuart.events import Emit, Event
@@ -17,58 +18,19 @@ from stuart.index.lookup import locate
 from stuart.layout import write_atomically
 from stuart.markup import fenced
 from stuart.records.changes import unified_diff
-from stuart.store.details import PlannedTask
-from stuart.workspace.committing import Aim
+from stuart.wording import listed
 from stuart.workspace.draft import Draft, load_draft, save_draft
 from stuart.workspace.workspace import StrandedDraft, Workspace
 
 DRAFT_ADVICE = (
     "`stuart diff` shows the draft; `stuart ask --resume` goes on; `stuart discard` drops it."
 )
+HOW_TO_ANSWER = 'Answer with `stuart ask --continue "..."`.'
 _RETRY = "Nothing was changed; `stuart ask --resume` tries again."
-_SUCCESSES = ("committed", "drafted", "planned")
+_SUCCESSES = ("committed", "drafted", "planned", "answered")
+_UNPLANNED = ("declined", "answered", "needs_answer")
+_MOST_ASSUMPTIONS = 20
 _NOT_JUDGED = Verdict(whole=False)
-
-
-class TaskState(BaseModel):
-    """How far the current task has come.
-
-    A chore's draft is green before any work, so `is_done_if_green` is set only once the new tests
-    have failed or a coder has finished.
-    """
-
-    selection: CodeSelection | None = None
-    has_tests: bool = False
-    is_done_if_green: bool = False
-    lessons: list[str] = []
-
-
-class AskState(BaseModel):
-    """How far an ask has come. It is saved at every step, so that `--resume` repeats nothing."""
-
-    text: str
-    with_names: list[str] = []
-    checks: list[str] = []
-    to_mend: list[str] = []
-    doubted: list[str] = []
-    refactor: bool = False
-    thorough: bool = False
-    stepwise: bool = False
-    left_out: list[str] = []
-    tasks: list[Task] = []
-    finished: int = 0
-    current: TaskState = Field(default_factory=TaskState)
-    has_draft: bool = False
-    attempts: int = 0
-    resumed: bool = False
-    usage: Usage = Field(default_factory=Usage)
-
-    @property
-    def aim(self) -> Aim:
-        return Aim(self.text, tuple(self.checks), frozenset(self.to_mend))
-
-    def plan(self) -> list[PlannedTask]:
-        return [PlannedTask(task.model_dump()) for task in self.tasks]
 
 
 class Journal:
@@ -81,7 +43,10 @@ class Journal:
         self._start_path = layout.scratch("task-start.json")
         self._transcript = Transcript(layout.scratch("transcripts"))
         text = without_secrets(text.encode(errors="replace").decode().strip())
-        self.state = state = self._saved_state(text) if options.resume else self._new_state(text)
+        if options.resume and options.follow_up:
+            raise StuartError("Give --resume to go on as before, or --continue with new text.")
+        state = self._resumed(text) if options.resume else self._new_state(text, options.follow_up)
+        self.state = state
         given = (locate(workspace.tree, workspace.index, name).name for name in options.with_names)
         state.with_names = list(dict.fromkeys([*state.with_names, *given]))
         state.checks = list(dict.fromkeys([*state.checks, *options.checks]))
@@ -95,9 +60,31 @@ class Journal:
     def record(self, event: Event) -> None:
         """Write an event to the transcript, and save the state after a turn, reply or edit."""
         self._transcript(event)
+        assumptions = self.state.assumptions
+        if isinstance(event, Assumed) and len(assumptions) < _MOST_ASSUMPTIONS:
+            text = without_secrets(" ".join(event.text[:500].split()))
+            assumptions += [text] * (text not in ("", *assumptions))
         is_edit = isinstance(event, ToolUsed) and event.is_edit
-        if is_edit or isinstance(event, TurnStarted | Replied):
+        if is_edit or isinstance(event, TurnStarted | Replied | Assumed):
             self.save()
+
+    def remember(self, status: str, said: str = "", commit: str | None = None) -> None:
+        """Keep the ask for a follow-up."""
+        state, workspace = self.state, self._workspace
+        saved = None if commit or status in _UNPLANNED else workspace.saved_draft()
+        changes = (
+            workspace.store.commit(commit).changes if commit else saved and saved.draft.changes()
+        )
+        exchange = Exchange(
+            text=state.text,
+            status=status,
+            said=without_secrets(said),
+            tasks=state.tasks,
+            changed=[change.name for change in changes or () if "@" not in change.name][:50],
+            assumptions=state.assumptions,
+            commit=commit,
+        )
+        remember(workspace.layout, exchange, goes_on=state.is_follow_up or state.resumed)
 
     def begin_task(self) -> None:
         save_draft(self._start_path, self._workspace.draft, self._workspace.store.head())
@@ -132,13 +119,22 @@ class Journal:
         state, is_success = self.state, status in _SUCCESSES
         reason = "" if is_success else text
         self.save()
-        if status == "committed" or (status == "declined" and not state.has_draft):
+        self.remember(status, text if status == "answered" else reason, commit)
+        is_unplanned = status in _UNPLANNED and not (state.tasks and state.has_draft)
+        if is_unplanned and state.amends:
+            write_atomically(self._state_path, state.amends.model_dump_json().encode())
+        elif status == "committed" or is_unplanned:
             self._state_path.unlink()
             self._start_path.unlink(missing_ok=True)
         elif status in ("declined", "gave_up", "failed"):
             text += f" Nothing was committed. {DRAFT_ADVICE}" if state.has_draft else f" {_RETRY}"
-        with suppress(StrandedDraft):
-            diff = diff or unified_diff(self._workspace.draft.base, self._workspace.tree)
+        if status == "needs_answer":
+            text += f"\n{HOW_TO_ANSWER}"
+        elif status in ("committed", "drafted", "planned", "needs_approval"):
+            text += "".join(f"\nAssumed: {assumption}" for assumption in state.assumptions)
+        if not is_unplanned:
+            with suppress(StrandedDraft):
+                diff = diff or unified_diff(self._workspace.draft.base, self._workspace.tree)
         self._transcript.write(f"# Ended as {status}\n\n{fenced(text)}")
         return AskResult(
             status,
@@ -155,22 +151,56 @@ class Journal:
             list(verdict.untested),
             list(verdict.strength.survivors),
             list(verdict.blind),
+            list(state.assumptions),
         )
 
-    def _new_state(self, text: str) -> AskState:
+    def _new_state(self, text: str, follow_up: bool) -> AskState:
+        workspace = self._workspace
         if not text:
             raise StuartError('The ask is empty. Say what you want: `stuart ask "add a discount"`.')
-        if self._workspace.draft.paths:
-            raise Refused(f"There is uncommitted work. `stuart commit` commits it; {DRAFT_ADVICE}")
-        return AskState(text=text)
+        state = AskState(text=text, is_follow_up=follow_up)
+        if not follow_up:
+            if workspace.draft.paths:
+                raise Refused(
+                    "There is uncommitted work. `stuart commit` commits it; "
+                    f"`stuart ask --continue` amends it; {DRAFT_ADVICE}"
+                )
+            return state
+        exchanges = recall(workspace.layout)
+        if not (exchanges or workspace.draft.paths):
+            raise StuartError("There is no earlier ask to follow. Leave out --continue.")
+        if exchanges and exchanges[-1].status == "needs_answer":
+            last = exchanges.pop()
+            state.text = f"{last.text}\n\nQuestion: {last.said}\nAnswer: {text}"
+        saved = self._saved_state()
+        state.amends = saved and (saved.amends or saved)
+        told = [Views(workspace).earlier(exchanges), self._draft_retold(state.amends, exchanges)]
+        state.earlier = "\n\n".join(filter(None, told))
+        return state
 
-    def _saved_state(self, text: str) -> AskState:
-        try:
-            state = AskState.model_validate_json(self._state_path.read_bytes())
-        except (FileNotFoundError, ValidationError):
-            raise StuartError('There is no ask to resume. Start one: `stuart ask "..."`.') from None
+    def _draft_retold(self, stopped: AskState | None, exchanges: list[Exchange]) -> str:
+        if not (names := [change.name for change in self._workspace.draft.changes()]):
+            is_gone = any(one.changed and not one.commit for one in exchanges[-1:])
+            return "That draft has since been committed or dropped." * is_gone
+        left = stopped.tasks[stopped.finished :] if stopped and stopped.has_draft else []
+        lines = [f"The draft, which this request amends, already changes {listed(names, 12)}."]
+        lines += (
+            f"Not finished, so plan it again if it is still wanted: {task.title}" for task in left
+        )
+        return "\n".join(lines)
+
+    def _saved_state(self) -> AskState | None:
+        with suppress(FileNotFoundError, ValidationError):
+            return AskState.model_validate_json(self._state_path.read_bytes())
+        return None
+
+    def _resumed(self, text: str) -> AskState:
+        if (state := self._saved_state()) is None:
+            raise StuartError('There is no ask to resume. Start one: `stuart ask "..."`.')
         if text not in ("", state.text):
-            raise StuartError("--resume goes on with the earlier ask. Leave out the new text.")
+            raise StuartError(
+                "--resume goes on with the earlier ask. For new text, give --continue."
+            )
         if state.has_draft and not self._workspace.draft.paths:
             raise StuartError("That ask's draft has been committed or discarded. Ask again.")
         state.resumed = True

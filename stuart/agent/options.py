@@ -10,7 +10,15 @@ from stuart.results import NOT_IN_JSON, to_json
 from stuart.store.details import AskUsage, PlannedTask
 
 Status = Literal[
-    "committed", "drafted", "planned", "needs_approval", "declined", "gave_up", "failed"
+    "committed",
+    "drafted",
+    "planned",
+    "answered",
+    "needs_approval",
+    "needs_answer",
+    "declined",
+    "gave_up",
+    "failed",
 ]
 
 
@@ -30,13 +38,15 @@ class AskOptions:
     interactive: bool = False
     profile: Path | None = None
     thorough: bool = False
+    follow_up: bool = False
 
 
 @dataclass(frozen=True)
 class AskResult:
     """`text` says how it ended and what to do next. `exit_code` is the command line's.
 
-    `reason` is why an ask stopped short, without the advice. The last three are as a commit's.
+    `reason` is why an ask stopped short, without the advice. `untested`, `survivors` and `blind`
+    are as a commit's. `assumptions` were decided without the user.
     """
 
     status: Status
@@ -53,6 +63,7 @@ class AskResult:
     untested: list[str] = field(default_factory=list)
     survivors: list[Survivor] = field(default_factory=list)
     blind: list[Blind] = field(default_factory=list)
+    assumptions: list[str] = field(default_factory=list)
 
     @property
     def ok(self) -> bool:

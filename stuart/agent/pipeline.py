@@ -2,44 +2,43 @@
 
 from contextlib import suppress
 from dataclasses import replace
-from typing import get_args
 
-from stuart.agent.aims import tests_to_mend
-from stuart.agent.decisions import CodeSelection, Task
-from stuart.agent.events import PlanProgress
-from stuart.agent.journal import DRAFT_ADVICE, Journal, TaskState
+from stuart.agent.decisions import CodeSelection, NoPlan, Task
+from stuart.agent.events import PlanProgress, Replied
+from stuart.agent.explaining import answer
+from stuart.agent.journal import DRAFT_ADVICE, Journal
 from stuart.agent.options import AskOptions, AskResult
+from stuart.agent.planning import Planning, Unplanned, reads_as_question
+from stuart.agent.preflight import name_unknown_prices, require_an_environment
 from stuart.agent.profile import Briefing, profile_for
 from stuart.agent.roles import Roles
-from stuart.agent.stepwise.switch import Switch, whole_ask
+from stuart.agent.state import TaskState
+from stuart.agent.stepwise.switch import Switch
 from stuart.agent.stepwise.task import StepwiseTask
 from stuart.agent.task import CannotSee, GiveUp, Replan, TaskRun, Unfinished, judge
 from stuart.agent.usage import CapReached, Meter
 from stuart.agent.views import Views
 from stuart.errors import ModelError, Refused, StuartError
-from stuart.events import EventBus, Notice
+from stuart.events import Event, EventBus
 from stuart.gate.digest import digest
-from stuart.gate.pytest.outcomes import family_of
 from stuart.gate.verdict import Verdict
-from stuart.llm.messages import Model, NoTools, tokens_in
+from stuart.llm.messages import Model, NoTools
 from stuart.person import Person
 from stuart.records.changes import unified_diff
-from stuart.settings import Role
 from stuart.store.details import AskSummary, Details
 from stuart.store.history import Origin
+from stuart.sync.drift import Outdated
+from stuart.wording import listed, title_of
 from stuart.workspace import committing
+from stuart.workspace.disk import start_from_disk, take_in_saved_files
 from stuart.workspace.workspace import Workspace
 
-_LIKELY_HITS, _GAPS_SHOWN = 10, 12
+_GAPS_SHOWN, _SAVES_OUTLASTED = 12, 3
 _REPAIR = Task(
     title="Make the tests pass",
     detail="The work for the request is in place, but the failures below remain. Fix the code.",
     kind="chore",
 )
-
-
-class _Declined(Exception):
-    """The planner turned the request down, or the person did not approve the plan."""
 
 
 def ask(
@@ -56,24 +55,18 @@ def ask(
     """
     try:
         with workspace.writing():
+            start_from_disk(workspace)
             journal, settings = Journal(workspace, text, options, events), workspace.settings
             caps = (options.max_steps, settings.max_tokens, settings.max_cost)
             meter = Meter(model, *caps, journal.state.usage)
             roles = Roles(workspace, meter, profile_for(options), person, Views(workspace), events)
             if not options.resume:
-                _require_room(journal.state.text, roles)
-            with events.subscribed(journal.record):
-                return _Ask(roles, journal, options).run()
+                roles.require_room(journal.state.text)
+            running = _Ask(roles, journal, options)
+            with events.subscribed(running.watch_branch), events.subscribed(journal.record):
+                return running.run()
     except KeyboardInterrupt:
         raise KeyboardInterrupt(f"Interrupted. {DRAFT_ADVICE}") from None
-
-
-def _require_room(text: str, roles: Roles) -> None:
-    if tokens_in(text) > (most := roles.room("planner").cap // 2):
-        raise StuartError(
-            f"The ask is over {most:,} tokens, half of context_tokens. Split it, "
-            "or raise that with `stuart config context_tokens N`."
-        )
 
 
 class _Ask:
@@ -83,29 +76,31 @@ class _Ask:
         self._roles, self._journal, self._options = roles, journal, options
         self._workspace, self._person, self._emit = roles.workspace, roles.person, roles.emit
         self._state, self._switch = journal.state, Switch(roles, journal)
+        self._planning = Planning(roles, journal, self._switch, asks_person=options.interactive)
+        self._branch = self._workspace.branch()
+
+    def watch_branch(self, event: Event) -> None:
+        """Stop before a reply is acted on, so that the draft stays that of the first branch."""
+        if isinstance(event, Replied):
+            self._workspace.require_branch(self._branch)
 
     def run(self) -> AskResult:
         end = self._journal.end
         self._journal.save()
         try:
-            if not self._options.plan_only:
-                self._require_an_environment()
-            if self._needs_a_model():
-                self._name_unknown_prices()
-            if not self._state.tasks:
-                self._plan()
+            self._get_a_plan()
             if self._options.plan_only:
                 advice = "`stuart ask --resume` carries out this plan."
-                return end("planned", f"{self._plan_text()}\n{advice}")
-            self._get_plan_approved()
+                return end("planned", f"{self._planning.text()}\n{advice}")
+            self._planning.get_approved()
             self._do_tasks()
             if self._state.refactor:
                 self._refactor()
             if self._state.thorough:
                 self._close_gaps()
-            return self._commit()
-        except _Declined as refusal:
-            return end("declined", str(refusal))
+            return self._finish()
+        except Unplanned as stop:
+            return end(stop.ending.status, stop.ending.text)
         except CannotSee as stop:
             text = digest(replace(stop.verdict, untested=(), removed=()))
             return end("failed", text, StuartError.exit_code, verdict=stop.verdict)
@@ -117,72 +112,27 @@ class _Ask:
             return end("failed", str(error), error.exit_code)
         except KeyboardInterrupt:
             self._journal.save()
+            self._journal.remember("interrupted")
             raise
 
-    def _require_an_environment(self) -> None:
-        """Stop before any request if the gate could not see the code that the ask is about."""
-        workspace, state = self._workspace, self._state
-        tree = workspace.committed
-        hits = workspace.index.search(tree, state.text[:1000], _LIKELY_HITS)
-        given = [target.path for target in self._roles.views.locate_all(state.with_names)]
-        code = [hit.path for hit in hits if not self._roles.views.is_test(hit.path)]
-        verdict = workspace.gate.before_a_change(tree, given or code[:1])
-        failing = [
-            *verdict.failed,
-            *verdict.known_failures,
-            *(entry.test for entry in verdict.blind),
-        ]
-        state.to_mend = state.to_mend or tests_to_mend(state.text, failing)
-        is_blind = any(family_of(entry.test) not in state.to_mend for entry in verdict.unseen)
-        # A stopped ask's draft may already bring what is missing.
-        if is_blind and not workspace.draft.paths:
-            raise CannotSee(verdict)
-
-    def _needs_a_model(self) -> bool:
-        """As far as is known: a resumed ask may have only its gate and its commit left."""
-        state = self._state
-        return not state.tasks or state.finished + state.current.is_done_if_green < len(state.tasks)
-
-    def _name_unknown_prices(self) -> None:
-        models = (self._roles.traits(role) for role in get_args(Role) if role != "meta")
-        if names := list(dict.fromkeys(model.name for model in models if model.lacks_price)):
-            most = self._workspace.settings.max_tokens
-            self._emit(
-                Notice(
-                    f"No price is known for {', '.join(names)}. Unless the server gives one, "
-                    f"--max-cost cannot stop this ask; --max-tokens ({most:,}) does."
-                )
-            )
-
-    def _plan(self, note: str = "") -> None:
-        """Plan what is left to do."""
-        state = self._state
-        finished = state.tasks[: state.finished]
-        titles = tuple(task.title for task in finished)
-        briefing = Briefing(state.text, finished=titles, checks=tuple(state.checks), note=note)
-        tasks: list[Task] | str = [whole_ask(state.text)]
-        if not self._switch.skips_planner():
-            try:
-                if (planned := self._roles.plan(briefing)) is None:
-                    raise Unfinished("The planner gave no usable plan")
-                tasks = planned
-            except (Unfinished, NoTools) as trouble:
-                self._switch.turn(trouble, "planner")
-        if isinstance(tasks, str):
-            raise _Declined(f"Declined: {tasks}")
-        state.tasks, state.current = [*finished, *tasks], TaskState()
-        self._journal.save()
-
-    def _plan_text(self) -> str:
-        return "\n".join(
-            f"{number}. {task.title} ({task.kind})\n   {task.detail}".rstrip()
-            for number, task in enumerate(self._state.tasks, 1)
-        )
-
-    def _get_plan_approved(self) -> None:
-        must_ask = self._options.interactive and self._state.finished < len(self._state.tasks)
-        if must_ask and not self._person.approve_plan(self._plan_text()):
-            raise _Declined("The plan was not approved. Ask again, in other words.")
+    def _get_a_plan(self) -> None:
+        """A question needs no test to run, so for what reads as one that check comes second."""
+        roles, state = self._roles, self._state
+        is_checked_later = not state.tasks and reads_as_question(state.text)
+        if not (self._options.plan_only or is_checked_later):
+            require_an_environment(roles, state)
+        name_unknown_prices(roles, state)
+        try:
+            if not state.tasks:
+                self._planning.plan()
+        except Unplanned as stop:
+            if stop.ending.status != "answered":
+                raise
+            briefing = Briefing(state.text, earlier=state.earlier)
+            text, _ = answer(roles, briefing, tuple(state.with_names))
+            raise Unplanned(NoPlan("answered", text)) from None
+        if is_checked_later and not self._options.plan_only:
+            require_an_environment(roles, state)
 
     def _do_tasks(self) -> None:
         state = self._state
@@ -197,7 +147,7 @@ class _Ask:
                 if not replans_left:
                     raise GiveUp(f"No plan worked. {replan}") from None
                 replans_left -= 1
-                self._replan(str(replan))
+                self._planning.replan(str(replan))
             else:
                 state.finished, state.current = state.finished + 1, TaskState()
                 self._journal.save()
@@ -216,13 +166,6 @@ class _Ask:
     def _show_progress(self) -> None:
         state = self._state
         self._emit(PlanProgress(tuple(task.title for task in state.tasks), state.finished))
-
-    def _replan(self, note: str) -> None:
-        """Plan again. The failed task's work is dropped only once there is a new plan."""
-        start = self._journal.task_start()
-        self._plan(note)
-        self._journal.go_back_to(start, "planner", "The failed task's work")
-        self._get_plan_approved()
 
     def _add_repair_if_red(self) -> None:
         """Add a task to fix a finished draft that turned red while the ask was stopped."""
@@ -278,6 +221,24 @@ class _Ask:
         candidate = committing.candidate_of(self._workspace.draft)
         return replace(verdict, strength=self._workspace.gate.strength(candidate, verdict))
 
+    def _finish(self) -> AskResult:
+        """Commit, on top of whatever the person has saved meanwhile."""
+        self._follow_disk()
+        for _ in range(_SAVES_OUTLASTED):
+            try:
+                return self._commit()
+            except Outdated:
+                if not self._follow_disk():
+                    raise
+        return self._commit()
+
+    def _follow_disk(self) -> bool:
+        self._workspace.require_branch(self._branch)
+        if has_edits := take_in_saved_files(self._workspace, is_under_way=True):
+            # A merge may be red, and then the coder gets a task to mend it.
+            self._do_tasks()
+        return has_edits
+
     def _commit(self) -> AskResult:
         workspace, state, draft = self._workspace, self._state, self._workspace.draft
         end = self._journal.end
@@ -295,7 +256,11 @@ class _Ask:
             attempts=state.attempts,
             rejected_calls=state.usage.rejected_calls,
             resumed=state.resumed,
+            assumptions=state.assumptions,
         )
+        # "No, the other way" and a pasted traceback make poor titles.
+        if state.is_follow_up or title_of(state.text) != state.text:
+            summary["title"] = title_of(state.tasks[0].title)
         attempt = committing.commit(
             workspace,
             state.text,
@@ -314,5 +279,7 @@ class _Ask:
         if attempt.commit is None:
             raise GiveUp(digest(verdict, limit=300))
         head, *notes = digest(verdict, is_committed=True).split("\n")
+        if edited := attempt.commit.details.own_edits:
+            notes.append(f"Your own edits to {listed(edited)} are in this git commit too.")
         text = "\n".join([f"Committed {attempt.commit.id}: {head}.", *notes, *state.left_out])
         return end("committed", text, diff=attempt.diff, commit=attempt.commit.id, verdict=verdict)

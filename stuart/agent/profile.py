@@ -52,6 +52,8 @@ class Briefing:
     lessons: tuple[str, ...] = ()
     note: str = ""
     has_failing_test: bool = False
+    earlier: str = ""
+    correction: str = ""
 
 
 class Profile:

@@ -1,13 +1,16 @@
 """Each role: what it is told, which tools it has, and what it may not see or touch."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import TypeVar
 
 from stuart.agent import decisions
 from stuart.agent.conversation import Turn, converse
-from stuart.agent.decisions import CodeSelection, Ruling, Task
+from stuart.agent.decisions import CodeSelection, Decision, NoPlan, Ruling, Task
+from stuart.agent.events import Assumed
+from stuart.agent.guides import guides_for
 from stuart.agent.objections import assertless_tests, newly_undefined
 from stuart.agent.packing import clipped, lines_within
 from stuart.agent.profile import Briefing, Profile
@@ -15,21 +18,29 @@ from stuart.agent.room import Room, room_for
 from stuart.agent.usage import Meter
 from stuart.agent.views import Views
 from stuart.edit.edit import Edit
-from stuart.errors import Refused
+from stuart.errors import Refused, StuartError
 from stuart.events import Emit
 from stuart.function_tool import Tool
-from stuart.llm.messages import Traits, request_tokens, traits_of
-from stuart.person import Person
+from stuart.llm.messages import NoTools, Traits, request_tokens, tokens_in, traits_of
+from stuart.person import Person, never
 from stuart.records.changes import unified_diff
 from stuart.records.tree import Tree
 from stuart.tools.context import ToolContext, Visibility
-from stuart.tools.registry import EDITING, READING, TOOLS
+from stuart.tools.registry import EDITING, READING, RUN, TOOLS
 from stuart.workspace.workspace import Workspace
 
 T = TypeVar("T")
 
 _TESTER_TOOLS = [TOOLS[name] for name in ("search", "show", "put", "patch", "remove", "put_file")]
-_PLANNER_CLOSING = (Tool(decisions.submit_plan), Tool(decisions.decline))
+_PLANNER_CLOSING = (
+    Tool(decisions.submit_plan),
+    Tool(decisions.decline),
+    Tool(decisions.explain),
+    Tool(decisions.clarify),
+)
+_LOOKING = (*READING, RUN)
+_ANSWER = Tool(decisions.answer)
+_GUIDE_TOKENS = 2_000
 _SELECT, _DONE = Tool(decisions.select), Tool(decisions.done)
 _LESSON, _VERDICT = Tool(decisions.lesson), Tool(decisions.verdict)
 
@@ -51,16 +62,57 @@ class Roles:
     def room(self, role: str) -> Room:
         return room_for(self.workspace.settings, self.traits(role))
 
-    def plan(self, briefing: Briefing) -> list[Task] | str | None:
-        """The tasks, or the reason for declining."""
-        settings = self.workspace.settings
-        briefing = replace(briefing, description=settings.description, guide=self.views.guide())
-        return self._run(Turn[list[Task] | str]("planner", (), _PLANNER_CLOSING), briefing)
+    def require_room(self, text: str) -> None:
+        if tokens_in(text) > (most := self.room("planner").cap // 2):
+            raise StuartError(
+                f"The ask is over {most:,} tokens, half of context_tokens. Split it, "
+                "or raise that with `stuart config context_tokens N`."
+            )
+
+    def plan(self, briefing: Briefing) -> list[Task] | NoPlan | None:
+        briefing = replace(briefing, description=self.workspace.settings.description)
+        turn = Turn[list[Task] | NoPlan]("planner", (), _PLANNER_CLOSING)
+        return self._run(turn, self._guided("planner", briefing))
 
     def design(self, briefing: Briefing, query: str, given: Sequence[str]) -> CodeSelection | None:
-        turn = Turn("architect", READING, (_SELECT,), ToolContext(self.workspace))
+        turn = Turn("architect", _LOOKING, (_SELECT,), self._looking_context())
+        return self._with_overview(turn, briefing, query, given)
+
+    def explain(self, briefing: Briefing, given: Sequence[str]) -> str | None:
+        """A model that cannot call tools answers from the first request alone."""
+        turn = Turn("explainer", _LOOKING, (_ANSWER,), self._looking_context(), from_text=Decision)
+        query, is_stepwise = briefing.ask[:1000], self.workspace.settings.stepwise
+        if not (self.traits(turn.role).is_small if is_stepwise is None else is_stepwise):
+            with suppress(NoTools):
+                return self._with_overview(turn, briefing, query, given)
+        plain = replace(turn, tools=(), closing=())
+        return self._with_overview(plain, replace(briefing, note="no tools"), query, given)
+
+    def _with_overview(
+        self, turn: Turn[T], briefing: Briefing, query: str, given: Sequence[str]
+    ) -> T | None:
         code = partial(self.views.overview, query, given, self.profile.strategy.search_hits)
-        return self._run(turn, replace(briefing, guide=self.views.guide()), code)
+        names = [*given, *self.views.likely_paths(query)]
+        return self._run(turn, self._guided(turn.role, briefing, names), code)
+
+    def _guided(self, role: str, briefing: Briefing, names: Sequence[str] = ()) -> Briefing:
+        """With the guides that bind the named code. Those among the tests bind the tester."""
+        views, task = self.views, briefing.task
+        paths = [target.path for target in views.locate_all([*names, *briefing.selection.names])]
+        text = f"{task.detail if task else briefing.ask}\n{briefing.selection.interface}"
+        if role in ("coder", "refactorer"):
+            paths = [path for path in paths if not views.is_test(path)]
+        tokens = min(_spare(self.room(role).cap) // 6, _GUIDE_TOKENS)
+        is_for_tester = views.is_test if role == "tester" else never
+        return replace(
+            briefing, guide=guides_for(self.workspace, tokens, paths, text, is_for_tester)
+        )
+
+    def _looking_context(self) -> ToolContext:
+        def check_edit(edit: Edit) -> None:
+            raise Refused("Your role changes nothing.")
+
+        return ToolContext(self.workspace, check_edit=check_edit)
 
     def write_tests(self, briefing: Briefing, own: Sequence[str], start: Tree) -> bool:
         """`own` names the tests to show again. `start` is the tree as the task found it."""
@@ -74,7 +126,7 @@ class Roles:
         objection = partial(self.problem_with_tests, start, are_optional=is_optional)
         turn = Turn("tester", _TESTER_TOOLS, (_DONE,), self.tester_context(), objection)
         code = partial(views.for_tester, briefing.selection, own)
-        return self._run(turn, briefing, code) is not None
+        return self._run(turn, self._guided("tester", briefing, own), code) is not None
 
     def problem_with_tests(self, start: Tree, *, are_optional: bool = False) -> str | None:
         """What is wrong with the tests written since `start`, as far as reading them shows."""
@@ -97,8 +149,8 @@ class Roles:
             return newly_undefined(before, workspace.tree)
 
         context = self.coder_context()
-        turn = Turn(role, (*READING, *EDITING), (_DONE,), context, objection, temperature)
-        briefing = replace(briefing, mypy=workspace.gate.mypy)
+        turn = Turn(role, (*_LOOKING, *EDITING), (_DONE,), context, objection, temperature)
+        briefing = self._guided(role, replace(briefing, mypy=workspace.gate.mypy), names)
         room = self.room(role)
         code = partial(views.for_coder, names, spare=(room.cap - room.budget) * 3 // 5)
         return self._run(turn, briefing, code) is not None
@@ -111,7 +163,8 @@ class Roles:
         return self._run(turn, briefing, lambda tokens: clipped(diff, tokens))
 
     def supervise(self, briefing: Briefing, names: Sequence[str]) -> Ruling | None:
-        turn = Turn("supervisor", READING, (_VERDICT,), ToolContext(self.workspace))
+        turn = Turn("supervisor", _LOOKING, (_VERDICT,), self._looking_context())
+        briefing = self._guided("supervisor", briefing, names)
         return self._run(turn, briefing, partial(self.views.code, names))
 
     def tester_context(self) -> ToolContext:
@@ -157,7 +210,7 @@ class Roles:
         """Render the prompt and run the turn. `code` gives the code to show, within some tokens."""
         room = self.room(turn.role)
         budget, cap = room.budget, room.cap
-        briefing = _bounded(briefing, cap, is_planning=turn.role == "planner")
+        briefing = _bounded(briefing, cap, is_whole_ask=turn.role in ("planner", "explainer"))
         bare = replace(turn, prompt=self.profile.render(turn.role, replace(briefing, code=" ")))
         left = max(cap - request_tokens(bare.request()), 0)
         # Code gets most of the room that the instructions leave, and tool results the rest.
@@ -168,6 +221,8 @@ class Roles:
             turn = replace(turn, context=replace(turn.context, page_chars=budget * 2 // 3))
         steps = self.profile.strategy.turn_steps
         decision = converse(turn, self.meter, self.emit, context_tokens=cap, steps=steps)
+        for text in decision.assumptions if decision else ():
+            self.emit(Assumed(turn.role, text))
         return decision.value if decision else None
 
 
@@ -178,15 +233,21 @@ def _edited_paths(edit: Edit, before: Tree) -> list[str]:
     return [target.path for target in ends if target] or list(edit.changes)
 
 
-def _bounded(briefing: Briefing, cap: int, *, is_planning: bool) -> Briefing:
+def _spare(cap: int) -> int:
+    """What the instructions and the tools' schemas leave of a request."""
+    return max(cap - 2400, 400)
+
+
+def _bounded(briefing: Briefing, cap: int, *, is_whole_ask: bool) -> Briefing:
     """The briefing with each text cut to its share of `cap`, so that no prompt can overflow."""
-    spare = max(cap - 2200, 400)
+    spare = _spare(cap)
     task, selection = briefing.task, briefing.selection
     return replace(
         briefing,
-        ask=briefing.ask if is_planning else clipped(briefing.ask, spare // 5),
+        ask=briefing.ask if is_whole_ask else clipped(briefing.ask, spare // 5),
         description=clipped(briefing.description, spare // 10),
-        guide=clipped(briefing.guide, min(spare // 6, 600)),
+        earlier=clipped(briefing.earlier, spare // 6),
+        correction=clipped(briefing.correction, spare // 8),
         finished=tuple(lines_within(briefing.finished, spare // 8).splitlines()),
         task=task and task.model_copy(update={"detail": clipped(task.detail, spare // 5)}),
         selection=replace(

@@ -144,7 +144,8 @@ class TaskRun:
         pasted = "\n".join([self._state.text, *messages])
         given = [*self._state.with_names, *records_in(pasted, self._workspace.tree)[:5]]
         query = f"{self._task.title}\n{self._task.detail}"[:1000]
-        selection = self._roles.design(self._briefing(), query, given)
+        briefing = replace(self._briefing(), earlier=self._state.earlier)
+        selection = self._roles.design(briefing, query, given)
         if selection is None:
             raise Unfinished("The architect made no usable selection")
         return replace(selection, names=(*given, *selection.names))

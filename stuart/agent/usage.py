@@ -27,14 +27,13 @@ class Tally:
         return self.prompt_tokens + self.completion_tokens
 
     def add(self, prompt_tokens: int, completion_tokens: int, reply: Reply) -> None:
-        cost = reply.cost
-        self.requests += 1
-        self.prompt_tokens += prompt_tokens
-        self.completion_tokens += completion_tokens
-        self.cached_tokens += reply.cached_tokens
-        self.cache_write_tokens += reply.cache_write_tokens
-        self.reasoning_tokens += reply.reasoning_tokens
-        self.cost = None if self.cost is None or cost is None else self.cost + cost
+        cached = reply.cached_tokens, reply.cache_write_tokens, reply.reasoning_tokens
+        self.include(Tally(1, prompt_tokens, completion_tokens, reply.cost, *cached))
+
+    def include(self, other: "Tally") -> None:
+        for name, more in vars(other).items():
+            own = getattr(self, name)
+            setattr(self, name, None if own is None or more is None else own + more)
 
 
 @dataclass
@@ -45,6 +44,19 @@ class Usage:
     roles: dict[str, Tally] = field(default_factory=dict)
     estimated: bool = False
     rejected_calls: int = 0
+
+    def count(self, role: str, reply: Reply, prompt_estimate: int) -> None:
+        self.estimated |= not reply.prompt_tokens or reply.completion_tokens is None
+        written = reply.completion_tokens or message_tokens(reply)
+        for tally in (self.total, self.roles.setdefault(role, Tally())):
+            tally.add(reply.prompt_tokens or prompt_estimate, written, reply)
+
+    def include(self, other: "Usage") -> None:
+        self.total.include(other.total)
+        for role, tally in other.roles.items():
+            self.roles.setdefault(role, Tally()).include(tally)
+        self.estimated |= other.estimated
+        self.rejected_calls += other.rejected_calls
 
     def report(self) -> AskUsage:
         return AskUsage(
@@ -64,10 +76,10 @@ class Meter:
     max_tokens: int
     max_cost: float
     usage: Usage = field(default_factory=Usage)
-    _spent: Tally = field(default_factory=Tally)
+    _spent: Usage = field(default_factory=Usage)
 
     def complete(self, request: Request) -> Reply:
-        size, spent = request_tokens(request), self._spent
+        size, spent = request_tokens(request), self._spent.total
         if spent.requests >= self.max_steps:
             raise CapReached(f"the cap of {self.max_steps:,} requests (--max-steps)")
         if spent.tokens + size > self.max_tokens:
@@ -81,9 +93,6 @@ class Meter:
             raise
 
     def _counted(self, reply: Reply, role: str, size: int) -> Reply:
-        self.usage.estimated |= not reply.prompt_tokens or reply.completion_tokens is None
-        counts = (reply.prompt_tokens or size, reply.completion_tokens or message_tokens(reply))
-        self._spent.add(*counts, replace(reply, cost=reply.cost or 0))
-        for tally in (self.usage.total, self.usage.roles.setdefault(role, Tally())):
-            tally.add(*counts, reply)
+        self.usage.count(role, reply, size)
+        self._spent.count(role, replace(reply, cost=reply.cost or 0), size)
         return reply

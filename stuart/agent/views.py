@@ -3,20 +3,21 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from itertools import islice
 
 from stuart.agent.decisions import CodeSelection
-from stuart.agent.packing import Packer, lines_within
+from stuart.agent.memory import Exchange
+from stuart.agent.packing import MAX_SELECTED, Packer, clipped, lines_within
 from stuart.errors import Refused
 from stuart.index.lookup import locate
-from stuart.layout import read_text
 from stuart.llm.messages import tokens_in
 from stuart.records.changes import Action, record_changes
 from stuart.records.model import Kind
 from stuart.records.tree import Target, Tree
-from stuart.sync.setup import GUIDE
 from stuart.tools import reading
 from stuart.tools.context import ToolContext
+from stuart.tools.outline import stubs
 from stuart.workspace.workspace import Workspace
 
 _TREE_TOKENS = 500
@@ -41,13 +42,13 @@ class Views:
     def is_under_test(self, path: str) -> bool:
         return path.endswith(".py") and not self.is_test(path)
 
-    def guide(self) -> str:
-        """The code's own CONTRIBUTING.md or AGENTS.md, or else the guide beside the database."""
-        own = next(filter(None, map(self._workspace.committed.get, (GUIDE, "AGENTS.md"))), None)
-        beside = self._workspace.layout.root / GUIDE
-        if own:
-            return own.text or ""
-        return read_text(beside) if beside.is_file() and not beside.is_symlink() else ""
+    def earlier(self, exchanges: Sequence[Exchange]) -> str:
+        """What a follow-up follows."""
+        if not exchanges:
+            return ""
+        store = self._workspace.store
+        undone = {commit.details.reverts for commit in store.commits(store.commit_ids()[-20:])}
+        return "\n\n".join(exchange.retold(set(filter(None, undone))) for exchange in exchanges)
 
     def locate_all(self, names: Iterable[str]) -> list[Target]:
         """Look up names that a model wrote, or pytest's ids, and skip those that do not exist."""
@@ -91,7 +92,22 @@ class Views:
     def for_coder(self, names: Sequence[str], tokens: int, spare: int = 0) -> str:
         code = [target.name for target in self.locate_all(names) if not self.is_test(target.path)]
         packer = Packer(self._workspace.tree, self._workspace.index, self.is_test)
-        return packer.pack(code, tokens, spare)
+        installed = clipped(self._installed(names), tokens // 4)
+        return f"{packer.pack(code, tokens - tokens_in(installed), spare)}\n\n{installed}".strip()
+
+    def _installed(self, names: Sequence[str]) -> str:
+        """The signatures of those names that are a library's."""
+        sections = []
+        for name in names[:MAX_SELECTED]:
+            with suppress(Refused):
+                target, is_installed = ToolContext(self._workspace).locate_to_read(name)
+                if is_installed and target.record:
+                    sections.append(f"# {target.name} (installed)\n{clipped(stubs(target), 250)}")
+        return "\n".join(sections)
+
+    def likely_paths(self, query: str) -> list[str]:
+        hits = self._workspace.index.search(self._workspace.tree, query, _READ_HITS)
+        return [hit.path for hit in hits]
 
     def for_tester(self, selection: CodeSelection, own: Sequence[str], tokens: int) -> str:
         """Stubs of the code, the source of the tests to rewrite, and where related tests live."""

@@ -31,8 +31,7 @@ class AskView(ProgressView):
     def __init__(self) -> None:
         super().__init__()
         self._live: Live | None = None
-        self._plan = PlanProgress((), 0)
-        self._role, self._writing, self.usage = "", "", AskUsage.nothing()
+        self.begin_turn()
         # Asked now, because the live plan puts a proxy in place of stderr.
         self._on_terminal = sys.stderr.isatty()
 
@@ -57,6 +56,9 @@ class AskView(ProgressView):
                 self._writing = f"; {'reasoning' if is_reasoning else 'writing'}, {tokens:,} more"
             case ToolUsed(role, tool, ok=False, text=text):
                 self._line(role, f"{tool} refused: {text}", "33")
+            case ToolUsed(role, "run", text=text, subject=command):
+                self._line(role, f"$ {command}")
+                self._line("", text, "2")
             case ToolUsed(role, text=text, is_edit=True):
                 self._line(role, text)
             case ToolUsed(tool="done"):
@@ -70,8 +72,13 @@ class AskView(ProgressView):
                 return
             case _:
                 super().__call__(event)
-        if self._on_terminal:
+        # With no model at work, the terminal may be about to go to an editor.
+        if self._on_terminal and (self._role or self._plan.titles):
             self._draw_plan()
+
+    def begin_turn(self) -> None:
+        self._plan, self.usage = PlanProgress((), 0), AskUsage.nothing()
+        self._role, self._writing, self.shown_diff = "", "", ""
 
     def close(self) -> None:
         if self._live:
@@ -106,28 +113,14 @@ class AskView(ProgressView):
         self._live.update(Group(*rows, status), refresh=True)
 
 
-def report_of(result: AskResult) -> Report:
-    spent = usage_line(result.usage) if result.usage.requests else ""
+def report_of(result: AskResult, shown_diff: str = "") -> Report:
+    """`shown_diff` is what the person has just been asked about."""
+    spent = result.usage.in_words() if result.usage.requests else ""
+    is_wanted = result.ok or result.status == "needs_approval"
+    diff = result.diff if is_wanted and result.diff != shown_diff else ""
     if result.ok:
-        return Report(result.as_json(), f"{result.text}\n{spent}", result.diff)
-    diff = result.diff if result.status == "needs_approval" else ""
+        return Report(result.as_json(), f"{result.text}\n{spent}", diff)
     return Report(result.as_json(), spent, diff, result.text, result.exit_code)
-
-
-def usage_line(usage: AskUsage) -> str:
-    roles = ", ".join(
-        f"{role} {spent.prompt_tokens + spent.completion_tokens:,}"
-        for role, spent in usage.roles.items()
-    )
-    tokens = ("about " if usage.estimated else "") + counted(usage.total_tokens, "token")
-    cost = "cost unknown" if usage.cost is None else f"${usage.cost:.4f}"
-    kinds = {
-        "cached": usage.cached_tokens,
-        "written to cache": usage.cache_write_tokens,
-        "of reasoning": usage.reasoning_tokens,
-    }
-    apart = "".join(f", {count:,} {kind}" for kind, count in kinds.items() if count)
-    return f"{counted(usage.requests, 'request')}, {tokens} ({roles}){apart}; {cost}."
 
 
 def _one_line(text: str) -> str:

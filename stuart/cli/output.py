@@ -90,6 +90,7 @@ class ProgressView:
     def __init__(self) -> None:
         self._bar: Bar | None = None
         self._percent = -1
+        self.shown_diff = ""
 
     def __call__(self, event: Event) -> None:
         match event:

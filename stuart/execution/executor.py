@@ -182,6 +182,10 @@ class Executor:
         argv, variables = handed_over(self._settings, argv, variables, as_tool=as_tool)
         return self.sandbox.start(argv, root, mounts, variables, streams, with_services=not as_tool)
 
+    def touched(self, present: Iterable[str]) -> list[str]:
+        """What the last command wrote or removed, given the paths now under `host_root`."""
+        return self._work_tree.touched(present) if self._work_tree else []
+
     def mask(self, text: str) -> str:
         """The text without the secret values that commands were given."""
         return self._learn_secrets().mask(text)

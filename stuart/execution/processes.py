@@ -22,12 +22,17 @@ _logger = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class CommandResult:
-    """`output` is stdout and stderr together. If `truncated`, its middle is left out."""
+    """`output` is stdout and stderr together. If `truncated`, its middle is left out.
+
+    Of the files that it wrote, the `kept` entered the draft and the `dropped` did not.
+    """
 
     exit_code: int
     output: str = ""
     timed_out: bool = False
     truncated: bool = False
+    kept: tuple[str, ...] = ()
+    dropped: tuple[str, ...] = ()
 
 
 class _HeadAndTail:

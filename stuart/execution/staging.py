@@ -76,6 +76,12 @@ class StagedEnvironment:
     def outputs(self) -> dict[str, Path]:
         return build_outputs(self.installation) | (self.build.output_files if self.build else {})
 
+    @property
+    def persons_outputs(self) -> list[str]:
+        """The outputs that no build of Stuart's is known to make."""
+        built = self.build.output_files if self.build else {}
+        return [path for path in self.outputs if path not in built]
+
     def import_roots(self, root: Path, tree: Tree) -> list[Path]:
         """`src/` and the root, and any other folder that an installed package came from."""
         folders = ["src", ".", *self.installation.roots]

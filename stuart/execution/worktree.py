@@ -91,6 +91,17 @@ class WorkTree:
             self.save()
         return touched
 
+    def touched(self, present: Iterable[str]) -> list[str]:
+        """The written files that a command changed or removed, and those `present` that it made."""
+        touched = {path for path in present if path not in self._written}
+        for path, (_, state) in self._written.items():
+            try:
+                is_same = _state_of(os.lstat(f"{self.folder}/{path}")) == state
+            except OSError:
+                is_same = False
+            touched.update([] if is_same else [path])
+        return sorted(touched)
+
     def save(self) -> None:
         """Save the manifest, so that the next process need not write the files again."""
         if self._unsaved:

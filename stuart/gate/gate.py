@@ -6,7 +6,7 @@ from dataclasses import replace
 from stuart.events import Emit, ignore
 from stuart.execution.executor import Executor
 from stuart.execution.sandbox.relay import answers
-from stuart.gate.checks.doubts import doubts
+from stuart.gate.checks.doubts import doubts, ignored_imports
 from stuart.gate.checks.environment import has_environment
 from stuart.gate.checks.findings import findings_of
 from stuart.gate.judging.comparison import Comparison, compare
@@ -240,13 +240,16 @@ class Gate:
         self, impact: TestImpact, verdict: Verdict, commands: Sequence[str]
     ) -> Verdict:
         tree, index = impact.candidate.tree, self._index
+        doubted = [*doubts(index, tree, impact.changes, impact.test_files.is_test)]
+        ignored = self.executor.staging.stage(tree).persons_outputs
+        doubted += ignored_imports(index, impact.candidate.base, tree, ignored)
         return replace(
             verdict,
             findings=tuple(hollow_tests(impact, index, self._map(tree))),
             test_changes=tuple(
                 dict.fromkeys([*verdict.test_changes, *self._relied_on(impact, commands)])
             ),
-            doubts=tuple(doubts(index, tree, impact.changes, impact.test_files.is_test)),
+            doubts=tuple(dict.fromkeys(doubted)),
             removed=removed(impact, index),
             special_cased=special_cased(impact),
         )

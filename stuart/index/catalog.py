@@ -71,6 +71,13 @@ class Catalog:
         close = get_close_matches(short_name, [short for (short,) in rows], n=5, cutoff=0.7)
         return [self.tree.name_of(*row) for name in close for row in self.by_short_name(name)]
 
+    def starting_with(self, start: str) -> list[str]:
+        query = (
+            "SELECT path, local FROM names WHERE short >= ? AND short < ? ORDER BY short LIMIT 200"
+        )
+        rows = self.tables(NAMES).execute(query, [start, f"{start}\U0010ffff"])
+        return [self.tree.name_of(*row) for row in rows]
+
     def facts(self, path: str) -> Facts:
         """A module's facts; empty for a path that holds no module."""
         if path not in self._facts:

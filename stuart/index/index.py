@@ -81,6 +81,10 @@ class Index:
         """The records and modules whose last part is spelled most like `short_name`."""
         return self._run(tree, lambda catalog: catalog.names_like(short_name))
 
+    def starting_with(self, tree: Tree, start: str) -> list[str]:
+        """Some of the records and modules whose last part starts so."""
+        return self._run(tree, lambda catalog: catalog.starting_with(start))
+
     def imports_for(self, tree: Tree, name: str) -> list[str]:
         """Import lines that would define an undefined name, best first."""
         return self._run(tree, lambda catalog: imports_for(catalog, name))

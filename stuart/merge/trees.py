@@ -7,6 +7,7 @@ from typing import TypeVar
 
 from stuart.errors import Refused
 from stuart.git import merge_text
+from stuart.merge.lines import merge_lines
 from stuart.merge.name_lists import merge_name_list
 from stuart.merge.order import Key, Side, gap_above, members_keep_their_classes, merged_order
 from stuart.merge.renames import merge_rename_and_edit
@@ -98,7 +99,7 @@ def _merge_file(
         by_record = _merge_modules(base or empty_module(path), ours, theirs, labels)
         if by_record and not by_record[1]:
             return replace(by_record[0], mode=mode), []
-    data, clean = merge_text(base_data, our_data, their_data, labels)
+    data, clean = merge_lines(base_data, our_data, their_data, labels)
     file = read_file(path, data, mode) if clean else Blob(path, data, mode)
     if clean and _is_sound(file, ours, theirs):
         return file, []
@@ -194,5 +195,5 @@ def _merge_record(*versions: Record | None, labels: Labels) -> tuple[Record | No
     texts = base_text.encode(), our_text.encode(), their_text.encode()
     if not (base and ours and theirs):
         return replace(record, source=_as_conflict(*texts, labels).decode()), False
-    data, clean = merge_text(*texts, labels)
+    data, clean = merge_lines(*texts, labels)
     return replace(record, source=data.decode()), clean

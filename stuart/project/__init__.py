@@ -3,6 +3,9 @@
 Each method imports what it needs when it is called, because imports are most of a quick command.
 """
 
+from __future__ import annotations
+
+import stuart
 from stuart.extras import require
 from stuart.project.adopting import AdoptingCommands
 from stuart.project.changing import ChangingCommands
@@ -21,6 +24,28 @@ class Project(
     answer a question with yes beforehand. It keeps its test worker warm until it is closed. Calls
     from several threads run one at a time.
     """
+
+    def chat(
+        self,
+        *,
+        backend: str | None = None,
+        model: stuart.Model | str | None = None,
+        max_cost: float | None = None,
+    ) -> stuart.Chat:
+        """Begin a conversation, whose `send` takes each message."""
+        from stuart.project.chat import Chat
+
+        self._layout()
+        return Chat(self, {"backend": backend, "model": model, "max_cost": max_cost})
+
+    def acp(self) -> None:
+        """Serve `chat` over the Agent Client Protocol on stdin and stdout, from the main thread.
+
+        Each session's project is the one at the folder that the editor gives.
+        """
+        from stuart.adapters.acp.server import serve
+
+        serve(allow_test_changes=self._allow_test_changes, allow_install=self._allow_install)
 
     def mcp(self) -> None:
         """Serve the tools over MCP on stdin and stdout, until the client closes stdin."""

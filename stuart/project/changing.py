@@ -1,4 +1,4 @@
-"""`ask`, `editable` and `demo`."""
+"""`ask`, `explain`, `editable` and `demo`."""
 
 from __future__ import annotations
 
@@ -39,8 +39,12 @@ class ChangingCommands(ProjectBase):
         profile: AnyPath | None = None,
         record: AnyPath | None = None,
         replay: AnyPath | None = None,
+        continue_: bool = False,
     ) -> stuart.AskResult:
-        """Turn a request into tested code. `model` is a model's name, or an object of your own."""
+        """Turn a request into tested code. `model` is a model's name, or an object of your own.
+
+        With `continue_`, it follows the last ask, and amends the draft if there is one.
+        """
         from stuart.agent import pipeline
         from stuart.agent.options import AskOptions
         from stuart.llm.connect import choose_model
@@ -61,6 +65,7 @@ class ChangingCommands(ProjectBase):
             resume=resume,
             interactive=interactive,
             profile=path_or_none(profile),
+            follow_up=continue_,
         )
         name, own = (model, None) if isinstance(model, str) else (None, model)
         person, events = self._person.allowing(allow_test_changes, allow_install), self._events
@@ -76,6 +81,28 @@ class ChangingCommands(ProjectBase):
                 text = person.enter_request()
             return pipeline.ask(workspace, text, model, events, options, person)
 
+    def explain(
+        self,
+        question: str,
+        *,
+        continue_: bool = False,
+        backend: str | None = None,
+        model: stuart.Model | str | None = None,
+        max_cost: float | None = None,
+        record: AnyPath | None = None,
+        replay: AnyPath | None = None,
+    ) -> stuart.ExplainResult:
+        """Answer a question from the code, citing records. Nothing is changed."""
+        from stuart.agent.explaining import explain
+        from stuart.llm.connect import choose_model
+        from stuart.settings import model_flags
+
+        name, own = (model, None) if isinstance(model, str) else (None, model)
+        with self._using(model_flags(backend, name, None, None, max_cost)) as workspace:
+            files = path_or_none(record), path_or_none(replay)
+            model = choose_model(workspace.settings, self._events, own, *files, resume=False)
+            return explain(workspace, question, model, self._events, follow_up=continue_)
+
     def editable(
         self,
         names: str | Sequence[str] = (),
@@ -86,9 +113,14 @@ class ChangingCommands(ProjectBase):
         commit: bool = True,
         allow_test_changes: bool = False,
         quiet: bool = False,
+        conflicts: bool = False,
     ) -> stuart.EditableResult:
-        """Open code in the person's editor, and commit the edit. `quiet` keeps it off stdout."""
+        """Open code in the person's editor, and commit the edit. `quiet` keeps it off stdout.
+
+        `conflicts` opens those of the draft instead, and commits nothing.
+        """
         from stuart.editable.applying import EditOptions
+        from stuart.editable.conflicts import resolve
         from stuart.editable.round_trip import round_trip
 
         # While watching, the terminal may be the editor's, so nothing is asked.
@@ -96,6 +128,8 @@ class ChangingCommands(ProjectBase):
         options = EditOptions(message, commit, asked.allowing(allow_test_changes).approve_tests)
         names = [names] if isinstance(names, str) else names
         with self._using() as workspace:
+            if conflicts:
+                return resolve(workspace, self._person, quiet=quiet)
             return round_trip(
                 workspace, names, options, self._person, watch=watch, resume=resume, quiet=quiet
             )

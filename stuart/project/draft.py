@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 
 import stuart
 from stuart.errors import StuartError
+from stuart.events import Notice
 from stuart.project.base import ProjectBase
 
 
@@ -17,12 +19,12 @@ class DraftCommands(ProjectBase):
         with self._tool_context() as context:
             return reading.tree(context, name)
 
-    def show(self, name: str, *, signature: bool = False) -> stuart.ShowResult:
-        """Read a record, module or file."""
+    def show(self, name: str, *, signature: bool = False, lines: str = "") -> stuart.ShowResult:
+        """Read a record, module or file, of the project or installed. `lines` is like "10-40"."""
         from stuart.tools import reading
 
         with self._tool_context() as context:
-            return reading.show(context, name, "signature" if signature else "source")
+            return reading.show(context, name, "signature" if signature else "source", lines=lines)
 
     def search(self, query: str, *, limit: int = 10, regex: bool = False) -> stuart.SearchResult:
         """Find the records that best match."""
@@ -38,12 +40,19 @@ class DraftCommands(ProjectBase):
         with self._tool_context() as context:
             return reading.refs(context, name)
 
-    def complete(self, typed: str) -> list[str]:
-        """The names that start with `typed`, for a shell or an editor to offer."""
+    def complete(self, typed: str, *, anywhere: bool = False) -> list[str]:
+        """The names that start with `typed`, for a shell or an editor to offer.
+
+        With `anywhere`, also those of records whose own name does.
+        """
         from stuart.tools.outline import completions
 
         with self._turn:
-            return completions(self._current().tree, typed)
+            workspace = self._current()
+            names = completions(workspace.tree, typed)
+            if anywhere and typed.isidentifier():
+                names += workspace.index.starting_with(workspace.tree, typed)
+            return list(dict.fromkeys(names))
 
     def status(self) -> stuart.StatusResult:
         """What is in the draft, and what was changed on disk outside Stuart."""
@@ -52,12 +61,12 @@ class DraftCommands(ProjectBase):
         with self._using() as workspace:
             return status(workspace)
 
-    def diff(self) -> stuart.DiffResult:
-        """The draft as a unified diff."""
+    def diff(self, commit: str = "") -> stuart.DiffResult:
+        """The draft as a unified diff, or else what a commit changed."""
         from stuart.tools import drafting
 
         with self._tool_context() as context:
-            return drafting.diff(context)
+            return drafting.diff_of_commit(context, commit) if commit else drafting.diff(context)
 
     def test(self, all: bool = False, *, accept: bool = False) -> stuart.GateResult:
         """Run the checks and the tests that the draft can affect, or with `all` the whole suite.
@@ -96,24 +105,36 @@ class DraftCommands(ProjectBase):
         timeout: float | None = None,
         output_limit: int | None = None,
         capture: bool = True,
+        keep: bool = False,
     ) -> stuart.CommandResult:
-        """Run a command on the draft, in the sandbox. The limits are in seconds and bytes."""
+        """Run a command on the draft, in the sandbox. The limits are in seconds and bytes.
+
+        With `keep`, the files that it writes enter the draft, if it succeeds.
+        """
         from stuart.execution.processes import MAX_OUTPUT_BYTES
+        from stuart.tools.running import with_files
 
         if isinstance(command, str):
             raise StuartError('Give the command as a list of words, such as ["python", "app.py"].')
         limit = MAX_OUTPUT_BYTES if output_limit is None else output_limit
         if limit < 0 or (timeout or 0) < 0:
             raise StuartError("A limit is negative. Give 0 or more.")
-        with self._using() as workspace:
-            return workspace.executor.run(
-                workspace.tree,
-                command,
-                timeout=timeout,
-                output_limit=limit,
-                capture=capture,
-                programs_of=str(command[0]) if command else "",
-            )
+        with self._tool_context() as context:
+            workspace = context.workspace
+            with workspace.writing() if keep else nullcontext():
+                executor, tree = workspace.executor, workspace.tree
+                ran = executor.run(
+                    tree,
+                    command,
+                    timeout=timeout,
+                    output_limit=limit,
+                    capture=capture,
+                    programs_of=str(command[0]) if command else "",
+                )
+                ran, notes = with_files(context, executor, tree, ran, keep=keep)
+            for note in notes:
+                workspace.emit(Notice(note))
+            return ran
 
     @staticmethod
     def tools() -> stuart.ToolsResult:

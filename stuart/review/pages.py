@@ -96,7 +96,7 @@ def html(review: ReviewResult) -> str:
 def table(rows: list[CommitStats]) -> str:
     lines = [_line("commit", list(_COLUMNS.values()), "")]
     lines += (
-        _line(row.commit[:6], [_cell(getattr(row, key)) for key in _COLUMNS], row.message[:40])
+        _line(row.commit[:6], [_cell(getattr(row, key)) for key in _COLUMNS], row.title[:40])
         for row in rows
     )
     return "\n".join(lines) if rows else "Nothing has been committed yet."

@@ -25,6 +25,7 @@ class CommitStats:
     commit: str
     kind: str
     message: str
+    title: str
     records: int
     mean_lines: float
     max_lines: int
@@ -131,6 +132,7 @@ def _row(commit: Commit, total: _Measures) -> CommitStats:
         commit.id,
         commit.kind.value,
         commit.message.partition("\n")[0],
+        commit.title,
         records=total.defined.total(),
         mean_lines=round(sum(lengths.elements()) / max(lengths.total(), 1), 1),
         max_lines=max(lengths, default=0),

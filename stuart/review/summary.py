@@ -217,6 +217,8 @@ def _remarks(commits: list[Commit]) -> list[str]:
         ]
         remarks += [f"{name} was public, and is gone" for name in tests.removed or ()]
         remarks += [f"{test} did not pass, as a person accepted" for test in tests.accepted or ()]
+    edited = (path for commit in commits for path in commit.details.own_edits or ())
+    remarks += [f"{path} also has a person's own edits" for path in edited]
     return list(dict.fromkeys(remarks))
 
 

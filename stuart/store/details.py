@@ -3,6 +3,7 @@
 import json
 
 from stuart.results import JsonObject
+from stuart.wording import counted
 
 
 class StoredSurvivor(JsonObject):
@@ -61,6 +62,21 @@ class AskUsage(RoleUsage):
         counts |= dict.fromkeys(("cached_tokens", "cache_write_tokens", "reasoning_tokens"), 0)
         return cls(counts, cost=0.0, total_tokens=0, estimated=False, roles={})
 
+    def in_words(self) -> str:
+        roles = ", ".join(
+            f"{role} {spent.prompt_tokens + spent.completion_tokens:,}"
+            for role, spent in self.roles.items()
+        )
+        tokens = ("about " if self.estimated else "") + counted(self.total_tokens, "token")
+        cost = "cost unknown" if self.cost is None else f"${self.cost:.4f}"
+        kinds = {
+            "cached": self.cached_tokens,
+            "written to cache": self.cache_write_tokens,
+            "of reasoning": self.reasoning_tokens,
+        }
+        apart = "".join(f", {count:,} {kind}" for kind, count in kinds.items() if count)
+        return f"{counted(self.requests, 'request')}, {tokens} ({roles}){apart}; {cost}."
+
 
 class PlannedTask(JsonObject):
     title: str
@@ -69,18 +85,23 @@ class PlannedTask(JsonObject):
 
 
 class AskSummary(JsonObject):
+    """`assumptions` were decided without the user. Older commits lack them, and a `title`."""
+
     plan: list[PlannedTask]
     usage: AskUsage
     attempts: int
     rejected_calls: int
     resumed: bool
+    assumptions: list[str] | None
+    title: str | None
 
 
 class Details(JsonObject):
     """A field that does not apply to the commit is absent.
 
     `test_changes` are those that a person allowed. `reverts` is the id of the commit undone, `git`
-    that of the git commit taken in, and `folder` the name of the folder imported.
+    that of the git commit taken in, and `folder` the name of the folder imported. `own_edits` are
+    files whose earlier edits by a person went into git with it.
     """
 
     tests: GateSummary | None
@@ -89,17 +110,24 @@ class Details(JsonObject):
     reverts: str | None
     git: str | None
     folder: str | None
+    own_edits: list[str] | None
 
     @classmethod
     def parse(cls, stored: str) -> "Details":
         """Raises if a field that Stuart prints or counts has another type."""
         details = cls(json.loads(stored))
         tests, ask = details.tests or GateSummary(), details.ask or AskSummary()
-        texts = [tests.summary, details.folder, *(task.detail for task in ask.plan or ())]
+        texts = [
+            tests.summary,
+            details.folder,
+            ask.title,
+            *(task.detail for task in ask.plan or ()),
+        ]
         names = [*(tests.untested or ()), *(details.test_changes or ())]
         names += (task.title for task in ask.plan or ())
         for listed in (tests.accepted, tests.removed, tests.special_cased, tests.allowed):
             names += listed or ()
+        names += [*(ask.assumptions or ()), *(details.own_edits or ())]
         survivors = tests.survivors or []
         names += (text for survivor in survivors for text in (survivor.name, survivor.mutation))
         counts = [

@@ -16,6 +16,7 @@ from stuart.records.model import Kind, Mode, Stamp
 from stuart.store import tables
 from stuart.store.details import Details
 from stuart.store.versions import among, insert_rows, text
+from stuart.wording import title_of
 
 
 class Origin(StrEnum):
@@ -70,6 +71,10 @@ class Commit:
     # Random, so that commits made on two branches never collide.
     id: str = field(default_factory=lambda: os.urandom(6).hex())
     created: str = field(default_factory=lambda: datetime.now(UTC).isoformat(timespec="seconds"))
+
+    @property
+    def title(self) -> str:
+        return title_of((self.details.ask and self.details.ask.title) or self.message)
 
 
 def commit_ids(connection: Connection) -> list[str]:

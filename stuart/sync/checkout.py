@@ -73,6 +73,14 @@ class Checkout:
 
         return Repository.containing(self.layout.root)
 
+    def branch(self) -> str:
+        return self.repository.branch() if self.repository else ""
+
+    def require_branch(self, branch: str) -> None:
+        if (now := self.branch()) != branch:
+            was, now = (name or "a detached HEAD" for name in (branch, now))
+            raise Refused(f"This began on {was}, and git is now on {now}. Switch back to go on.")
+
     def require_own_state(self) -> None:
         """Refuse a state folder that came with a clone, because Stuart trusts what is in it."""
         if self._state_came_from_git:

@@ -20,6 +20,10 @@ from stuart.wording import listed
 DRIFT_ADVICE = "Take it in with `stuart import`, or undo it with `stuart render --force`."
 
 
+class Outdated(Refused):
+    """The files or the project have changed since the draft was judged."""
+
+
 def folder_as_tree(folder: Path, base: Tree, emit: Emit = ignore, *, owned: bool = True) -> Tree:
     """Read a folder into a tree. If `owned`, the files of `base` count even where ignored."""
     repository = Repository.containing(folder)
@@ -49,12 +53,17 @@ def _listed_by_git(repository: Repository) -> list[str]:
     return [path for path in visible if path not in large]
 
 
-def drift(checkout: Checkout) -> list[Change]:
-    """What was changed, added and removed on disk without Stuart."""
+def saved_on_disk(checkout: Checkout) -> Tree:
     base = checkout.committed
     disk = folder_as_tree(checkout.layout.tree, base)
     if base.differences(disk):
         disk = disk.changed({file.path: file for file in base.files(converted_paths(checkout))})
+    return disk
+
+
+def drift(checkout: Checkout) -> list[Change]:
+    """What was changed, added and removed on disk without Stuart."""
+    base, disk = checkout.committed, saved_on_disk(checkout)
     return with_lineage(base, disk, record_changes(base, disk))
 
 
@@ -97,7 +106,7 @@ def require_writable(checkout: Checkout, tree: Tree, paths: list[str] | None = N
     paths = checkout.committed.differences(tree) if paths is None else paths
     if edited := overwritten_by(checkout.layout, checkout.committed, tree, paths):
         advice = _advice(checkout, set(edited))
-        raise Refused(f"{listed(edited)} was changed on disk, outside Stuart. {advice}")
+        raise Outdated(f"{listed(edited)} was changed on disk, outside Stuart. {advice}")
 
 
 def require_unedited(checkout: Checkout, paths: Iterable[str]) -> None:

@@ -7,7 +7,6 @@ pending.json. If a later command finds that file, `recover` finishes the steps o
 import json
 import os
 import shutil
-import textwrap
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 
@@ -72,8 +71,11 @@ def build_commit(
 def git_message(commit: Commit) -> str:
     """The git commit's message: the commit's own, the changed records and the test result."""
     first_line, _, rest = commit.message.partition("\n")
-    subject = first_line if len(first_line) <= 72 else textwrap.wrap(first_line, 69)[0] + "..."
-    body = rest.strip() if subject == first_line else commit.message
+    subject = commit.title
+    body = rest.strip() if subject == first_line.strip() else commit.message
+    assumed = "\n".join(
+        f"Assumed: {text}" for text in getattr(commit.details.ask, "assumptions", None) or ()
+    )
     changes = [f"- {entry}" for entry in commit.changes[:_LISTED_CHANGES]]
     if len(commit.changes) > _LISTED_CHANGES:
         changes.append(f"- and {len(commit.changes) - _LISTED_CHANGES} more")
@@ -81,7 +83,7 @@ def git_message(commit: Commit) -> str:
     if test_changes := commit.details.test_changes:
         footer.append(f"Existing-tests-changed: {listed(test_changes)}")
     footer.append(f"Stuart-commit: {commit.id}")
-    parts = (subject, body, "\n".join(changes), "\n".join(footer))
+    parts = (subject, body, assumed, "\n".join(changes), "\n".join(footer))
     return "\n\n".join(filter(None, parts)) + "\n"
 
 

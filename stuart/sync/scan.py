@@ -48,6 +48,11 @@ def blocking_parent(folder: Path, path: str) -> str | None:
     return None
 
 
+def paths_in(folder: Path, *, with_ignored: bool) -> Iterator[str]:
+    """The files below a folder, but for tools' caches."""
+    return _walk(folder, "", None if with_ignored else IgnoreRules())
+
+
 def scan(
     folder: Path,
     listed: Iterable[str] | None,
@@ -120,17 +125,17 @@ def _without_clutter(folder: Path, paths: Iterable[str]) -> Iterator[str]:
             yield path
 
 
-def _walk(folder: Path, prefix: str, rules: IgnoreRules) -> Iterator[str]:
+def _walk(folder: Path, prefix: str, rules: IgnoreRules | None) -> Iterator[str]:
     if not folder.is_dir():
         return
-    if (own := _read(f"{folder}/.gitignore", "")) and own.mode is not Mode.LINK:
+    if rules and (own := _read(f"{folder}/.gitignore", "")) and own.mode is not Mode.LINK:
         rules = rules.with_file(prefix, own.data.decode("utf-8-sig", "surrogateescape"))
     with os.scandir(folder) as listing:
         entries = [entry for entry in listing if entry.name not in _CLUTTER]
     for entry in entries:
         is_folder = entry.is_dir(follow_symlinks=False)
         path = f"{prefix}{entry.name}/" if is_folder else prefix + entry.name
-        if rules.ignores(path):
+        if rules and rules.ignores(path):
             continue
         if not is_folder or path.count("/") > MAX_DEPTH:
             yield path.rstrip("/")

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from enum import Enum, auto
 
 from stuart.edit.edit import Edit
-from stuart.index.lookup import locate
+from stuart.errors import Refused
+from stuart.index.lookup import MAX_NAME, locate
 from stuart.person import never
 from stuart.records.tree import Target
 from stuart.workspace.workspace import Workspace
@@ -36,3 +37,15 @@ class ToolContext:
 
     def locate(self, name: str) -> Target:
         return locate(self.workspace.tree, self.workspace.index, name)
+
+    def locate_to_read(self, name: str) -> tuple[Target, bool]:
+        """What the project lacks may be installed. Also says whether it is."""
+        try:
+            return self.locate(name), False
+        except Refused:
+            from stuart.tools.installed import Installed
+
+            is_ambiguous = self.workspace.index.named(self.workspace.tree, name[:MAX_NAME])
+            if is_ambiguous or not (found := Installed(self.workspace).find(name[:MAX_NAME])):
+                raise
+            return found, True

@@ -1,11 +1,12 @@
 """Tools with which an outside agent sees, tests, commits or drops its draft."""
 
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Annotated, NamedTuple
 
 from stuart.person import always, never
 from stuart.records.changes import unified_diff
-from stuart.results import Result
+from stuart.records.tree import Tree
+from stuart.results import NOT_IN_JSON, Result
 from stuart.store.history import Entry
 from stuart.tools.context import ToolContext
 from stuart.tools.reading import Part, paged
@@ -15,10 +16,19 @@ if TYPE_CHECKING:
     from stuart.workspace.committing import CommitResult, GateResult
 
 
+class FileChange(NamedTuple):
+    """A text file's two versions. None is a file that does not exist."""
+
+    path: str
+    before: str | None
+    after: str | None
+
+
 @dataclass(frozen=True, kw_only=True)
 class DiffResult(Result):
     diff: str
     changes: list[Entry]
+    files: list[FileChange] = field(default_factory=list, metadata=NOT_IN_JSON, repr=False)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,9 +44,27 @@ def diff(context: ToolContext, part: Part = 1) -> DiffResult:
         if (saved := context.workspace.saved_draft()) is None:
             raise
         draft = saved.draft
-    text = paged(unified_diff(draft.base, draft.tree), context.page_chars, part)
-    changes = list(map(Entry.of, draft.changes()))
-    return DiffResult(diff=text, changes=changes, text=text or "The draft has no changes.")
+    return _diff(context, draft.base, draft.tree, list(map(Entry.of, draft.changes())), part)
+
+
+def diff_of_commit(context: ToolContext, commit_id: str) -> DiffResult:
+    store = context.workspace.store
+    commit = store.commit(commit_id)
+    before, after = store.before_and_after(store.revisions().get(commit.id, []))
+    return _diff(context, before, after, list(commit.changes), 1)
+
+
+def _diff(
+    context: ToolContext, old: Tree, new: Tree, changes: list[Entry], part: int
+) -> DiffResult:
+    text = paged(unified_diff(old, new), context.page_chars, part)
+    files = [
+        FileChange(path, *(getattr(tree.get(path), "text", None) for tree in (old, new)))
+        for path in old.differences(new)
+    ]
+    return DiffResult(
+        diff=text, changes=changes, files=files, text=text or "The draft has no changes."
+    )
 
 
 def test(

@@ -34,7 +34,7 @@ def put(
     # A refused put quotes the decorators that it would drop.
     if module := context.workspace.tree.find(target.partition(":")[0]):
         _require_visible(context, module.path)
-    return _edit(context, lambda tree: put(tree, context.workspace.index, target, source))
+    return apply_edit(context, lambda tree: put(tree, context.workspace.index, target, source))
 
 
 def patch(
@@ -48,14 +48,14 @@ def patch(
 
     # A refused patch quotes the nearest lines.
     _require_visible(context, context.locate(name).path)
-    return _edit(context, lambda tree: patch(tree, context.workspace.index, name, old, new))
+    return apply_edit(context, lambda tree: patch(tree, context.workspace.index, name, old, new))
 
 
 def remove(context: ToolContext, name: Name) -> EditResult:
     """Delete a record, module or file that nothing uses."""
     from stuart.edit.remove import remove
 
-    return _edit(context, lambda tree: remove(tree, context.workspace.index, name))
+    return apply_edit(context, lambda tree: remove(tree, context.workspace.index, name))
 
 
 def rename(
@@ -64,7 +64,7 @@ def rename(
     """Rename a definition and update every use and import, tests included."""
     from stuart.edit.rename import rename
 
-    return _edit(context, lambda tree: rename(tree, context.workspace.index, name, new_name))
+    return apply_edit(context, lambda tree: rename(tree, context.workspace.index, name, new_name))
 
 
 def move(
@@ -73,7 +73,7 @@ def move(
     """Move a definition to another module and update every use and import, tests included."""
     from stuart.edit.move import move
 
-    return _edit(context, lambda tree: move(tree, context.workspace.index, name, module))
+    return apply_edit(context, lambda tree: move(tree, context.workspace.index, name, module))
 
 
 def put_file(
@@ -84,7 +84,7 @@ def put_file(
     """Write a file that is not Python."""
     from stuart.edit.put_file import put_file
 
-    return _edit(context, lambda tree: put_file(tree, path, text))
+    return apply_edit(context, lambda tree: put_file(tree, path, text))
 
 
 def add_dependency(
@@ -94,7 +94,7 @@ def add_dependency(
     from stuart.workspace.dependencies.changing import add_dependency
 
     workspace, allowed = context.workspace, context.allow_install
-    return _edit(context, lambda tree: add_dependency(workspace, tree, requirement, allowed))
+    return apply_edit(context, lambda tree: add_dependency(workspace, tree, requirement, allowed))
 
 
 def remove_dependency(
@@ -104,7 +104,7 @@ def remove_dependency(
     from stuart.workspace.dependencies.changing import remove_dependency
 
     workspace, allowed = context.workspace, context.allow_install
-    return _edit(context, lambda tree: remove_dependency(workspace, tree, name, allowed))
+    return apply_edit(context, lambda tree: remove_dependency(workspace, tree, name, allowed))
 
 
 def _require_visible(context: ToolContext, path: str) -> None:
@@ -112,7 +112,7 @@ def _require_visible(context: ToolContext, path: str) -> None:
         raise Refused(f"Your role may not read or change {path}. Edit another module.")
 
 
-def _edit(context: ToolContext, make: Callable[[Tree], Edit]) -> EditResult:
+def apply_edit(context: ToolContext, make: Callable[[Tree], Edit]) -> EditResult:
     from stuart.edit.advice import advise
 
     workspace = context.workspace

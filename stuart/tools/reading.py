@@ -1,5 +1,6 @@
 """Tools that look at the project, draft included."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Annotated, Literal
@@ -58,7 +59,9 @@ def tree(
     name: Annotated[str, "A folder, package, module or class. Default: the whole project."] = "",
     part: Part = 1,
 ) -> TreeResult:
-    """List the names of what is inside something."""
+    """List the names of what is inside something, or inside an installed package."""
+    from stuart.tools.installed import Installed
+
     files = context.workspace.tree
     folder = _folder_named(files, name)
     rows: list[tuple[str, str]] = []
@@ -68,8 +71,9 @@ def tree(
             for entry, count in folder_names(files, folder)
         ]
     if folder is None or (folder and f"{folder}/__init__.py" in files):
-        target = context.locate(name if folder is None else f"{folder}/__init__.py")
-        rows += record_names(files, target)
+        target, is_installed = context.locate_to_read(f"{folder}/__init__.py" if folder else name)
+        rows += record_names(Tree.of([target.file]) if is_installed else files, target)
+        rows += Installed(context.workspace).inside(target) if is_installed else ()
     text = "".join(f"{entry}  ({note})\n" if note else f"{entry}\n" for entry, note in rows)
     empty = f"{name} has no definitions." if name else "The project is empty."
     page = paged(text or empty, context.page_chars, part)
@@ -104,24 +108,46 @@ def show(
     name: Name,
     detail: Annotated[Literal["source", "signature"], "Default: source."] = "source",
     part: Part = 1,
+    lines: Annotated[str, "Only these lines of its file, such as 10-40."] = "",
 ) -> ShowResult:
-    """Read a record, a class with its methods, a module or a file."""
-    target = context.locate(name)
-    if (visibility := context.visibility(target.path)) is Visibility.NAMES:
+    """Read a record, class, module or file; also an installed one, such as json:loads."""
+    target, is_installed = context.locate_to_read(name)
+    visibility = Visibility.ALL if is_installed else context.visibility(target.path)
+    if visibility is Visibility.NAMES:
         raise Refused(f"Your role may not read {target.path}. Go by the task and the failures.")
     is_hidden = detail == "source" and visibility is Visibility.SIGNATURES
     is_stub = is_hidden or detail == "signature"
-    source = stubs(target) if is_stub else target.source
+    source, line, exact = target.source, target.line, target.data
+    if is_stub:
+        source = stubs(target)
+    elif lines and target.file.text is not None:
+        source, line = _lines_of(target.file.text, lines)
+        exact = source.encode(getattr(target.file, "encoding", "utf-8"))
     text = paged(_describe_non_text(target) if source is None else source, context.page_chars, part)
+    heading = "# Your role sees only the signatures here.\n" * is_hidden
+    heading += f"# Installed: {target.name}, from line {line}\n" * is_installed
     return ShowResult(
-        text=f"# Your role sees only the signatures here.\n{text}" if is_hidden else text,
+        text=heading + text,
         name=target.name,
         kind=target.kind,
         path=target.path,
-        line=target.line,
+        line=line,
         source=source and text,
-        exact_bytes=None if is_stub else target.data,
+        exact_bytes=None if is_stub else exact,
     )
+
+
+def _lines_of(text: str, wanted: str) -> tuple[str, int]:
+    lines = split_lines(text)
+    if not (found := re.fullmatch(r"\s*(\d{1,9})\s*(?:([-–:,])\s*(\d{0,9})\s*)?", wanted)):
+        raise Refused("Give lines as a number or a range, such as 10-40.")
+    first = int(found[1])
+    last = int(found[3] or len(lines)) if found[2] else first
+    if not 1 <= first <= min(last, len(lines)):
+        raise Refused(
+            f"The file has lines 1 to {len(lines)}. Give a range of those, first to last."
+        )
+    return "".join(lines[first - 1 : last]), first
 
 
 def refs(context: ToolContext, name: Name) -> RefsResult:

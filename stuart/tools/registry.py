@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from stuart.function_tool import Tool, ToolInfo
 from stuart.results import Result, ToolResult
-from stuart.tools import drafting, editing, reading
+from stuart.tools import drafting, editing, reading, running
 from stuart.tools.context import ToolContext
 
 READING = tuple(
@@ -22,13 +22,14 @@ EDITING = (
     Tool(editing.add_dependency),
     Tool(editing.remove_dependency),
 )
+RUN = Tool(running.run, edits_with="keep")
 DRAFTING = (
     Tool(drafting.diff, read_only=True),
     Tool(drafting.test, read_only=True),
     Tool(drafting.commit),
     Tool(drafting.discard, destructive=True),
 )
-TOOLS = {tool.name: tool for tool in (*READING, *EDITING, *DRAFTING)}
+TOOLS = {tool.name: tool for tool in (*READING, *EDITING, *DRAFTING, RUN)}
 
 
 @dataclass(frozen=True, kw_only=True)

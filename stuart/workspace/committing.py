@@ -14,12 +14,12 @@ from stuart.records.changes import unified_diff
 from stuart.results import NOT_IN_JSON, Result
 from stuart.store.details import Details, GateSummary
 from stuart.store.history import Commit, Entry, Origin
-from stuart.sync.drift import mention_untested_drift, require_no_merge, require_writable
+from stuart.sync.drift import Outdated, mention_untested_drift, require_no_merge, require_writable
 from stuart.sync.publish import HookRejected, PublishSteps, build_commit, git_message, publish
 from stuart.sync.refresh import caught_up, refresh
 from stuart.wording import listed
 from stuart.workspace.draft import Draft
-from stuart.workspace.outside_git import needed_from_outside_git
+from stuart.workspace.outside_git import outside_git
 from stuart.workspace.workspace import Workspace
 
 
@@ -175,7 +175,7 @@ def commit(
     if not message.strip():
         raise Refused("A commit needs a message. Say what changed and why.")
     with caught_up(workspace):
-        is_saved = draft is None
+        is_saved, branch = draft is None, workspace.branch()
         draft = workspace.draft if draft is None else workspace.rebased(draft)
         if not draft.paths:
             raise Refused("There is nothing to commit: the draft has no changes.")
@@ -185,28 +185,36 @@ def commit(
         if not draft.paths:
             raise Refused("There is nothing to commit: the formatter undoes the draft's changes.")
         gate, candidate = workspace.gate, candidate_of(draft, aim)
-        untracked = needed_from_outside_git(workspace, draft)
         verdict = gate.judge(candidate, whole=True, commands=aim.commands)
         diff = unified_diff(draft.base, draft.tree)
         if not verdict.ok:
             return CommitAttempt(verdict, diff)
+        outside = outside_git(workspace, draft, verdict)
         asked = (*verdict.test_changes, *(doubt.name for doubt in verdict.doubts))
         if asked and not approve(asked, _diff_of(draft, asked)):
             return CommitAttempt(verdict, diff)
         if origin in (Origin.COMMIT, Origin.ASK):
             verdict = replace(verdict, strength=gate.strength(candidate, verdict))
         # Tests take time, and neither git nor an editor honours Stuart's lock.
+        workspace.require_branch(branch)
         refresh(workspace)
         if workspace.committed.differences(draft.base):
-            raise Refused(
+            raise Outdated(
                 "The project changed while the tests ran. Nothing was committed; try again."
             )
         require_no_merge(workspace)
         require_writable(workspace, draft.tree)
         details = Details(details or {}, **gate_details(verdict))
+        if outside.edited:
+            details["own_edits"] = outside.edited
         new_commit = build_commit(workspace, origin, message, draft.tree, details, draft.renames)
         steps = PublishSteps(git_message(new_commit), clear_draft=is_saved, undo_if_rejected=True)
-        if untracked:
+        if outside.edited:
+            paths = listed(outside.edited)
+            workspace.emit(
+                Notice(f"Also committing your own edits to {paths}, which this changes.")
+            )
+        if untracked := outside.untracked:
             workspace.update_uncommitted(add=untracked)
             workspace.emit(Notice(f"Also committing {listed(untracked)}, which git did not track."))
         try:

@@ -7,7 +7,7 @@ from stuart.index.lookup import locate
 from stuart.results import Result
 from stuart.store.details import Details
 from stuart.store.history import Commit, Entry, Origin, touching
-from stuart.wording import listing
+from stuart.wording import counted, listing
 from stuart.workspace.workspace import Workspace
 
 
@@ -16,6 +16,7 @@ class LoggedCommit(Details):
 
     id: str
     message: str
+    title: str
     kind: Origin
     created: str
     parents: list[str]
@@ -28,6 +29,7 @@ class LoggedCommit(Details):
             commit.details,
             id=commit.id,
             message=commit.message,
+            title=commit.title,
             kind=commit.kind,
             created=commit.created,
             parents=list(commit.parents),
@@ -67,7 +69,11 @@ def _commits_of(workspace: Workspace, name: str = "") -> list[Commit]:
 
 def _described(commit: LoggedCommit) -> str:
     tests = (commit.tests and commit.tests.summary) or "untested"
-    lines = [f"{commit.id}  {commit.created}  {commit.kind}, {tests}", commit.message]
+    lines = [f"{commit.id}  {commit.created}  {commit.kind}, {tests}", commit.title]
+    if commit.title != commit.message:
+        size = counted(commit.message.count("\n") + 1, "line")
+        lines[-1] += f"  [the message has {size}: see `stuart log --json`]"
+    lines += [f"  assumed: {text}" for text in (commit.ask and commit.ask.assumptions) or ()]
     if changed := commit.test_changes:
         lines.append(f"  ! a person allowed changes to existing tests: {', '.join(changed)}")
     return "\n".join([*lines, listing(commit.changes)]).rstrip()

@@ -2,43 +2,76 @@
 
 import re
 from posixpath import basename, dirname, splitext
+from typing import NamedTuple
 
 from stuart.errors import Refused
+from stuart.events import Step
 from stuart.gate.checks.calls import misfit_calls
 from stuart.gate.checks.imports import lost_names
+from stuart.gate.digest import headline
+from stuart.gate.verdict import Candidate, Verdict
+from stuart.person import never
 from stuart.records.changes import record_changes
 from stuart.records.tree import Tree
 from stuart.wording import listed
 from stuart.workspace.draft import Draft
 from stuart.workspace.workspace import Workspace
 
+_PROSE = (".md", ".rst")
 
-def needed_from_outside_git(workspace: Workspace, draft: Draft) -> list[str]:
-    """The untracked files that a draft uses. Raises if it needs edits that git does not have."""
-    repository, tree = workspace.repository, draft.tree
+
+class Outside(NamedTuple):
+    """What goes into git with a draft: files that it needs, and edits to those that it changes."""
+
+    untracked: list[str]
+    edited: list[str]
+
+
+def outside_git(workspace: Workspace, draft: Draft, verdict: Verdict) -> Outside:
+    """For a green draft. Raises if git's commit, which holds other files, would be red."""
+    repository, base, tree = workspace.repository, draft.base, draft.tree
     if not (workspace.layout.in_place and repository and workspace.settings.git):
-        return []
-    own = {*draft.paths, *workspace.uncommitted()}
-    untracked = [path for path in repository.untracked() if path in tree and path not in own]
-    needed = _named_by(tree, draft.paths, untracked)
+        return Outside([], [])
+    stuarts = workspace.uncommitted()
+    untracked = [path for path in repository.untracked() if path in base and path not in stuarts]
+    needed = _named_by(tree, draft.paths, [path for path in untracked if path not in draft.paths])
     differing = repository.differing("HEAD") if repository.resolve("HEAD") else []
-    if edited := _named_by(
-        tree,
-        [*draft.paths, *needed],
-        [path for path in differing if path in tree and path not in own],
-    ):
-        in_git = tree.changed(workspace.files_in_git("HEAD", edited))
-        index, changes = workspace.index, record_changes(tree, in_git)
-        found = lost_names(index, tree, in_git) + misfit_calls(
-            index, tree, in_git, changes, lambda _: False
-        )
-        broken = {target.path for finding in found if (target := in_git.find(finding.name))}
-        if broken & {*draft.paths, *needed}:
-            raise Refused(
-                f"The draft needs your edits to {listed(edited)}, which git does not have, so a "
-                "clone would be red. Commit them with git first. The draft is kept."
+    known = [
+        path for path in differing if path in base or not (workspace.layout.tree / path).exists()
+    ]
+    in_git = base.changed(workspace.files_in_git("HEAD", set(known) - stuarts))
+    edits = base.differences(in_git)
+    carried = [path for path in (*edits, *untracked) if path in draft.paths]
+    left = [path for path in edits if path not in carried and not path.endswith(_PROSE)]
+    # The person's edits may be why the draft is green, or why a failure counted as old.
+    if left or (verdict.known_failures and (carried or needed)):
+        workspace.emit(Step("Testing the commit as git will have it"))
+        old = in_git.changed(dict.fromkeys(untracked))
+        new = old.changed({path: tree.get(path) for path in (*draft.paths, *needed)})
+        clone = _uses_of_what_is_left(workspace, tree, new, [*draft.paths, *needed])
+        if clone.ok:
+            clone = workspace.gate.judge(Candidate(old, new, draft.renames), whole=True)
+        if not clone.ok:
+            cause = (
+                f"The draft needs your edits to {listed(left)}, which git does not have"
+                if left
+                else f"Your edits to {listed([*carried, *needed])} would go into the commit"
             )
-    return needed
+            advice = "Commit them with git first." if left else "Mend or undo them first."
+            raise Refused(
+                f"{cause}, so a clone would be red: {headline(clone)}. {advice} The draft is kept."
+            )
+    return Outside(needed, carried)
+
+
+def _uses_of_what_is_left(
+    workspace: Workspace, tree: Tree, in_git: Tree, paths: list[str]
+) -> Verdict:
+    """The names and signatures that these files use, tested or not, and that git will lack."""
+    index, changes = workspace.index, record_changes(tree, in_git)
+    found = lost_names(index, tree, in_git) + misfit_calls(index, tree, in_git, changes, never)
+    places = ((finding, in_git.find(finding.name)) for finding in found)
+    return Verdict(False, findings=tuple(one for one, at in places if at and at.path in paths))
 
 
 def _named_by(tree: Tree, users: list[str], paths: list[str]) -> list[str]:

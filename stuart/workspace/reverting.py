@@ -28,10 +28,9 @@ def revert(workspace: Workspace, commit_id: str) -> CommitAttempt:
         draft = Draft(base, base.changed(merged.changes), renames)
         if not draft.paths:
             raise Refused(f"Commit {undone.id} is already undone. `stuart log` shows by what.")
-        subject = undone.message.partition("\n")[0]
         return commit(
             workspace,
-            f'Revert "{subject}"',
+            f'Revert "{undone.title}"',
             approve=always,
             origin=Origin.REVERT,
             details=Details(reverts=undone.id),

@@ -1,5 +1,7 @@
 """A project's draft, index, executor and gate, each made when it is first needed."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -27,6 +29,7 @@ class Workspace(Checkout):
     """A checkout, with what is needed to work on it."""
 
     _cached_draft: tuple[object, Draft] | None = None
+    _seen: Tree | None = None
 
     @cached_property
     def index(self) -> "Index":
@@ -41,6 +44,15 @@ class Workspace(Checkout):
         return Executor(self.layout, self.settings, self.emit)
 
     @cached_property
+    def runner(self) -> "Executor":
+        """For a role's commands, whose files must not be those that the gate has been given."""
+        from stuart.execution.executor import Executor
+
+        runner = Executor(self.layout, self.settings, self.emit)
+        runner.hidden = self.executor.hidden
+        return runner
+
+    @cached_property
     def gate(self) -> "Gate":
         from stuart.gate.checks.types import configures_mypy
         from stuart.gate.gate import Gate
@@ -53,14 +65,23 @@ class Workspace(Checkout):
         return Gate(self.layout, self.settings, self.index, self.executor, self.emit, mypy=mypy)
 
     def close(self) -> None:
-        for name in ("gate", "executor", "index"):
+        for name in ("gate", "runner", "executor", "index"):
             if part := vars(self).pop(name, None):
                 part.close()
 
     @property
     def tree(self) -> Tree:
         """The project as tools see it: the committed state with the draft on top."""
-        return self.draft.tree
+        return self._seen or self.draft.tree
+
+    @contextmanager
+    def seeing(self, tree: Tree) -> Iterator[None]:
+        """Show the tools that only read another tree, which is stored nowhere."""
+        self._seen = tree
+        try:
+            yield
+        finally:
+            self._seen = None
 
     @property
     def draft(self) -> Draft:
@@ -108,7 +129,8 @@ class Workspace(Checkout):
         if merged.conflicts:
             raise StrandedDraft(
                 f"{', '.join(merged.conflicting_names)} changed underneath the draft, in the same "
-                "lines. `stuart diff` shows the draft, and `stuart discard` drops it."
+                "lines. `stuart editable --conflicts` opens both versions; `stuart discard` drops "
+                "the draft."
             )
         return replace(draft, base=base, tree=base.changed(merged.changes))
 

@@ -10,7 +10,6 @@ from contextlib import contextmanager, suppress
 import pytest
 
 from stuart.agent.usage import Tally, Usage
-from stuart.cli.ask_view import usage_line
 from tests.support.asking import ask, roles, script
 from tests.support.model_server import ModelServer, Raw
 from tests.support.projects import STUART, make_project
@@ -93,7 +92,7 @@ def test_ctrl_c_keeps_the_work_and_says_how_to_go_on(tmp_path):
 )
 def test_the_last_line_gives_usage_by_role_and_the_cost_if_known(cost, estimated, line):
     tally = Tally(1, 1200, 50, cost)
-    assert usage_line(Usage(tally, {"coder": tally}, estimated).report()) == line
+    assert Usage(tally, {"coder": tally}, estimated).report().in_words() == line
 
 
 def test_an_ask_that_is_cut_short_reports_what_it_spent(tmp_path):

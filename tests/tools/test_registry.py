@@ -34,7 +34,7 @@ def test_every_argument_is_described_and_no_schema_has_a_reference():
 def test_a_wrong_call_is_a_result_that_says_what_to_do(project):
     for tool, arguments, advice in [
         ("fly", {}, "The tools are"),
-        ("show", {}, "show(name, detail, part)"),
+        ("show", {}, "show(name, detail, part, lines)"),
         ("show", {"name": "total", "colour": 1}, "colour"),
         ("show", {"name": "shop.cart:totl"}, "shop.cart:total"),
         ("show", {"name": "total", "part": 2}, "from 1 to 1"),

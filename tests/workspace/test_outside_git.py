@@ -1,4 +1,4 @@
-from tests.support.projects import call, git, make_project, stuart
+from tests.support.projects import SHOP, call, git, make_project, stuart
 
 USES_RATES = "from shop.rates import rate\n\ndef fee():\n    return rate()\n"
 
@@ -26,3 +26,11 @@ def test_a_commit_that_needs_uncommitted_edits_is_refused(tmp_path):
     assert stuart(root, "commit", "-m", "Add a fee").code == 0
     assert "not gated" not in stuart(root, "review").out
     assert "Add a rate" in stuart(root, "review", "--base", "HEAD~2", "--json").json["remarks"][0]
+
+
+def test_the_first_import_of_a_module_that_git_ignores_waits_for_a_person(tmp_path):
+    root = make_project(tmp_path, SHOP | {".gitignore": "rates.py\n"}, in_place=True)
+    (root / "shop/rates.py").write_text("def rate():\n    return 1\n")
+    call(root, "put", target="shop.cart", source=USES_RATES)
+    ran = stuart(root, "commit", "-m", "Add a fee")
+    assert ran.code == 1 and "imports shop/rates.py, and git ignores that" in ran.err

@@ -46,10 +46,13 @@ class _Piece:
     source: str
 
 
-def puts_in(text: str, tree: Tree, known: Sequence[Target], module: str) -> dict[str, str]:
+def puts_in(
+    text: str, tree: Tree, known: Sequence[Target], module: str, only: str = ""
+) -> dict[str, str]:
     """Source by target. A `known` definition is replaced where it is, and the rest go in `module`.
 
-    Examples of use, tests and unchanged definitions are left out.
+    Examples of use, tests and unchanged definitions are left out. So are other known definitions
+    than `only`, if that is given: a model invents those that it was not shown.
     """
     pieces = list(_pieces(text))
     homes: dict[str, Target] = {}
@@ -63,6 +66,8 @@ def puts_in(text: str, tree: Tree, known: Sequence[Target], module: str) -> dict
                 new[name] = part
             elif name not in homes:
                 placed[homes[name.rpartition(".")[0]].name][name] = part
+            elif only and not f"{name}.".startswith(f"{only}."):
+                continue
             elif not _is_same((part := _with_what_it_had(part, homes[name])).node, homes[name]):
                 owner = tree.name_of(homes[name].path, name.rpartition(".")[0])
                 placed[owner][name] = part

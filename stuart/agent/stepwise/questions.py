@@ -62,12 +62,12 @@ class Questions:
         return self._code(prompt, temperature)
 
     def change(self, shown: str, suspect: str, temperature: float | None) -> str:
-        """`shown` ends in the `suspect`. Shown more, a small model copies it all."""
+        """`shown` ends in the `suspect`. Unless it names a fault first, a model only copies it."""
         prompt = _joined(
-            f"The task:\n{self.task}",
-            f"The change belongs in `{suspect}`:\n{fenced(shown, 'python')}",
-            f"Write the corrected `{suspect}`, and nothing else. Change as little as you can.",
-            ONE_BLOCK,
+            fenced(shown, "python"),
+            f"A user reports:\n{self.task}",
+            f"The cause is in `{suspect}`, above. Say in one sentence what it does wrong. Then "
+            f"write a new `{suspect}` that does what the user asks, in one ```python code block.",
         )
         return self._code(prompt, temperature, tokens_in(shown) + _CHANGE_TOKENS)
 
@@ -100,7 +100,7 @@ class Questions:
         reply = meter.complete(
             Request(role, SYSTEM, [Said(prompt)], (), temperature, choices, limit)
         )
-        emit(Replied(role, reply, meter.usage.report()))
+        emit(Replied(role, reply, meter.usage.report(), tokens_in(prompt)))
         if limit and reply.cut_off and not "".join(code_blocks(reply.text)).strip():
             self._reasons = True
             return self._ask(role, prompt, tokens, temperature, choices)

@@ -165,7 +165,7 @@ class StepwiseTask:
         """Each suspect in turn. After that, every other sample repairs the best so far."""
         place, suspects, questions = self._place, self._suspects, self._questions
         round_, turn = divmod(number, len(suspects) or 1)
-        temperature = _temperature(round_)
+        temperature, only = _temperature(round_), ""
         best = min(reversed(samples), key=lambda sample: len(sample.errors), default=None)
         if best and best.errors and round_ and number % 2:
             case, error = next(iter(best.errors.items()))
@@ -174,9 +174,10 @@ class StepwiseTask:
         elif suspects:
             place = suspects[turn]
             text = questions.change(place.source, place.topic, temperature)
+            only = place.topic
         else:
             text = questions.code(place.source, self._failure, temperature)
-        if not (puts := puts_in(text, self._start.tree, place.known, place.module)):
+        if not (puts := puts_in(text, self._start.tree, place.known, place.module, only)):
             self._roles.emit(Remark("coder", "The reply holds no new or changed definition."))
         return puts
 

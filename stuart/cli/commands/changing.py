@@ -1,4 +1,4 @@
-"""The two commands that change code: `ask` and `editable`."""
+"""The everyday commands: `ask`, `editable`, `chat` and `explain`."""
 
 import sys
 from dataclasses import replace
@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import typer
 
 import stuart
-from stuart.cli.app import CHANGE, AllowInstall, AllowTestChanges, Invocation, command, option
+from stuart.cli.app import CHANGE, READ, AllowInstall, AllowTestChanges, Invocation, command, option
 from stuart.cli.completion import record_names
 from stuart.cli.output import ProgressView, Report, print_diff, say
 from stuart.errors import StuartError
@@ -44,6 +44,9 @@ def ask(
     plan_only: Annotated[bool, option("Stop after the plan.", "--plan-only")] = False,
     no_commit: Annotated[bool, option("Leave the result in the draft.", "--no-commit")] = False,
     resume: Annotated[bool, option("Go on with the ask that stopped.", "--resume")] = False,
+    continue_: Annotated[
+        bool, option("Follow up on the last ask, or amend the draft.", "--continue")
+    ] = False,
     interactive: Annotated[bool, option("Approve the plan and the diff.", "--interactive")] = False,
     allow_test_changes: AllowTestChanges = False,
     allow_install: AllowInstall = False,
@@ -68,7 +71,7 @@ def ask(
             raise StuartError(
                 "--interactive needs a terminal. Use --plan-only or --no-commit instead."
             )
-        return report_of(invocation.project().ask(**arguments))
+        return report_of(invocation.project().ask(**arguments), view.shown_diff)
     except StuartError as error:
         report = Report(error=str(error), exit_code=error.exit_code)
     except KeyboardInterrupt as interruption:
@@ -87,6 +90,7 @@ def editable(
     no_commit: Annotated[
         bool, typer.Option("--no-commit", help="Leave the edit in the draft.")
     ] = False,
+    conflicts: Annotated[bool, option("Resolve the draft's conflicts.", "--conflicts")] = False,
     allow_test_changes: AllowTestChanges = False,
 ) -> Report:
     """Open code in `$VISUAL` or `$EDITOR`. On close, parse it back, gate it and commit it."""
@@ -98,8 +102,48 @@ def editable(
         resume=resume,
         commit=not no_commit,
         quiet=invocation.as_json,
+        conflicts=conflicts,
     )
     return Report.of(result, "" if watch else result.diff)
+
+
+@command(CHANGE, "chat")
+def chat(
+    invocation: Invocation,
+    allow_test_changes: AllowTestChanges = False,
+    allow_install: AllowInstall = False,
+    backend: Annotated[str | None, _model_option("Overrides the setting.")] = None,
+    model: Annotated[str | None, _model_option("Overrides the setting, for all roles.")] = None,
+    max_cost: Annotated[float | None, _model_option("Cap on dollars, for each message.")] = None,
+) -> Report:
+    """Ask, question and correct, in one conversation. Piped, each line is a message."""
+    from stuart.cli.ask_view import AskView
+    from stuart.cli.chat_view import converse
+
+    invocation.view = view = AskView()
+    project = invocation.project(allow_test_changes, allow_install)
+    return converse(project.chat(backend=backend, model=model, max_cost=max_cost), view, invocation)
+
+
+@command(READ, 'explain "how is tax added to a cart?"')
+def explain(
+    invocation: Invocation,
+    question: Annotated[str, typer.Argument(help="What you want to know.")],
+    continue_: Annotated[bool, option("Follow up on what was last asked.", "--continue")] = False,
+    backend: Annotated[str | None, _model_option("Overrides the setting.")] = None,
+    model: Annotated[str | None, _model_option("Overrides the setting.")] = None,
+    max_cost: Annotated[float | None, _model_option("Cap on dollars.")] = None,
+    record: Annotated[Path | None, _model_option("Save the model's replies here.")] = None,
+    replay: Annotated[Path | None, _model_option("Take the replies from this file.")] = None,
+) -> Report:
+    """Answer a question from the code, citing records. Nothing is changed."""
+    from stuart.cli.ask_view import AskView
+
+    invocation.view = view = AskView()
+    result = invocation.project().explain(**invocation.arguments)
+    view.close()
+    say(result.usage.in_words(), colour="2")
+    return Report.of(result)
 
 
 class _WatchView(ProgressView):

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from stuart.cli.app import DRAFT, AllowInstall, AllowTestChanges, Invocation, command
+from stuart.cli.app import DRAFT, AllowInstall, AllowTestChanges, Invocation, command, option
 from stuart.cli.output import Report
 from stuart.errors import StuartError
 from stuart.project import Project
@@ -20,9 +20,12 @@ def status(invocation: Invocation) -> Result:
 
 
 @command(DRAFT, "diff")
-def diff(invocation: Invocation) -> Report:
-    """Show the draft as a diff."""
-    result = invocation.project().diff()
+def diff(
+    invocation: Invocation,
+    commit: Annotated[str, typer.Argument(help="A commit's id.", show_default=False)] = "",
+) -> Report:
+    """Show the draft as a diff, or else a commit."""
+    result = invocation.project().diff(commit)
     return Report(result.as_json(), diff=result.diff)
 
 
@@ -62,10 +65,14 @@ def discard(invocation: Invocation) -> Result:
 def run(
     invocation: Invocation,
     words: Annotated[list[str], typer.Argument(metavar="CMD...", help="A command.")],
+    keep: Annotated[
+        bool, option("Take the files that it writes into the draft.", "--keep")
+    ] = False,
 ) -> Report:
     """Run a command on the draft, in the sandbox, and exit as it does."""
-    result = invocation.project().run(words, capture=invocation.as_json)
+    result = invocation.project().run(words, capture=invocation.as_json, keep=keep)
     data = {"exit_code": result.exit_code, "output": result.output}
+    data |= {"kept": list(result.kept), "dropped": list(result.dropped)}
     error = f"{words[0]} failed." if result.exit_code and invocation.as_json else ""
     return Report(data, error=error, exit_code=result.exit_code)
 

@@ -1,4 +1,4 @@
-"""The command that serves Stuart's tools to another agent."""
+"""The commands that serve Stuart to another agent, or to an editor."""
 
 import signal
 
@@ -22,4 +22,17 @@ def mcp(
         project.mcp()
     finally:
         signal.signal(signal.SIGINT, previous)
+    return Report(None)
+
+
+@command(AGENTS, "acp")
+def acp(
+    invocation: Invocation,
+    allow_test_changes: AllowTestChanges = False,
+    allow_install: AllowInstall = False,
+) -> Report:
+    """Serve `chat` to an editor, over the Agent Client Protocol on stdin and stdout."""
+    if invocation.is_interactive:
+        say("Waiting for an editor on stdin. Ctrl-C stops the server.")
+    invocation.project(allow_test_changes, allow_install).acp()
     return Report(None)

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from stuart.cli.app import READ, Invocation, command
+from stuart.cli.app import READ, Invocation, command, option
 from stuart.cli.completion import record_names
 from stuart.cli.output import Report
 from stuart.results import Result
@@ -24,9 +24,10 @@ def show(
     invocation: Invocation,
     name: Annotated[str, NAME],
     signature: Annotated[bool, typer.Option("--signature", help="Leave out bodies.")] = False,
+    lines: Annotated[str, option("Only these lines of its file, such as 10-40.")] = "",
 ) -> Report:
-    """Print a record, module or file. Piped, it is the exact source and nothing else."""
-    result = invocation.project().show(name, signature=signature)
+    """Print a record, module or file, also an installed one. Piped, it is the exact source."""
+    result = invocation.project().show(name, signature=signature, lines=lines)
     return replace(Report.of(result), exact=result.exact_bytes)
 
 

@@ -1,18 +1,20 @@
-"""Finds new code that passes tests without doing the work. A person may still allow it."""
+"""Finds new code that passes tests without doing the work, or only here. A person may allow it."""
 
 import ast
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from stuart.analysis.names import decorators, is_docstring
 from stuart.gate.checks.guards import definition_of
+from stuart.gate.checks.imports import imported_in
+from stuart.gate.checks.novelty import record_at
 from stuart.gate.selection.testmap import code_of
 from stuart.gate.verdict import Finding
 from stuart.index.index import Index
 from stuart.records.changes import Change
 from stuart.records.kinds import last_name
-from stuart.records.model import Kind, Record
-from stuart.records.tree import Tree
+from stuart.records.model import Kind, Module, Record
+from stuart.records.tree import Tree, dotted_name
 
 DOUBT = "review"
 _ASKS_FOR_PYTEST = re.compile(
@@ -40,6 +42,19 @@ def doubts(
             )
         if _is_stub(new) and not _is_stub(old) and not _is_abstract(index, tree, change.name, new):
             yield Finding(DOUBT, "only raises NotImplementedError", change.name)
+
+
+def ignored_imports(
+    index: Index, base: Tree, tree: Tree, ignored: Iterable[str]
+) -> Iterator[Finding]:
+    """The first use of a module that the tests have, as a build's output, and a clone lacks."""
+    modules = {dotted_name(path): path for path in ignored if path.endswith(".py")}
+    for file in tree.files(base.differences(tree) if modules else ()):
+        for name, line in imported_in(file) if isinstance(file, Module) else ():
+            is_ignored = name in modules and modules[name] not in tree
+            if is_ignored and not index.mentioning(base, name.rpartition(".")[2]):
+                message = f"imports {modules[name]}, and git ignores that, so a clone lacks it"
+                yield Finding(DOUBT, message, record_at(tree, file, line))
 
 
 def _asks_for_pytest(record: Record | None) -> int:

@@ -34,7 +34,10 @@ def lost_names(index: "Index", base: Tree, tree: Tree) -> list[Finding]:
         Finding(NAMES, f"{verb} {name}, which no longer exists", record_at(tree, file, line))
         for file in tree.files(paths)
         if isinstance(file, Module)
-        for verb, uses in (("imports", _imported(file)), ("uses", _read(index, tree, file, words)))
+        for verb, uses in (
+            ("imports", imported_in(file)),
+            ("uses", _read(index, tree, file, words)),
+        )
         for name, line in uses
         if name in lost
     }
@@ -155,7 +158,7 @@ def _bound(module: Module, *, submodules: bool = True) -> set[str]:
     return names
 
 
-def _imported(module: Module) -> Iterator[tuple[str, int]]:
+def imported_in(module: Module) -> Iterator[tuple[str, int]]:
     """The dotted name and line of each import, except those written to allow for failure."""
     body = parse(module.text).body
     for imported, node, _ in import_sites(module.path, body, nested=True, skip=_IMPORT_FAILS):

@@ -1,8 +1,11 @@
 """Plans and runs the tests for one candidate: those selected, then all, with reruns of failures."""
 
+import re
+import time
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import accumulate
 
 from stuart.gate.checks.environment import has_environment
 from stuart.gate.judging.comparison import Comparison, compare
@@ -22,16 +25,21 @@ from stuart.gate.pytest.outcomes import (
 from stuart.gate.pytest.suite import Suite
 from stuart.gate.pytest.worker.protocol import RunPlan, TraceScope
 from stuart.gate.selection.selector import EVERYTHING, SelectedTests, Selector
+from stuart.gate.selection.testmap import code_of
 from stuart.gate.sight.needs import need_of
 from stuart.gate.sight.reach import Reach
 from stuart.index.index import Index
 from stuart.records.changes import Action
-from stuart.records.model import Kind
+from stuart.records.model import Kind, Record
 from stuart.records.tree import Tree
 
 # If the whole suite must run anyway, a selection runs first only if it is at most this share of it.
 _SHARE_WORTH_SCOPING = 0.2
 _SECONDS_PER_TEST = 0.002
+_RUNS_FOR_CHANCE, _SECONDS_FOR_CHANCE = 12, 10
+_CHANCE = re.compile(
+    r"\b(random|secrets|urandom|uuid[14]|getpid|rand(int|range)|choices?\(|shuffle\(|time(_ns)?\(|now\()"
+)
 _HIDDEN = "It passes only if the new tests run too, so one of them changes what it uses."
 
 
@@ -122,6 +130,9 @@ class TestSession:
     def _kept(self, result: Comparison, whole: bool) -> Comparison:
         """Finish a run of the whole suite, and cache it."""
         outcomes = result.run.outcomes
+        if whole and not result.blockers and (wavering := self._wavering(outcomes)):
+            result = self._settled(RunPlan(), True, RunResult(outcomes | wavering))
+            outcomes = result.run.outcomes
         if not result.blockers:
             result.blockers = self._hidden_by_new_tests(result)
             outcomes |= result.blockers
@@ -219,6 +230,25 @@ class TestSession:
             return self._reach.includes(node)
         return family_of(node) in names or path_of(node) in names
 
+    def _wavering(self, outcomes: Outcomes) -> Outcomes:
+        """If the draft draws on chance, one pass may be luck: the nearest tests run some more."""
+        changes, is_test = self._impact.changes, self._impact.test_files.is_test
+        if not any(
+            _chances(one.after) > _chances(one.before) for one in changes if not is_test(one.path)
+        ):
+            return {}
+        passed = {node: now for node, now in self._selection.within(outcomes).items() if now.passed}
+        nearest = sorted(passed, key=lambda node: family_of(node) not in self._selection.direct)
+        spent = accumulate(_seconds({node: passed[node]}) for node in nearest)
+        quick = sum(seconds < _SECONDS_FOR_CHANCE / _RUNS_FOR_CHANCE for seconds in spent)
+        tests, end = nearest[: quick or 1], time.monotonic() + _SECONDS_FOR_CHANCE
+        for _ in range(_RUNS_FOR_CHANCE):
+            run = self._suite.runner.run(self._tree, RunPlan(families_of(tests)))
+            failed = {node: why for node, why in failed_in(run.outcomes).items() if node in passed}
+            if failed or time.monotonic() > end:
+                return failed
+        return {}
+
     def _hidden_by_new_tests(self, result: Comparison) -> Outcomes:
         """The old tests that fail once the draft's new tests are left out."""
         impact, now = self._impact, result.run.outcomes
@@ -239,6 +269,10 @@ class TestSession:
             node: outcome._replace(message=f"{outcome.message}\n{_HIDDEN}")
             for node, outcome in failed.items()
         }
+
+
+def _chances(record: Record | None) -> int:
+    return len(_CHANCE.findall(code_of(record.source))) if record else 0
 
 
 def _seconds(outcomes: Outcomes) -> float:

@@ -18,7 +18,7 @@ from stuart.gate.pytest.outcomes import (
     path_of,
 )
 from stuart.gate.sight.needs import Lack, Need, need_of
-from stuart.gate.sight.remedies import Remedies, empty_submodules, has_module
+from stuart.gate.sight.remedies import DEFINES_TEST, Remedies, empty_submodules, has_module
 from stuart.gate.verdict import Blind
 from stuart.index.index import Index
 from stuart.records.lines import split_lines
@@ -27,7 +27,7 @@ from stuart.records.tree import Tree
 from stuart.settings import Settings
 
 _TEST_FILE = re.compile(r"(?:test.*|.*_tests?)\.py")
-_DEFINES_TEST = re.compile(r"^(?:async )?def test_|^\s+(?:async )?def test\w*\(self", re.MULTILINE)
+_ASSERTS = re.compile(r"^\s*(?:self\.)?assert", re.MULTILINE)
 _GENERATED = re.compile(r"(?:^|\.)(?:_\w+|version)$")
 _PREFIX = re.compile(r"""env_prefix["']?\s*[=:]\s*["'](\w+)""")
 _READS_VARIABLE = re.compile(r"""(?:getenv|environ\.get)\(\s*["'](\w+)["']\s*\)""")
@@ -134,7 +134,11 @@ def left_out(tree: Tree, outcomes: Outcomes) -> tuple[str, ...]:
         if path.endswith(".py") and _TEST_FILE.fullmatch(basename(path))
         if path not in seen and not enclosing(path, outcomes)
     ]
-    files = [file for file in tree.files(unseen) if _DEFINES_TEST.search(file.text or "")]
+    # Beside real tests, a file that only asserts is one of their helpers.
+    signs = [DEFINES_TEST] if outcomes else [DEFINES_TEST, _ASSERTS]
+    files = (
+        file for file in tree.files(unseen) if any(sign.search(file.text or "") for sign in signs)
+    )
     return tuple(sorted(file.path for file in files))
 
 

@@ -16,6 +16,7 @@ class Lack(Enum):
     VARIABLE = auto()
     SETTINGS_FIELD = auto()
     PORT = auto()
+    SOME_PORT = auto()
     DATABASE_SOCKET = auto()
     DOCKER = auto()
     NETWORK = auto()
@@ -193,6 +194,9 @@ def _server(said: str, traceback: str) -> Need | None:
     found = next(filter(None, (pattern.search(said) for pattern in _ADDRESSES)), None)
     if found and _LOOPBACK.fullmatch(found[1]):
         return Need(Lack.PORT, (found[2] or _MYSQL_PORT,))
+    # With the network off, only this machine can refuse.
+    if not found and "Connection refused" in said:
+        return Need(Lack.SOME_PORT)
     return Need(Lack.NETWORK, (found[1],) if found else ())
 
 

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from stuart.execution.environment.interpreter import InterpreterKind
 from stuart.execution.executor import Executor
-from stuart.gate.pytest.outcomes import SESSION, family_of
+from stuart.gate.pytest.outcomes import SESSION
 from stuart.gate.sight.needs import Lack, Need
 from stuart.gate.sight.packages import Offer, known_package, offer_of, offers_in
 from stuart.records.tree import Tree
@@ -20,6 +20,7 @@ from stuart.settings import Settings
 
 INSTALL = "stuart install"
 SHOW = "stuart run python -m pytest"
+DEFINES_TEST = re.compile(r"^(?:async )?def test_|^\s+(?:async )?def test\w*\(self", re.MULTILINE)
 _TEST_AGAIN = "stuart test --all"
 _SUBMODULE_PATH = re.compile(r"^\s*path\s*=\s*(.+?)\s*$", re.MULTILINE)
 _SYSTEM_PACKAGES = {"dot": "graphviz", "hg": "mercurial", "node": "nodejs", "svn": "subversion"}
@@ -52,6 +53,11 @@ class Remedies:
                 return self._variables(need.names)
             case Lack.PORT:
                 return self._port(int(name))
+            case Lack.SOME_PORT if self._has_network or self._settings.ports:
+                return "a server refused the connection: start it, or allow its port", _TEST_AGAIN
+            case Lack.SOME_PORT:
+                cause = "a port on this machine is closed to tests (put its number for PORT)"
+                return cause, _config("--local", "ports", "[PORT]")
             case Lack.DATABASE_SOCKET:
                 commands = [_config("--project", "env.PGHOST", "127.0.0.1"), self._allow_ports()]
                 return f"PostgreSQL's socket for port {name} is out of reach", " && ".join(commands)
@@ -75,14 +81,20 @@ class Remedies:
                 return cause, _config("--project", "pytest_args", arguments)
             case Lack.REPOSITORY:
                 cause = "a git repository is needed, and tests run on a copy that has none"
-                return cause, self._leave_out(need)
+                return cause, self._do_without(need)
         return name, self._show(need)
 
     def collect(self, paths: Iterable[str]) -> str:
         """A file that is named is collected, whatever pytest's settings say."""
-        return _config(
-            "--project", "pytest_args", [*self._settings.pytest_args, *map(self._argument, paths)]
-        )
+        given, paths = self._settings.pytest_args, list(paths)
+        files = self._tree.files(paths)
+        named = [
+            self._argument(file.path) for file in files if DEFINES_TEST.search(file.text or "")
+        ]
+        if named := sorted(set(named) - set(given)):
+            return _config("--project", "pytest_args", [*given, *named])
+        # A marker or a name keeps its tests out, and pytest's own report shows which.
+        return shlex.join([*SHOW.split(), *paths[:1]])
 
     def _package(self, need: Need, name: str) -> Advice:
         if need.lack is Lack.DISTRIBUTION:
@@ -150,19 +162,17 @@ class Remedies:
         if may_be_tracked and path not in self._tree and os.path.exists(self._folder / path):
             track = shlex.join(["git", "add", "--force", "--", path])
             return f"the file {path} is not tracked, so tests lack it", f"{track} && stuart import"
-        place = "is missing" if is_inside else "is outside the project"
-        return f"the file {path} {place}", self._leave_out(need)
+        place = (
+            "is missing (supply it, or do without these tests)"
+            if is_inside
+            else "is outside the project"
+        )
+        return f"the file {path} {place}", self._do_without(need)
 
-    def _leave_out(self, need: Need) -> str:
+    def _do_without(self, need: Need) -> str:
         """For what no setting can give. A gate with no tests left would pass anything."""
-        tests = dict.fromkeys(map(family_of, self._tests_with(need)))
-        if SESSION in tests or not self._others_pass:
-            return self._show(need)
-        options = [
-            f"--deselect={test}" if "::" in test else f"--ignore={self._argument(test)}"
-            for test in tests
-        ]
-        return _config("--project", "pytest_args", [*self._settings.pytest_args, *options])
+        can_accept = self._others_pass and SESSION not in self._tests_with(need)
+        return f"{_TEST_AGAIN} --accept" if can_accept else self._show(need)
 
     def _show(self, need: Need) -> str:
         """For an error in the project itself: the command that shows all of it."""

@@ -240,3 +240,15 @@ def test_without_the_sandbox_a_module_loaded_from_elsewhere_is_an_error(tmp_path
     refusal = pytest.raises(StuartError, match="loaded calc from .*old")
     with gate_in(tmp_path, python=lean_python, sandbox="off") as gate, refusal:
         gate.judge(candidate(PROJECT | {"conftest.py": conftest}, BREAK_ADD), whole=True)
+
+
+def test_code_that_draws_on_chance_must_pass_more_than_once(gate):
+    files = {
+        "k.py": "N = 1\n",
+        "test_k.py": "from k import N\n\ndef test_n():\n    assert N == 1\n",
+    }
+    lucky = "import random\n\nN = 1 if random.random() < 0.3 else 2\n"
+    gate.judge(candidate(files), whole=True)
+    drafts = (candidate(files, {"k.py": f"{lucky}# {number}\n"}) for number in range(6))
+    assert not any(gate.judge(draft, whole=True).ok for draft in drafts)
+    assert gate.judge(candidate(files, {"k.py": lucky.replace("0.3", "2")}), whole=True).ok

@@ -1,10 +1,13 @@
 """Blind tests block the changes that they could reach, until a person accepts them."""
 
+import socket
+
 import pytest
 
 from stuart.gate.sight.reach import Reach
 from stuart.index.index import Index
 from stuart.layout import Layout
+from tests.support.environments import needs_bubblewrap
 from tests.support.gates import CALC, candidate, oracle, with_baseline
 from tests.support.projects import SHOP, call, make_project, stuart
 from tests.support.trees import tree_of
@@ -110,3 +113,36 @@ def test_a_server_that_is_down_blocks_though_the_drafts_new_test_fails_with_it(n
     verdict = networked.judge(draft, whole=True)
     assert [entry.test for entry in verdict.unseen] == ["test_db.py::test_old"]
     assert not verdict.failures
+
+
+def test_a_test_file_that_only_asserts_is_not_taken_for_no_tests(tmp_path):
+    files = {
+        "calc.py": "N = 1\n",
+        "test_calc.py": "import calc\n\ndef check():\n    assert calc.N\n",
+    }
+    root = make_project(tmp_path, files)
+    call(root, "patch", name="calc", old="1", new="0")
+    ran = stuart(root, "commit", "-m", "Break", "--json")
+    assert (ran.code, ran.json["blind"][0]["remedy"]) == (
+        2,
+        "stuart run python -m pytest test_calc.py",
+    )
+
+
+@pytest.mark.parametrize(
+    ("line", "remedy"),
+    [
+        ("socket.create_connection(('127.0.0.1', PORT))", "stuart config --local ports '[PORT]'"),
+        ("urllib.request.urlopen('http://localhost:PORT')", "stuart config --local ports '[PORT]'"),
+        ("open('local/n.txt')", "stuart test --all --accept"),
+    ],
+)
+@needs_bubblewrap
+def test_a_remedy_gives_no_more_than_is_needed_and_turns_no_test_off(tmp_path, line, remedy):
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        port = str(server.getsockname()[1])
+        test = f"import socket, urllib.request\n\ndef test_it():\n    {line}\n".replace(
+            "PORT", port
+        )
+        ran = stuart(make_project(tmp_path, SHOP | {"test_it.py": test}), "test", "--all", "--json")
+    assert ran.json["blind"][0]["remedy"] == remedy.replace("PORT", port)

@@ -18,6 +18,7 @@ from .tracing import TRACE, family_of, ungrouped
 
 _TEXT_KEPT = 12_000
 _PRINTED_KEPT = 600
+_MOST_CAUSES = 10
 _encode = JSONEncoder().encode
 
 
@@ -127,6 +128,13 @@ class Reporter:
     def pytest_xdist_node_collection_finished(self, ids: list[str]) -> None:
         self.send("collected", [ungrouped(node) for node in ids])
 
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_runtest_makereport(self, call: Any) -> Any:
+        """The error of a refused connection does not say where it was to."""
+        report = (yield).get_result()
+        if call.excinfo and report.failed and (address := _refused_address(call.excinfo.value)):
+            report.stuart_note = f"\nThe last connection was to {address[0]}:{address[1]}"
+
     def pytest_runtest_logstart(self, nodeid: str) -> None:
         self.send("start", self._id(nodeid))
 
@@ -183,8 +191,24 @@ def _explained(report: Any) -> tuple[str, str, str]:
     if report.skipped:
         return _clipped(str(getattr(report, "wasxfail", ""))), "", ""
     message = getattr(getattr(report.longrepr, "reprcrash", None), "message", "")
+    message += getattr(report, "stuart_note", "")
     printed = "".join(text[-_PRINTED_KEPT:] for _, text in report.sections)[-_PRINTED_KEPT:]
     return _clipped(message), _clipped(report.longreprtext), printed
+
+
+def _refused_address(error: BaseException | None) -> tuple[Any, ...] | None:
+    for _ in range(_MOST_CAUSES):
+        frames = (
+            traceback.walk_tb(error.__traceback__)
+            if isinstance(error, ConnectionRefusedError)
+            else ()
+        )
+        for frame, _line in frames:
+            if frame.f_code.co_name == "create_connection":
+                address = frame.f_locals.get("address")
+                return address if isinstance(address, tuple) else None
+        error = error and (error.__cause__ or error.__context__)
+    return None
 
 
 def _clipped(text: str) -> str:

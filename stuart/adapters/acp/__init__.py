@@ -1,0 +1,1 @@
+"""Stuart in an editor, over the Agent Client Protocol."""

@@ -1,0 +1,68 @@
+"""The last few things that were asked, for a follow-up. Its size never grows with their number."""
+
+import re
+from contextlib import suppress
+
+from pydantic import BaseModel, TypeAdapter, ValidationError
+
+from stuart.agent.decisions import Task
+from stuart.agent.packing import clipped, lines_within
+from stuart.layout import Layout, write_atomically
+from stuart.wording import listed
+
+_KEPT = 3
+_FILE = "conversation.json"
+_CODE_BLOCK = re.compile(r"^[ \t]*(```|~~~).*?(?:^[ \t]*\1|\Z)", re.MULTILINE | re.DOTALL)
+_OUTCOMES = {
+    "committed": "It was committed.",
+    "drafted": "It is done, in the draft.",
+    "needs_approval": "It is done, in the draft.",
+    "planned": "It was planned, and not carried out.",
+    "answered": "The answer:",
+    "needs_answer": "You asked back:",
+    "declined": "It was declined.",
+}
+
+
+class Exchange(BaseModel):
+    """`said` is the answer, the question put back, or why the ask stopped."""
+
+    text: str
+    status: str
+    said: str = ""
+    tasks: list[Task] = []
+    changed: list[str] = []
+    assumptions: list[str] = []
+    commit: str | None = None
+
+    def retold(self, undone: set[str]) -> str:
+        outcome = _OUTCOMES.get(self.status, "It stopped unfinished.")
+        outcome += " The user has since undone it." * (self.commit in undone)
+        # The planner reads this too, and sees no code.
+        said = clipped(_CODE_BLOCK.sub("", self.said).strip(), 200)
+        tasks = (f"Task: {task.title}. {clipped(task.detail, 80)}" for task in self.tasks)
+        lines = [
+            f"The user: {clipped(self.text, 150)}",
+            lines_within(tasks, 200),
+            f"{outcome} {said}".strip(),
+            f"Changed: {clipped(listed(self.changed, 12), 150)}" * bool(self.changed),
+            f"Assumed: {clipped('; '.join(self.assumptions), 80)}" * bool(self.assumptions),
+        ]
+        return "\n".join(filter(None, lines))
+
+
+_STORED = TypeAdapter(list[Exchange])
+
+
+def recall(layout: Layout) -> list[Exchange]:
+    """Oldest first."""
+    with suppress(FileNotFoundError, ValidationError):
+        return _STORED.validate_json((layout.state / _FILE).read_bytes())
+    return []
+
+
+def remember(layout: Layout, exchange: Exchange, *, goes_on: bool) -> None:
+    """An exchange that was resumed, or whose question was answered, replaces its earlier form."""
+    earlier = recall(layout) if goes_on else []
+    earlier = [old for old in earlier if old.commit or not exchange.text.startswith(old.text)]
+    write_atomically(layout.scratch(_FILE), _STORED.dump_json([*earlier, exchange][-_KEPT:]))
