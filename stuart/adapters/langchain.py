@@ -10,6 +10,7 @@ from stuart.extras import require
 from stuart.function_tool import Tool, ToolInfo
 from stuart.project import Project
 from stuart.results import ToolResult
+from stuart.wording import listed
 
 if TYPE_CHECKING:
     from langchain_core.tools import BaseTool
@@ -20,15 +21,17 @@ _OUTPUT_BYTES = 16_000
 
 
 def tools(project: Project, *, model: "Model | None" = None) -> "list[BaseTool]":
-    """Every tool, with `run` and `ask`. `ask` uses `model`, or else the one in the settings."""
+    """Every tool, and `ask`. `ask` uses `model`, or else the one in the settings."""
     require("stuart.langchain", "langchain_core.tools", "langchain-core>=1")
 
     def call(name: str, arguments: Mapping[str, object]) -> ToolResult:
         return project.call(name, **arguments)
 
     context = _Context(project, model)
+    # The `run` here also takes a time limit, and needs no sandbox.
+    shared = (tool for tool in project.tools().tools if tool.name != "run")
     return [
-        *(_adapted(tool, partial(call, tool.name)) for tool in project.tools().tools),
+        *(_adapted(tool, partial(call, tool.name)) for tool in shared),
         *(_adapted(tool.info, partial(tool.call, context)) for tool in (Tool(run), Tool(ask))),
     ]
 
@@ -43,12 +46,16 @@ def run(
     context: _Context,
     command: Annotated[str, "A shell command, such as: python -m shop --help"],
     seconds: Annotated[int, "Its time limit, from 1 to 3600. Default 60."] = 60,
+    keep: Annotated[bool, "Take the files that it writes into the draft. Default false."] = False,
 ) -> ToolResult:
-    """Run a command on a copy of the draft, in the sandbox. Files that it writes are not kept."""
+    """Run a command on a copy of the draft, in the sandbox."""
     if not 1 <= seconds <= 3600:
         return ToolResult(False, "Give seconds from 1 to 3600.")
-    ran = context.project.run(["sh", "-c", command], timeout=seconds, output_limit=_OUTPUT_BYTES)
+    words = ["sh", "-c", command]
+    ran = context.project.run(words, timeout=seconds, output_limit=_OUTPUT_BYTES, keep=keep)
     ending = f"Stopped after {seconds} s." if ran.timed_out else f"Exit code {ran.exit_code}."
+    for what, paths in (("Kept", ran.kept), ("Not kept", ran.dropped)):
+        ending += f" {what}: {listed(paths)}." * bool(paths)
     ok = ran.exit_code == 0 and not ran.timed_out
     return ToolResult(ok, f"{ending}\n{ran.output}", asdict(ran))
 

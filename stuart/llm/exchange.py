@@ -127,7 +127,7 @@ class Exchange:
     async def _response(self, wire: Wire) -> ModelResponse:
         request = self.request
         model = model_at(self.endpoint, wire, self.refused)
-        settings = settings_for(self.endpoint, request.temperature, request.reply_tokens)
+        settings = settings_for(self.endpoint, request)
         messages, parameters = messages_of(request), parameters_of(request)
         if self.streams:
             try:

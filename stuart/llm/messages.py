@@ -60,7 +60,7 @@ class Request:
     """`temperature` overrides the role's own, for sampling.
 
     With `choices`, the reply's text should be `{"choice": ...}` with one of them. `reply_tokens`
-    bounds a reply that the settings leave unbounded.
+    bounds a reply that the settings leave unbounded. It may end at any text in `stop`.
     """
 
     role: str
@@ -70,6 +70,7 @@ class Request:
     temperature: float | None = None
     choices: Sequence[str] = ()
     reply_tokens: int | None = None
+    stop: Sequence[str] = ()
 
 
 class Model(Protocol):

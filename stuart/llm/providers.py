@@ -7,6 +7,7 @@ from pydantic_ai.models import Model
 from pydantic_ai.settings import ModelSettings
 
 from stuart.llm.endpoint import Endpoint
+from stuart.llm.messages import Request
 from stuart.llm.wire import Wire
 
 # Given no key, an SDK would look for one in the environment.
@@ -69,11 +70,13 @@ def _through_openai(endpoint: Endpoint, wire: Wire, refused: Collection[str]) ->
     return OpenAIChatModel(name, provider=compatible, profile=profile)
 
 
-def settings_for(
-    endpoint: Endpoint, temperature: float | None, reply_tokens: int | None
-) -> ModelSettings:
+def settings_for(endpoint: Endpoint, request: Request) -> ModelSettings:
     """Only what is configured, apart from caching, and storing nothing on the server."""
-    chosen: dict[str, Any] = {"temperature": temperature, "max_tokens": reply_tokens}
+    chosen: dict[str, Any] = {
+        "temperature": request.temperature,
+        "max_tokens": request.reply_tokens,
+    }
+    chosen["stop_sequences"] = list(request.stop) or None
     if endpoint.api in ("responses", "chat"):
         chosen["openai_reasoning_effort"] = endpoint.effort
     elif endpoint.effort:

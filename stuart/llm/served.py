@@ -26,7 +26,9 @@ _SHORT_PAUSES = 3
 _MOST_WAITING = 180.0
 _LISTING_SECONDS = 5.0
 # Words of a refusal that blame an optional field. The request is sent again without it.
-_OPTIONAL = re.compile(r"temperature|encrypted|max_completion_tokens|response_format|\bstream")
+_OPTIONAL = re.compile(
+    r"temperature|encrypted|max_completion_tokens|response_format|\bstream|\bstop\b"
+)
 _LOADING = 503
 _SMALL_PARAMETERS = 5e9
 # No server's context is smaller, so a request below this size is never truncated.
@@ -90,6 +92,8 @@ class ServedModel:
             request = replace(request, temperature=None)
         if "response_format" in refused:
             request = replace(request, choices=())
+        if "stop" in refused or endpoint.preset.hosted:
+            request = replace(request, stop=())
         # Any server may be `compatible`, so it is asked for a stream only if a person is watching.
         streams = "stream" not in refused and (
             endpoint.backend != "compatible" or sys.stderr.isatty()

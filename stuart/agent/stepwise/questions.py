@@ -1,7 +1,7 @@
 """The plain questions that a small model is asked."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from stuart.agent.events import Replied, TurnStarted
 from stuart.agent.roles import Roles
@@ -12,6 +12,8 @@ from stuart.markup import fenced
 
 SYSTEM = "You are a careful Python programmer."
 ONE_BLOCK = "Reply with one ```python code block, and no explanation."
+# What follows the code is slow to write, and of no use.
+_AFTER_A_BLOCK = "\n```\n\n"
 _ONE_CHOICE = 'Reply with {"choice": "..."}.'
 _TEST_TOKENS, _CHOICE_TOKENS, _CODE_TOKENS, _CHANGE_TOKENS = 300, 100, 1200, 250
 
@@ -96,12 +98,14 @@ class Questions:
     ) -> Reply:
         meter, emit = self.roles.meter, self.roles.emit
         emit(TurnStarted(role, prompt))
-        limit = None if self._reasons else tokens
-        reply = meter.complete(
-            Request(role, SYSTEM, [Said(prompt)], (), temperature, choices, limit)
-        )
+        request = Request(role, SYSTEM, [Said(prompt)], (), temperature, choices)
+        if not self._reasons:
+            stop = (_AFTER_A_BLOCK,) if role == "coder" else ()
+            request = replace(request, reply_tokens=tokens, stop=stop)
+        reply = meter.complete(request)
         emit(Replied(role, reply, meter.usage.report(), tokens_in(prompt)))
-        if limit and reply.cut_off and not "".join(code_blocks(reply.text)).strip():
+        is_cut = reply.cut_off or request.stop
+        if is_cut and not self._reasons and not "".join(code_blocks(reply.text)).strip():
             self._reasons = True
             return self._ask(role, prompt, tokens, temperature, choices)
         return reply

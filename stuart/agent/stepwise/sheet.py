@@ -40,7 +40,7 @@ class Sheet:
             if self._views.is_test(target.path) and target.record
             if target.record.name.startswith("test")
         )
-        useful = (text for text in sources if _BUILDS.search(text))
+        useful = (text for text in sources if _BUILDS.search(text) and "raises" not in text)
         return next((text.strip() for text in useful if tokens_in(text) <= _USAGE_TOKENS), "")
 
     def usable(self, reply: str) -> list[Case]:

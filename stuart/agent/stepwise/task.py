@@ -119,8 +119,9 @@ class StepwiseTask:
         # A method is of no use without the rest of its class.
         names = [_top_level(target.name) for target in (*place.subjects, *data)]
         stubs = self._views.code(names, _STUB_TOKENS, self._views.is_under_test)
-        old = [target.name.partition(":")[2] for target in place.subjects[:1]]
-        subject = ", ".join(f"`{name}`" for name in place.new or old) or "the result"
+        old = [target.name.partition(":")[2] for target in place.subjects[:3]]
+        joiner = ", " if place.new else " or "
+        subject = joiner.join(f"`{name}`" for name in place.new or old) or "the result"
         text = self._questions.tests(
             stubs, sheet.usage(), subject, temperature, reproduce=reproduce
         )
@@ -143,7 +144,9 @@ class StepwiseTask:
         tried: list[Puts] = []
         samples: list[Sample] = []
         first_round = len(self._suspects)
-        most = max(_CODE_SAMPLES, 2 * first_round, self._roles.profile.strategy.samples)
+        # A second round is slow, and seldom satisfies tests that only crash.
+        rounds = 2 if self._evidence() else 1
+        most = max(_CODE_SAMPLES, rounds * first_round, self._roles.profile.strategy.samples)
         to_overrule = max(_SAMPLES_TO_OVERRULE, first_round)
         self._state.attempts += 1
         for done in range(1, most + 1):
