@@ -112,11 +112,11 @@ def test_every_command_is_a_typed_method_with_its_options_as_parameters(command)
     renamed = {"no_commit": "commit", "whole": "all", "words": "command", "commit_id": "id"}
     options = {renamed.get(option.name, option.name) for option in command.params}
     options -= {"as_json", "at", "verbose"}
-    if command.name in ("call", "mcp"):
+    if command.name in ("call", "mcp", "chat", "acp"):
         options -= set(inspect.signature(Project.open).parameters)
     assert options <= parameters
     returned = typing.get_type_hints(method)["return"]
-    assert command.name in ("init", "mcp", "dump") or returned.__name__ in stuart.__all__
+    assert command.name in ("init", "mcp", "acp", "dump") or returned.__name__ in stuart.__all__
 
 
 def read_by_attribute(value, printed):

@@ -259,7 +259,7 @@ class _Ask:
             assumptions=state.assumptions,
         )
         # "No, the other way" and a pasted traceback make poor titles.
-        if state.is_follow_up or title_of(state.text) != state.text:
+        if state.is_follow_up or title_of(state.text).endswith((":", "...")):
             summary["title"] = title_of(state.tasks[0].title)
         attempt = committing.commit(
             workspace,

@@ -31,8 +31,8 @@ def invoked(tool, status="success", /, **arguments):
 
 
 def test_a_model_is_offered_every_tool_with_run_and_ask(tools):
-    assert list(tools) == [*TOOLS, "run", "ask"]
-    for name, tool in TOOLS.items():
+    assert list(tools) == [*TOOLS, "ask"]
+    for name, tool in list(TOOLS.items())[:-1]:
         offered = convert_to_openai_tool(tools[name])["function"]
         assert offered["description"] == tool.description
         assert offered["parameters"] == tool.schema
@@ -76,7 +76,8 @@ def test_calls_made_at_once_are_all_applied(project, tools):
 def test_run_sees_the_draft_is_bounded_and_changes_nothing(project, tools):
     project.call("patch", name="shop.cart:TAX", old="0.25", new="0.5")
     command = "python -c 'from shop.cart import TAX; print(TAX)'; echo gone > README.md"
-    assert invoked(tools["run"], command=command).content == "Exit code 0.\n0.5\n"
+    said = invoked(tools["run"], command=command).content
+    assert said == "Exit code 0. Not kept: README.md.\n0.5\n"
     assert "# Shop" in invoked(tools["run"], command="cat README.md").content
     loud = invoked(tools["run"], "error", command="seq 99999; exit 3").content
     assert loud.startswith("Exit code 3.") and loud.endswith("99999\n") and len(loud) < 17_000

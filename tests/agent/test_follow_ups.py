@@ -112,7 +112,9 @@ def test_a_long_ask_gets_a_title_with_the_rest_folded(shop):
     for command in ("log", "stats"):
         assert "Step 1" in (out := stuart(shop, command).out) and "line 7" not in out
     head, _, folded = stuart(shop, "review").out.partition("<details>")
-    assert "**Step 1**" in head and "line 7" not in head and "line 7 of *it*" in folded
+    assert (
+        "**Step 1**" in head and "line 7" not in head and "<br>line 7 of &#42;it&#42;<br>" in folded
+    )
     assert stuart(shop, "log", "--json").json["commits"][0]["message"] == text.strip()
 
 

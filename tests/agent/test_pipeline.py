@@ -73,7 +73,7 @@ def test_the_planner_sees_no_code_and_can_decline(shop):
     assert (ran.code, ran.json["status"]) == (1, "declined")
     assert "Use a spreadsheet." in ran.json["error"]
     assert "needs no code" in request.text and "with_tax" not in request.text
-    assert request.tools == ["submit_plan", "decline"]
+    assert request.tools == ["submit_plan", "decline", "explain", "clarify"]
     assert committed_bytes(shop) == before
 
 
@@ -155,7 +155,7 @@ def test_plan_only_changes_nothing_and_can_be_carried_out(shop):
     assert (ran.json["status"], roles(requests)) == ("committed", ["architect", "tester", "coder"])
 
 
-@pytest.mark.parametrize("cap", [("--max-steps", 2), ("--max-tokens", 2500)])
+@pytest.mark.parametrize("cap", [("--max-steps", 2), ("--max-tokens", 3300)])
 def test_a_cap_stops_the_ask_and_a_resume_finishes_it(shop, cap):
     ran, requests = ask(shop, script(), "x", *cap)
     assert (ran.code, ran.json["status"], len(requests)) == (1, "gave_up", 2)

@@ -106,7 +106,7 @@ def test_a_branch_switch_during_the_tests_commits_nothing(tmp_path):
     git(root, "switch", "-q", "main")
     with opened(root, emit=lambda event: git(root, "switch", "-q", "other")) as workspace:
         draft_edit(workspace, CART, "sum(prices)", "sum(prices) + 0")
-        with pytest.raises(Refused, match="changed while the tests ran"):
+        with pytest.raises(Refused, match="began on main, and git is now on other"):
             commit(workspace, "Change")
         assert workspace.draft.paths == [CART]
     assert git(root, "status", "--porcelain") == ""
