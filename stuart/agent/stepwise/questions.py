@@ -100,7 +100,7 @@ class Questions:
         emit(TurnStarted(role, prompt))
         request = Request(role, SYSTEM, [Said(prompt)], (), temperature, choices)
         if not self._reasons:
-            stop = (_AFTER_A_BLOCK,) if role == "coder" else ()
+            stop = () if choices else (_AFTER_A_BLOCK,)
             request = replace(request, reply_tokens=tokens, stop=stop)
         reply = meter.complete(request)
         emit(Replied(role, reply, meter.usage.report(), tokens_in(prompt)))

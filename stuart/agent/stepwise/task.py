@@ -122,9 +122,9 @@ class StepwiseTask:
         old = [target.name.partition(":")[2] for target in place.subjects[:3]]
         joiner = ", " if place.new else " or "
         subject = joiner.join(f"`{name}`" for name in place.new or old) or "the result"
-        text = self._questions.tests(
-            stubs, sheet.usage(), subject, temperature, reproduce=reproduce
-        )
+        # Shown a test at first, a model copies its values in among the ask's own.
+        usage = "" if reproduce and temperature is None else sheet.usage()
+        text = self._questions.tests(stubs, usage, subject, temperature, reproduce=reproduce)
         self._try_cases(list(dict.fromkeys([*self._cases, *sheet.usable(text)[:_MOST_CASES]])))
         is_change = self._suspects and self._task.kind != "test"
         if is_change and (weak := guesses(self._failing, self._text)):
