@@ -51,7 +51,7 @@ Role = Literal[
 # A clone must not choose where keys and code are sent, loosen the sandbox, or raise the bill.
 PERSONAL = (
     *("backend", "base_url", "api_key", "max_cost", "max_tokens"),
-    *("sandbox", "network", "pass_env", "ports", "index_logins"),
+    *("sandbox", "network", "pass_env", "ports", "index_logins", "ignored_files"),
 )
 _LAYOUT_KEYS = ("in_place", "local_db")
 # Not the shell's `[ -f x ]`, nor its `[ "$a" ]`.
@@ -161,6 +161,7 @@ class Settings(RoleSettings):
     network: bool = False
     env: dict[VariableName, VariableValue] = {}
     pass_env: tuple[VariableName, ...] = ()
+    ignored_files: tuple[Annotated[str, AfterValidator(_inner_folder)], ...] = ()
     ports: tuple[Port, ...] = ()
     services: tuple[Service, ...] = ()
 
@@ -173,7 +174,7 @@ class Settings(RoleSettings):
             return value
         return json.loads(value) if _JSON_LIST.match(value) else shlex.split(value)
 
-    @field_validator("extras", "groups", "pass_env", "ports", mode="before")
+    @field_validator("extras", "groups", "pass_env", "ports", "ignored_files", mode="before")
     @classmethod
     def _names(cls, value: object) -> object:
         if not isinstance(value, str):

@@ -54,7 +54,7 @@ def explain(
             text, cited = answer(roles, Briefing(question, earlier=earlier))
         except CapReached as cap:
             return ExplainResult(ok=False, text=f"Stopped at {cap}.", usage=meter.usage.report())
-    remember(layout, Exchange(text=question, status="answered", said=text), goes_on=follow_up)
+    remember(layout, Exchange(text=question, status="answered", said=text), goes_on=True)
     return ExplainResult(text=text, usage=meter.usage.report(), cited=cited)
 
 

@@ -1,5 +1,6 @@
 """What an ask keeps in the state folder: its progress, a draft to go back to, a transcript."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 
 from pydantic import ValidationError
@@ -17,7 +18,8 @@ from stuart.gate.verdict import Verdict
 from stuart.index.lookup import locate
 from stuart.layout import write_atomically
 from stuart.markup import fenced
-from stuart.records.changes import unified_diff
+from stuart.records.changes import Change, unified_diff
+from stuart.store.history import Entry
 from stuart.wording import listed
 from stuart.workspace.draft import Draft, load_draft, save_draft
 from stuart.workspace.workspace import StrandedDraft, Workspace
@@ -29,7 +31,7 @@ HOW_TO_ANSWER = 'Answer with `stuart ask --continue "..."`.'
 _RETRY = "Nothing was changed; `stuart ask --resume` tries again."
 _SUCCESSES = ("committed", "drafted", "planned", "answered")
 _UNPLANNED = ("declined", "answered", "needs_answer")
-_MOST_ASSUMPTIONS = 20
+_MOST_ASSUMPTIONS, _RECORDS_NAMED = 20, 4
 _NOT_JUDGED = Verdict(whole=False)
 
 
@@ -80,7 +82,7 @@ class Journal:
             status=status,
             said=without_secrets(said),
             tasks=state.tasks,
-            changed=[change.name for change in changes or () if "@" not in change.name][:50],
+            changed=_headline(changes or ()),
             assumptions=state.assumptions,
             commit=commit,
         )
@@ -169,8 +171,9 @@ class Journal:
         exchanges = recall(workspace.layout)
         if not (exchanges or workspace.draft.paths):
             raise StuartError("There is no earlier ask to follow. Leave out --continue.")
-        if exchanges and exchanges[-1].status == "needs_answer":
-            last = exchanges.pop()
+        last = next((one for one in reversed(exchanges) if one.status != "answered"), None)
+        if last and last.status == "needs_answer":
+            exchanges.remove(last)
             state.text = f"{last.text}\n\nQuestion: {last.said}\nAnswer: {text}"
         saved = self._saved_state()
         state.amends = saved and (saved.amends or saved)
@@ -205,3 +208,16 @@ class Journal:
             raise StuartError("That ask's draft has been committed or discarded. Ask again.")
         state.resumed = True
         return state
+
+
+def _headline(changes: Iterable[Entry | Change]) -> list[str]:
+    """A module stands for its records if it is new or gone, or if many of them changed."""
+    by_module: dict[str, list[str]] = {}
+    for change in changes:
+        by_module.setdefault(change.name.partition(":")[0], []).append(change.name)
+    names = [
+        name
+        for module, own in by_module.items()
+        for name in ([module] if module in own or len(own) > _RECORDS_NAMED else own)
+    ]
+    return [name for name in names if "@" not in name][:50]

@@ -1,6 +1,7 @@
 """The last few things that were asked, for a follow-up. Its size never grows with their number."""
 
 import re
+from collections.abc import Mapping
 from contextlib import suppress
 
 from pydantic import BaseModel, TypeAdapter, ValidationError
@@ -13,6 +14,7 @@ from stuart.wording import listed
 _KEPT = 3
 _FILE = "conversation.json"
 _CODE_BLOCK = re.compile(r"^[ \t]*(```|~~~).*?(?:^[ \t]*\1|\Z)", re.MULTILINE | re.DOTALL)
+_UNDONE = " The user has since undone it. To have it back unchanged, they can `stuart revert {}`."
 _OUTCOMES = {
     "committed": "It was committed.",
     "drafted": "It is done, in the draft.",
@@ -35,9 +37,10 @@ class Exchange(BaseModel):
     assumptions: list[str] = []
     commit: str | None = None
 
-    def retold(self, undone: set[str]) -> str:
+    def retold(self, undone: Mapping[str, str]) -> str:
+        """`undone` gives the revert of each commit that has one."""
         outcome = _OUTCOMES.get(self.status, "It stopped unfinished.")
-        outcome += " The user has since undone it." * (self.commit in undone)
+        outcome += _UNDONE.format(revert) if (revert := undone.get(self.commit or "")) else ""
         # The planner reads this too, and sees no code.
         said = clipped(_CODE_BLOCK.sub("", self.said).strip(), 200)
         tasks = (f"Task: {task.title}. {clipped(task.detail, 80)}" for task in self.tasks)
@@ -46,7 +49,7 @@ class Exchange(BaseModel):
             lines_within(tasks, 200),
             f"{outcome} {said}".strip(),
             f"Changed: {clipped(listed(self.changed, 12), 150)}" * bool(self.changed),
-            f"Assumed: {clipped('; '.join(self.assumptions), 80)}" * bool(self.assumptions),
+            f"Assumed: {clipped(' '.join(self.assumptions), 150)}" * bool(self.assumptions),
         ]
         return "\n".join(filter(None, lines))
 
@@ -66,3 +69,7 @@ def remember(layout: Layout, exchange: Exchange, *, goes_on: bool) -> None:
     earlier = recall(layout) if goes_on else []
     earlier = [old for old in earlier if old.commit or not exchange.text.startswith(old.text)]
     write_atomically(layout.scratch(_FILE), _STORED.dump_json([*earlier, exchange][-_KEPT:]))
+
+
+def forget(layout: Layout) -> None:
+    (layout.state / _FILE).unlink(missing_ok=True)

@@ -19,6 +19,8 @@ _CALLERS_EACH = 3
 _COMMENT = re.compile("#.*")
 _TRIPLE_QUOTED = re.compile(r'""".*?"""', re.DOTALL)
 _WORD = re.compile(r"\w+")
+_FIRST_WORD, _LAST_WORD = re.compile(rb"\A\S{0,30}\s"), re.compile(rb"\s\S{0,30}\Z")
+_HEADER_TOKENS = 300
 
 
 def clipped(text: str, tokens: int) -> str:
@@ -26,7 +28,7 @@ def clipped(text: str, tokens: int) -> str:
     if tokens_in(text) <= tokens:
         return text
     data, keep = text.encode(errors="replace"), max(tokens - 4, 0) * 7 // 4
-    ends = (data[:keep], data[len(data) - keep :])
+    ends = (_LAST_WORD.sub(b"", data[:keep]), _FIRST_WORD.sub(b"", data[len(data) - keep :]))
     return "\n[...]\n".join(end.decode(errors="ignore") for end in ends)
 
 
@@ -151,7 +153,7 @@ def _surroundings(target: Target, source: str) -> str:
         return ""
     headers = ""
     while (position := module.parent(position)) is not None:
-        headers = f"{clipped(stub(module.records[position]), 150).rstrip()}\n{headers}"
+        headers = f"{clipped(stub(module.records[position]), _HEADER_TOKENS).rstrip()}\n{headers}"
     words = set(_WORD.findall(_TRIPLE_QUOTED.sub("", headers + source))) - {"import", "from", "as"}
     imports = (record for record in module.records if record.kind is Kind.IMPORT)
     return "".join(_narrowed(top.source, words) for top in imports if not top.depth) + headers

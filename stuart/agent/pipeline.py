@@ -261,6 +261,7 @@ class _Ask:
         # "No, the other way" and a pasted traceback make poor titles.
         if state.is_follow_up or title_of(state.text).endswith((":", "...")):
             summary["title"] = title_of(state.tasks[0].title)
+        git_head = workspace.repository and workspace.repository.resolve("HEAD")
         attempt = committing.commit(
             workspace,
             state.text,
@@ -279,6 +280,9 @@ class _Ask:
         if attempt.commit is None:
             raise GiveUp(digest(verdict, limit=300))
         head, *notes = digest(verdict, is_committed=True).split("\n")
+        repository = workspace.repository
+        if repository and (head_now := repository.resolve("HEAD")) not in (None, git_head):
+            head += f". In git it is {str(head_now)[:7]}"
         if edited := attempt.commit.details.own_edits:
             notes.append(f"Your own edits to {listed(edited)} are in this git commit too.")
         text = "\n".join([f"Committed {attempt.commit.id}: {head}.", *notes, *state.left_out])

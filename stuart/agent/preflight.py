@@ -30,6 +30,8 @@ def require_an_environment(roles: Roles, state: AskState) -> None:
 
 
 def name_unknown_prices(roles: Roles, state: AskState) -> None:
+    if state.is_follow_up:
+        return
     # A resumed ask may have only its gate and its commit left, and then no model.
     if state.tasks and state.finished + state.current.is_done_if_green >= len(state.tasks):
         return

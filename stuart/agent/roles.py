@@ -15,6 +15,7 @@ from stuart.agent.objections import assertless_tests, newly_undefined
 from stuart.agent.packing import clipped, lines_within
 from stuart.agent.profile import Briefing, Profile
 from stuart.agent.room import Room, room_for
+from stuart.agent.tracebacks import without_library_frames
 from stuart.agent.usage import Meter
 from stuart.agent.views import Views
 from stuart.edit.edit import Edit
@@ -41,6 +42,8 @@ _PLANNER_CLOSING = (
 _LOOKING = (*READING, RUN)
 _ANSWER = Tool(decisions.answer)
 _GUIDE_TOKENS = 2_000
+# No traceback shrinks by more than this.
+_FOLDING = 20
 _SELECT, _DONE = Tool(decisions.select), Tool(decisions.done)
 _LESSON, _VERDICT = Tool(decisions.lesson), Tool(decisions.verdict)
 
@@ -63,7 +66,11 @@ class Roles:
         return room_for(self.workspace.settings, self.traits(role))
 
     def require_room(self, text: str) -> None:
-        if tokens_in(text) > (most := self.room("planner").cap // 2):
+        most, tree = self.room("planner").cap // 2, self.workspace.committed
+        if (
+            tokens_in(text) > _FOLDING * most
+            or tokens_in(without_library_frames(text, tree)) > most
+        ):
             raise StuartError(
                 f"The ask is over {most:,} tokens, half of context_tokens. Split it, "
                 "or raise that with `stuart config context_tokens N`."
@@ -210,6 +217,7 @@ class Roles:
         """Render the prompt and run the turn. `code` gives the code to show, within some tokens."""
         room = self.room(turn.role)
         budget, cap = room.budget, room.cap
+        briefing = replace(briefing, ask=without_library_frames(briefing.ask, self.workspace.tree))
         briefing = _bounded(briefing, cap, is_whole_ask=turn.role in ("planner", "explainer"))
         bare = replace(turn, prompt=self.profile.render(turn.role, replace(briefing, code=" ")))
         left = max(cap - request_tokens(bare.request()), 0)

@@ -13,6 +13,11 @@ _FRAME = re.compile(
     r"|^(?P<short_path>[^\s:]{1,500}):(?P<short_line>\d{1,9}):",
     re.MULTILINE,
 )
+_WHOLE_FRAME = re.compile(
+    r'^[ \t|]*File "([^"\n]+)", line \d+.*\n(?:[ |]{4}(?![ |]*File ").*\n)*', re.MULTILINE
+)
+_FRAMES = re.compile(f"(?:{_WHOLE_FRAME.pattern})+", re.MULTILINE)
+_FEW_FRAMES = 2
 _PYTHON_FILE = re.compile(r"(?<![\w./-])[\w./-]{1,500}\.py\b")
 # pytest marks a quoted line with `>`; linters put its number and a bar or a sign before it.
 _MARGIN = re.compile(r"^(?:>|\d*\s*[|+-])\s*")
@@ -31,6 +36,19 @@ def records_in(text: str, tree: Tree) -> list[str]:
         elif target:
             names.append(target.name)
     return list(dict.fromkeys(reversed(names)))
+
+
+def without_library_frames(text: str, tree: Tree) -> str:
+    """A web framework's frames are most of a traceback. The one that raised is kept."""
+
+    def folded(run: re.Match[str]) -> str:
+        *outer, last = _WHOLE_FRAME.finditer(run[0])
+        own = [frame[0] for frame in outer if _project_path(tree, frame[1])]
+        left_out = len(outer) - len(own)
+        note = f"  [{left_out} frames of libraries left out]\n"
+        return "".join([note, *own, last[0]]) if left_out > _FEW_FRAMES else run[0]
+
+    return _FRAMES.sub(folded, text)
 
 
 def without_hidden_source(verdict: Verdict, tree: Tree, hides: Callable[[str], bool]) -> Verdict:

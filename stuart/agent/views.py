@@ -23,7 +23,9 @@ from stuart.workspace.workspace import Workspace
 _TREE_TOKENS = 500
 _HIT_TOKENS = 1600
 _SMALL_MODULE_TOKENS = 600
-_READ_HITS = 5
+_READ_HITS, _TEST_HITS = 5, 3
+_EXAMPLE_TOKENS = 150
+_LIKE_CODE = re.compile(r"(?<![\w./])(?:[\w./]+:[\w.]*\w|[A-Z]\w+(?:\.\w+)?|[a-z]+_\w+)")
 _USERS = 200
 _TEST_MODULE = re.compile(r"(^|/)(test[^/]*|[^/]*_test)\.py$")
 
@@ -47,8 +49,10 @@ class Views:
         if not exchanges:
             return ""
         store = self._workspace.store
-        undone = {commit.details.reverts for commit in store.commits(store.commit_ids()[-20:])}
-        return "\n\n".join(exchange.retold(set(filter(None, undone))) for exchange in exchanges)
+        recent = store.commits(store.commit_ids()[-20:])
+        reverts = {commit.details.reverts: commit.id for commit in recent if commit.details.reverts}
+        undone = {commit: revert for commit, revert in reverts.items() if revert not in reverts}
+        return "\n\n".join(exchange.retold(undone) for exchange in exchanges)
 
     def locate_all(self, names: Iterable[str]) -> list[Target]:
         """Look up names that a model wrote, or pytest's ids, and skip those that do not exist."""
@@ -78,16 +82,34 @@ class Views:
         sections = [f"# The project:\n{listing}{more}"]
         best: list[str] = []
         if self._workspace.tree.stamps:
-            found = reading.search(context, query, hits)
-            lines = (reading.hit_line(hit) for hit in found.results if hit.kind is not Kind.IMPORT)
-            results = lines_within(lines, tokens // 4) if found.results else found.text
+            found = reading.search(context, query, 3 * hits)
+            # Tests repeat a task's words, and would crowd out the code.
+            tests = [hit for hit in found.results if self.is_test(hit.path)][_TEST_HITS:]
+            shown = [hit for hit in found.results if hit not in tests][:hits]
+            lines = (reading.hit_line(hit) for hit in shown if hit.kind is not Kind.IMPORT)
+            results = lines_within(lines, tokens // 4) if shown else found.text
             sections.append(f"# Search hits for the task:\n{results}")
-            best = [hit.name for hit in found.results[:_READ_HITS]]
+            code = [hit.name for hit in shown if not self.is_test(hit.path)]
+            best = [*self._named_in(query), *code[:_READ_HITS]]
         room = tokens * 2 // 5
         if not given:
             room = min(room, _HIT_TOKENS)
             given = self._whole_within(best, room * 3 // 4)
         return "\n\n".join([*sections, self.code(given, room)]).strip()
+
+    def _named_in(self, text: str) -> list[str]:
+        """The records that a text names, as code is named and not as plain words are."""
+        tree, index = self._workspace.tree, self._workspace.index
+        names = []
+        for word in dict.fromkeys(_LIKE_CODE.findall(text)):
+            found = [word] if tree.find(word) else index.named(tree, word)
+            code = [
+                target.name
+                for target in self.locate_all(found[:5])
+                if not self.is_test(target.path)
+            ]
+            names += code if len(code) == 1 else []
+        return names[:_READ_HITS]
 
     def for_coder(self, names: Sequence[str], tokens: int, spare: int = 0) -> str:
         code = [target.name for target in self.locate_all(names) if not self.is_test(target.path)]
@@ -113,6 +135,8 @@ class Views:
         """Stubs of the code, the source of the tests to rewrite, and where related tests live."""
         places = lines_within(self._related_tests(selection), min(tokens // 4, 420))
         names = [*selection.outdated_tests, *own, *selection.names]
+        if not (selection.outdated_tests or own):
+            names += self._example_test(selection)
         code = self.code(names, tokens - tokens_in(places), self.is_under_test)
         return f"{code}\n\n{places}".strip()
 
@@ -136,6 +160,19 @@ class Views:
                 kept[target.name] = None
                 tokens -= size
         return list(kept)
+
+    def _example_test(self, selection: CodeSelection) -> list[str]:
+        """A short one that takes fixtures or is in a class, whose set-up nobody could guess."""
+        tree = self._workspace.tree
+        nearest = self._nearest(self.locate_all(selection.names)[:5], set())
+        return [
+            tree.name_of(module.path, record.name)
+            for module in filter(None, map(tree.module, nearest[:1]))
+            for record in module.records[::-1]
+            if record.short_name.startswith("test") and record.kind is Kind.FUNCTION
+            if f"{record.short_name}()" not in record.source
+            if tokens_in(record.source) <= _EXAMPLE_TOKENS
+        ][:1]
 
     def _related_tests(self, selection: CodeSelection) -> Iterator[str]:
         tree = self._workspace.tree

@@ -1,5 +1,6 @@
 """`stuart chat`: read each message, and draw its reply."""
 
+import re
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -20,10 +21,11 @@ from stuart.cli.output import Report, print_diff, printable, say
 from stuart.debug import without_secrets
 from stuart.errors import StuartError
 
-_WELCOME = "Ask for a change, or ask a question. /help lists the commands; Ctrl-D leaves."
+_WELCOME = "Ask for a change, or ask a question. /help lists the commands; /quit leaves."
 _LEAVING = ("/quit", "/exit")
 _MOST_COMPLETIONS = 200
 _DIFF_LINES = 120
+_LOCK_FILE = re.compile(r"^--- .*\n\+\+\+ .*(\.lock|pylock\.toml)\n(?:(?!--- ).*\n)*", re.MULTILINE)
 
 
 def converse(chat: Chat, view: AskView, invocation: Invocation) -> Report:
@@ -89,9 +91,11 @@ class _Names(Completer):
 
 
 def _draw(reply: ChatReply, *, is_whole: bool) -> None:
-    lines = reply.diff.split("\n")
-    print_diff(reply.diff if is_whole else "\n".join(lines[:_DIFF_LINES]), sys.stdout)
-    if not is_whole and len(lines) > _DIFF_LINES + 1:
+    shown = reply.diff
+    if not is_whole:
+        shown = "".join(_LOCK_FILE.sub("", shown).splitlines(keepends=True)[:_DIFF_LINES])
+    print_diff(shown, sys.stdout)
+    if shown != reply.diff:
         say("[`/diff` shows the rest]", colour="2")
     if reply.status == "answered" and sys.stdout.isatty():
         Console().print(Markdown(printable(reply.text), hyperlinks=False))

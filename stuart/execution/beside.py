@@ -1,10 +1,10 @@
-"""Files that git tracks and tests need, but that no tree holds: secrets and submodules."""
+"""Files that tests need, but that no tree holds: secrets, submodules, and those asked for."""
 
 import os
 import re
 import shutil
 import stat
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -54,6 +54,13 @@ class FilesBeside:
             if (now := _index_state(GitFolders.around(self._folder / path))) != listed_at:
                 self._submodules[path] = now, dict(self._files_of(path))
         return {path: at for _, files in self._submodules.values() for path, at in files.items()}
+
+    def named(self, places: Iterable[str]) -> dict[str, Path]:
+        """These files, and those in these folders."""
+        starts = [self._folder / place for place in places if place]
+        files = (file for start in starts for file in (start, *start.rglob("*")))
+        found = {file.relative_to(self._folder).as_posix(): file for file in files}
+        return {path: file for path, file in found.items() if self._is_copyable(path)}
 
     def _list(self) -> None:
         if (now := _index_state(self._git)) == self._listed_at:

@@ -32,6 +32,7 @@ from stuart.execution.variables import fingerprint, handed_over, passed
 from stuart.execution.worktree import WorkTree, empty, remove, stamp_of
 from stuart.layout import Layout
 from stuart.records.model import digest_of
+from stuart.records.paths import is_secret
 from stuart.records.tree import Tree
 
 if TYPE_CHECKING:
@@ -258,7 +259,9 @@ class Executor:
         files: dict[str, Path] = {}
         for folder in self._folders_beside:
             secrets = folder.secrets(tree) if tree else {}
-            files |= folder.submodules() | secrets
+            named = folder.named(self._settings.ignored_files)
+            secrets |= {path: file for path, file in named.items() if is_secret(path)}
+            files |= folder.submodules() | named | secrets
             self._secrets_in_files.update(*map(secrets_in, secrets, secrets.values()))
         return files
 

@@ -11,6 +11,8 @@ from stuart.wording import counted, listed
 _NAMES_SHOWN = 3
 _NAME_WIDTH = 120
 _MIN_ENTRY = 400
+_UNTESTED = "Changed, but entered by no test"
+_OR_UNSEEN = ", unless in a process that a new one starts"
 _CAUSES_SHOWN = 5
 _CAUSE_WIDTH = 240
 _FAILED_OTHERWISE = "Failed in another way before (a person can run `stuart test --all --accept`)"
@@ -95,7 +97,7 @@ def _notes(verdict: Verdict, is_committed: bool) -> Iterator[str]:
         (_FAILED_OTHERWISE, verdict.failed_otherwise),
         ("Flaky", verdict.flaky),
         (f"Changes to existing tests, which {allowed}", verdict.test_changes),
-        ("Changed, but entered by no test", verdict.untested),
+        (_UNTESTED + _OR_UNSEEN * verdict.has_untraced_test, verdict.untested),
         ("Public names removed", verdict.removed),
         ("Special-cases the values of a new test", verdict.special_cased),
         ("Blind or failing, as a person accepted", verdict.accepted),
@@ -118,6 +120,8 @@ def _strength(strength: Strength) -> Iterator[str]:
         yield f"The tests still pass with {len(survivors):,} of {tried} of the changed lines{rest}:"
         yield from (f"  {survivor}" for survivor in survivors[:_CAUSES_SHOWN])
         yield from ["  and others, which --json lists"] * bool(survivors[_CAUSES_SHOWN:])
+    elif strength.mutants and not strength.tried:
+        yield "No mutant of the changed lines fitted in mutation_seconds."
     elif strength.mutants:
         yield f"The tests catch {strength.tried:,} of {tried} of the changed lines{rest}."
 

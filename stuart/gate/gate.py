@@ -28,7 +28,7 @@ from stuart.gate.pytest.outcomes import (
 from stuart.gate.pytest.suite import Suite
 from stuart.gate.pytest.worker.protocol import RunPlan, TraceScope
 from stuart.gate.selection.selector import EVERYTHING
-from stuart.gate.selection.testmap import TestMap
+from stuart.gate.selection.testmap import UNSEEN, TestMap
 from stuart.gate.sight.accepted import Accepted
 from stuart.gate.sight.blind import Sight
 from stuart.gate.sight.reach import Reach
@@ -100,8 +100,13 @@ class Gate:
         verdict = conclusion.verdict(whole=whole and found.whole, accept=accept)
         if not verdict.failures:
             outcomes = ({} if found.whole else session.expected) | found.run.outcomes
+            test_map = self._map(candidate.tree)
             verdict = replace(
-                verdict, untested=untested(impact, self._map(candidate.tree), outcomes)
+                verdict,
+                untested=untested(impact, test_map, outcomes),
+                has_untraced_test=bool(
+                    test_map.entered_by(impact.written) & test_map.mask([UNSEEN])
+                ),
             )
             # A merge's parents were told the rest.
             if candidate.other is None:

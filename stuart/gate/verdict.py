@@ -85,7 +85,8 @@ class Verdict:
     `test_changes` are the protected tests, helpers and settings that it changes or removes.
     They do not make it red, but a person must approve them before a commit. `new_tests` maps each
     new or changed test's node id to whether it passed. `untested` are the changed functions that
-    no test entered. A run that `halted` at a failure left the other tests unrun.
+    no test was seen to enter; a new test that starts a process (`has_untraced_test`) may
+    have. A run that `halted` at a failure left the other tests unrun.
 
     `blind` tests cannot run here, with or without the change. `left_out` are the files that look
     like tests, and that pytest's settings keep out of the whole suite. The `unseen` are the blind
@@ -107,6 +108,7 @@ class Verdict:
     test_changes: tuple[str, ...] = ()
     new_tests: Mapping[str, bool] = field(default_factory=dict)
     untested: tuple[str, ...] = ()
+    has_untraced_test: bool = False
     halted: bool = False
     skipped: int = 0
     blind: tuple[Blind, ...] = ()

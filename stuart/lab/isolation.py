@@ -14,6 +14,7 @@ SECONDS = 30
 _PROJECT_SETTINGS = {
     *("name", "description", "python", "pytest_args", "test_folder", "checks", "format"),
     *("extras", "groups", "packages", "env", "pass_env", "ports", "services"),
+    "ignored_files",
 }
 
 

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import stuart
 from stuart.agent.events import Replied
+from stuart.agent.memory import forget, recall
 from stuart.agent.usage import Usage
 from stuart.errors import Refused, StuartError
 from stuart.events import Event
@@ -77,6 +78,7 @@ class Chat:
     model_options: dict[str, Any] = field(default_factory=dict)
     _spent: Usage = field(default_factory=Usage)
     _commits: list[str] = field(default_factory=list)
+    _last_commit: str | None = None
     _has_begun: bool = False
 
     commands = COMMANDS
@@ -99,7 +101,7 @@ class Chat:
         except KeyboardInterrupt:
             text = "Stopped. Any draft is kept: `/resume` goes on, and a message amends it."
             reply = ChatReply(ok=False, status="interrupted", text=text)
-        text = reply.text
+        text, self._last_commit = reply.text, reply.commit or self._last_commit
         for advice, here in () if reply.status == "answered" else _IN_A_CHAT.items():
             text = text.replace(advice, here)
         return replace(reply, text=text.strip(), error="")
@@ -123,10 +125,12 @@ class Chat:
         return handler(command[2] or "")
 
     def _goes_on(self) -> bool:
-        from stuart.agent.memory import recall
-
+        """A chat starts afresh, unless it finds a draft."""
         with self.project._using() as workspace:
-            return workspace.has_draft or (self._has_begun and bool(recall(workspace.layout)))
+            if not (self._has_begun or workspace.has_draft):
+                forget(workspace.layout)
+            self._has_begun = True
+            return workspace.has_draft or bool(recall(workspace.layout))
 
     def _ask(self, text: str, **options: Any) -> ChatReply:
         options = options or {"continue_": self._goes_on()}
@@ -153,8 +157,8 @@ class Chat:
 
     def _on_diff(self, _: str) -> ChatReply:
         result, commit = self.project.diff(), None
-        if not result.diff and self._commits:
-            result = self.project.diff(commit := self._commits[-1])
+        if not result.diff and self._last_commit:
+            result = self.project.diff(commit := self._last_commit)
         text = (
             f"No draft. This is commit {commit}." if commit else "" if result.diff else result.text
         )
@@ -168,12 +172,15 @@ class Chat:
                 "This chat has committed nothing. For an earlier commit, give `/undo ID`."
             )
         self._from_disk()
-        result = self.project.revert(commit := commit or self._commits[-1])
-        if result.commit:
-            self._commits = [other for other in self._commits if not other.startswith(commit)]
-            text = f"Undid {commit}. {result.text}"
-            return ChatReply(text=text, commit=result.commit, diff=result.diff)
-        return _reply_of(result)
+        with self.project._using() as workspace:
+            undone = workspace.commit_named(commit or self._commits[-1])
+        result = self.project.revert(undone.id)
+        if not result.commit:
+            return _reply_of(result)
+        self._commits = [other for other in self._commits if other != undone.id]
+        text = f'Undid "{undone.title}". {result.text.splitlines()[0]}.'
+        text += f" `/undo {result.commit}` puts it back."
+        return ChatReply(text=text, commit=result.commit, diff=result.diff)
 
     def _on_test(self, scope: str) -> ChatReply:
         self._from_disk()
@@ -200,13 +207,12 @@ class Chat:
         return self._ask("", resume=True, allow_test_changes=word == _ALLOW)
 
     def _on_explain(self, question: str) -> ChatReply:
-        goes_on, self._has_begun = self._goes_on(), True
-        result = self.project.explain(question, continue_=goes_on, **self.model_options)
+        result = self.project.explain(question, continue_=self._goes_on(), **self.model_options)
         status = "answered" if result.ok else "failed"
         return ChatReply(ok=result.ok, text=result.text, status=status, usage=result.usage)
 
     def _on_new(self, _: str) -> ChatReply:
-        self._has_begun = False
+        forget(self.project._layout())
         return ChatReply(text="The next message starts afresh. Any draft is kept.")
 
     def _on_help(self, _: str) -> ChatReply:

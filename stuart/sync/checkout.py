@@ -1,6 +1,7 @@
 """One copy of a project on disk: its database, its files and its git repository."""
 
 import json
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property
@@ -14,6 +15,7 @@ from stuart.records.model import File
 from stuart.records.paths import is_secret
 from stuart.records.split import read_file
 from stuart.records.tree import Tree
+from stuart.store.history import Commit
 from stuart.store.store import Store
 
 if TYPE_CHECKING:
@@ -80,6 +82,20 @@ class Checkout:
         if (now := self.branch()) != branch:
             was, now = (name or "a detached HEAD" for name in (branch, now))
             raise Refused(f"This began on {was}, and git is now on {now}. Switch back to go on.")
+
+    def commit_named(self, name: str) -> Commit:
+        """By the start of its own id, or else by the git commit that holds it."""
+        try:
+            return self.store.commit(name)
+        except Refused:
+            repository = self.repository
+            revision = repository and repository.resolve(name)
+            message = (
+                repository and revision and repository.query("log", "-1", "--format=%B", revision)
+            )
+            if not (found := re.findall(r"^Stuart-commit: (\w+)$", message or "", re.MULTILINE)):
+                raise
+            return self.store.commit(found[-1])
 
     def require_own_state(self) -> None:
         """Refuse a state folder that came with a clone, because Stuart trusts what is in it."""

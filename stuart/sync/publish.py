@@ -6,9 +6,11 @@ pending.json. If a later command finds that file, `recover` finishes the steps o
 
 import json
 import os
+import re
 import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
+from itertools import takewhile
 
 from stuart.errors import Refused, StuartError
 from stuart.events import Notice
@@ -24,11 +26,12 @@ from stuart.sync.checkout import PENDING, Checkout
 from stuart.sync.git_setup import keep_line_ends, show_database_as_text
 from stuart.sync.scan import read_entry
 from stuart.sync.write import make_read_only, overwritten_by, write_paths
-from stuart.wording import listed
+from stuart.wording import counted, listed
 
 _WARN_FROM_BYTES = 80_000_000
 _HOOK_REFUSED = 1
 _LISTED_CHANGES = 40
+_TRACEBACK = re.compile(r'Traceback \(most recent call last\)|^\s*File ".*", line \d')
 _SAVED = (
     "The change is saved and rendered, but not in git. "
     "Put that right, then commit it with git, or let Stuart's next commit include it."
@@ -73,6 +76,11 @@ def git_message(commit: Commit) -> str:
     first_line, _, rest = commit.message.partition("\n")
     subject = commit.title
     body = rest.strip() if subject == first_line.strip() else commit.message
+    # A pasted traceback can hold paths and customers' data, and git's history is for ever.
+    lines = body.splitlines()
+    kept = list(takewhile(lambda line: not _TRACEBACK.search(line), lines))
+    if left_out := len(lines) - len(kept) if commit.kind is Origin.ASK else 0:
+        body = "\n".join([*kept, f"[{counted(left_out, 'pasted line')} left out]"])
     assumed = "\n".join(
         f"Assumed: {text}" for text in getattr(commit.details.ask, "assumptions", None) or ()
     )
@@ -82,6 +90,8 @@ def git_message(commit: Commit) -> str:
     footer = [f"Tests: {commit.details.tests.summary if commit.details.tests else 'not run'}"]
     if test_changes := commit.details.test_changes:
         footer.append(f"Existing-tests-changed: {listed(test_changes)}")
+    if own_edits := commit.details.own_edits:
+        footer.append(f"Also-edited-by-hand: {listed(own_edits)}")
     footer.append(f"Stuart-commit: {commit.id}")
     parts = (subject, body, assumed, "\n".join(changes), "\n".join(footer))
     return "\n\n".join(filter(None, parts)) + "\n"

@@ -49,7 +49,7 @@ def diff(context: ToolContext, part: Part = 1) -> DiffResult:
 
 def diff_of_commit(context: ToolContext, commit_id: str) -> DiffResult:
     store = context.workspace.store
-    commit = store.commit(commit_id)
+    commit = context.workspace.commit_named(commit_id)
     before, after = store.before_and_after(store.revisions().get(commit.id, []))
     return _diff(context, before, after, list(commit.changes), 1)
 

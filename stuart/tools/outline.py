@@ -11,7 +11,7 @@ from stuart.records.tree import Target, Tree
 
 MAX_NAMES = 60
 _FEW = 20
-_NOT_SOURCE = re.compile(r"(^|/)(tests?|docs?|examples?|benchmarks?|\.[^/]*)/")
+_NOT_SOURCE = re.compile(r"(^|/)(tests?|docs?|examples?|benchmarks?|migrations|\.[^/]*)/")
 
 
 def folder_names(tree: Tree, folder: str = "") -> list[tuple[str, int]]:

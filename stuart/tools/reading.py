@@ -84,7 +84,9 @@ def search(
     context: ToolContext,
     query: Annotated[str, "Plain words, an identifier or a string literal."],
     limit: Annotated[int, "Default 10."] = 10,
-    regex: Annotated[bool, "Take the query as a regular expression. Default false."] = False,
+    regex: Annotated[
+        bool, "Take it as a regular expression: gives each record's first match."
+    ] = False,
 ) -> SearchResult:
     """Find the records that best match, with their signatures."""
     if not 1 <= limit <= MAX_RESULTS:

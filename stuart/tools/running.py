@@ -1,7 +1,7 @@
 """Run a command on the draft, and take what it wrote into the draft."""
 
 from collections.abc import Sequence
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Annotated
 
@@ -37,7 +37,10 @@ def run(
     command: Annotated[str, "A shell command, run in the project's root and environment."],
     keep: Annotated[bool, "Take the files that it writes into the draft. Default false."] = False,
 ) -> RunResult:
-    """Run a command on a fresh copy of the draft, in a sandbox: to reproduce, probe or generate."""
+    """Run a command on a fresh copy of the draft, in a sandbox: to reproduce, probe or generate.
+
+    Long output is cut, so read files with show.
+    """
     workspace = context.workspace
     executor, seconds = workspace.runner, workspace.settings.test_timeout
     if not executor.sandbox.isolated:
@@ -54,7 +57,12 @@ def run(
         ending = f"It was stopped after {seconds:g} s (the test_timeout setting)."
     return RunResult(
         ok=not (keep and _failed(ran)),
-        text="\n".join(filter(None, [*notes, ending, output.rstrip()])),
+        text="\n".join(
+            filter(
+                None,
+                [*notes, ending, output.rstrip()] if keep else [ending, output.rstrip(), *notes],
+            )
+        ),
         status=ran.exit_code,
         output=output,
         timed_out=ran.timed_out,
@@ -71,11 +79,19 @@ def with_files(
     from stuart.workspace.keeping import touched_by_command, written_by_command
 
     if not keep or _failed(ran):
-        dropped = touched_by_command(executor, shown)
+        dropped = []
+        # The command may have locked a folder, and its own result still counts.
+        with suppress(OSError):
+            dropped = touched_by_command(executor, shown)
         why = "as the command failed" if keep else "as keep was not given"
         notes = [f"Not kept, {why}: {listed(dropped)}"] * bool(dropped)
         return replace(ran, dropped=tuple(dropped)), notes
-    written = written_by_command(executor, shown, context.workspace.tree, context.check_edit)
+    try:
+        written = written_by_command(executor, shown, context.workspace.tree, context.check_edit)
+    except OSError as error:
+        raise Refused(
+            f"What the command wrote cannot be read ({error.strerror}). None was kept."
+        ) from None
     told = apply_edit(context, written.edit).text if written.changes else "No file was kept."
     ran = replace(ran, kept=tuple(written.changes), dropped=tuple(written.dropped))
     return ran, [told, *written.notes()]

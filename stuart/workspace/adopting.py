@@ -1,11 +1,10 @@
 """The end of `stuart adopt`: an environment, and what the whole suite does in it."""
 
-import shlex
 from dataclasses import replace
 
 from stuart.events import Step
 from stuart.gate.digest import digest
-from stuart.gate.sight.remedies import SHOW
+from stuart.gate.sight.remedies import command_to_show
 from stuart.wording import counted, listed
 from stuart.workspace.committing import GateResult
 from stuart.workspace.dependencies.installing import describe, installed
@@ -34,7 +33,8 @@ def survey(workspace: Workspace) -> GateResult:
     if failing := verdict.known_failures:
         lines.append(
             f"{counted(len(failing), 'test')} failed, with nothing missing that Stuart knows of: "
-            f"{listed(failing, 3)}\n  To see why, run: {SHOW} {shlex.quote(failing[0])}"
+            f"{listed(failing, 3)}\n  To see why, run: "
+            + command_to_show(tree, workspace.settings, failing[:1])
         )
     if any(entry.test not in verdict.accepted for entry in verdict.blind):
         lines.append("Mend that, or accept it with `stuart test --all --accept`. Then adopt again.")

@@ -10,6 +10,8 @@ from stuart.sync.refresh import caught_up
 from stuart.wording import listed
 from stuart.workspace.workspace import Workspace
 
+_WHAT_GIT_GETS = "Your edits go into git only if a commit changes the same file."
+
 
 def take_in_saved_files(workspace: Workspace, *, is_under_way: bool = False) -> bool:
     """Import the person's edits under the draft, with no git commit. False if there are none.
@@ -26,7 +28,7 @@ def take_in_saved_files(workspace: Workspace, *, is_under_way: bool = False) -> 
             return False
         import_folder(workspace)
     told = listed(base.differences(workspace.committed))
-    workspace.emit(Notice(f"Working from {told} as saved on disk. Git is left as it is."))
+    workspace.emit(Notice(f"Working from {told} as saved on disk. {_WHAT_GIT_GETS}"))
     return True
 
 

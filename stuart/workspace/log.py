@@ -1,5 +1,6 @@
 """The history of a project, or of one thing in it."""
 
+import textwrap
 from dataclasses import dataclass, replace
 
 from stuart.errors import Refused
@@ -70,9 +71,10 @@ def _commits_of(workspace: Workspace, name: str = "") -> list[Commit]:
 def _described(commit: LoggedCommit) -> str:
     tests = (commit.tests and commit.tests.summary) or "untested"
     lines = [f"{commit.id}  {commit.created}  {commit.kind}, {tests}", commit.title]
-    if commit.title != commit.message:
-        size = counted(commit.message.count("\n") + 1, "line")
-        lines[-1] += f"  [the message has {size}: see `stuart log --json`]"
+    if more := commit.message.count("\n"):
+        lines[-1] += f"  [`stuart log --json` has its {counted(more + 1, 'line')}]"
+    elif commit.title != commit.message:
+        lines.append(f"  {textwrap.shorten(commit.message, 200, placeholder=' ...')}")
     lines += [f"  assumed: {text}" for text in (commit.ask and commit.ask.assumptions) or ()]
     if changed := commit.test_changes:
         lines.append(f"  ! a person allowed changes to existing tests: {', '.join(changed)}")

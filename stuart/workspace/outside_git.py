@@ -44,7 +44,8 @@ def outside_git(workspace: Workspace, draft: Draft, verdict: Verdict) -> Outside
     carried = [path for path in (*edits, *untracked) if path in draft.paths]
     left = [path for path in edits if path not in carried and not path.endswith(_PROSE)]
     # The person's edits may be why the draft is green, or why a failure counted as old.
-    if left or (verdict.known_failures and (carried or needed)):
+    may_be_excused = verdict.known_failures or workspace.settings.checks
+    if left or (may_be_excused and (carried or needed)):
         workspace.emit(Step("Testing the commit as git will have it"))
         old = in_git.changed(dict.fromkeys(untracked))
         new = old.changed({path: tree.get(path) for path in (*draft.paths, *needed)})

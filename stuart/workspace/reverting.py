@@ -16,7 +16,7 @@ def revert(workspace: Workspace, commit_id: str) -> CommitAttempt:
     """Commit the reverse of a commit. Undoing its changes to tests needs no further approval."""
     with caught_up(workspace):
         store, base = workspace.store, workspace.committed
-        undone = store.commit(commit_id)
+        undone = workspace.commit_named(commit_id)
         before, after = store.before_and_after(store.revisions().get(undone.id, []))
         merged = merge_trees(after, base, before)
         if merged.conflicts:

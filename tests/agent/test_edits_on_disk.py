@@ -43,7 +43,8 @@ def test_an_ask_starts_from_the_saved_files_and_names_the_edits_that_it_commits(
     assert "Working from README.md, shop/cart.py" in notices
     assert "Your own edits to shop/cart.py are in this git commit" in result.text
     assert git(root, "status", "--porcelain") == " M README.md\n"
-    stuart(root, "revert", result.commit)
+    assert "Also-edited-by-hand: shop/cart.py" in git(root, "log", "-1")
+    stuart(root, "revert", result.text.partition("In git it is ")[2][:7])
     assert "added up" in (text := (root / "shop/cart.py").read_text()) and "discount" not in text
 
 

@@ -87,6 +87,8 @@ def test_a_question_put_back_is_answered_with_continue(shop):
     result, _ = say(shop, "add a discount", {"planner": [clarify]})
     assert (result.status, result.exit_code) == ("needs_answer", 1)
     assert "or an amount?" in result.text and "--continue" in result.text
+    with Project.open(shop) as project:
+        project.explain("Which is usual?", model=Scripted({"explainer": ["Either."]}))
     result, model = say(shop, "percentage", script(), continue_=True)
     assert (
         "add a discount\n\nQuestion: A percentage, or an amount?\nAnswer: percentage"
@@ -149,3 +151,17 @@ def test_each_guide_reaches_the_roles_that_it_binds(tmp_path):
     assert rules("coder") == everywhere | {"shop"}
     assert rules("tester") == everywhere | {"shop", "tests"}
     assert "shop" in rules("architect") and "web" not in rules("architect")
+
+
+def test_a_pasted_traceback_keeps_the_projects_frames_and_the_last(shop):
+    library = (
+        '  File "/v/site-packages/web/app.py", line 9, in call\n    inner(request)\n    ^^^^^\n'
+    )
+    own = '  File "/srv/shop/cart.py", line 8, in total\n    return sum(prices)\n'
+    last = '  File "/v/site-packages/money.py", line 2, in add\n    raise TypeError\n'
+    text = f"Traceback (most recent call last):\n{library * 200}{own}{library * 200}{last}TypeError"
+    result, model = say(shop, text, script())
+    for role in ("planner", "tester", "coder"):
+        assert f"[400 frames of libraries left out]\n{own}{last}TypeError" in model.told(role)
+    assert result.status == "committed"
+    assert "/srv/" not in git(shop, "log", "-1")

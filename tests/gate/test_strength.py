@@ -13,6 +13,7 @@ from stuart.records.model import Kind
 from stuart.records.split import read_file
 from stuart.records.syntax import parse_record
 from tests.support.gates import CALC, PROJECT, candidate, gate_in
+from tests.support.projects import call, make_project, stuart as command_line
 
 FEE = "\n\ndef fee(cents):\n    if cents >= 500:\n        return 0\n    return 30\n"
 
@@ -117,3 +118,12 @@ def test_a_function_whose_test_is_gone_or_failing_is_untested(gate):
         files = PROJECT | {"tests/test_calc.py": f"{test}def test_other(): pass\n"}
         verdict = gate.judge(candidate(files, {"calc.py": ("a + b", "b + a")}), whole=True)
         assert verdict.untested == ("calc:add",)
+
+
+def test_code_that_a_new_test_may_run_in_another_process_is_not_called_untested_outright(tmp_path):
+    root = make_project(tmp_path)
+    call(root, "put", target="tool", source="def main():\n    return 0\n")
+    command = 'python -c "import tool; tool.main()"'
+    test = f"import os\n\ndef test_it():\n    assert not os.system({command!r})\n"
+    call(root, "put", target="tests.test_tool", source=test)
+    assert "unless in a process that a new one starts: tool:main" in command_line(root, "test").out

@@ -22,6 +22,7 @@ class Lack(Enum):
     NETWORK = auto()
     PROGRAM = auto()
     FILE = auto()
+    STATIC_FILES = auto()
     REPOSITORY = auto()
     WORKING_PLUGIN = auto()
     UNKNOWN = auto()
@@ -201,6 +202,8 @@ def _server(said: str, traceback: str) -> Need | None:
 
 
 def _on_disk(said: str, traceback: str) -> Need | None:
+    if "Missing staticfiles manifest entry" in said:
+        return Need(Lack.STATIC_FILES)
     if _NO_REPOSITORY.search(said):
         return Need(Lack.REPOSITORY)
     if found := _NO_PROGRAM.search(said):

@@ -6,20 +6,22 @@ import re
 import shlex
 import shutil
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 
 from stuart.execution.environment.interpreter import InterpreterKind
 from stuart.execution.executor import Executor
-from stuart.gate.pytest.outcomes import SESSION
+from stuart.gate.pytest.outcomes import SESSION, family_of
+from stuart.gate.pytest.settings import PytestSettings
+from stuart.gate.pytest.worker.protocol import DJANGO_ITSELF
 from stuart.gate.sight.needs import Lack, Need
 from stuart.gate.sight.packages import Offer, known_package, offer_of, offers_in
 from stuart.records.tree import Tree
 from stuart.settings import Settings
 
 INSTALL = "stuart install"
-SHOW = "stuart run python -m pytest"
+SHOW = "stuart run python"
 DEFINES_TEST = re.compile(r"^(?:async )?def test_|^\s+(?:async )?def test\w*\(self", re.MULTILINE)
 _TEST_AGAIN = "stuart test --all"
 _SUBMODULE_PATH = re.compile(r"^\s*path\s*=\s*(.+?)\s*$", re.MULTILINE)
@@ -75,6 +77,8 @@ class Remedies:
                 return self._program(name)
             case Lack.FILE:
                 return self._file(need, name)
+            case Lack.STATIC_FILES:
+                return self._static_files()
             case Lack.WORKING_PLUGIN:
                 arguments = [*self._settings.pytest_args, "-p", f"no:{name}"]
                 cause = f"the plugin {name} does not fit this pytest"
@@ -94,7 +98,7 @@ class Remedies:
         if named := sorted(set(named) - set(given)):
             return _config("--project", "pytest_args", [*given, *named])
         # A marker or a name keeps its tests out, and pytest's own report shows which.
-        return shlex.join([*SHOW.split(), *paths[:1]])
+        return command_to_show(self._tree, self._settings, paths[:1])
 
     def _package(self, need: Need, name: str) -> Advice:
         if need.lack is Lack.DISTRIBUTION:
@@ -169,6 +173,15 @@ class Remedies:
         )
         return f"the file {path} {place}", self._do_without(need)
 
+    def _static_files(self) -> Advice:
+        manifests = sorted(self._folder.glob("*/staticfiles.json"))
+        folders = [*self._settings.ignored_files, *(file.parent.name for file in manifests)]
+        if len(set(folders)) > len(self._settings.ignored_files):
+            cause = "git ignores Django's collected static files, so tests lack them"
+            return cause, _config("--local", "ignored_files", list(dict.fromkeys(folders)))
+        cause = "Django's static files are not collected (do that in your own environment)"
+        return cause, "python manage.py collectstatic --noinput"
+
     def _do_without(self, need: Need) -> str:
         """For what no setting can give. A gate with no tests left would pass anything."""
         can_accept = self._others_pass and SESSION not in self._tests_with(need)
@@ -177,7 +190,7 @@ class Remedies:
     def _show(self, need: Need) -> str:
         """For an error in the project itself: the command that shows all of it."""
         tests = [test for test in self._tests_with(need) if test != SESSION]
-        return shlex.join([*SHOW.split(), *tests[:1]])
+        return command_to_show(self._tree, self._settings, tests[:1])
 
     def _argument(self, path: str) -> str:
         return os.path.relpath(path, self._settings.test_folder or ".")
@@ -196,6 +209,18 @@ class Remedies:
     @cached_property
     def _offers(self) -> list[Offer]:
         return offers_in(self._tree)
+
+
+def command_to_show(tree: Tree, settings: Settings, tests: Sequence[str]) -> str:
+    """Runs these tests as the project itself would, with all of their output."""
+    manage = PytestSettings.of(tree, settings).manage
+    if not manage:
+        return shlex.join([*SHOW.split(), "-m", "pytest", *tests])
+    folder = os.path.dirname(manage) or "."
+    paths = (os.path.relpath(family_of(test), folder) for test in tests)
+    labels = (re.sub(r"(\.py)?::|/", ".", path).removesuffix(".py") for path in paths)
+    runner = ["-m", "django"] if manage.endswith(DJANGO_ITSELF) else [manage]
+    return shlex.join([*SHOW.split(), *runner, "test", *labels])
 
 
 def has_module(tree: Tree, name: str) -> bool:

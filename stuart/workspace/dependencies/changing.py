@@ -29,7 +29,7 @@ _SYNC_COMMANDS = {"uv.lock": "uv sync", "poetry.lock": "poetry install", "pdm.lo
 def add_dependency(workspace: Workspace, tree: Tree, requirement: str, allowed: Allowed) -> Edit:
     """Install a package, or another version of one, and return the edit that declares it."""
     wanted, declarations = _checked(requirement, tree), Declarations(tree)
-    declarations.add(wanted, workspace.settings.name or workspace.layout.root.name)
+    is_new = declarations.add(wanted, workspace.settings.name or workspace.layout.root.name)
     changes, warnings = declarations.changes, declarations.warnings
     staging = workspace.executor.staging
     stage = staging.stage(None)
@@ -51,9 +51,14 @@ def add_dependency(workspace: Workspace, tree: Tree, requirement: str, allowed: 
                 f"{wanted} could not be {done}:\n{cause}\nNothing was changed. Try another "
                 "version, or do without it."
             ) from None
+        interpreter = build.interpreter
         if build.base and list(unmet([wanted], build.base)):
             warnings.append(_how_to_sync(build.base, wanted, tree))
-    return Edit(changes, f"Added the dependency {wanted}.", tuple(changes), warnings=(*warnings,))
+    summary = f"Added the dependency {wanted}." if is_new else f"The dependency is now {wanted}."
+    if version := interpreter.versions().get(canonical(wanted.name)):
+        summary += f" The tests run on {version}."
+    summary += f" {listed(locks)} is in step." * bool(locks)
+    return Edit(changes, summary, tuple(changes), warnings=(*warnings,))
 
 
 def remove_dependency(workspace: Workspace, tree: Tree, name: str, allowed: Allowed) -> Edit:

@@ -39,12 +39,12 @@ class Declarations:
         # A file that is compiled from another is a lock.
         self._files = [source if (source := f"{path[:-3]}in") in tree else path for path in listed]
 
-    def add(self, wanted: Requirement, project_name: str) -> None:
-        """Change the requirement wherever it is stated. A new one goes with the project's own."""
+    def add(self, wanted: Requirement, project_name: str) -> bool:
+        """Change the requirement wherever it is stated, or else add it and return True."""
         if "Pipfile" in self._tree and PYPROJECT not in self._tree:
             raise Refused("Pipenv keeps this project's dependencies. Add it with `pipenv install`.")
         if self._replace(canonical(wanted.name), wanted):
-            return
+            return False
         with self._pyproject() as document:
             project, poetrys = table(document, "project"), table(document, "tool", "poetry")
             main_file = self._files[0] if any(path in self._tree for path in MAIN_FILES) else None
@@ -55,6 +55,7 @@ class Declarations:
                 self._write(main_file, "\n".join(filter(None, lines)))
             else:
                 self._list_for_new(document, wanted, project_name).append(str(wanted))
+        return True
 
     def remove(self, name: str) -> None:
         if not self._replace(canonical(name), None):

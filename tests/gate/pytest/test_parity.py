@@ -1,9 +1,15 @@
 """Tests behave as they do under the project's own command."""
 
+import shlex
+import textwrap
+
 import pytest
 
 from stuart.gate.digest import digest
+from stuart.gate.sight.remedies import command_to_show
 from tests.support.gates import PROJECT, candidate, gate_in, skip_reruns
+from tests.support.projects import SHOP, make_project, opened, stuart
+from tests.support.trees import write_files
 
 UNITTEST = """
 import unittest
@@ -168,3 +174,29 @@ def test_a_test_can_make_a_git_commit(gate):
         f"import os\ndef test_it(tmp_path): assert not os.system(f'cd {{tmp_path}} && {command}')"
     )
     assert gate.outcomes(candidate({"test_a.py": test}).base) == {"test_a.py::test_it": "passed"}
+
+
+def test_the_command_that_shows_a_django_test_is_djangos_own(tmp_path):
+    root = make_project(tmp_path, {path: textwrap.dedent(text) for path, text in DJANGO.items()})
+    with opened(root) as workspace:
+        test = "site/notes/tests.py::RollingBack::test_count"
+        command = command_to_show(workspace.tree, workspace.settings, [test])
+    ran = stuart(root, "run", "--json", *command.split()[2:])
+    assert ran.code == 0 and "Ran 1 test" in ran.json["output"]
+
+
+def test_ignored_static_files_are_named_and_the_remedy_gives_them_to_the_tests(tmp_path):
+    test = """import os
+
+def test_page():
+    if not os.path.exists("static/staticfiles.json"):
+        raise ValueError("Missing staticfiles manifest entry for 'a.css'")
+"""
+    root = make_project(
+        tmp_path, SHOP | {"test_page.py": test, ".gitignore": "static/\n"}, in_place=True
+    )
+    assert "collectstatic" in stuart(root, "test", "--all", "--json").json["blind"][0]["remedy"]
+    write_files(root, {"static/staticfiles.json": "{}"})
+    remedy = stuart(root, "test", "--all", "--json").json["blind"][0]["remedy"]
+    stuart(root, *shlex.split(remedy)[1:])
+    assert stuart(root, "test", "--all", "--json").json["passed"] == 4
