@@ -28,6 +28,7 @@ OWN_TIME = (
 )
 ASK = "add a function that counts the words of a text, beside the other text helpers"
 CODE = 'def count_words(text):\n    """The number of words."""\n    return len(text.split())\n'
+VERSION_TEST = b"import django\n\n\ndef test_version():\n    assert django.VERSION\n"
 TEST = (
     "from django.utils.text import count_words\n\n\n"
     "def test_count_words():\n    assert count_words('a b') == 2\n"
@@ -86,6 +87,8 @@ def flat_context(scratch, package, python):
     )
     for label, chosen in (("whole", files), ("tenth", tenth_of(package, files, python))):
         contents = {str(file.relative_to(package.parent)): file.read_bytes() for file in chosen}
+        # With none, the files that only look like tests would block the ask.
+        contents["tests/test_version.py"] = VERSION_TEST
         tokens, _ = ask(make_project(scratch / label, contents, in_git=False), ASK, replies)
         largest[label] = max(tokens)
         print(f"{label}: {len(chosen)} files, largest request {max(tokens):,} tokens of {tokens}")
