@@ -69,7 +69,15 @@ def answer(roles: Roles, briefing: Briefing, given: tuple[str, ...] = ()) -> tup
         try:
             cited.append(ToolContext(roles.workspace).locate_to_read(name)[0].name)
         except Refused:
-            # Other things have a colon too, such as a Django route's name.
-            invented += [name] * bool(tree.find(name.partition(":")[0]) and "." in name)
+            invented += [name] * _passes_for_a_record(roles.workspace, name)
     warning = f"\n\nNo record is named {listed(invented)}, so doubt what is said of it."
     return without_secrets(text.strip() + warning * bool(invented)), list(dict.fromkeys(cited))
+
+
+def _passes_for_a_record(workspace: Workspace, name: str) -> bool:
+    """Other things have a colon too, such as `app:route`, which a package's code then mentions."""
+    (place, _, local), tree = name.partition(":"), workspace.tree
+    if not (module := tree.find(place)):
+        return False
+    is_app = place.isidentifier() and module.path.endswith("/__init__.py")
+    return not (is_app and local.isidentifier() and workspace.index.mentioning(tree, local))

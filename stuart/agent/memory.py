@@ -49,7 +49,7 @@ class Exchange(BaseModel):
             lines_within(tasks, 200),
             f"{outcome} {said}".strip(),
             f"Changed: {clipped(listed(self.changed, 12), 150)}" * bool(self.changed),
-            f"Assumed: {clipped(' '.join(self.assumptions), 150)}" * bool(self.assumptions),
+            f"Assumed: {clipped(' | '.join(self.assumptions), 150)}" * bool(self.assumptions),
         ]
         return "\n".join(filter(None, lines))
 

@@ -77,7 +77,8 @@ class _Ask:
         self._workspace, self._person, self._emit = roles.workspace, roles.person, roles.emit
         self._state, self._switch = journal.state, Switch(roles, journal)
         self._planning = Planning(roles, journal, self._switch, asks_person=options.interactive)
-        self._branch = self._workspace.branch()
+        left = self._state.left_branch
+        self._branch = self._workspace.branch() if left is None else left
 
     def watch_branch(self, event: Event) -> None:
         """Stop before a reply is acted on, so that the draft stays that of the first branch."""
@@ -88,6 +89,7 @@ class _Ask:
         end = self._journal.end
         self._journal.save()
         try:
+            self._workspace.require_branch(self._branch)
             self._get_a_plan()
             if self._options.plan_only:
                 advice = "`stuart ask --resume` carries out this plan."
@@ -109,6 +111,8 @@ class _Ask:
         except CapReached as cap:
             return end("gave_up", f"Stopped at {cap}.")
         except (ModelError, Refused) as error:
+            has_left = self._workspace.branch() != self._branch
+            self._state.left_branch = self._branch if has_left else None
             return end("failed", str(error), error.exit_code)
         except KeyboardInterrupt:
             self._journal.save()
@@ -259,7 +263,8 @@ class _Ask:
             assumptions=state.assumptions,
         )
         # "No, the other way" and a pasted traceback make poor titles.
-        if state.is_follow_up or title_of(state.text).endswith((":", "...")):
+        is_amended = state.is_follow_up or state.was_corrected
+        if is_amended or title_of(state.text).endswith((":", "...")):
             summary["title"] = title_of(state.tasks[0].title)
         git_head = workspace.repository and workspace.repository.resolve("HEAD")
         attempt = committing.commit(

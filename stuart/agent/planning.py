@@ -82,7 +82,7 @@ class Planning:
             if not isinstance(answer, str):
                 return
             state.text += f"\n\n{without_secrets(answer)}"
-            state.assumptions.clear()
+            state.assumptions, state.was_corrected = [], True
             self.plan(correction=f"{self.text()}\n\nThe user: {without_secrets(answer)}")
 
     def replan(self, note: str) -> None:

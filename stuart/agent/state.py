@@ -45,6 +45,8 @@ class AskState(BaseModel):
     usage: Usage = Field(default_factory=Usage)
     assumptions: list[str] = []
     is_follow_up: bool = False
+    was_corrected: bool = False
+    left_branch: str | None = None
     earlier: str = ""
     amends: "AskState | None" = None
 

@@ -48,10 +48,11 @@ def converse(chat: Chat, view: AskView, invocation: Invocation) -> Report:
 
 
 def _piped() -> Iterator[str]:
-    for line in sys.stdin.buffer:
-        if b"\0" in line:
-            raise StuartError("The input is not UTF-8 text. Save it as UTF-8.")
-        yield line.decode("utf-8-sig", errors="replace")
+    for number, line in enumerate(sys.stdin.buffer, 1):
+        text = line.decode("utf-8-sig", errors="replace")
+        if "\0" in text or "\ufffd" in text:
+            raise StuartError(f"Line {number} of the input is not UTF-8 text. Save it as UTF-8.")
+        yield text
 
 
 def _typed(chat: Chat) -> Iterator[str]:

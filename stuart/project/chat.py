@@ -20,7 +20,7 @@ from stuart.workspace.disk import take_in_saved_files
 if TYPE_CHECKING:
     from stuart.project import Project
 
-_COMMAND = re.compile(r"/([a-z]+)(?:\s+(.*))?", re.DOTALL)
+_COMMAND = re.compile(r"/([A-Za-z]*)(?:\s+(.*))?", re.DOTALL)
 # The library's advice names commands of the shell. In a chat they are these.
 _IN_A_CHAT = {
     'Answer with `stuart ask --continue "..."`.': "",
@@ -119,9 +119,9 @@ class Chat:
     def _reply(self, message: str) -> ChatReply:
         if not (command := _COMMAND.fullmatch(message)):
             return self._ask(message)
-        if command[1] not in COMMANDS:
-            raise Refused(f"There is no /{command[1]}. `/help` lists the commands.")
-        handler: Callable[[str], ChatReply] = getattr(self, f"_on_{command[1]}")
+        if (name := command[1].lower()) not in COMMANDS:
+            raise Refused(f"There is no /{name}. `/help` lists the commands.")
+        handler: Callable[[str], ChatReply] = getattr(self, f"_on_{name}")
         return handler(command[2] or "")
 
     def _goes_on(self) -> bool:

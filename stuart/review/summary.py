@@ -78,6 +78,11 @@ def summarise(workspace: Workspace, base: str | None = None) -> ReviewResult:
     fork = _fork_point(repository, base)
     commits = workspace.store.commits(_commits_since(workspace, repository, fork))[::-1]
     old, new = _tree_at(workspace, repository, fork), workspace.committed
+    if workspace.layout.in_place and workspace.settings.git:
+        # The person's uncommitted edits may have been imported, and are no part of the branch.
+        theirs = set(repository.differing("HEAD")) - workspace.uncommitted()
+        in_git = _tree_at(workspace, repository, "HEAD")
+        new = new.changed({path: in_git.get(path) for path in theirs})
     renames = renames_in(commits)
     changes = record_changes(old, new, renames)
     items = [

@@ -6,7 +6,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from stuart.analysis.imports import import_sites
-from stuart.analysis.names import dotted_text
+from stuart.analysis.names import dotted_text, exported
 from stuart.errors import Refused
 from stuart.records.model import Module
 from stuart.records.split import MAX_MODULE_BYTES, read_file
@@ -51,12 +51,27 @@ class Installed:
             for stem in dict.fromkeys(file.name.partition(".")[0] for file in files):
                 if self._file(f"{target.name}.{stem}"):
                     yield f"{target.name}.{stem}", "module"
-        for site in import_sites(module.path, parse(module.text).body):
-            imported = site.imported
-            is_own = imported.origin.partition(".")[0] == target.name.partition(".")[0]
-            is_passed_on = is_own and module.path.endswith("/__init__.py")
-            if is_passed_on or imported.alias == imported.name:
-                yield f"{target.name}:{imported.bound}", f"from {imported.origin}"
+        passed_on = dict(self._passed_on(module, {module.path}))
+        yield from (
+            (f"{target.name}:{name}", f"from {origin}") for name, origin in passed_on.items()
+        )
+
+    def _passed_on(self, module: Module, seen: set[str]) -> Iterator[tuple[str, str]]:
+        """The public names that a module takes from others for its users, each with its origin."""
+        package, syntax = module.path.partition("/")[0], parse(module.text)
+        listed = {name.value for name in exported(syntax)}
+        for imported, *_ in import_sites(module.path, syntax.body):
+            is_own = imported.origin.partition(".")[0] == package and "/__init__." in module.path
+            source = self._module(imported.origin) if imported.name == "*" else None
+            if source and source.path not in seen:
+                seen.add(source.path)
+                names = (one.name for one in source.records if not (one.depth or one.is_nameless))
+                yield from ((name, imported.origin) for name in names if _is_public(name))
+                yield from self._passed_on(source, seen)
+            elif _is_public(imported.bound) and (
+                is_own or imported.alias == imported.name or imported.bound in listed
+            ):
+                yield imported.bound, imported.origin or imported.name
 
     def _follow(self, dotted: str, local: str, seen: set[tuple[str, str]]) -> Target | None:
         """Through re-exports and base classes, to where a name is defined."""
@@ -92,6 +107,10 @@ class Installed:
                     if is_source and file.stat().st_size <= MAX_MODULE_BYTES:
                         return path, file
         return None
+
+
+def _is_public(name: str) -> bool:
+    return name.isidentifier() and not name.startswith("_")
 
 
 def _has_package(project: Tree, name: str) -> bool:

@@ -27,8 +27,12 @@ def take_in_saved_files(workspace: Workspace, *, is_under_way: bool = False) -> 
         if not paths:
             return False
         import_folder(workspace)
-    told = listed(base.differences(workspace.committed))
-    workspace.emit(Notice(f"Working from {told} as saved on disk. {_WHAT_GIT_GETS}"))
+    told, repository = base.differences(workspace.committed), workspace.repository
+    if repository and repository.resolve("HEAD"):
+        # An earlier edit that was since undone is no news.
+        told = sorted({*repository.differing("HEAD"), *repository.untracked()}.intersection(told))
+    if told:
+        workspace.emit(Notice(f"Working from {listed(told)} as saved on disk. {_WHAT_GIT_GETS}"))
     return True
 
 

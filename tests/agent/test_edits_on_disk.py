@@ -43,6 +43,7 @@ def test_an_ask_starts_from_the_saved_files_and_names_the_edits_that_it_commits(
     assert "Working from README.md, shop/cart.py" in notices
     assert "Your own edits to shop/cart.py are in this git commit" in result.text
     assert git(root, "status", "--porcelain") == " M README.md\n"
+    assert "README" not in stuart(root, "review").out
     assert "Also-edited-by-hand: shop/cart.py" in git(root, "log", "-1")
     stuart(root, "revert", result.text.partition("In git it is ")[2][:7])
     assert "added up" in (text := (root / "shop/cart.py").read_text()) and "discount" not in text
@@ -93,6 +94,7 @@ def test_a_switch_of_branch_stops_the_ask_and_keeps_the_draft(root):
         root, script(), is_coders_reply, lambda: git(root, "switch", "-qc", "other")
     )
     assert result.status == "failed" and "began on main, and git is now on other" in result.text
+    assert "Switch back" in stuart(root, "ask", "--resume").err
     assert git(root, "rev-list", "--count", "other") == "1\n"
     git(root, "switch", "-q", "main")
     with Project.open(root) as project:

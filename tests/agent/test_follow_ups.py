@@ -33,8 +33,11 @@ def test_an_answer_cites_records_and_changes_nothing(shop, reply):
 
 def test_an_invented_record_is_named(shop):
     with Project.open(shop) as project:
-        result = project.explain("Why?", model=Scripted({"explainer": ["See `shop.cart:vat`."]}))
-    assert "No record is named shop.cart:vat" in result.text
+        result = project.explain(
+            "Why?",
+            model=Scripted({"explainer": ["See `shop.cart:vat`, `shop:levy` and `shop:total`."]}),
+        )
+    assert "No record is named shop.cart:vat, shop:levy, so" in result.text
 
 
 def test_an_answer_is_about_what_is_on_disk_and_stores_none_of_it(tmp_path):

@@ -92,6 +92,12 @@ def test_piped_lines_are_messages_and_commands(root, serve):
     assert (again["status"], unknown["status"]) == ("failed", "failed")
 
 
+@pytest.mark.parametrize("encoding", ["utf-16", "cp1252"])
+def test_input_that_is_not_utf_8_is_refused(root, encoding):
+    ran = stuart(root, "chat", stdin="what is a café?\n".encode(encoding))
+    assert ran.code == 2 and "not UTF-8" in ran.err
+
+
 def test_the_hundredth_request_is_no_larger_than_the_fifth(root, serve):
     questions = "".join(f"what is thing {number}?\n" for number in range(100, 200))
     with serve(lambda role, _: EXPLAIN if role == "planner" else "It is so. " * 200) as server:

@@ -50,7 +50,8 @@ def test_a_name_is_followed_to_its_definition(project, name, found, text):
 def test_signatures_and_names_are_listed(project):
     assert "return" not in stuart(project, "show", "basey:Base", "--signature").out
     names = stuart(project, "tree", "webby", "--json").json["names"]
-    assert {"webby.core", "webby.responses", "webby:App"} <= set(names)
+    assert {"webby.core", "webby.responses", "webby:App", "webby:Field"} <= set(names)
+    assert "collections.abc:Mapping" in stuart(project, "tree", "collections.abc").out
 
 
 @pytest.mark.parametrize(
