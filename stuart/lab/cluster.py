@@ -88,7 +88,7 @@ def attempt_on_worker(text: str, wanted: str) -> str:
     job = Job.model_validate_json(text)
     with_key = job.conditions.settings.model_copy(update={"api_key": settings.load(None).api_key})
     conditions = job.conditions.model_copy(update={"settings": with_key})
-    return attempt(Job(problem=job.problem, conditions=conditions)).model_dump_json()
+    return attempt(job.model_copy(update={"conditions": conditions})).model_dump_json()
 
 
 def _cluster_error(error: BaseException) -> StuartError:

@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from stuart.errors import ModelError, StuartError
+from stuart.errors import StuartError
 from stuart.events import Emit
 from stuart.lab.archive import Archive, Generation, ParentSelection
-from stuart.lab.evaluation import evaluate
+from stuart.lab.budget import Budget
+from stuart.lab.evaluation import evaluate, shortfall
 from stuart.lab.events import GenerationJudged
 from stuart.lab.figures import sign_test, spending_of
 from stuart.lab.job import Conditions, ProblemResult
@@ -46,6 +47,7 @@ class Evolution:
     conditions: Conditions
     pool: Pool
     emit: Emit
+    budget: Budget
 
     def run(self, generations: int, selection: ParentSelection) -> EvolveResult:
         """Add generations until this many follow the starting one, then confirm the best."""
@@ -56,7 +58,9 @@ class Evolution:
             self._judge(archive.generations[-1])
         while len(archive.generations) <= generations and archive.best.score != 1:
             parent = archive.parent(selection, self.conditions.seed)
+            self.budget.require_some()
             child = propose(archive, parent, self._training_results(parent), self.conditions)
+            self.budget.charge(child.usage)
             archive.save(child)
             self._judge(child)
         confirmation = self._confirm(archive.best) if archive.best.number else None
@@ -94,10 +98,9 @@ class Evolution:
         self, generation: Generation, problems: Sequence[Problem], saved: ResultFolder
     ) -> list[ProblemResult]:
         conditions = self.conditions.model_copy(update={"profile": generation.files})
-        results = evaluate(problems, conditions, saved, self.pool, self.emit)
-        for result in results:
-            if not result.is_scored:
-                raise ModelError(result.reason)
+        results = evaluate(problems, conditions, saved, self.pool, self.emit, self.budget)
+        if error := shortfall(results, len(problems), self.budget):
+            raise error
         return results
 
     def _write_summary(
@@ -110,7 +113,8 @@ class Evolution:
                 (archive.training_results(number), split.training),
                 (archive.held_out_results(number), split.held_out),
             ):
-                usage += [found.usage for problem in problems if (found := saved.get(problem.id))]
+                found = (saved.get(problem.id) for problem in problems)
+                usage += [result.usage for result in found if result and result.usage]
         result = EvolveResult(
             generations=tuple(archive.generations),
             best=archive.best.number,

@@ -1,6 +1,7 @@
 """Totals and statistics over the results of many problems."""
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import NormalDist
@@ -24,20 +25,24 @@ class Spending:
 
 
 @dataclass(frozen=True)
-class _Counts:
+class Figures:
+    """Rates count only the scored problems. What another agent spent is unknown, and None."""
+
     passed: int
     scored: int
     server_failures: int
+    setup_errors: int
+    capped: int
     pass_rate: float | None
     interval: tuple[float, float] | None
     attempts: int
     rejected_calls: int
-    largest_request: int
-
-
-@dataclass(frozen=True)
-class Figures(Spending, _Counts):
-    """Rates count only the scored problems, because a server failure is not a wrong answer."""
+    largest_request: int | None
+    requests: int | None
+    prompt_tokens: int | None
+    completion_tokens: int | None
+    tokens: int | None
+    cost: float | None
 
 
 def interval(passed: int, scored: int) -> tuple[float, float]:
@@ -65,18 +70,22 @@ def spending_of(tallies: Sequence[Tally]) -> Spending:
 
 
 def figures_of(results: Sequence[ProblemResult]) -> Figures:
-    passed = sum(result.passed for result in results)
-    scored = sum(result.is_scored for result in results)
+    outcomes = Counter(result.outcome for result in results)
+    passed, scored = outcomes["passed"], outcomes["passed"] + outcomes["failed"]
+    tallies = [result.usage for result in results if result.usage]
+    largest = max((result.largest_request or 0 for result in results), default=0)
+    spent = vars(spending_of(tallies)) | {"largest_request": largest}
     return Figures(
         passed=passed,
         scored=scored,
-        server_failures=len(results) - scored,
+        server_failures=outcomes["server_failure"],
+        setup_errors=outcomes["setup_error"],
+        capped=outcomes["capped"],
         pass_rate=passed / scored if scored else None,
         interval=interval(passed, scored) if scored else None,
         attempts=sum(result.attempts for result in results),
         rejected_calls=sum(result.rejected_calls for result in results),
-        largest_request=max((result.largest_request for result in results), default=0),
-        **vars(spending_of([result.usage for result in results])),
+        **(spent if len(tallies) == len(results) else dict.fromkeys(spent)),
     )
 
 

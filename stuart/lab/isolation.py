@@ -1,13 +1,14 @@
 """The conditions under which a model's code runs in an experiment."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from stuart.errors import StuartError
 from stuart.execution.executor import Executor
 from stuart.execution.sandbox import bubblewrap
 from stuart.lab.problem import SHIPPED
-from stuart.settings import Settings
+from stuart.layout import Layout
+from stuart.settings import Settings, stated, validated
 
 MEMORY_MB = 256
 SECONDS = 30
@@ -16,6 +17,9 @@ _PROJECT_SETTINGS = {
     *("extras", "groups", "packages", "env", "pass_env", "ports", "services"),
     "ignored_files",
 }
+_LIMITS = {"memory_mb", "test_timeout", "mypy", "network", "git"}
+# Another interpreter has the user's repository installed, and a file from there may hold answers.
+_OF_A_REAL_PROJECT = (_PROJECT_SETTINGS | _LIMITS) - {"python", "ignored_files", "git"}
 
 
 def for_experiments(settings: Settings) -> Settings:
@@ -30,6 +34,17 @@ def for_experiments(settings: Settings) -> Settings:
     }
     kept = settings.model_dump(exclude=_PROJECT_SETTINGS, exclude_unset=True)
     return Settings.model_validate(kept | fixed)
+
+
+def for_a_real_project(
+    settings: Settings, origin: Path | None, implied: Mapping[str, str]
+) -> Settings:
+    """The run's model and caps, with the gate as the user would have it in `origin`."""
+    found: dict[str, tuple[object, str]] = {key: (text, "adopt") for key, text in implied.items()}
+    found |= stated(Layout.at(origin)) if origin else {}
+    own = {key: found[key] for key in found if key.partition(".")[0] in _OF_A_REAL_PROJECT}
+    kept = settings.model_dump(exclude=_LIMITS, exclude_unset=True)
+    return Settings.model_validate(kept | validated(own).model_dump(exclude_unset=True))
 
 
 def require_sandbox(settings: Settings) -> None:

@@ -1,15 +1,23 @@
 """One problem to attempt, and its result. Both serialise to JSON, to be sent to a cluster."""
 
+from datetime import datetime
 from pathlib import Path
 from typing import Literal
 
 from pydantic import BaseModel, Field
 
 from stuart.agent.usage import Tally
-from stuart.lab.problem import Files, Problem
+from stuart.errors import StuartError
+from stuart.lab.other_agent import OtherAgent
+from stuart.lab.problem import AnyProblem, Files
 from stuart.settings import Settings
 
 Baseline = Literal["whole-files", "plain"]
+Outcome = Literal["passed", "failed", "server_failure", "setup_error", "capped"]
+
+
+class SetUpError(StuartError):
+    """A problem could not be attempted or judged, which is no fault of the agent's."""
 
 
 class Conditions(BaseModel, frozen=True):
@@ -18,6 +26,7 @@ class Conditions(BaseModel, frozen=True):
     settings: Settings
     profile: Files = {}
     baseline: Baseline | None = None
+    agent: OtherAgent | None = None
     pad: int = 0
     seed: int = 0
     max_steps: int = 200
@@ -25,27 +34,35 @@ class Conditions(BaseModel, frozen=True):
 
 
 class Job(BaseModel, frozen=True):
-    problem: Problem
+    """`allowance` is the dollars that the run's cap leaves for this job."""
+
+    problem: AnyProblem
     conditions: Conditions
+    allowance: float | None = None
 
 
 class ProblemResult(BaseModel, frozen=True):
     """`status` is how the ask ended, and `reason` why the problem did not pass.
 
-    `largest_request` is in prompt tokens. `transcript` is emptied once it is saved as a file.
+    `largest_request` is in prompt tokens. It and `usage` are None for another agent. Every request
+    was made between `started` and `ended`. `transcript` is emptied once it is saved as a file.
     """
 
     id: str
     difficulty: str
-    outcome: Literal["passed", "failed", "server_failure"]
+    outcome: Outcome
     status: str
     reason: str = ""
     failed_tests: tuple[str, ...] = ()
+    tests_passed: int = 0
+    tests_total: int = 0
     attempts: int = 0
     rejected_calls: int = 0
-    usage: Tally = Field(default_factory=Tally)
-    largest_request: int = 0
+    usage: Tally | None = Field(default_factory=Tally)
+    largest_request: int | None = 0
     seconds: float = 0
+    started: datetime | None = None
+    ended: datetime | None = None
     notices: tuple[str, ...] = ()
     transcript: str = ""
 
@@ -55,4 +72,4 @@ class ProblemResult(BaseModel, frozen=True):
 
     @property
     def is_scored(self) -> bool:
-        return self.outcome != "server_failure"
+        return self.outcome in ("passed", "failed")

@@ -10,9 +10,8 @@ from stuart.events import Emit
 from stuart.extras import require
 from stuart.lab.attempt import attempt
 from stuart.lab.isolation import require_sandbox
-from stuart.lab.job import Job, ProblemResult
+from stuart.lab.job import Conditions, Job, ProblemResult
 from stuart.llm.endpoint import resolve
-from stuart.settings import Settings
 
 
 class Pool(Protocol):
@@ -47,12 +46,13 @@ class ThreadPool:
 
 @contextmanager
 def open_pool(
-    settings: Settings, workers: int | None, scheduler: str | None, emit: Emit
+    conditions: Conditions, workers: int | None, scheduler: str | None, emit: Emit
 ) -> Iterator[Pool]:
     """Local threads, or the cluster at `scheduler`. A bad local set-up is refused at once."""
     if scheduler is None:
-        resolve(settings, "coder")
-        require_sandbox(settings)
+        if not conditions.agent:
+            resolve(conditions.settings, "coder")
+        require_sandbox(conditions.settings)
         yield ThreadPool(workers or 1)
         return
     require("--scheduler", "distributed", "distributed>=2025.1")

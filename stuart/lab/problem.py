@@ -3,6 +3,7 @@
 import random
 from collections.abc import Sequence
 from pathlib import Path
+from typing import ClassVar, TypeVar
 
 from pydantic import BaseModel, Field, model_validator
 
@@ -46,10 +47,25 @@ class Problem(BaseModel, frozen=True):
         return self
 
 
-def shuffled(problems: Sequence[Problem], seed: int) -> list[Problem]:
+class CommitProblem(BaseModel, frozen=True):
+    """The agent gets `request`, and the files of the commit's parent."""
+
+    difficulty: ClassVar[str] = UNRATED
+
+    id: str = Field(min_length=1, max_length=200)
+    repo: Path
+    commit: str
+    request: str = Field(pattern=r"\S")
+
+
+AnyProblem = Problem | CommitProblem
+_Kind = TypeVar("_Kind", bound=AnyProblem)
+
+
+def shuffled(problems: Sequence[_Kind], seed: int) -> list[_Kind]:
     """A seeded order in which every prefix has about the whole set's mix of difficulties."""
     chance = random.Random(seed)
-    groups: dict[str, list[Problem]] = {}
+    groups: dict[str, list[_Kind]] = {}
     for problem in sorted(problems, key=lambda problem: problem.id):
         groups.setdefault(problem.difficulty, []).append(problem)
     places: dict[str, float] = {}

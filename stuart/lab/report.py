@@ -6,23 +6,9 @@ from pathlib import Path
 from jinja2 import Environment, StrictUndefined
 
 from stuart.lab.figures import Spending, interval
-from stuart.lab.results import EvalResult, EvolveResult
+from stuart.lab.results import EvolveResult
 from stuart.layout import read_text, write_atomically
 from stuart.wording import counted
-
-
-def eval_table(result: EvalResult) -> str:
-    rows = [["", "passed", "rate", "95% interval", "attempts", "rejected calls", "tokens", "cost"]]
-    for name, part in (*result.by_difficulty.items(), ("all", result)):
-        rates = ["-", "-"]
-        if part.interval:
-            rates = [f"{part.pass_rate:.0%}", "{:.0%} to {:.0%}".format(*part.interval)]
-        counts = (f"{count:,}" for count in (part.attempts, part.rejected_calls, part.tokens))
-        rows.append([name, f"{part.passed} of {part.scored}", *rates, *counts, _cost(part)])
-    first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
-    lines = ["  ".join([name.ljust(first), *map(str.rjust, rest, widths)]) for name, *rest in rows]
-    lines.append(f"The largest request was {result.largest_request:,} tokens.")
-    return "\n".join([*lines, f"Results and transcripts are in {result.folder}."])
 
 
 def evolve_text(result: EvolveResult) -> str:

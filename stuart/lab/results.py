@@ -12,10 +12,14 @@ from stuart.results import Result
 
 @dataclass(frozen=True, kw_only=True)
 class EvalResult(Figures, Result):
-    """Not `ok` if the server failed on a problem. `text` is the table of figures."""
+    """Not `ok` if a problem got no verdict. `text` is the table of figures.
+
+    `passed_over` counts the commits that `from_git` did not find suitable, by reason.
+    """
 
     total: int
     not_run: int
+    passed_over: dict[str, int]
     by_difficulty: dict[str, Figures]
     problems: tuple[ProblemResult, ...]
     baseline: Baseline | None

@@ -11,9 +11,10 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from stuart.errors import ModelError, Refused, StuartError
+from stuart.lab.budget import OverBudget
 from stuart.lab.external_sets import reading
-from stuart.lab.job import Conditions, ProblemResult
-from stuart.lab.problem import Problem
+from stuart.lab.job import Conditions, ProblemResult, SetUpError
+from stuart.lab.problem import AnyProblem
 from stuart.lab.profiles import with_defaults
 from stuart.layout import read_text, write_atomically
 from stuart.records.model import digest_of
@@ -26,16 +27,20 @@ _INCIDENTAL = {"base_url", "api_key", "request_timeout", "sandbox"}
 Identity = dict[str, object]
 
 
-def identity_of(problems: Sequence[Problem], conditions: Conditions) -> Identity:
+def identity_of(problems: Sequence[AnyProblem], conditions: Conditions) -> Identity:
     """What must be the same for results to be counted together. It holds no secret."""
-    options = conditions.model_dump(mode="json", exclude={"settings", "hidden_paths"})
+    options = conditions.model_dump(mode="json", exclude={"settings", "hidden_paths", "agent"})
+    if conditions.agent:
+        # The command may hold a key.
+        options["agent"] = digest_of(os.fsencode(conditions.agent.command))
     settings = conditions.settings.model_dump(mode="json", exclude=_INCIDENTAL)
     for role in settings["roles"].values():
         del role["base_url"]
     problem_set = digest_of("".join(problem.model_dump_json() for problem in problems).encode())
     # This covers Stuart's own prompts too, which an upgrade can change.
     profile = digest_of(repr(sorted(with_defaults(conditions.profile).items())).encode())
-    return options | settings | {"set": problem_set, "profile": profile}
+    own = {} if conditions.agent else settings | {"profile": profile}
+    return options | own | {"set": problem_set}
 
 
 @contextmanager
@@ -66,8 +71,8 @@ def open_run(home: Path, out: Path | None, identity: Identity, *, resume: bool) 
         yield folder
     except KeyboardInterrupt:
         raise KeyboardInterrupt(f"Interrupted. {advice}") from None
-    except ModelError as error:
-        raise ModelError(f"{error} {advice}") from None
+    except (ModelError, SetUpError, OverBudget) as error:
+        raise type(error)(f"{error} {advice}") from None
     finally:
         lock.release()
 

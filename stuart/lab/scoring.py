@@ -30,6 +30,7 @@ class Score:
 
     reason: str = ""
     failed_tests: tuple[str, ...] = ()
+    total: int = 0
 
     @property
     def passed(self) -> bool:
@@ -88,7 +89,7 @@ def _score_of(report: str) -> Score:
         tests = {}
     accepted = ("passed", "own_skip")
     if failed := [name for name, (outcome, _) in tests.items() if outcome not in accepted]:
-        return Score(f"{failed[0]}: {tests[failed[0]][1]}", tuple(failed))
+        return Score(f"{failed[0]}: {tests[failed[0]][1]}", tuple(failed), len(tests))
     if not any(outcome == "passed" for outcome, _ in tests.values()):
         return Score("The run ended before any hidden test had passed.")
-    return Score()
+    return Score(total=len(tests))

@@ -1,13 +1,24 @@
 """Load a problem set of any kind. Stuart's own kind, a folder of .toml files, is read here."""
 
+import os
 from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 
 from pydantic import BaseModel
 
 from stuart.errors import StuartError
 from stuart.lab import external_sets
-from stuart.lab.problem import HIDDEN_TESTS, SHIPPED, UNRATED, Files, Problem
+from stuart.lab.commits import repository_at
+from stuart.lab.problem import (
+    HIDDEN_TESTS,
+    SHIPPED,
+    UNRATED,
+    AnyProblem,
+    CommitProblem,
+    Files,
+    Problem,
+)
 from stuart.layout import read_toml
 
 _KINDS = (
@@ -38,7 +49,14 @@ class _ProjectFile(BaseModel, extra="forbid"):
     files: Files = {}
 
 
-def load(path: Path = SHIPPED) -> list[Problem]:
+class _CommitFile(BaseModel, extra="forbid"):
+    repo: Path
+    commit: str
+    request: str
+
+
+def load(path: Path = SHIPPED) -> list[AnyProblem]:
+    problems: Sequence[AnyProblem]
     if not path.exists():
         raise StuartError(f"There is no problem set {path}. {_KINDS}")
     if path.is_dir():
@@ -54,12 +72,15 @@ def load(path: Path = SHIPPED) -> list[Problem]:
     name, count = Counter(problem.id for problem in problems).most_common(1)[0]
     if count > 1:
         raise StuartError(f"{path} has {count} problems named {name!r}. Give each its own name.")
-    return problems
+    return list(problems)
 
 
-def _from_toml(path: Path) -> Problem:
+def _from_toml(path: Path) -> AnyProblem:
     with external_sets.reading(path):
-        written, project = _ProblemFile.model_validate(read_toml(path)), _ProjectFile()
+        table = read_toml(path)
+        if "repo" in table or "commit" in table:
+            return _from_a_commit(path, _CommitFile.model_validate(table))
+        written, project = _ProblemFile.model_validate(table), _ProjectFile()
         if written.project:
             file = path.parent / "projects" / f"{written.project}.toml"
             if not file.is_file():
@@ -80,6 +101,19 @@ def _from_toml(path: Path) -> Problem:
             tests=old_tests | {HIDDEN_TESTS: written.tests},
             reference=reference,
         )
+
+
+def _from_a_commit(path: Path, written: _CommitFile) -> CommitProblem:
+    try:
+        repository = repository_at(path.parent / os.path.expanduser(written.repo))
+    except StuartError:
+        raise ValueError(f"its repo {written.repo} is not a git repository with commits") from None
+    commit = repository.resolve(written.commit)
+    if not (commit and repository.resolve(f"{commit}^")):
+        raise ValueError(f"{written.repo} has no commit {written.commit!r} with a parent")
+    return CommitProblem(
+        id=path.stem, repo=repository.folder, commit=commit, request=written.request.strip()
+    )
 
 
 def _edited(files: Files, edits: list[_ReferenceEdit]) -> Files:

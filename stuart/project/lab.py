@@ -13,6 +13,10 @@ class LabCommands(ProjectBase):
         self,
         problem_set: AnyPath | None = None,
         *,
+        from_git: int | None = None,
+        repo: AnyPath | None = None,
+        agent: str | None = None,
+        agent_timeout: float = 1800,
         baseline: Literal["whole-files", "plain"] | None = None,
         limit: int | None = None,
         seed: int = 0,
@@ -28,9 +32,14 @@ class LabCommands(ProjectBase):
         max_steps: int = 200,
         max_tokens: int | None = None,
         max_cost: float | None = None,
+        max_total_cost: float | None = None,
     ) -> stuart.EvalResult:
-        """Measure a model and its prompts on problems with hidden tests."""
+        """Measure a model and its prompts, or another `agent`, on problems with hidden tests.
+
+        `from_git` makes that many problems from the commits of `repo`, or of this repository.
+        """
         from stuart.lab.commands import RunOptions, run_eval
+        from stuart.lab.other_agent import OtherAgent
         from stuart.settings import load, model_flags
 
         options = RunOptions(
@@ -44,10 +53,15 @@ class LabCommands(ProjectBase):
             pad,
             path_or_none(profile),
             max_steps,
+            max_total_cost,
+            baseline=baseline,
+            agent=None if agent is None else OtherAgent(command=agent, timeout=agent_timeout),
+            from_git=from_git,
+            repo=path_or_none(repo),
         )
         flags = model_flags(backend, model, temperature, max_tokens, max_cost)
         settings = load(self._layout_if_any(), flags)
-        return run_eval(settings, self._path, self._events, options, baseline)
+        return run_eval(settings, self._path, self._events, options)
 
     def evolve(
         self,
@@ -70,6 +84,7 @@ class LabCommands(ProjectBase):
         max_steps: int = 200,
         max_tokens: int | None = None,
         max_cost: float | None = None,
+        max_total_cost: float | None = None,
     ) -> stuart.EvolveResult:
         """Let a model improve the prompts, and confirm the gain on unseen problems."""
         from stuart.lab.commands import RunOptions, run_evolve
@@ -86,6 +101,7 @@ class LabCommands(ProjectBase):
             pad,
             path_or_none(profile),
             max_steps,
+            max_total_cost,
             held_out,
         )
         flags = model_flags(backend, model, temperature, max_tokens, max_cost)

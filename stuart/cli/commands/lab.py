@@ -40,12 +40,26 @@ Temperature = Annotated[float | None, _model("The same.")]
 MaxSteps = Annotated[int, _model("Cap on requests. Default 200.", min=1)]
 MaxTokens = Annotated[int | None, _model("Cap on tokens.", min=1)]
 MaxCost = Annotated[float | None, _model("Cap on dollars.")]
+MaxTotalCost = Annotated[float | None, option("Cap on dollars, for the whole run.")]
 
 
 @command(AGENTS, "eval --limit 10 --workers 2")
 def eval_(
     invocation: Invocation,
     problem_set: ProblemSet = None,
+    from_git: Annotated[
+        int | None, option("Make problems from the last N suitable commits.", metavar="N", min=1)
+    ] = None,
+    repo: Annotated[
+        Path | None, option("The repository for --from-git. Default: this one.", metavar="DIR")
+    ] = None,
+    agent: Annotated[
+        str | None,
+        option("Score this shell command instead. The request is its stdin.", metavar="COMMAND"),
+    ] = None,
+    agent_timeout: Annotated[
+        float, option("Its time for each request. Default 1800.", metavar="SECONDS")
+    ] = 1800,
     limit: Limit = None,
     seed: Seed = 0,
     workers: Workers = None,
@@ -66,8 +80,9 @@ def eval_(
     max_steps: MaxSteps = 200,
     max_tokens: MaxTokens = None,
     max_cost: MaxCost = None,
+    max_total_cost: MaxTotalCost = None,
 ) -> Result:
-    """Measure a model and its prompts on problems with hidden tests."""
+    """Measure a model and its prompts, or another agent, on problems with hidden tests."""
     invocation.view = _LabView()
     return invocation.project().eval(**invocation.arguments)
 
@@ -98,6 +113,7 @@ def evolve(
     max_steps: MaxSteps = 200,
     max_tokens: MaxTokens = None,
     max_cost: MaxCost = None,
+    max_total_cost: MaxTotalCost = None,
 ) -> Result:
     """Let a model improve the prompts and strategy, and confirm the gain on unseen problems."""
     invocation.view = _LabView()

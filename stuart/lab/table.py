@@ -1,0 +1,32 @@
+"""An evaluation's figures, for a person to read."""
+
+from stuart.lab.figures import Figures
+from stuart.lab.results import EvalResult
+
+_HEADINGS = ["", "passed", "rate", "95% interval", "attempts", "rejected calls", "tokens", "cost"]
+
+
+def eval_table(result: EvalResult, remark: str = "") -> str:
+    parts = (*result.by_difficulty.items(), ("all", result))
+    lines = _aligned([_HEADINGS, *([name, *_cells(part)] for name, part in parts)])
+    if result.largest_request is not None:
+        lines.append(f"The largest request was {result.largest_request:,} tokens.")
+    lines += [remark, f"Results and transcripts are in {result.folder}."]
+    return "\n".join(filter(None, lines))
+
+
+def _cells(part: Figures) -> list[str]:
+    rates = ["-", "-"]
+    if part.interval:
+        rates = [f"{part.pass_rate:.0%}", "{:.0%} to {:.0%}".format(*part.interval)]
+    counts = [f"{part.attempts:,}", f"{part.rejected_calls:,}"]
+    if part.tokens is None:
+        counts = ["-", "-"]
+    tokens = "unknown" if part.tokens is None else f"{part.tokens:,}"
+    cost = "unknown" if part.cost is None else f"${part.cost:.4f}"
+    return [f"{part.passed} of {part.scored}", *rates, *counts, tokens, cost]
+
+
+def _aligned(rows: list[list[str]]) -> list[str]:
+    first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
+    return ["  ".join([name.ljust(first), *map(str.rjust, rest, widths)]) for name, *rest in rows]
