@@ -65,6 +65,7 @@ if TYPE_CHECKING:
     from stuart.workspace.dependencies.installing import InstallResult as InstallResult
     from stuart.workspace.log import LogResult as LogResult
     from stuart.workspace.status import CheckResult as CheckResult, StatusResult as StatusResult
+    from stuart.workspace.why import WhyResult as WhyResult
 
 _NAMES_BY_MODULE = {
     "agent.events": "Assumed PlanProgress Remark Replied ToolUsed TurnStarted",
@@ -97,6 +98,7 @@ _NAMES_BY_MODULE = {
     "workspace.log": "LogResult",
     "workspace.committing": "CommitResult GateResult",
     "workspace.status": "CheckResult StatusResult",
+    "workspace.why": "WhyResult",
 }
 _HOMES = {name: module for module, names in _NAMES_BY_MODULE.items() for name in names.split()}
 if not TYPE_CHECKING:

@@ -71,6 +71,11 @@ class Tool(Generic[R]):
         schema = self.arguments_model.model_json_schema()
         return dict(_inlined(schema, schema.pop("$defs", {})))
 
+    @cached_property
+    def bare_schema(self) -> dict[str, Any]:
+        """Names and types alone, for a prompt that explains the rest."""
+        return _bare(self.schema)
+
     @property
     def info(self) -> ToolInfo:
         return ToolInfo(self.name, self.description, self.schema, self.read_only, self.destructive)
@@ -134,3 +139,12 @@ def _inlined(node: Any, definitions: Mapping[str, Any]) -> Any:
         for key, value in node.items()
         if not (key in ("title", "$ref") and isinstance(value, str))
     }
+
+
+def _bare(schema: Mapping[str, Any]) -> dict[str, Any]:
+    bare = {key: schema[key] for key in ("type", "enum", "required") if key in schema}
+    if "items" in schema:
+        bare["items"] = _bare(schema["items"])
+    if "properties" in schema:
+        bare["properties"] = {name: _bare(inner) for name, inner in schema["properties"].items()}
+    return bare

@@ -17,7 +17,7 @@ class PlanProgress(Event):
 
 @dataclass(frozen=True)
 class TurnStarted(Event):
-    """A role began a fresh conversation."""
+    """A role began its turn. `prompt` leaves out any conversation that it continues."""
 
     role: str
     prompt: str

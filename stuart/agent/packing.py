@@ -1,6 +1,7 @@
 """Choose the code that a role sees, within a budget of tokens."""
 
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice, zip_longest
@@ -14,13 +15,14 @@ from stuart.records.tree import Target, Tree
 from stuart.tools.outline import parts, stubs
 
 MAX_SELECTED = 20
-_MAX_USES = 25
+_MAX_USES = 15
 _CALLERS_EACH = 3
 _COMMENT = re.compile("#.*")
 _TRIPLE_QUOTED = re.compile(r'""".*?"""', re.DOTALL)
 _WORD = re.compile(r"\w+")
 _FIRST_WORD, _LAST_WORD = re.compile(rb"\A\S{0,30}\s"), re.compile(rb"\s\S{0,30}\Z")
 _HEADER_TOKENS = 300
+_AFTER_SUMMARY = re.compile(r'("""(?:(?!""").)+?)\n\s*\n.*?(""")', re.DOTALL)
 
 
 def clipped(text: str, tokens: int) -> str:
@@ -50,11 +52,15 @@ def described(record: Record) -> str:
 
 @dataclass(frozen=True)
 class Packer:
-    """Lays out code for a prompt. Where `hides(path)` is true, only signatures are shown."""
+    """Lays out code for a prompt. Where `hides(path)` is true, only signatures are shown.
+
+    Nothing is repeated that is in `known`, the text that the model already has.
+    """
 
     tree: Tree
     index: Index
     hides: Callable[[str], bool] = lambda path: False
+    known: str = ""
 
     def pack(self, names: Sequence[str], tokens: int, spare: int = 0) -> str:
         """The named bodies with the imports and class headers that they need; then, while there is
@@ -62,7 +68,7 @@ class Packer:
         function whole.
         """
         targets = self._distinct(names)[:MAX_SELECTED]
-        shown = self._bodies(targets, tokens * 4 // 5, spare)
+        shown = self.bodies(names, tokens * 4 // 5, spare)
         left = max(tokens - tokens_in(shown), tokens // 5)
         visible = [target for target in targets if target.record and not self.hides(target.path)]
         sections = [shown]
@@ -70,7 +76,8 @@ class Packer:
             ("# What they use:", self._uses(visible), 0.7),
             ("# Some of their callers:", self._callers(visible), 1),
         ):
-            if listing := lines_within(lines, int(left * share) - 12):
+            fresh = (line for line in lines if line not in self.known)
+            if listing := lines_within(fresh, int(left * share) - 12):
                 sections.append(f"{title}\n{listing}")
                 left -= tokens_in(sections[-1])
         return "\n\n".join(filter(None, sections))
@@ -81,26 +88,42 @@ class Packer:
         small = [target for target in found if tokens_in(target.source or "") < 1000]
         return [target for target in found if not any(_holds(outer, target) for outer in small)]
 
-    def _bodies(self, targets: list[Target], tokens: int, spare: int) -> str:
+    def bodies(self, names: Sequence[str], tokens: int, spare: int = 0) -> str:
         """Small records go in whole, and the large ones share what is left."""
+        targets = [one for one in self._distinct(names)[:MAX_SELECTED] if not self._is_known(one)]
+        paths = [target.path for target in targets]
+        targets.sort(key=lambda target: (paths.index(target.path), target.position or 0))
+        given: defaultdict[str, set[str | int]] = defaultdict(set)
+        around = {
+            one.name: _surroundings(one, self._source(one), given[one.path]) for one in targets
+        }
         texts: dict[str, str] = {}
         by_size = sorted(targets, key=lambda target: len(target.source or ""))
         for done, target in enumerate(by_size):
             share = tokens // (len(targets) - done)
-            texts[target.name] = self._body(target, share + spare * (target.kind is Kind.FUNCTION))
+            most = share + spare * (target.kind is Kind.FUNCTION)
+            texts[target.name] = self._body(target, around[target.name], most)
             size = tokens_in(texts[target.name]) + 1
             borrowed = min(max(size - share, 0), spare)
             tokens, spare = tokens - size + borrowed, spare - borrowed
         return "\n\n".join(filter(None, (texts[target.name] for target in targets)))
 
-    def _body(self, target: Target, tokens: int) -> str:
-        is_hidden = self.hides(target.path)
-        source = stubs(target) if is_hidden else target.source or ""
+    def _is_known(self, target: Target) -> bool:
+        """Two classes may have the same short method, so its name must be known too."""
+        source, name = (target.source or "").strip(), target.name
+        holders = (name, name.rpartition(".")[0], name.partition(":")[0], target.path)
+        is_named = len(source) > 200 or any(f"# {holder}\n" in self.known for holder in holders)
+        return bool(source) and is_named and source in self.known
+
+    def _source(self, target: Target) -> str:
+        return stubs(target) if self.hides(target.path) else target.source or ""
+
+    def _body(self, target: Target, surroundings: str, tokens: int) -> str:
+        is_hidden, source = self.hides(target.path), self._source(target)
         if is_hidden and not source:
             return ""
-        place = "" if target.name == target.path else f" (in {target.path})"
-        title = f"# {target.name}{place}"
-        whole = f"{title}\n{_surroundings(target, source)}{source}".rstrip()
+        title = f"# {target.name}"
+        whole = f"{title}\n{surroundings}{source}".rstrip()
         if tokens_in(whole) <= tokens:
             return whole
         has_members = not is_hidden and target.kind not in (Kind.FUNCTION, Kind.FILE)
@@ -116,7 +139,7 @@ class Packer:
         uses = (use for turn in rounds for use in turn if use)
         names = dict.fromkeys(use.name for use in sorted(uses, key=lambda use: use.likely))
         for found in self._not_shown(list(names)[:_MAX_USES], targets):
-            if found.record:
+            if found.record and not self._is_known(found):
                 yield f"{found.name}  {described(found.record)}"
 
     def _callers(self, targets: list[Target]) -> Iterator[str]:
@@ -128,6 +151,8 @@ class Packer:
             unseen = (name for name in names if name not in seen)
             for found in islice(self._not_shown(unseen, targets), _CALLERS_EACH):
                 seen.add(found.name)
+                if self._is_known(found):
+                    continue
                 lines = split_lines(found.source or "")
                 mentions = (line for line in lines if word in _WORD.findall(line))
                 line = min(mentions, key=lambda line: f"{word}(" not in line, default="")
@@ -146,15 +171,23 @@ def _holds(outer: Target, inner: Target) -> bool:
     return inner.name.startswith(outer.name + ("." if outer.record else ":"))
 
 
-def _surroundings(target: Target, source: str) -> str:
-    """The imports that a record's text mentions, and the headers of the classes around it."""
+def _surroundings(target: Target, source: str, given: set[str | int]) -> str:
+    """The imports that a record's text mentions, and the headers of the classes around it.
+
+    `given` gathers the words and the positions of the classes that its module has had so far.
+    """
     module, position = target.file, target.position
     if not isinstance(module, Module) or position is None:
         return ""
     headers = ""
-    while (position := module.parent(position)) is not None:
-        headers = f"{clipped(stub(module.records[position]), _HEADER_TOKENS).rstrip()}\n{headers}"
+    while (parent := module.parent(position)) is not None and parent not in given:
+        position = parent
+        header = _AFTER_SUMMARY.sub(r"\1\2", stub(module.records[position]), count=1)
+        headers = f"{clipped(header, _HEADER_TOKENS).rstrip()}\n{headers}"
+        given.add(position)
     words = set(_WORD.findall(_TRIPLE_QUOTED.sub("", headers + source))) - {"import", "from", "as"}
+    words -= given
+    given |= words
     imports = (record for record in module.records if record.kind is Kind.IMPORT)
     return "".join(_narrowed(top.source, words) for top in imports if not top.depth) + headers
 

@@ -189,7 +189,7 @@ class _Ask:
         names = self._roles.views.changed_since(green.base)
         try:
             with suppress(CapReached, NoTools):
-                if self._roles.write_code(Briefing(state.text), names, role="refactorer"):
+                if self._roles.write_code(Briefing(state.text), names, role="refactorer")[0]:
                     verdict = judge(self._roles, state.aim, whole=True)
                     is_better = verdict.ok and approved.issuperset(verdict.test_changes)
         finally:

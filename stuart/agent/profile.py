@@ -18,8 +18,13 @@ from stuart.markup import fenced
 from stuart.settings import Role
 
 STRATEGY_FILE = "profile.toml"
+SYSTEM = "_system"
 PROMPTS = Path(__file__).with_name("prompts")
 _TEMPLATED_ROLES = [role for role in get_args(Role) if role != "meta"]
+
+
+class ProfileFault(StuartError):
+    """A profile's template or code failed."""
 
 
 class Strategy(BaseModel, frozen=True, extra="forbid"):
@@ -37,7 +42,10 @@ class Strategy(BaseModel, frozen=True, extra="forbid"):
 
 @dataclass(frozen=True)
 class Briefing:
-    """The variables of every template. Each role is given only what it may know."""
+    """The variables of every template. Each role is given only what it may know.
+
+    `follows` is the role whose conversation this turn continues, if any.
+    """
 
     ask: str = ""
     description: str = ""
@@ -54,6 +62,9 @@ class Briefing:
     has_failing_test: bool = False
     earlier: str = ""
     correction: str = ""
+    history: str = ""
+    follows: str = ""
+    is_ask_cut: bool = False
 
 
 class Profile:
@@ -80,7 +91,9 @@ class Profile:
             # A template is a small program, and can fail in any way that Python can.
             line = f" (line {error.lineno})" if hasattr(error, "lineno") else ""
             problem = f"{type(error).__name__}{line}: {error}"
-            raise StuartError(f"The template {role}.j2 fails with {problem}. Correct it.") from None
+            raise ProfileFault(
+                f"The template {role}.j2 fails with {problem}. Correct it."
+            ) from None
 
     def check(self) -> None:
         """Raise StuartError unless every role's prompt renders."""
@@ -90,7 +103,7 @@ class Profile:
             for name, default in vars(Briefing()).items()
         }
         filled |= {"task": task, "selection": CodeSelection((text,), text, (text,))}
-        for role in _TEMPLATED_ROLES:
+        for role in (SYSTEM, *_TEMPLATED_ROLES):
             for briefing in (Briefing(task=task), Briefing(**filled)):
                 self.render(role, briefing)
 

@@ -10,10 +10,13 @@ from stuart.agent import decisions
 from stuart.agent.conversation import Turn, converse
 from stuart.agent.decisions import CodeSelection, Decision, NoPlan, Ruling, Task
 from stuart.agent.events import Assumed
-from stuart.agent.guides import guides_for
+from stuart.agent.guides import folder_guides, root_guides
+from stuart.agent.history import Handover, History
 from stuart.agent.objections import assertless_tests, newly_undefined
+from stuart.agent.overview import Overview
 from stuart.agent.packing import clipped, lines_within
 from stuart.agent.profile import Briefing, Profile
+from stuart.agent.prompting import Filler, Prompter, spare
 from stuart.agent.room import Room, room_for
 from stuart.agent.tracebacks import without_library_frames
 from stuart.agent.usage import Meter
@@ -22,30 +25,32 @@ from stuart.edit.edit import Edit
 from stuart.errors import Refused, StuartError
 from stuart.events import Emit
 from stuart.function_tool import Tool
-from stuart.llm.messages import NoTools, Traits, request_tokens, tokens_in, traits_of
+from stuart.llm.messages import NoTools, Traits, tokens_in, traits_of
 from stuart.person import Person, never
 from stuart.records.changes import unified_diff
 from stuart.records.tree import Tree
 from stuart.tools.context import ToolContext, Visibility
-from stuart.tools.registry import EDITING, READING, RUN, TOOLS
+from stuart.tools.registry import EDITING, READING, RUN, TOOLS, WHY
 from stuart.workspace.workspace import Workspace
 
 T = TypeVar("T")
 
-_TESTER_TOOLS = [TOOLS[name] for name in ("search", "show", "put", "patch", "remove", "put_file")]
+_TESTER_TOOLS = [*READING, *(TOOLS[name] for name in ("put", "patch", "remove", "put_file"))]
 _PLANNER_CLOSING = (
     Tool(decisions.submit_plan),
     Tool(decisions.decline),
     Tool(decisions.explain),
     Tool(decisions.clarify),
 )
-_LOOKING = (*READING, RUN)
+_LOOKING = (*READING, RUN, WHY)
 _ANSWER = Tool(decisions.answer)
 _GUIDE_TOKENS = 2_000
 # No traceback shrinks by more than this.
 _FOLDING = 20
 _SELECT, _DONE = Tool(decisions.select), Tool(decisions.done)
 _LESSON, _VERDICT = Tool(decisions.lesson), Tool(decisions.verdict)
+# The asks behind the code that these roles see come with it, so `why` is not listed.
+_TEAM = (*READING, RUN, *EDITING, _SELECT, _DONE)
 
 
 @dataclass(frozen=True)
@@ -81,9 +86,22 @@ class Roles:
         turn = Turn[list[Task] | NoPlan]("planner", (), _PLANNER_CLOSING)
         return self._run(turn, self._guided("planner", briefing))
 
-    def design(self, briefing: Briefing, query: str, given: Sequence[str]) -> CodeSelection | None:
-        turn = Turn("architect", _LOOKING, (_SELECT,), self._looking_context())
-        return self._with_overview(turn, briefing, query, given)
+    def design(
+        self, briefing: Briefing, query: str, given: Sequence[str]
+    ) -> tuple[CodeSelection | None, Handover | None]:
+        """Also returns what the coder may have of the conversation: all before any test."""
+
+        def visibility(path: str) -> Visibility:
+            if self.views.is_test(path):
+                history.keep_private()
+            return Visibility.ALL
+
+        context = replace(self._looking_context(), visibility=visibility)
+        turn = Turn("architect", _LOOKING, (_SELECT,), context)
+        turn, history = self._with_overview(turn, briefing, query, given)
+        if any(self.views.is_test(target.path) for target in self.views.locate_all(given)):
+            return self._converse(turn, history), None
+        return self._converse(turn, history), history.handover(turn.role)
 
     def explain(self, briefing: Briefing, given: Sequence[str]) -> str | None:
         """A model that cannot call tools answers from the first request alone."""
@@ -91,29 +109,38 @@ class Roles:
         query, is_stepwise = briefing.ask[:1000], self.workspace.settings.stepwise
         if not (self.traits(turn.role).is_small if is_stepwise is None else is_stepwise):
             with suppress(NoTools):
-                return self._with_overview(turn, briefing, query, given)
-        plain = replace(turn, tools=(), closing=())
-        return self._with_overview(plain, replace(briefing, note="no tools"), query, given)
+                return self._converse(*self._with_overview(turn, briefing, query, given))
+        plain, briefing = replace(turn, tools=(), closing=()), replace(briefing, note="no tools")
+        return self._converse(*self._with_overview(plain, briefing, query, given))
 
     def _with_overview(
         self, turn: Turn[T], briefing: Briefing, query: str, given: Sequence[str]
-    ) -> T | None:
-        code = partial(self.views.overview, query, given, self.profile.strategy.search_hits)
-        names = [*given, *self.views.likely_paths(query)]
-        return self._run(turn, self._guided(turn.role, briefing, names), code)
+    ) -> tuple[Turn[T], History]:
+        overview = Overview(self.workspace, self.views, query, given)
+
+        def fill(briefing: Briefing, tokens: int, known: str) -> Briefing:
+            bodies = overview.bodies(tokens)
+            history = lines_within(self.views.asks_behind(bodies, known).splitlines(), tokens // 8)
+            hits = self.profile.strategy.search_hits
+            code = overview.text(bodies, hits, tokens - tokens_in(history))
+            return replace(briefing, code=code, history=history)
+
+        names = [*given, *overview.likely_paths]
+        return self._prepared(turn, self._guided(turn.role, briefing, names), fill)
 
     def _guided(self, role: str, briefing: Briefing, names: Sequence[str] = ()) -> Briefing:
-        """With the guides that bind the named code. Those among the tests bind the tester."""
+        """With the guides of the folders that hold the named code, and the tests' for a tester."""
         views, task = self.views, briefing.task
         paths = [target.path for target in views.locate_all([*names, *briefing.selection.names])]
-        text = f"{task.detail if task else briefing.ask}\n{briefing.selection.interface}"
+        text = f"{(task and task.detail) or briefing.ask}\n{briefing.selection.interface}"
         if role in ("coder", "refactorer"):
             paths = [path for path in paths if not views.is_test(path)]
-        tokens = min(_spare(self.room(role).cap) // 6, _GUIDE_TOKENS)
-        is_for_tester = views.is_test if role == "tester" else never
-        return replace(
-            briefing, guide=guides_for(self.workspace, tokens, paths, text, is_for_tester)
-        )
+        also = views.is_test if role == "tester" else never
+        guide = folder_guides(self.workspace, self._guide_tokens(role) // 2, paths, text, also)
+        return replace(briefing, guide=guide)
+
+    def _guide_tokens(self, role: str) -> int:
+        return min(spare(self.room(role).cap) // 6, _GUIDE_TOKENS)
 
     def _looking_context(self) -> ToolContext:
         def check_edit(edit: Edit) -> None:
@@ -132,7 +159,7 @@ class Roles:
         )
         objection = partial(self.problem_with_tests, start, are_optional=is_optional)
         turn = Turn("tester", _TESTER_TOOLS, (_DONE,), self.tester_context(), objection)
-        code = partial(views.for_tester, briefing.selection, own)
+        code = partial(views.for_tester, briefing, own)
         return self._run(turn, self._guided("tester", briefing, own), code) is not None
 
     def problem_with_tests(self, start: Tree, *, are_optional: bool = False) -> str | None:
@@ -149,7 +176,9 @@ class Roles:
         *,
         role: str = "coder",
         temperature: float | None = None,
-    ) -> bool:
+        handover: Handover | None = None,
+    ) -> tuple[bool, Handover | None]:
+        """Whether the role finished, and its conversation. It may continue that of `handover`."""
         workspace, views, before = self.workspace, self.views, self.workspace.tree
 
         def objection() -> str | None:
@@ -159,8 +188,26 @@ class Roles:
         turn = Turn(role, (*_LOOKING, *EDITING), (_DONE,), context, objection, temperature)
         briefing = self._guided(role, replace(briefing, mypy=workspace.gate.mypy), names)
         room = self.room(role)
-        code = partial(views.for_coder, names, spare=(room.cap - room.budget) * 3 // 5)
-        return self._run(turn, briefing, code) is not None
+        extra = (room.cap - room.budget) * 3 // 5
+
+        def fill(briefing: Briefing, tokens: int, known: str) -> Briefing:
+            history = lines_within(views.asks_behind(names, known).splitlines(), tokens // 8)
+            code = views.for_coder(names, briefing, extra, known, tokens - tokens_in(history))
+            return replace(briefing, code=code, history=history)
+
+        if handover and not self._have_one_model(handover.role, role):
+            handover = None
+        turn, history = self._prepared(turn, briefing, fill, handover)
+        return self._converse(turn, history) is not None, history.handover(role)
+
+    def _have_one_model(self, first: str, second: str) -> bool:
+        """A cache, and signed reasoning, belong to one model on one server."""
+        own = self.workspace.settings.model_dump(include={"roles"})["roles"]
+        servers = [
+            [own.get(role, {}).get(key) for key in ("backend", "base_url", "model")]
+            for role in (first, second)
+        ]
+        return servers[0] == servers[1]
 
     def reflect(self, briefing: Briefing, before_coding: Tree) -> str | None:
         """A lesson from a failed attempt. The reflector sees the code's diff, and no test."""
@@ -214,21 +261,31 @@ class Roles:
     def _run(
         self, turn: Turn[T], briefing: Briefing, code: Callable[[int], str] = lambda tokens: ""
     ) -> T | None:
-        """Render the prompt and run the turn. `code` gives the code to show, within some tokens."""
-        room = self.room(turn.role)
-        budget, cap = room.budget, room.cap
-        briefing = replace(briefing, ask=without_library_frames(briefing.ask, self.workspace.tree))
-        briefing = _bounded(briefing, cap, is_whole_ask=turn.role in ("planner", "explainer"))
-        bare = replace(turn, prompt=self.profile.render(turn.role, replace(briefing, code=" ")))
-        left = max(cap - request_tokens(bare.request()), 0)
-        # Code gets most of the room that the instructions leave, and tool results the rest.
-        briefing = replace(briefing, code=code(min(left * 3 // 5, budget // 3)))
-        turn = replace(turn, prompt=self.profile.render(turn.role, briefing))
+        """Run a fresh turn. `code` gives the code to show, within some tokens."""
+
+        def fill(briefing: Briefing, tokens: int, known: str) -> Briefing:
+            return replace(briefing, code=code(tokens))
+
+        return self._converse(*self._prepared(turn, briefing, fill))
+
+    def _prepared(
+        self, turn: Turn[T], briefing: Briefing, fill: Filler, handover: Handover | None = None
+    ) -> tuple[Turn[T], History]:
+        workspace, room = self.workspace, self.room(turn.role)
+        briefing = replace(briefing, ask=without_library_frames(briefing.ask, workspace.tree))
         if isinstance(turn.context, ToolContext):
             # About two pages then fit beside the prompt. Fixed by the budget, so parts are stable.
-            turn = replace(turn, context=replace(turn.context, page_chars=budget * 2 // 3))
-        steps = self.profile.strategy.turn_steps
-        decision = converse(turn, self.meter, self.emit, context_tokens=cap, steps=steps)
+            turn = replace(turn, context=replace(turn.context, page_chars=room.budget * 2 // 3))
+        is_guided = turn.role != "reflector"
+        guides = root_guides(workspace, self._guide_tokens(turn.role)) if is_guided else ""
+        prompter = Prompter(self.profile, room, guides, _TEAM, _PLANNER_CLOSING)
+        return prompter.prepared(turn, briefing, fill, handover)
+
+    def _converse(self, turn: Turn[T], history: History) -> T | None:
+        cap, steps = self.room(turn.role).cap, self.profile.strategy.turn_steps
+        decision = converse(
+            turn, self.meter, self.emit, context_tokens=cap, steps=steps, history=history
+        )
         for text in decision.assumptions if decision else ():
             self.emit(Assumed(turn.role, text))
         return decision.value if decision else None
@@ -239,31 +296,3 @@ def _edited_paths(edit: Edit, before: Tree) -> list[str]:
     after = before.changed(edit.changes)
     ends = [*map(before.find, edit.renames), *map(after.find, edit.renames.values())]
     return [target.path for target in ends if target] or list(edit.changes)
-
-
-def _spare(cap: int) -> int:
-    """What the instructions and the tools' schemas leave of a request."""
-    return max(cap - 2400, 400)
-
-
-def _bounded(briefing: Briefing, cap: int, *, is_whole_ask: bool) -> Briefing:
-    """The briefing with each text cut to its share of `cap`, so that no prompt can overflow."""
-    spare = _spare(cap)
-    task, selection = briefing.task, briefing.selection
-    return replace(
-        briefing,
-        ask=briefing.ask if is_whole_ask else clipped(briefing.ask, spare // 5),
-        description=clipped(briefing.description, spare // 10),
-        earlier=clipped(briefing.earlier, spare // 6),
-        correction=clipped(briefing.correction, spare // 8),
-        finished=tuple(lines_within(briefing.finished, spare // 8).splitlines()),
-        task=task and task.model_copy(update={"detail": clipped(task.detail, spare // 5)}),
-        selection=replace(
-            selection,
-            interface=clipped(selection.interface, spare // 6),
-            outdated_tests=tuple(lines_within(selection.outdated_tests, spare // 8).splitlines()),
-        ),
-        failures=clipped(briefing.failures, spare // 6),
-        lessons=tuple(clipped(text, spare // 30 + 20) for text in briefing.lessons[-4:]),
-        note=clipped(briefing.note, spare // 12),
-    )

@@ -6,10 +6,11 @@ from functools import cached_property
 
 from stuart.agent.decisions import CodeSelection, Ruling
 from stuart.agent.events import Remark
+from stuart.agent.history import Handover
 from stuart.agent.journal import Journal
 from stuart.agent.profile import Briefing
 from stuart.agent.roles import Roles
-from stuart.agent.tracebacks import records_in, without_hidden_source
+from stuart.agent.tracebacks import records_in, without_hidden_source, without_library_frames
 from stuart.edit.tidy import drop_unused_imports
 from stuart.gate.checks.commands import required
 from stuart.gate.digest import digest, headline
@@ -85,6 +86,7 @@ class TaskRun:
         self._verdict = _NOT_JUDGED
         self._rulings_left = self._strategy.supervisions
         self._seen: set[object] = set()
+        self._handover: Handover | None = None
 
     def run(self) -> None:
         """Return with the draft green, or raise GiveUp or Replan."""
@@ -143,9 +145,12 @@ class TaskRun:
         messages = [finding.message for finding in self._initial_checks.findings]
         pasted = "\n".join([self._state.text, *messages])
         given = [*self._state.with_names, *records_in(pasted, self._workspace.tree)[:5]]
-        query = f"{self._task.title}\n{self._task.detail}"[:1000]
-        briefing = replace(self._briefing(), earlier=self._state.earlier)
-        selection = self._roles.design(briefing, query, given)
+        task, state = self._task, self._state
+        # A task that is one of several has its own words. The request's would find the others'.
+        words = [task.title, task.detail, state.text * (len(state.tasks) == 1 or not task.detail)]
+        query = without_library_frames("\n".join(words), self._workspace.tree)[:2000]
+        briefing = replace(self._briefing(self._views.is_test), earlier=state.earlier)
+        selection, self._handover = self._roles.design(briefing, query, given)
         if selection is None:
             raise Unfinished("The architect made no usable selection")
         return replace(selection, names=(*given, *selection.names))
@@ -231,8 +236,12 @@ class TaskRun:
             elif attempts_left <= 0:
                 trouble = "The coder has used all its attempts."
             else:
-                self._reflect(before_coding)
+                # A first slip needs only its failures. After a second, a fresh start does better.
+                if self._strategy.iterations - attempts_left > 1:
+                    self._reflect(before_coding)
+                    self._handover = None
                 continue
+            self._handover = None
             ruling = self._supervise(trouble)
             if ruling.action == "retry":
                 self._add_lesson(ruling.note)
@@ -246,21 +255,25 @@ class TaskRun:
         workspace, start = self._workspace, self._workspace.draft
         briefing, names = self._briefing(self._views.is_test), self._names_to_show()
         self._state.attempts += 1
-        candidates: list[tuple[Draft, Verdict]] = []
+        candidates: list[tuple[Draft, Verdict, Handover | None]] = []
         try:
             for sample in range(self._strategy.samples):
                 workspace.keep(start)
-                if self._roles.write_code(briefing, names, temperature=self._temperature(sample)):
+                is_finished, handover = self._roles.write_code(
+                    briefing, names, temperature=self._temperature(sample), handover=self._handover
+                )
+                if is_finished:
                     self._progress.is_done_if_green |= bool(start.tree.differences(workspace.tree))
                     verdict = self._judge()
-                    candidates.append((workspace.draft, verdict))
+                    candidates.append((workspace.draft, verdict, handover))
                     if verdict.ok:
                         break
         finally:
             # Also when a cap or Ctrl-C stops a later sample.
             if candidates:
-                best, self._verdict = min(candidates, key=lambda pair: _rank(start.tree, *pair))
-                workspace.keep(best)
+                best = min(candidates, key=lambda candidate: _rank(start.tree, *candidate[:2]))
+                draft, self._verdict, self._handover = best
+                workspace.keep(draft)
             self._journal.save()
         return bool(candidates)
 

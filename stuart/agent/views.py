@@ -6,26 +6,28 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
 
-from stuart.agent.decisions import CodeSelection
+from stuart.agent.likely import Likely
 from stuart.agent.memory import Exchange
 from stuart.agent.packing import MAX_SELECTED, Packer, clipped, lines_within
+from stuart.agent.profile import Briefing
+from stuart.agent.reuse import helpers_like
 from stuart.errors import Refused
 from stuart.index.lookup import locate
 from stuart.llm.messages import tokens_in
+from stuart.person import never
 from stuart.records.changes import Action, record_changes
 from stuart.records.model import Kind
+from stuart.records.signature import shorten
 from stuart.records.tree import Target, Tree
-from stuart.tools import reading
+from stuart.store.history import undone_in
 from stuart.tools.context import ToolContext
 from stuart.tools.outline import stubs
+from stuart.wording import listed
+from stuart.workspace.why import asks_behind
 from stuart.workspace.workspace import Workspace
 
-_TREE_TOKENS = 500
-_HIT_TOKENS = 1600
-_SMALL_MODULE_TOKENS = 600
-_READ_HITS, _TEST_HITS = 5, 3
-_EXAMPLE_TOKENS = 150
-_LIKE_CODE = re.compile(r"(?<![\w./])(?:[\w./]+:[\w.]*\w|[A-Z]\w+(?:\.\w+)?|[a-z]+_\w+)")
+_EXAMPLE_TOKENS, _HELPER_TOKENS, _STUB_TOKENS = 150, 200, 900
+_ASKS_RECALLED, _RECALLED_TOKENS = 3, 60
 _USERS = 200
 _TEST_MODULE = re.compile(r"(^|/)(test[^/]*|[^/]*_test)\.py$")
 
@@ -49,10 +51,32 @@ class Views:
         if not exchanges:
             return ""
         store = self._workspace.store
-        recent = store.commits(store.commit_ids()[-20:])
-        reverts = {commit.details.reverts: commit.id for commit in recent if commit.details.reverts}
-        undone = {commit: revert for commit, revert in reverts.items() if revert not in reverts}
+        undone = undone_in(store.commits(store.commit_ids()[-20:]))
         return "\n\n".join(exchange.retold(undone) for exchange in exchanges)
+
+    def asks_behind(self, names: Sequence[str], known: str) -> str:
+        """The last few asks that changed these records and still stand, unless they are `known`."""
+        commits = self._workspace.store.commits_without_imports()
+        shaped: dict[str, list[str]] = {}
+        asks = {}
+        for target in self.locate_all(names[:MAX_SELECTED] if commits else ()):
+            for ask in asks_behind(commits, target.name):
+                asks[ask.commit] = ask
+                shaped.setdefault(ask.commit, []).append(target.name.rpartition(":")[2])
+        newest = (asks[one.id] for one in commits if one.id in asks and not asks[one.id].undone)
+        lines = []
+        for ask in islice(newest, _ASKS_RECALLED):
+            text, assumed = _start_of(ask.text), _start_of(" | ".join(ask.assumptions))
+            if f"): {text}" not in known:
+                lines += [f"({listed(shaped[ask.commit], 4)}): {text}"]
+                lines += [f"  Assumed: {assumed}"] * bool(assumed)
+        return "\n".join(lines)
+
+    def likely(self) -> Likely:
+        return Likely(self._workspace.tree, self._workspace.index, self.is_test)
+
+    def packer(self, hides: Callable[[str], bool] = never, known: str = "") -> Packer:
+        return Packer(self._workspace.tree, self._workspace.index, hides, known)
 
     def locate_all(self, names: Iterable[str]) -> list[Target]:
         """Look up names that a model wrote, or pytest's ids, and skip those that do not exist."""
@@ -73,49 +97,19 @@ class Views:
             if change.action is not Action.REMOVED and change.kind not in (Kind.IMPORT, Kind.MODULE)
         ]
 
-    def overview(self, query: str, given: Sequence[str], hits: int, tokens: int) -> str:
-        """For the architect: names, search hits, and the source of those most likely to matter."""
-        context = ToolContext(self._workspace)
-        names = reading.tree(context).text.splitlines()
-        listing = lines_within(names, min(tokens // 3, _TREE_TOKENS))
-        more = "\n[`tree` lists more]" * (listing.count("\n") + 1 < len(names))
-        sections = [f"# The project:\n{listing}{more}"]
-        best: list[str] = []
-        if self._workspace.tree.stamps:
-            found = reading.search(context, query, 3 * hits)
-            # Tests repeat a task's words, and would crowd out the code.
-            tests = [hit for hit in found.results if self.is_test(hit.path)][_TEST_HITS:]
-            shown = [hit for hit in found.results if hit not in tests][:hits]
-            lines = (reading.hit_line(hit) for hit in shown if hit.kind is not Kind.IMPORT)
-            results = lines_within(lines, tokens // 4) if shown else found.text
-            sections.append(f"# Search hits for the task:\n{results}")
-            code = [hit.name for hit in shown if not self.is_test(hit.path)]
-            best = [*self._named_in(query), *code[:_READ_HITS]]
-        room = tokens * 2 // 5
-        if not given:
-            room = min(room, _HIT_TOKENS)
-            given = self._whole_within(best, room * 3 // 4)
-        return "\n\n".join([*sections, self.code(given, room)]).strip()
-
-    def _named_in(self, text: str) -> list[str]:
-        """The records that a text names, as code is named and not as plain words are."""
-        tree, index = self._workspace.tree, self._workspace.index
-        names = []
-        for word in dict.fromkeys(_LIKE_CODE.findall(text)):
-            found = [word] if tree.find(word) else index.named(tree, word)
-            code = [
-                target.name
-                for target in self.locate_all(found[:5])
-                if not self.is_test(target.path)
-            ]
-            names += code if len(code) == 1 else []
-        return names[:_READ_HITS]
-
-    def for_coder(self, names: Sequence[str], tokens: int, spare: int = 0) -> str:
+    def for_coder(
+        self, names: Sequence[str], briefing: Briefing, spare: int, known: str, tokens: int
+    ) -> str:
         code = [target.name for target in self.locate_all(names) if not self.is_test(target.path)]
-        packer = Packer(self._workspace.tree, self._workspace.index, self.is_test)
+        packer = self.packer(self.is_test, known)
         installed = clipped(self._installed(names), tokens // 4)
-        return f"{packer.pack(code, tokens - tokens_in(installed), spare)}\n\n{installed}".strip()
+        packed = packer.pack(code, tokens * 9 // 10 - tokens_in(installed), spare)
+        task = f"{briefing.task.title} {briefing.task.detail}" if briefing.task else briefing.ask
+        told = self.packer(self.is_test, f"{known}\n{packed}")
+        lines = helpers_like(told, briefing.selection.interface, task, set(code))
+        helpers = lines_within(lines, min(tokens // 10 - 15, _HELPER_TOKENS))
+        sections = [packed, helpers and f"# Use these, if they do part of it:\n{helpers}"]
+        return "\n\n".join(filter(None, [*sections, installed * (installed not in known)]))
 
     def _installed(self, names: Sequence[str]) -> str:
         """The signatures of those names that are a library's."""
@@ -127,44 +121,29 @@ class Views:
                     sections.append(f"# {target.name} (installed)\n{clipped(stubs(target), 250)}")
         return "\n".join(sections)
 
-    def likely_paths(self, query: str) -> list[str]:
-        hits = self._workspace.index.search(self._workspace.tree, query, _READ_HITS)
-        return [hit.path for hit in hits]
-
-    def for_tester(self, selection: CodeSelection, own: Sequence[str], tokens: int) -> str:
+    def for_tester(self, briefing: Briefing, own: Sequence[str], tokens: int) -> str:
         """Stubs of the code, the source of the tests to rewrite, and where related tests live."""
-        places = lines_within(self._related_tests(selection), min(tokens // 4, 420))
-        names = [*selection.outdated_tests, *own, *selection.names]
-        if not (selection.outdated_tests or own):
-            names += self._example_test(selection)
-        code = self.code(names, tokens - tokens_in(places), self.is_under_test)
-        return f"{code}\n\n{places}".strip()
+        named = [target.name for target in self.likely().named_in(briefing.ask)[:3]]
+        subjects = self.locate_all([*briefing.selection.names[:5], *named])
+        places = lines_within(self._related_tests(subjects), min(tokens // 4, 300))
+        tests = [*briefing.selection.outdated_tests, *own] or self._example_test(subjects)
+        tests += filter(self._is_among_tests, briefing.selection.names)
+        left, hides = tokens - tokens_in(places), self.is_under_test
+        sources = self.code(tests, left * 2 // 3, hides)
+        code = [name for name in briefing.selection.names if name not in tests]
+        stubs = self.code(code or named, min(left - tokens_in(sources), _STUB_TOKENS), hides)
+        return "\n\n".join(filter(None, [stubs, sources, places]))
 
-    def code(
-        self, names: Sequence[str], tokens: int, hides: Callable[[str], bool] = lambda path: False
-    ) -> str:
-        packer = Packer(self._workspace.tree, self._workspace.index, hides)
-        return packer.pack([target.name for target in self.locate_all(names)], tokens)
+    def _is_among_tests(self, name: str) -> bool:
+        return any(self.is_test(target.path) for target in self.locate_all([name]))
 
-    def _whole_within(self, names: Sequence[str], tokens: int) -> list[str]:
-        """The hits, or their small modules, that fit whole. They save the architect a request."""
-        kept: dict[str, None] = {}
-        for hit in self.locate_all(names):
-            if not hit.record or self.is_test(hit.path):
-                continue
-            module = Target(self._workspace.tree.name_of(hit.path), hit.file)
-            is_small = tokens_in(module.source or "") <= min(tokens, _SMALL_MODULE_TOKENS)
-            target = module if is_small else hit
-            size = tokens_in(target.source or "") + 30
-            if module.name not in kept and size <= tokens:
-                kept[target.name] = None
-                tokens -= size
-        return list(kept)
+    def code(self, names: Sequence[str], tokens: int, hides: Callable[[str], bool] = never) -> str:
+        return self.packer(hides).pack([target.name for target in self.locate_all(names)], tokens)
 
-    def _example_test(self, selection: CodeSelection) -> list[str]:
+    def _example_test(self, subjects: Sequence[Target]) -> list[str]:
         """A short one that takes fixtures or is in a class, whose set-up nobody could guess."""
         tree = self._workspace.tree
-        nearest = self._nearest(self.locate_all(selection.names)[:5], set())
+        nearest = self._nearest(subjects, set())
         return [
             tree.name_of(module.path, record.name)
             for module in filter(None, map(tree.module, nearest[:1]))
@@ -174,9 +153,8 @@ class Views:
             if tokens_in(record.source) <= _EXAMPLE_TOKENS
         ][:1]
 
-    def _related_tests(self, selection: CodeSelection) -> Iterator[str]:
+    def _related_tests(self, targets: Sequence[Target]) -> Iterator[str]:
         tree = self._workspace.tree
-        targets = self.locate_all(selection.names)[:5]
         records = (target.record for target in targets)
         words = {record.short_name.strip("_").lower() for record in records if record}
         modules = [module for module in map(tree.module, self._nearest(targets, words)) if module]
@@ -190,8 +168,8 @@ class Views:
             names = [record.name for record in top if not record.is_nameless]
             names.sort(key=lambda name: not any(word in name.lower() for word in words))
             lines = [" ".join(source.split()) for source in imports]
-            yield f"{tree.name_of(module.path)}, with: {_joined(lines, '; ', 70)}"
-            yield f"  It defines: {_joined(names, ', ', 90)}"
+            yield f"{tree.name_of(module.path)}, with: {_joined(lines, '; ', 60)}"
+            yield f"  It defines: {_joined(names, ', ', 50)}"
 
     def _nearest(self, targets: Sequence[Target], words: set[str]) -> list[str]:
         """Test modules named after a record or its module, then those that use it most."""
@@ -211,3 +189,7 @@ class Views:
 def _joined(items: list[str], separator: str, tokens: int) -> str:
     kept = lines_within(items, tokens).splitlines()
     return separator.join(kept + ["..."] * (len(kept) < len(items)))
+
+
+def _start_of(text: str) -> str:
+    return shorten(" ".join(text[:1000].split()), _RECALLED_TOKENS * 4)

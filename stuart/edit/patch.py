@@ -15,28 +15,31 @@ from stuart.records.split import read_with_cause
 from stuart.records.tree import Target, Tree
 
 
-def patch(tree: Tree, index: Index, name: str, old: str, new: str) -> Edit:
-    """Replace `old`, which must occur once in what `name` names, with `new`."""
+def patch(
+    tree: Tree, index: Index, name: str, old: str, new: str, everywhere: bool = False
+) -> Edit:
+    """Replace `old` in what `name` names. It must occur once, unless `everywhere` is set."""
     target = locate(tree, index, name)
     file: File
     warnings = []
     if isinstance(target.file, Module):
-        file = _patched_module(target, target.file, old, new)
+        file = _patched_module(target, target.file, old, new, everywhere)
     else:
-        file, cause = _patched_blob(target.file, old, new)
+        file, cause = _patched_blob(target.file, old, new, everywhere)
         if cause:
             warnings.append(f"{file.path} still does not parse: {cause}")
     return edit_of(tree, {file.path: file}, target.name, warnings)
 
 
-def _patched_module(target: Target, module: Module, old: str, new: str) -> Module:
+def _patched_module(target: Target, module: Module, old: str, new: str, everywhere: bool) -> Module:
     source = target.source or ""
     start = SourceText(module.text).offset(target.line)
     rest = module.text[start + len(source) :]
     if _is_already_appended(source, rest, old, new):
         return module
+    patcher = Patcher(target.name, source, target.line, module.line_end, True)
     try:
-        patched = Patcher(target.name, source, target.line, module.line_end, True).patched(old, new)
+        patched = patcher.patched(old, new, everywhere=everywhere)
     except OldTextMissing:
         _refuse_elsewhere(target, module, with_line_ends(old))
         raise
@@ -69,7 +72,7 @@ def _is_already_appended(source: str, rest: str, old: str, new: str) -> bool:
     return old in new and 0 <= start < len(source) < start + len(new.rstrip())
 
 
-def _patched_blob(blob: Blob, old: str, new: str) -> tuple[File, str | None]:
+def _patched_blob(blob: Blob, old: str, new: str, everywhere: bool) -> tuple[File, str | None]:
     """The patched file and, if it is Python that still does not parse, the cause."""
     is_python = blob.path.endswith(".py") and blob.mode is not Mode.LINK
     # Whatever a module's encoding is, the bytes that are not ASCII pass through as they are.
@@ -77,6 +80,7 @@ def _patched_blob(blob: Blob, old: str, new: str) -> tuple[File, str | None]:
     text = blob.data.decode("latin-1") if is_raw else blob.text
     if text is None:
         raise Refused(f"{blob.path} is a link or is not UTF-8 text, so it cannot be patched.")
-    text = Patcher(blob.path, text, 1, usual_line_end(text), is_code=False).patched(old, new)
+    patcher = Patcher(blob.path, text, 1, usual_line_end(text), is_code=False)
+    text = patcher.patched(old, new, everywhere=everywhere)
     data = text.encode("latin-1") if is_raw else text_file(blob.path, text, blob.mode).data
     return read_with_cause(blob.path, data, blob.mode)

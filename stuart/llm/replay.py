@@ -89,7 +89,9 @@ class Replay:
                 self._replies.append(_parsed(text, f"Line {number} of {path}"))
 
     def complete(self, request: Request) -> Reply:
-        if request.tools and self._replies and self._replies[0].stepwise:
+        # An older recording has lessons that are no longer asked for.
+        coming = next((line for line in self._replies if line.role != "reflector"), None)
+        if request.tools and coming and coming.stepwise:
             raise NoTools(f"The recording {self._path} goes on step by step. Unset `stepwise`.")
         line = next((line for line in self._replies if line.role == request.role), None)
         if line is None:

@@ -40,6 +40,13 @@ class DraftCommands(ProjectBase):
         with self._tool_context() as context:
             return reading.refs(context, name)
 
+    def why(self, name: str) -> stuart.WhyResult:
+        """List the asks and assumptions that shaped a record, newest first."""
+        from stuart.tools import reading
+
+        with self._tool_context() as context:
+            return reading.why(context, name)
+
     def complete(self, typed: str, *, anywhere: bool = False) -> list[str]:
         """The names that start with `typed`, for a shell or an editor to offer.
 

@@ -162,6 +162,15 @@ def touching(commits: Iterable[Commit], name: str) -> Iterator[tuple[Commit, lis
             yield commit, entries
 
 
+def undone_in(commits: Iterable[Commit]) -> dict[str, str]:
+    """The revert of each commit that has one, unless that was itself reverted. Newest first."""
+    undone: dict[str, str] = {}
+    for commit in commits:
+        if commit.details.reverts and commit.id not in undone:
+            undone[commit.details.reverts] = commit.id
+    return undone
+
+
 def renames_in(commits: Iterable[Commit]) -> dict[str, str]:
     """Each renamed record's last name by its first, over commits given oldest first."""
     first_names: dict[str, str] = {}

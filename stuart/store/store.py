@@ -57,6 +57,13 @@ class Store:
         with self._database.reading() as connection:
             return history.load_commits(connection, self.commit_ids() if ids is None else ids)
 
+    def commits_without_imports(self) -> list[Commit]:
+        """Newest first. An import lists every record, so it is slow to load."""
+        commit = tables.commits.c
+        with self._database.reading() as connection:
+            ids = connection.scalars(select(commit.id).where(commit.kind != Origin.IMPORT.value))
+            return history.load_commits(connection, ids.all())
+
     def commit(self, prefix: str) -> Commit:
         found = [id_ for id_ in self.commit_ids() if prefix and id_.startswith(prefix)]
         if len(found) != 1:

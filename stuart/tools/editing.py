@@ -28,7 +28,7 @@ def put(
     target: Annotated[str, "A module (shop.cart; created if missing) or class (shop.cart:Cart)."],
     source: Annotated[str, "Whole Python definitions, with any imports that they need."],
 ) -> EditResult:
-    """Add definitions, or replace those of the same name. Everything else stays as it is."""
+    """Add definitions and imports to a module or class, replacing those of the same name."""
     from stuart.edit.put import put
 
     # A refused put quotes the decorators that it would drop.
@@ -42,13 +42,15 @@ def patch(
     name: Name,
     old: Annotated[str, "Exact text that occurs once in it."],
     new: Annotated[str, "The text to put there."],
+    all: Annotated[bool, "Replace every occurrence, but not inside longer names."] = False,
 ) -> EditResult:
-    """Replace one piece of a record or text file. Best for small changes."""
+    """Replace exact text in a record, module or file. It must occur once, unless all is set."""
     from stuart.edit.patch import patch
 
     # A refused patch quotes the nearest lines.
     _require_visible(context, context.locate(name).path)
-    return apply_edit(context, lambda tree: patch(tree, context.workspace.index, name, old, new))
+    index = context.workspace.index
+    return apply_edit(context, lambda tree: patch(tree, index, name, old, new, all))
 
 
 def remove(context: ToolContext, name: Name) -> EditResult:
@@ -61,7 +63,7 @@ def remove(context: ToolContext, name: Name) -> EditResult:
 def rename(
     context: ToolContext, name: Name, new_name: Annotated[str, "The new identifier alone."]
 ) -> EditResult:
-    """Rename a definition and update every use and import, tests included."""
+    """Rename a definition, and update every use."""
     from stuart.edit.rename import rename
 
     return apply_edit(context, lambda tree: rename(tree, context.workspace.index, name, new_name))
@@ -70,7 +72,7 @@ def rename(
 def move(
     context: ToolContext, name: Name, module: Annotated[str, "The module to move it to."]
 ) -> EditResult:
-    """Move a definition to another module and update every use and import, tests included."""
+    """Move a definition to another module, and update every use."""
     from stuart.edit.move import move
 
     return apply_edit(context, lambda tree: move(tree, context.workspace.index, name, module))

@@ -15,6 +15,7 @@ from stuart.results import NOT_IN_JSON, Result
 from stuart.tools.context import ToolContext, Visibility
 from stuart.tools.outline import folder_names, parts, record_names, stubs
 from stuart.wording import counted
+from stuart.workspace.why import WhyResult, asks_behind, described
 
 Name = Annotated[str, "A record (shop.cart:Cart.total), a module (shop.cart) or a file's path."]
 Part = Annotated[int, "Which part of a long result. Default 1."]
@@ -59,7 +60,7 @@ def tree(
     name: Annotated[str, "A folder, package, module or class. Default: the whole project."] = "",
     part: Part = 1,
 ) -> TreeResult:
-    """List the names of what is inside something, or inside an installed package."""
+    """List the names in a folder, module or class; also an installed one."""
     from stuart.tools.installed import Installed
 
     files = context.workspace.tree
@@ -169,6 +170,15 @@ def refs(context: ToolContext, name: Name) -> RefsResult:
         used_by=[use.name for use in used_by],
         likely=sorted({use.name for use in (*uses, *used_by) if use.likely}),
     )
+
+
+def why(context: ToolContext, name: Name) -> WhyResult:
+    """List the asks and assumptions that shaped a record, newest first."""
+    name = context.locate(name).name
+    asks = asks_behind(context.workspace.store.commits_without_imports(), name)
+    lines = "\n\n".join(map(described, asks)).splitlines()
+    text = _first_lines(context, lines) or f"No committed ask has changed {name}."
+    return WhyResult(name=name, asks=asks, text=text)
 
 
 def hit_line(hit: Hit) -> str:

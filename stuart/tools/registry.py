@@ -22,6 +22,7 @@ EDITING = (
     Tool(editing.add_dependency),
     Tool(editing.remove_dependency),
 )
+WHY = Tool(reading.why, read_only=True)
 RUN = Tool(running.run, edits_with="keep")
 DRAFTING = (
     Tool(drafting.diff, read_only=True),
@@ -29,7 +30,7 @@ DRAFTING = (
     Tool(drafting.commit),
     Tool(drafting.discard, destructive=True),
 )
-TOOLS = {tool.name: tool for tool in (*READING, *EDITING, *DRAFTING, RUN)}
+TOOLS = {tool.name: tool for tool in (*READING, *EDITING, *DRAFTING, RUN, WHY)}
 
 
 @dataclass(frozen=True, kw_only=True)

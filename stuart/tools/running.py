@@ -37,10 +37,7 @@ def run(
     command: Annotated[str, "A shell command, run in the project's root and environment."],
     keep: Annotated[bool, "Take the files that it writes into the draft. Default false."] = False,
 ) -> RunResult:
-    """Run a command on a fresh copy of the draft, in a sandbox: to reproduce, probe or generate.
-
-    Long output is cut, so read files with show.
-    """
+    """Run a shell command on a sandboxed copy of the draft. With keep, its files are taken in."""
     workspace = context.workspace
     executor, seconds = workspace.runner, workspace.settings.test_timeout
     if not executor.sandbox.isolated:

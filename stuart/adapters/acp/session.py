@@ -19,6 +19,7 @@ _KINDS: dict[str, Kind] = {
     "show": "read",
     "tree": "read",
     "refs": "search",
+    "why": "read",
     "search": "search",
     "run": "execute",
     "remove": "delete",

@@ -46,3 +46,9 @@ def search(
 def refs(invocation: Invocation, name: Annotated[str, NAME]) -> Result:
     """List what a record uses, and what uses it."""
     return invocation.project().refs(name)
+
+
+@command(READ, "why shop.cart:Cart.total")
+def why(invocation: Invocation, name: Annotated[str, NAME]) -> Result:
+    """List the asks and assumptions that shaped a record, newest first."""
+    return invocation.project().why(name)

@@ -30,7 +30,7 @@ class Patcher:
         self._name, self._text, self._first_line = name, text, first_line
         self._line_end, self._is_code = line_end, is_code
 
-    def patched(self, old: str, new: str) -> str:
+    def patched(self, old: str, new: str, *, everywhere: bool = False) -> str:
         """The text with `old` replaced; the same text if that has been done already."""
         old, new = with_line_ends(old), with_line_ends(new)
         if not old.strip():
@@ -45,12 +45,17 @@ class Patcher:
         grows = old.strip() in new and old.strip() != new.strip()
         if places and grows and all(_is_within(place, done) for place in places):
             return self._text
+        if everywhere and 0 < len(places) < _MAX_PLACES:
+            whole = [place for place in places if not self._cuts_a_word(place)]
+            if due := whole or places * old.isidentifier():
+                return self._replaced([one for one in due if not (grows and _is_within(one, done))])
+            del places[1:]
+        if everywhere and done and not places:
+            return self._text
         if len(places) > 1:
             raise self._repeated(places)
         if places and (old.isidentifier() or not self._cuts_a_word(places[0])):
-            start, end, text = places[0]
-            styled = restyled(self._text[start:end], text, self._line_end)
-            return spliced(self._text, [Splice(start, end, styled)])
+            return self._replaced(places)
         if len(done) == 1 and self._is_repeat(old, new, done[0]):
             return self._text
         if places:
@@ -60,6 +65,15 @@ class Patcher:
                 f"words.\n{self._numbered(row, row + min(len(split_lines(old)), _LINES_SHOWN))}"
             )
         raise self._absent(old, done)
+
+    def _replaced(self, places: list[Splice]) -> str:
+        """Of two places that overlap, the first is replaced."""
+        splices: list[Splice] = []
+        for start, end, text in places:
+            if not splices or splices[-1].end <= start:
+                styled = restyled(self._text[start:end], text, self._line_end)
+                splices.append(Splice(start, end, styled))
+        return spliced(self._text, splices)
 
     def _already_new(self, new: str) -> list[Splice]:
         """The places whose text already equals `new`, at any margin."""
@@ -143,12 +157,14 @@ class Patcher:
         return places
 
     def _repeated(self, places: list[Splice]) -> Refused:
-        count = f"{_MAX_PLACES} or more" if len(places) >= _MAX_PLACES else len(places)
+        is_countless = len(places) >= _MAX_PLACES
+        count = f"{_MAX_PLACES} or more" if is_countless else len(places)
+        other_way = "patch a smaller part" if is_countless else "give `all`"
         rows = [count_lines(self._text[: place.start]) for place in places[:_PLACES_SHOWN]]
         shown = "\n...\n".join(self._numbered(max(row - 1, 0), row + 2) for row in rows)
         return Refused(
             f"`old` occurs {count} times in {self._name}. Quote more of the lines around "
-            f"the one you mean.\n{shown}"
+            f"the one you mean, or {other_way}.\n{shown}"
         )
 
     def _absent(self, old: str, done: list[Splice]) -> Refused:

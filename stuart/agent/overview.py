@@ -1,0 +1,79 @@
+"""The first look at a project: its modules, the likeliest code whole, and other search hits."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from stuart.agent.packing import MAX_SELECTED, lines_within
+from stuart.agent.views import Views
+from stuart.index.hits import Hit
+from stuart.llm.messages import tokens_in
+from stuart.records.lines import count_lines
+from stuart.records.model import Kind
+from stuart.records.signature import shorten
+from stuart.tools.outline import folder_names
+from stuart.workspace.workspace import Workspace
+
+_LISTING_TOKENS, _CODE_TOKENS = 250, 2800
+_HITS_WEIGHED, _TEST_HITS, _LIKELY_FILES = 40, 3, 5
+_SIGNATURE_CHARS = 80
+_LONG_MODULE_LINES = 150
+
+
+@dataclass(frozen=True)
+class Overview:
+    """The `given` records are shown first. Of other tests it holds only names."""
+
+    workspace: Workspace
+    views: Views
+    query: str
+    given: Sequence[str]
+
+    @cached_property
+    def hits(self) -> list[Hit]:
+        found = self.workspace.index.search(self.workspace.tree, self.query, _HITS_WEIGHED)
+        return [hit for hit in found if hit.kind is not Kind.IMPORT]
+
+    @property
+    def likely_paths(self) -> list[str]:
+        return [hit.path for hit in self.hits[:_LIKELY_FILES]]
+
+    def bodies(self, tokens: int) -> list[str]:
+        """The names of the records to show whole."""
+        given = self.views.locate_all(self.given)
+        room = min(tokens * 3 // 4, _CODE_TOKENS) - sum(
+            tokens_in(one.source or "") for one in given
+        )
+        likely = self.views.likely().bodies(self.query, self.hits, room)
+        return list(dict.fromkeys([*(one.name for one in given), *likely]))[:MAX_SELECTED]
+
+    def text(self, bodies: Sequence[str], most_hits: int, tokens: int) -> str:
+        listing = self._listing(min(tokens // 6, _LISTING_TOKENS))
+        hits = lines_within(self._other_hits(bodies, most_hits), tokens // 12)
+        sections = [f"# The project:\n{listing}", f"# More search hits:\n{hits}" * bool(hits)]
+        left = tokens - tokens_in("\n\n".join(sections))
+        sections.insert(1, self.views.packer().bodies(bodies, left))
+        return "\n\n".join(filter(None, sections))
+
+    def _listing(self, tokens: int) -> str:
+        """A long module comes with its length, as it may be due for a split."""
+        tree = self.workspace.tree
+        names = [name for name, _ in folder_names(tree) if not name.startswith(".")]
+        entries = lines_within(names, tokens).splitlines()
+        for row, name in enumerate(entries):
+            path = tree.module_path(name)
+            module = tree.module(path) if path and not self.views.is_test(path) else None
+            if module and (lines := count_lines(module.text)) >= _LONG_MODULE_LINES:
+                entries[row] += f" ({lines} lines)"
+        more = ["[`tree` lists more]"] * (len(entries) < len(names))
+        return ", ".join(entries + more) or "It is empty."
+
+    def _other_hits(self, bodies: Sequence[str], most: int) -> list[str]:
+        """Tests repeat a task's words, and would crowd out the code."""
+        rest = [hit for hit in self.hits if hit.name not in bodies]
+        tests = [hit.name for hit in rest if self.views.is_test(hit.path)][: min(_TEST_HITS, most)]
+        code = [hit for hit in rest if not self.views.is_test(hit.path)][: most - len(tests)]
+        return [
+            *tests,
+            *(f"{hit.name}  {shorten(hit.signature, _SIGNATURE_CHARS)}" for hit in code),
+        ]
