@@ -22,3 +22,7 @@ class ModelError(StuartError):
     """The model server failed."""
 
     exit_code = 3
+
+
+class ProfileFault(StuartError):
+    """A profile's template or code failed."""

@@ -5,12 +5,14 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from stuart.agent.packing import MAX_SELECTED, lines_within
+from stuart.agent.strategy_code import StrategyCode
 from stuart.agent.views import Views
 from stuart.index.hits import Hit
 from stuart.llm.messages import tokens_in
 from stuart.records.lines import count_lines
 from stuart.records.model import Kind
-from stuart.records.signature import shorten
+from stuart.records.signature import shorten, signature
+from stuart.strategy import Candidate, Context
 from stuart.tools.outline import folder_names
 from stuart.workspace.workspace import Workspace
 
@@ -22,10 +24,11 @@ _LONG_MODULE_LINES = 150
 
 @dataclass(frozen=True)
 class Overview:
-    """The `given` records are shown first. Of other tests it holds only names."""
+    """Any `given` records are shown in place of the likeliest. Other tests are only named."""
 
     workspace: Workspace
     views: Views
+    strategy: StrategyCode
     query: str
     given: Sequence[str]
 
@@ -40,12 +43,14 @@ class Overview:
 
     def bodies(self, tokens: int) -> list[str]:
         """The names of the records to show whole."""
-        given = self.views.locate_all(self.given)
-        room = min(tokens * 3 // 4, _CODE_TOKENS) - sum(
-            tokens_in(one.source or "") for one in given
-        )
+        if given := self.views.locate_all(self.given):
+            return [target.name for target in given]
+        room = min(tokens * 3 // 4, _CODE_TOKENS)
         likely = self.views.likely().bodies(self.query, self.hits, room)
-        return list(dict.fromkeys([*(one.name for one in given), *likely]))[:MAX_SELECTED]
+        if self.strategy.source:
+            question = Context(self.query, room, self._candidates(likely), likely)
+            likely = self.strategy.choose_context(question)
+        return likely[:MAX_SELECTED]
 
     def text(self, bodies: Sequence[str], most_hits: int, tokens: int) -> str:
         listing = self._listing(min(tokens // 6, _LISTING_TOKENS))
@@ -54,6 +59,14 @@ class Overview:
         left = tokens - tokens_in("\n\n".join(sections))
         sections.insert(1, self.views.packer().bodies(bodies, left))
         return "\n\n".join(filter(None, sections))
+
+    def _candidates(self, likely: Sequence[str]) -> list[Candidate]:
+        names = dict.fromkeys([*(hit.name for hit in self.hits), *likely])
+        return [
+            Candidate(one.name, one.kind, signature(one.record), tokens_in(one.source or ""))
+            for one in self.views.locate_all(names)
+            if one.record and not self.views.is_test(one.path)
+        ]
 
     def _listing(self, tokens: int) -> str:
         """A long module comes with its length, as it may be due for a split."""

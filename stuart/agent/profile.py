@@ -12,7 +12,8 @@ from pydantic import BaseModel, Field, ValidationError
 
 from stuart.agent.decisions import CodeSelection, Task
 from stuart.agent.options import AskOptions
-from stuart.errors import StuartError
+from stuart.agent.strategy_code import CODE_FILE, StrategyCode
+from stuart.errors import ProfileFault, StuartError
 from stuart.layout import read_text, read_toml
 from stuart.markup import fenced
 from stuart.settings import Role
@@ -21,10 +22,6 @@ STRATEGY_FILE = "profile.toml"
 SYSTEM = "_system"
 PROMPTS = Path(__file__).with_name("prompts")
 _TEMPLATED_ROLES = [role for role in get_args(Role) if role != "meta"]
-
-
-class ProfileFault(StuartError):
-    """A profile's template or code failed."""
 
 
 class Strategy(BaseModel, frozen=True, extra="forbid"):
@@ -72,11 +69,13 @@ class Profile:
 
     def __init__(self, folder: Path | None = None) -> None:
         self.folder = folder
-        self.strategy = Strategy()
+        self.strategy, self.code = Strategy(), StrategyCode()
         if folder:
             _require_profile(folder)
             path = folder / STRATEGY_FILE
             self.strategy = _strategy(read_toml(path), f" in {path}")
+            if (folder / CODE_FILE).is_file():
+                self.code = StrategyCode(read_text(folder / CODE_FILE))
 
     @cached_property
     def templates(self) -> dict[str, str]:
@@ -96,7 +95,8 @@ class Profile:
             ) from None
 
     def check(self) -> None:
-        """Raise StuartError unless every role's prompt renders."""
+        """Raise StuartError unless every role's prompt renders, and the code answers."""
+        self.code.check()
         text, task = "text", Task(title="text")
         filled: dict[str, Any] = {
             name: (text,) if isinstance(default, tuple) else text
@@ -125,9 +125,11 @@ def _require_profile(folder: Path) -> None:
     if not folder.is_dir():
         raise StuartError(f"The profile {folder} is not a folder. Check the path.")
     names = [path.name for path in folder.glob("[!.]*")]
-    if names and not any(name.endswith(".j2") or name == STRATEGY_FILE for name in names):
+    known = (STRATEGY_FILE, CODE_FILE)
+    if names and not any(name.endswith(".j2") or name in known for name in names):
         raise StuartError(
-            f"{folder} has no .j2 template and no {STRATEGY_FILE}. Give the profile's own folder."
+            f"{folder} has no .j2 template and no {' or '.join(known)}. "
+            "Give the profile's own folder."
         )
 
 

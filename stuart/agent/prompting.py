@@ -54,7 +54,7 @@ class Prompter:
         if handover is None:
             return turn, History()
         known = handover.text
-        briefing = fill(_untold(briefing, handover.role, known), tokens, known)
+        briefing = _untold(fill(briefing, tokens, known), handover.role, known)
         messages = handover.continued_with(profile.render(turn.role, briefing))
         has_room = request_tokens(turn.request(messages)) <= cap * 9 // 10
         return turn, History(messages * has_room)

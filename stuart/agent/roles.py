@@ -18,6 +18,7 @@ from stuart.agent.packing import clipped, lines_within
 from stuart.agent.profile import Briefing, Profile
 from stuart.agent.prompting import Filler, Prompter, spare
 from stuart.agent.room import Room, room_for
+from stuart.agent.strategy_code import StrategyCode
 from stuart.agent.tracebacks import without_library_frames
 from stuart.agent.usage import Meter
 from stuart.agent.views import Views
@@ -70,6 +71,11 @@ class Roles:
     def room(self, role: str) -> Room:
         return room_for(self.workspace.settings, self.traits(role))
 
+    @property
+    def strategy_code(self) -> StrategyCode:
+        hidden = [path.resolve() for path in self.workspace.executor.hidden]
+        return replace(self.profile.code, hidden=hidden)
+
     def require_room(self, text: str) -> None:
         most, tree = self.room("planner").cap // 2, self.workspace.committed
         if (
@@ -116,7 +122,7 @@ class Roles:
     def _with_overview(
         self, turn: Turn[T], briefing: Briefing, query: str, given: Sequence[str]
     ) -> tuple[Turn[T], History]:
-        overview = Overview(self.workspace, self.views, query, given)
+        overview = Overview(self.workspace, self.views, self.strategy_code, query, given)
 
         def fill(briefing: Briefing, tokens: int, known: str) -> Briefing:
             bodies = overview.bodies(tokens)

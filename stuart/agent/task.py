@@ -17,6 +17,7 @@ from stuart.gate.digest import digest, headline
 from stuart.gate.verdict import Verdict
 from stuart.records.changes import unified_diff
 from stuart.records.tree import Tree
+from stuart.strategy import Attempt, Step
 from stuart.workspace.committing import Aim, candidate_of, with_formatting
 from stuart.workspace.draft import Draft
 
@@ -231,16 +232,18 @@ class TaskRun:
             elif self._rulings_left and not blamed_tests and self._only_tests_have_findings():
                 blamed_tests = True
                 trouble = "The checks find fault only in the tests, which the coder cannot change."
-            elif is_repeat:
-                trouble = "The coder is repeating itself."
-            elif attempts_left <= 0:
+            elif attempts_left <= 0 and not is_repeat:
                 trouble = "The coder has used all its attempts."
             else:
-                # A first slip needs only its failures. After a second, a fresh start does better.
-                if self._strategy.iterations - attempts_left > 1:
+                step = self._next_step(attempts_left, is_repeat)
+                if step == "give_up":
+                    raise GiveUp(f"{headline(self._verdict)}. The profile's strategy stops here")
+                if step == "reflect":
                     self._reflect(before_coding)
                     self._handover = None
-                continue
+                if step != "supervise":
+                    continue
+                trouble = "The coder is repeating itself." if is_repeat else "The coder is stuck."
             self._handover = None
             ruling = self._supervise(trouble)
             if ruling.action == "retry":
@@ -249,6 +252,20 @@ class TaskRun:
             self._write_tests(ruling.note)
             if self._judge().ok and finished:
                 return
+
+    def _next_step(self, attempts_left: int, is_repeat: bool) -> Step:
+        """A first slip needs only its failures. After a second, a fresh start does better."""
+        verdict, number = self._verdict, self._strategy.iterations - attempts_left
+        usual: Step = "supervise" if is_repeat else "continue" if number == 1 else "reflect"
+        if attempts_left <= 0:
+            return usual
+        errors = [f"{failure.test}: {failure.error}" for failure in verdict.failures]
+        errors += [f"{finding.name}: {finding.message}" for finding in verdict.findings]
+        return self._roles.strategy_code.next_step(
+            Attempt(
+                self._task.title, number, attempts_left, verdict.passed, errors, is_repeat, usual
+            )
+        )
 
     def _attempt(self) -> bool:
         """Try candidates until one is green, and keep the best. False if none was finished."""

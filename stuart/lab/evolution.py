@@ -6,17 +6,17 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from stuart.errors import StuartError
-from stuart.events import Emit
+from stuart.events import Emit, Notice
 from stuart.lab.archive import Archive, Generation, ParentSelection
 from stuart.lab.budget import Budget
 from stuart.lab.evaluation import evaluate, shortfall
 from stuart.lab.events import GenerationJudged
-from stuart.lab.figures import sign_test, spending_of
+from stuart.lab.figures import SIGNIFICANCE, sign_test, spending_of
 from stuart.lab.job import Conditions, ProblemResult
 from stuart.lab.meta import propose
 from stuart.lab.pools import Pool
 from stuart.lab.problem import Problem
-from stuart.lab.profiles import write_files
+from stuart.lab.profiles import PROFILE_FAULT, write_files
 from stuart.lab.report import write_page
 from stuart.lab.results import Confirmation, EvolveResult
 from stuart.lab.runs import ResultFolder, write_json
@@ -52,6 +52,8 @@ class Evolution:
     def run(self, generations: int, selection: ParentSelection) -> EvolveResult:
         """Add generations until this many follow the starting one, then confirm the best."""
         archive, winner = self.archive, self.archive.folder / "winner"
+        if sign_test(len(self.split.held_out), 0) > SIGNIFICANCE:
+            self.emit(Notice("With under 5 held-out problems, no winner can be confirmed."))
         if not archive.generations:
             archive.save(Generation(number=0, files=self.conditions.profile, summary="The start"))
         if archive.generations[-1].is_pending:
@@ -65,7 +67,7 @@ class Evolution:
             self._judge(child)
         confirmation = self._confirm(archive.best) if archive.best.number else None
         shutil.rmtree(winner, ignore_errors=True)
-        if confirmation and confirmation.gained > confirmation.lost:
+        if confirmation and self._is_convincing(confirmation):
             return self._write_summary(confirmation, write_files(winner, archive.best.files))
         return self._write_summary(confirmation)
 
@@ -73,7 +75,10 @@ class Evolution:
         if generation.is_pending:
             results = self._training_results(generation)
             score = sum(result.passed for result in results) / len(results)
-            generation = generation.model_copy(update={"score": score})
+            fault = _fault_in(results) if generation.number else ""
+            generation = generation.model_copy(
+                update={"rejected": fault} if fault else {"score": score}
+            )
             self.archive.save(generation)
         self._write_summary()
         self.emit(GenerationJudged(generation))
@@ -84,6 +89,14 @@ class Evolution:
         return Confirmation(
             best.number, total, len(after), len(before), gained, lost, sign_test(gained, lost)
         )
+
+    def _is_convincing(self, confirmation: Confirmation) -> bool:
+        """A resumed run may have tried other leaders on these problems, each a chance of luck."""
+        archive, held_out = self.archive, self.split.held_out
+        saved = map(archive.held_out_results, range(1, len(archive.generations)))
+        tried = sum(bool(results.get(held_out[0].id)) for results in saved)
+        own = self._results(archive.best, held_out, archive.held_out_results(archive.best.number))
+        return confirmation.p_value * tried <= SIGNIFICANCE and not _fault_in(own)
 
     def _held_out_passes(self, generation: Generation) -> set[str]:
         saved = self.archive.held_out_results(generation.number)
@@ -129,3 +142,7 @@ class Evolution:
         write_json(archive.folder / "summary.json", result.as_json())
         write_page(result)
         return result
+
+
+def _fault_in(results: Sequence[ProblemResult]) -> str:
+    return next((result.reason for result in results if result.status == PROFILE_FAULT), "")

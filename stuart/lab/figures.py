@@ -9,6 +9,7 @@ from statistics import NormalDist
 from stuart.agent.usage import Tally
 from stuart.lab.job import ProblemResult
 
+SIGNIFICANCE = 0.05
 _Z = NormalDist().inv_cdf(0.975)
 _ORDER = {"easy": 0, "medium": 1, "hard": 2}
 

@@ -8,6 +8,7 @@ from typing import Annotated
 from jinja2 import StrictUndefined
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
+from stuart import strategy
 from stuart.agent.conversation import Turn, converse
 from stuart.agent.decisions import done
 from stuart.agent.packing import clipped, lines_within
@@ -148,6 +149,7 @@ def _prompt(archive: Archive, context: MetaContext, results: list[ProblemResult]
         passed=len(results) - len(context.failed),
         total=len(results),
         names=list(context.files),
+        interface=read_text(Path(strategy.__file__)),
         failures=lines_within(failures, context.context_tokens // 6),
         history=lines_within(history, context.context_tokens // 10),
     )

@@ -9,20 +9,34 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from stuart.agent.profile import STRATEGY_FILE, Profile, Strategy
+from stuart.agent.strategy_code import CODE_FILE, StrategyCode
 from stuart.debug import command_line, timed
 from stuart.errors import StuartError
 from stuart.lab.problem import Files
 from stuart.layout import read_text, write_atomically
 
+# The status of an ask that its profile brought down.
+PROFILE_FAULT = "profile_fault"
 _CPU_SECONDS = 5
 _MEMORY_BYTES = 512 << 20
+_USUAL_CODE = """\
+from stuart.strategy import Attempt, Context, Step
+
+
+def choose_context(context: Context) -> list[str]:
+    return context.suggested
+
+
+def next_step(attempt: Attempt) -> Step:
+    return attempt.suggested
+"""
 
 
 def read_profile(folder: Path | None) -> Files:
     if folder is None:
         return {}
     Profile(folder).check()
-    paths = [*sorted(folder.glob("*.j2")), *folder.glob(STRATEGY_FILE)]
+    paths = [*sorted(folder.glob("*.j2")), *folder.glob(STRATEGY_FILE), *folder.glob(CODE_FILE)]
     return {path.name: read_text(path) for path in paths}
 
 
@@ -40,7 +54,7 @@ def with_defaults(overrides: Files) -> Files:
         f"# {field.description}\n{name} = {field.default}\n"
         for name, field in Strategy.model_fields.items()
     )
-    return Profile().templates | {STRATEGY_FILE: strategy} | overrides
+    return Profile().templates | {STRATEGY_FILE: strategy, CODE_FILE: _USUAL_CODE} | overrides
 
 
 def patch_between(before: Files, after: Files) -> str:
@@ -60,8 +74,13 @@ def problem_with(files: Files) -> str | None:
 
     Jinja's sandbox limits neither time nor memory, so the check is a process that can be stopped.
     """
+    try:
+        code = files.get(CODE_FILE, _USUAL_CODE)
+        StrategyCode(code * (code != _USUAL_CODE)).check()
+    except StuartError as error:
+        return str(error)
     with TemporaryDirectory(prefix="stuart-profile-") as folder:
-        write_files(Path(folder), files)
+        write_files(Path(folder), {name: files[name] for name in files.keys() - {CODE_FILE}})
         command = [sys.executable, "-P", "-m", __name__, folder]
         with timed(logging.getLogger(__name__), command_line(command)):
             checked = subprocess.run(command, capture_output=True, errors="replace")

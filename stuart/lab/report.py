@@ -5,10 +5,15 @@ from pathlib import Path
 
 from jinja2 import Environment, StrictUndefined
 
-from stuart.lab.figures import Spending, interval
+from stuart.lab.figures import SIGNIFICANCE, Spending, interval
 from stuart.lab.results import EvolveResult
 from stuart.layout import read_text, write_atomically
 from stuart.wording import counted
+
+_NEEDS = (
+    f"A winner never crashes, and needs p of at most {SIGNIFICANCE}, divided by the number of "
+    "generations that have tried those problems."
+)
 
 
 def evolve_text(result: EvolveResult) -> str:
@@ -41,6 +46,6 @@ def _conclusion(result: EvolveResult) -> str:
         f"starting profile {confirmation.start_passed} (sign test, p = {confirmation.p_value:.2g})."
     )
     if not result.winner:
-        return f"Generation {result.best} led, but was not confirmed: {evidence}"
+        return f"Generation {result.best} led, but was not confirmed: {evidence}\n{_NEEDS}"
     usage = f'stuart ask --profile {shlex.quote(str(result.winner))} "..."'
     return f"Generation {result.best} is confirmed: {evidence}\nUse it with `{usage}`."

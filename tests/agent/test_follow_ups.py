@@ -1,5 +1,7 @@
 """Questions, follow-ups, questions put back, and assumptions."""
 
+import re
+
 import pytest
 
 from stuart import Person, Project
@@ -146,7 +148,7 @@ def test_each_guide_reaches_the_roles_that_it_binds(tmp_path):
     _, model = say(make_project(tmp_path, SHOP | guides), "add a discount", replies)
 
     def rules(role):
-        told = model.told(role).partition("## The project's guides")[2].partition("\n## ")[0]
+        told = "".join(re.findall(r"(?s)## Guides to follow.*?```.*?```", model.told(role)))
         return {rule.removeprefix("rule-") for rule in guides.values() if rule in told}
 
     everywhere = {"agents", "claude", "rst", "github"}

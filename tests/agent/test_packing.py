@@ -1,7 +1,9 @@
 import random
+from contextlib import closing
 
 import pytest
 
+from stuart.agent.likely import Likely
 from stuart.agent.packing import Packer, clipped
 from stuart.agent.tracebacks import records_in
 from stuart.index.index import Index
@@ -61,3 +63,21 @@ def test_a_traceback_from_elsewhere_names_records_innermost_first():
       File "/srv/src/shop/cart.py", line 400, in total
     """
     assert records_in(text, TREE) == ["shop.cart:Cart.total", "shop.cart:bill"]
+
+
+def test_a_class_header_and_an_import_are_given_once_and_known_code_not_at_all(packer):
+    names = ["shop.cart:Cart.dump", "shop.cart:Cart.total"]
+    text = packer.pack(names, 1000)
+    assert text.count("class Cart:") == 1 and text.index("def total") < text.index("def dump")
+    again = Packer(TREE, packer.index, known=packer.bodies(names[:1], 1000)).pack(names, 1000)
+    assert "math.fsum" in again and "json.dumps" not in again
+
+
+def test_a_named_function_is_shown_whole_with_what_it_calls_and_never_as_its_overload(tmp_path):
+    overload = "@overload\ndef edit(text: str): ...\n\n\n"
+    source = f"{overload}def edit(text):\n    return _open(text)\n\n\ndef _open(text): ...\n"
+    tree = tree_of({"tool.py": source, "test_tool.py": "def edit(): ...\n"})
+    with closing(Index(Layout(tmp_path))) as index:
+        likely = Likely(tree, index, lambda path: path.startswith("test"))
+        assert likely.bodies("`edit` fails on a path", [], 500) == ["tool:edit#2", "tool:_open"]
+        assert likely.bodies("`edit` fails on a path", [], 10) == []

@@ -84,7 +84,7 @@ def test_an_ask_that_cannot_repair_a_broken_test_commits_nothing(shop):
     ran, requests = ask(shop, replies)
     assert (ran.code, ran.json["status"]) == (1, "gave_up")
     assert "test_with_tax" in ran.json["error"]
-    assert len(requests) == 10
+    assert len(requests) == 9
     assert (committed_bytes(shop), git(shop, "rev-parse", "HEAD")) == (before, head)
     assert "+TAX = 0.5" in stuart(shop, "diff").out
 
@@ -277,7 +277,7 @@ def test_a_profile_overrides_a_prompt_and_the_strategy(shop, tmp_path):
     (tmp_path / "profile.toml").write_text("iterations = 1\nsupervisions = 0\n")
     ran, requests = ask(shop, script(coder=[put(WRONG)]), "x", "--profile", tmp_path)
     assert (ran.json["status"], requests[-1].role) == ("gave_up", "coder")
-    assert requests[-1].text.startswith("Be brief about Step 1.")
+    assert requests[-1].text.endswith("Be brief about Step 1.")
 
 
 def test_a_small_project_works_in_3500_tokens_however_much_is_read(tmp_path, monkeypatch):

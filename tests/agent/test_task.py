@@ -25,10 +25,14 @@ from tests.support.model_server import Raw
 PASSES_ALREADY = "def test_two():\n    assert total([2]) == 2\n"
 
 
-def test_a_fresh_coder_gets_the_lesson_and_not_the_old_conversation(shop):
-    ran, requests = ask(shop, script(coder=[put(WRONG), put(RIGHT)], reflector=[lesson()]))
-    assert (ran.json["status"], ran.json["attempts"]) == ("committed", 2)
-    assert roles(requests)[3:] == ["coder", "reflector", "coder"]
+def test_a_first_slip_goes_back_to_the_coder_and_a_second_to_a_fresh_one_with_a_lesson(shop):
+    coder = [put(ALSO_WRONG), put(WRONG), put(RIGHT)]
+    ran, requests = ask(shop, script(coder=coder, reflector=[lesson()]))
+    assert (ran.json["status"], ran.json["attempts"]) == ("committed", 3)
+    assert roles(requests)[3:] == ["coder", "coder", "reflector", "coder"]
+    first, second = (request.body["messages"] for request in requests[3:5])
+    assert second[: len(first)] == first and "2000 == 180" in second[-1]["content"]
+    assert "total(prices) * percent" not in second[-1]["content"]
     assert [message["role"] for message in requests[-1].body["messages"]] == ["system", "user"]
     assert "Percent means hundredths." in requests[-1].text and "190 == 180" in requests[-1].text
     assert "+    return total(prices) - percent" in requests[-2].text
@@ -108,7 +112,7 @@ def test_a_wrong_test_does_not_doom_good_code(shop):
     )
     ran, requests = ask(shop, replies)
     assert ran.json["status"] == "committed"
-    assert roles(requests)[3:] == ["coder", "reflector", "coder", "supervisor", "tester"]
+    assert roles(requests)[3:] == ["coder", "coder", "supervisor", "tester"]
     assert "basket_of_the_tester" in requests[-2].text and RIGHT in requests[-2].text
     assert "== 170" in requests[-1].text and "(100 - percent)" not in requests[-1].text
 
@@ -121,8 +125,12 @@ def test_a_coder_that_flips_meets_the_supervisor_and_then_a_bounded_stop(shop):
     )
     ran, requests = ask(shop, replies, "x", "--iterations", 20)
     assert ran.json["status"] == "gave_up"
-    assert roles(requests)[3:] == ["coder", "reflector"] * 2 + ["coder", "supervisor"] * 2 + [
-        "coder"
+    assert roles(requests)[3:] == [
+        "coder",
+        "coder",
+        "reflector",
+        *["coder", "supervisor"] * 2,
+        "coder",
     ]
     assert "Divide by 100." in requests[-1].text
 
@@ -160,7 +168,7 @@ def test_done_after_a_failed_edit_is_not_taken(shop):
     ran, requests = ask(shop, script(coder=[calls, [DONE]]))
     results = [sent["content"] for sent in requests[-1].body["messages"] if sent["role"] == "tool"]
     assert ran.json["status"] == "committed"
-    assert [text.startswith("Refused") for text in results] == [False, True, True]
+    assert [text.startswith("Refused") for text in results[1:]] == [False, True, True]
 
 
 def cut_off():

@@ -121,3 +121,28 @@ def test_repairs_a_module_in_another_encoding(project_of):
     project = project_of(b"# coding: latin-1\nprint '\xe9'\n")
     project.do(patch, "m.py", "print ", "A = ")
     assert project.run()["A"] == "é"
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "new", "after"),
+    [
+        ("m", "rate", "tax", "tax = 1\nrates = [tax]\n\n\ndef f():\n    return tax + tax\n"),
+        (
+            "f",
+            "rate",
+            "-rate",
+            "rate = 1\nrates = [rate]\n\n\ndef f():\n    return -rate + -rate\n",
+        ),
+    ],
+)
+@pytest.mark.parametrize("line_end", ["\n", "\r\n"])
+def test_all_replaces_each_whole_occurrence_once(project_of, name, old, new, after, line_end):
+    before = "rate = 1\nrates = [rate]\n\n\ndef f():\n    return rate + rate\n"
+    project = project_of(before.replace("\n", line_end))
+    with pytest.raises(Refused, match="or give `all`"):
+        project.do(patch, name, old, new)
+    for _ in range(2):
+        project.do(patch, name, old, new, True)
+        assert project["m.py"] == after.replace("\n", line_end)
+    with pytest.raises(Refused, match="is not in"):
+        project.do(patch, name, "absent", "other", True)

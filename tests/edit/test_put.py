@@ -1,4 +1,5 @@
 import inspect
+import re
 import textwrap
 
 import pytest
@@ -288,3 +289,21 @@ def test_corrects_an_import_that_only_the_new_source_uses(project_of):
     project = project_of("from a import x\n\n\ndef f(): x\n")
     project.do(put, "m", "from b import x\ndef f(): x()")
     assert project["m.py"] == "from b import x\n\n\ndef f(): x()\n"
+
+
+@pytest.mark.parametrize(
+    ("target", "new", "order"),
+    [
+        ("m", "parse_date", "parse_time parse_date C add show main"),
+        ("m", "_width", "parse_time C add _width show main"),
+        ("m", "other", "parse_time C add show other main"),
+        ("m:C", "__init__", "parse_time C __init__ add show main"),
+    ],
+)
+def test_a_new_definition_lands_beside_the_code_that_it_belongs_with(
+    project_of, target, new, order
+):
+    code = ["def parse_time(): ...\n", CART.replace("Cart", "C"), "def show(): _width()\n"]
+    project = project_of("\n\n".join([*code, "def main(): ...\n"]))
+    project.do(put, target, f"def {new}({'self' * (':' in target)}): ...")
+    assert re.findall(r"(?:def|class) (\w+)", project["m.py"]) == order.split()

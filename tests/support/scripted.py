@@ -2,6 +2,7 @@
 
 from stuart import Call, Project, Reply
 from stuart.errors import ModelError
+from stuart.llm.repair import with_ids
 from tests.support.asking import script
 
 ROLES = ("planner", "architect", "tester", "coder", "reflector", "supervisor", "refactorer")
@@ -12,24 +13,26 @@ class Scripted:
 
     def __init__(self, replies):
         self._replies = {role: list(own) for role, own in replies.items()}
-        self._requests = []
+        self.requests = []
 
     def complete(self, request):
-        self._requests.append(request)
+        self.requests.append(request)
         if not self._replies.get(request.role):
             raise ModelError(f"No reply is left for the {request.role}.")
         reply = self._replies[request.role].pop(0)
         if isinstance(reply, BaseException):
             raise reply
-        return Reply(text=reply) if isinstance(reply, str) else Reply([Call(*c) for c in reply])
+        if isinstance(reply, str):
+            return Reply(text=reply)
+        return Reply(with_ids((Call(*call) for call in reply), request))
 
     @property
     def roles(self):
-        return [request.role for request in self._requests]
+        return [request.role for request in self.requests]
 
     def told(self, role):
         """The whole text of the role's last request."""
-        request = [request for request in self._requests if request.role == role][-1]
+        request = [request for request in self.requests if request.role == role][-1]
         return "\n".join([request.system, *(message.text for message in request.messages)])
 
 

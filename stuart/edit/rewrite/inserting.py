@@ -22,6 +22,7 @@ from stuart.edit.rewrite.body import Block, Body, body_of
 from stuart.edit.rewrite.guards import is_elision, refuse_elision, refuse_losses
 from stuart.edit.rewrite.imports import IsLocal, add_imports, drop_imports, sites_in
 from stuart.edit.rewrite.indent import indent_unit, reindent
+from stuart.edit.rewrite.neighbours import natural_place
 from stuart.edit.rewrite.placing import Placer
 from stuart.edit.rewrite.text import SourceText, Splice, restyled, rewritten, spliced
 from stuart.errors import Refused
@@ -192,6 +193,10 @@ class _Inserter:
                     wanted = blocks.index(following)
                 elif wanted is None and block.is_definition and olds and previous:
                     wanted = after if previous.is_definition else None
+                elif wanted is None and block.is_definition:
+                    is_next = previous and previous.is_definition
+                    group = [one for one in pieces[position:] if one.is_definition]
+                    wanted = after if is_next else natural_place(self._body, group)
                 placer.add(
                     block, wanted, after if position and pieces[position - 1] not in olds else 0
                 )

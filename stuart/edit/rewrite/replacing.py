@@ -45,16 +45,16 @@ class Patcher:
         grows = old.strip() in new and old.strip() != new.strip()
         if places and grows and all(_is_within(place, done) for place in places):
             return self._text
-        if everywhere and 0 < len(places) < _MAX_PLACES:
+        if everywhere and len(places) < _MAX_PLACES:
             whole = [place for place in places if not self._cuts_a_word(place)]
-            if due := whole or places * old.isidentifier():
-                return self._replaced([one for one in due if not (grows and _is_within(one, done))])
+            if whole or done:
+                return self._replaced(
+                    [one for one in whole if not (grows and _is_within(one, done))]
+                )
             del places[1:]
-        if everywhere and done and not places:
-            return self._text
         if len(places) > 1:
             raise self._repeated(places)
-        if places and (old.isidentifier() or not self._cuts_a_word(places[0])):
+        if places and ((old.isidentifier() and not everywhere) or not self._cuts_a_word(places[0])):
             return self._replaced(places)
         if len(done) == 1 and self._is_repeat(old, new, done[0]):
             return self._text
