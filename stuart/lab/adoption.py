@@ -32,6 +32,13 @@ class TemporaryProject:
 
     def adopt(self, files: Iterable[File], tag: str = "", packages: Sequence[str] = ()) -> Tree:
         """Start again from these files. An earlier environment serves if it still fits."""
+        tree = self.start_from(files, tag)
+        wanted = (*self.settings.packages, *packages)
+        self.settings = self.settings.model_copy(update={"packages": wanted})
+        self.install(tree)
+        return tree
+
+    def start_from(self, files: Iterable[File], tag: str = "") -> Tree:
         if self.root.exists():
             remove(self.root)
         check_out(self.root, files, tag)
@@ -39,9 +46,7 @@ class TemporaryProject:
         workspace.settings = self._runs_settings
         import_folder(workspace)
         implied = {key: value for key, value, _ in conventions(workspace)}
-        settings = for_a_real_project(self._runs_settings, self._origin, implied)
-        self.settings = settings.model_copy(update={"packages": (*settings.packages, *packages)})
-        self.install(workspace.committed)
+        self.settings = for_a_real_project(self._runs_settings, self._origin, implied)
         return workspace.committed
 
     def install(self, tree: Tree) -> Build:

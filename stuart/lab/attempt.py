@@ -26,13 +26,14 @@ from stuart.lab.job import Job, Outcome, ProblemResult
 from stuart.lab.other_agent import OtherAgent, Surroundings, last_line, run_agent
 from stuart.lab.padding import padding
 from stuart.lab.plain import answer_plainly
-from stuart.lab.problem import CommitProblem, Files, Problem
+from stuart.lab.problem import CheckpointProblem, CommitProblem, Files, Problem
 from stuart.lab.profiles import write_files
 from stuart.lab.scoring import Score, blobs, score
+from stuart.lab.series import Series, attempt_series
 from stuart.llm.connect import connect
 from stuart.llm.messages import Model
 from stuart.markup import fenced
-from stuart.person import Person, always
+from stuart.person import Person
 from stuart.records.model import File
 from stuart.records.tree import Tree
 from stuart.settings import Settings
@@ -84,12 +85,21 @@ class Observer:
 
 def attempt(job: Job) -> ProblemResult:
     """Solve and score. Hidden tests are never on the disk while the agent's processes live."""
+    if isinstance(job.problem, CheckpointProblem):
+        return attempt_series(job, job.problem, _attempt_one)
+    return _attempt_one(job)
+
+
+def _attempt_one(job: Job, series: Series | None = None) -> ProblemResult:
     with TemporaryDirectory(prefix="stuart-eval-", ignore_cleanup_errors=True) as folder:
-        return _Attempt(job, Path(folder).resolve()).run()
+        return _Attempt(job, Path(folder).resolve(), series).run()
 
 
 class _Attempt:
-    def __init__(self, job: Job, folder: Path) -> None:
+    """One request and its verdict: a whole problem, or the next checkpoint of a `series`."""
+
+    def __init__(self, job: Job, folder: Path, series: Series | None) -> None:
+        self._series = series
         self._problem, self._conditions, self._folder = job.problem, job.conditions, folder
         self._settings = settings = job.conditions.settings
         if job.allowance is not None and job.allowance < settings.max_cost:
@@ -127,8 +137,11 @@ class _Attempt:
             require_sandbox(self._settings)
             if isinstance(self._problem, CommitProblem):
                 scored = self._on_a_commit(self._problem)
-            else:
+            elif isinstance(self._problem, Problem):
                 scored = self._on_files(self._problem)
+            else:
+                assert self._series
+                scored = self._on_a_checkpoint(self._series)
         except OverBudget as error:
             return "capped", Score(str(error))
         except ModelError as error:
@@ -182,6 +195,14 @@ class _Attempt:
             ending = self._in_a_real_project(project, problem.request, tests.start, tests.tag)
             return self._judged(ending, tests.score)
 
+    def _on_a_checkpoint(self, series: Series) -> Score:
+        """After an ask that commits nothing, the earlier code is judged and built on."""
+        tests, checkpoint = series.set_up(self._observer), series.checkpoint
+        required = tests.collected(checkpoint)
+        ending = self._in_a_real_project(series.project, series.request, series.code.files())
+        series.code = ending.solution = ending.solution or series.code
+        return self._judged(ending, partial(tests.score, checkpoint, required))
+
     def _in_a_new_project(self, problem: Problem, start: Files, root: Path) -> _Ending:
         layout, observer = init(root), self._observer
         write_files(layout.tree, start)
@@ -204,6 +225,9 @@ class _Attempt:
         with project.opened(events) as workspace:
             tree = workspace.committed
             if not (agent := self._conditions.agent):
+                caps = {"max_cost": self._settings.max_cost}
+                workspace.settings = project.settings.model_copy(update=caps)
+                workspace.discard()
                 # As a user would after `adopt`, accept the tests that cannot run here.
                 if workspace.gate.survey(tree).blind:
                     workspace.gate.judge(Candidate(tree, tree), whole=True, accept=True)
@@ -219,12 +243,12 @@ class _Attempt:
         profile = write_files(self._folder / "profile", files) if files else None
         options = AskOptions(max_steps=self._conditions.max_steps, profile=profile)
         # The project's own tests are put back for scoring, so changing them gains nothing.
-        person, requests = Person(approve_tests=always), observer.usage.requests
+        person = Person().allowing(test_changes=True, install=self._conditions.allow_install)
         result = pipeline.ask(workspace, request, observer.model, events, options, person)
         self._ending = ending = _Ending(result.status, None, result.reason, result.attempts)
         if result.exit_code == ModelError.exit_code:
             raise ModelError(result.reason)
-        if result.status == "failed" and observer.usage.requests == requests:
+        if result.status == "failed" and not observer.usage.requests:
             raise StuartError(result.reason)
         if result.status == "committed":
             ending.solution, ending.reason = Tree.of(workspace.committed.files()), ""

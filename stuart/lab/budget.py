@@ -26,8 +26,8 @@ class Budget:
     def ending(self) -> str:
         return f"Stopped at the cap of ${self.cap:g} for the run (--max-total-cost)."
 
-    def charge(self, usage: Tally | None) -> None:
-        self.spent += (usage.cost or 0) if usage else 0
+    def charge(self, usage: Tally) -> None:
+        self.spent += usage.cost or 0
 
     def require_some(self) -> None:
         if self.left <= 0:

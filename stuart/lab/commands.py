@@ -23,7 +23,7 @@ from stuart.lab.job import Baseline, Conditions
 from stuart.lab.mining import PassedOver, problems_from_git, reasons_of
 from stuart.lab.other_agent import OtherAgent
 from stuart.lab.pools import open_pool
-from stuart.lab.problem import SHIPPED, AnyProblem, Problem, shuffled
+from stuart.lab.problem import SHIPPED, AnyProblem, CheckpointProblem, Problem, shuffled
 from stuart.lab.profiles import read_profile
 from stuart.lab.results import EvalResult, EvolveResult
 from stuart.lab.runs import ResultFolder, identity_of, open_run, write_json
@@ -51,6 +51,7 @@ class RunOptions:
     held_out: int | None = None
     baseline: Baseline | None = None
     agent: OtherAgent | None = None
+    allow_install: bool = False
     from_git: int | None = None
     repo: Path | None = None
 
@@ -89,6 +90,8 @@ def run_eval(settings: Settings, folder: Path, emit: Emit, options: RunOptions) 
     problems = [] if repository else _problems(options)
     if not all(isinstance(problem, Problem) for problem in problems):
         options.refuse("A set of real projects", "baseline", "pad", "scheduler")
+    if not any(isinstance(problem, CheckpointProblem) for problem in problems):
+        options.refuse("A set that is not SlopCodeBench's", "allow_install")
     identity = identity_of(problems, conditions)
     if repository:
         identity |= {"repo": str(repository.folder), "from_git": wanted}
@@ -178,6 +181,7 @@ def _conditions(settings: Settings, home: Path, options: RunOptions) -> Conditio
         profile=read_profile(options.profile),
         baseline=options.baseline,
         agent=options.agent,
+        allow_install=options.allow_install,
         pad=options.pad,
         seed=options.seed,
         max_steps=options.max_steps,

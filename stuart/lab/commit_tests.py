@@ -1,10 +1,11 @@
 """The tests of a real commit, as the judge of another solution to its request."""
 
+from contextlib import closing
 from dataclasses import dataclass
 
 from stuart.errors import StuartError
 from stuart.execution.environment.metadata import CannotBuild
-from stuart.gate.pytest.outcomes import SESSION, Outcomes, enclosing
+from stuart.gate.pytest.outcomes import Outcomes
 from stuart.gate.pytest.runner import Runner
 from stuart.gate.pytest.settings import PytestSettings
 from stuart.gate.pytest.worker.protocol import RunPlan
@@ -82,28 +83,15 @@ class CommitTests:
         ]
         tree = solution.changed(dict.fromkeys(displaced)).changed(self.hidden)
         try:
-            outcomes = _run(self.project, tree, self.modules)
+            return Score.of(self.required, _run(self.project, tree, self.modules))
         except CannotBuild as failure:
-            reason = f"The solution cannot be built. {' '.join(failure.problem.split())}"
-            return Score(reason, tuple(self.required), len(self.required))
-        passed = {test for test, outcome in outcomes.items() if outcome.passed}
-        failed = tuple(test for test in self.required if test not in passed)
-        reason = f"{failed[0]}: {_cause(failed[0], outcomes)}" if failed else ""
-        return Score(reason, failed, len(self.required))
+            return Score.unbuilt(self.required, failure)
 
 
 def _run(project: TemporaryProject, tree: Tree, modules: list[str]) -> Outcomes:
     """A commit that changes only its tests' data or helpers is judged by the whole suite."""
-    with project.opened_for_hidden_tests() as workspace:
-        runner = Runner(workspace.executor, workspace.settings, workspace.emit)
-        try:
-            return runner.run(tree, RunPlan(modules or None)).outcomes
-        finally:
-            runner.close()
-
-
-def _cause(test: str, outcomes: Outcomes) -> str:
-    outcome = outcomes.get(test) or outcomes.get(enclosing(test, outcomes) or SESSION)
-    if outcome is None:
-        return "it was not run"
-    return outcome.message.partition("\n")[0][:300] or outcome.status
+    with (
+        project.opened_for_hidden_tests() as workspace,
+        closing(Runner(workspace.executor, workspace.settings, workspace.emit)) as runner,
+    ):
+        return runner.run(tree, RunPlan(modules or None)).outcomes

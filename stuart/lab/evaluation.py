@@ -39,16 +39,16 @@ def evaluate(
             if running and free < most:
                 break
             allowance = min(most, free) if math.isfinite(free) else None
-            job = Job(
-                problem=_unsolved(waiting.popleft()), conditions=conditions, allowance=allowance
-            )
+            problem = _unsolved(waiting.popleft())
+            folder = saved.checkpoints(problem.id)
+            job = Job(problem=problem, conditions=conditions, allowance=allowance, folder=folder)
             running[pool.submit(job)] = allowance or 0
         ended, _ = wait(running, return_when=FIRST_COMPLETED)
         for future in sorted(ended, key=lambda future: future.exception() is not None):
             del running[future]
             result = saved.put(future.result())
             results[result.id] = result
-            budget.charge(result.usage)
+            budget.spent += result.cost_since(result.started)
             for notice in set(result.notices) - announced:
                 announced.add(notice)
                 emit(Notice(notice))

@@ -27,6 +27,7 @@ class Conditions(BaseModel, frozen=True):
     profile: Files = {}
     baseline: Baseline | None = None
     agent: OtherAgent | None = None
+    allow_install: bool = False
     pad: int = 0
     seed: int = 0
     max_steps: int = 200
@@ -34,11 +35,15 @@ class Conditions(BaseModel, frozen=True):
 
 
 class Job(BaseModel, frozen=True):
-    """`allowance` is the dollars that the run's cap leaves for this job."""
+    """`allowance` is the dollars that the run's cap leaves for this job.
+
+    `folder` is where a problem in checkpoints keeps its work.
+    """
 
     problem: AnyProblem
     conditions: Conditions
     allowance: float | None = None
+    folder: Path | None = None
 
 
 class ProblemResult(BaseModel, frozen=True):
@@ -46,6 +51,8 @@ class ProblemResult(BaseModel, frozen=True):
 
     `largest_request` is in prompt tokens. It and `usage` are None for another agent. Every request
     was made between `started` and `ended`. `transcript` is emptied once it is saved as a file.
+
+    Each of `checkpoints` is a result of its own, and `code` the folder with what the agent left.
     """
 
     id: str
@@ -63,6 +70,8 @@ class ProblemResult(BaseModel, frozen=True):
     seconds: float = 0
     started: datetime | None = None
     ended: datetime | None = None
+    checkpoints: tuple["ProblemResult", ...] = ()
+    code: Path | None = None
     notices: tuple[str, ...] = ()
     transcript: str = ""
 
@@ -73,3 +82,10 @@ class ProblemResult(BaseModel, frozen=True):
     @property
     def is_scored(self) -> bool:
         return self.outcome in ("passed", "failed")
+
+    def cost_since(self, moment: datetime | None) -> float:
+        """The known cost, without that of checkpoints which were finished before `moment`."""
+        if self.checkpoints:
+            return sum(checkpoint.cost_since(moment) for checkpoint in self.checkpoints)
+        is_earlier = moment and self.started and self.started < moment
+        return 0 if is_earlier or not self.usage else self.usage.cost or 0

@@ -58,7 +58,28 @@ class CommitProblem(BaseModel, frozen=True):
     request: str = Field(pattern=r"\S")
 
 
-AnyProblem = Problem | CommitProblem
+class Checkpoint(BaseModel, frozen=True):
+    """`test_timeout` is for each test."""
+
+    name: str
+    spec: str = Field(pattern=r"\S")
+    test_modules: tuple[str, ...]
+    test_timeout: float
+
+
+class CheckpointProblem(BaseModel, frozen=True):
+    """A program that is built in steps. `assets` are paths in `folder` that the agent gets."""
+
+    id: str = Field(min_length=1, max_length=200)
+    difficulty: str = Field(min_length=1, max_length=40)
+    folder: Path
+    entry_file: str
+    checkpoints: tuple[Checkpoint, ...]
+    test_packages: tuple[str, ...]
+    assets: dict[str, str]
+
+
+AnyProblem = Problem | CommitProblem | CheckpointProblem
 _Kind = TypeVar("_Kind", bound=AnyProblem)
 
 

@@ -29,12 +29,13 @@ class EvalResult(Figures, Result):
     folder: Path
 
     def as_json(self) -> dict[str, Any]:
-        problems = [
-            problem.model_dump(mode="json", exclude={"transcript", "notices"})
-            | {"passed": problem.passed}
-            for problem in self.problems
-        ]
-        return super().as_json() | {"problems": problems}
+        return super().as_json() | {"problems": [*map(_problem_as_json, self.problems)]}
+
+
+def _problem_as_json(problem: ProblemResult) -> dict[str, Any]:
+    stored = problem.model_dump(mode="json", exclude={"transcript", "notices"})
+    checkpoints = [*map(_problem_as_json, problem.checkpoints)]
+    return stored | {"checkpoints": checkpoints, "passed": problem.passed}
 
 
 @dataclass(frozen=True)

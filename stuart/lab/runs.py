@@ -29,7 +29,11 @@ Identity = dict[str, object]
 
 def identity_of(problems: Sequence[AnyProblem], conditions: Conditions) -> Identity:
     """What must be the same for results to be counted together. It holds no secret."""
-    options = conditions.model_dump(mode="json", exclude={"settings", "hidden_paths", "agent"})
+    apart = {"settings", "hidden_paths", "agent", "allow_install"}
+    options = conditions.model_dump(mode="json", exclude=apart)
+    # Only if given, so that runs from before these options still resume.
+    if conditions.allow_install:
+        options["allow_install"] = True
     if conditions.agent:
         # The command may hold a key.
         options["agent"] = digest_of(os.fsencode(conditions.agent.command))
@@ -102,6 +106,9 @@ class ResultFolder:
 
     def transcript(self, problem: str) -> Path:
         return self._path(problem, "md")
+
+    def checkpoints(self, problem: str) -> Path:
+        return self._path(problem, "checkpoints")
 
     def _path(self, problem: str, suffix: str) -> Path:
         name = re.sub(r"[^a-z0-9_]+", "-", problem.lower())[:80]

@@ -11,7 +11,9 @@ from pydantic import TypeAdapter, ValidationError
 
 from stuart.errors import StuartError
 from stuart.execution.environment.installation import text_of
+from stuart.execution.environment.metadata import CannotBuild
 from stuart.execution.executor import Executor
+from stuart.gate.pytest.outcomes import SESSION, Outcomes, enclosing
 from stuart.lab.isolation import hide_from_sandbox
 from stuart.lab.problem import Files, Problem
 from stuart.layout import Layout
@@ -35,6 +37,20 @@ class Score:
     @property
     def passed(self) -> bool:
         return not self.reason
+
+    @classmethod
+    def of(cls, required: Sequence[str], outcomes: Outcomes) -> "Score":
+        """A required test that was skipped or never run has failed."""
+        passed = {test for test, outcome in outcomes.items() if outcome.passed}
+        failed = tuple(test for test in required if test not in passed)
+        return cls(
+            f"{failed[0]}: {_cause(failed[0], outcomes)}" if failed else "", failed, len(required)
+        )
+
+    @classmethod
+    def unbuilt(cls, required: Sequence[str], failure: CannotBuild) -> "Score":
+        reason = f"The solution cannot be built. {' '.join(failure.problem.split())}"
+        return cls(reason, tuple(required), len(required))
 
 
 def blobs(files: Files) -> dict[str, File]:
@@ -70,6 +86,13 @@ def score(
                 f"pytest could not start ({last_line}). `stuart doctor` checks the set-up."
             )
         return _score_of(text_of(report))
+
+
+def _cause(test: str, outcomes: Outcomes) -> str:
+    outcome = outcomes.get(test) or outcomes.get(enclosing(test, outcomes) or SESSION)
+    if outcome is None:
+        return "it was not run"
+    return outcome.message.partition("\n")[0][:300] or outcome.status
 
 
 def _paths_to_remove(solution: Tree, hidden: dict[str, File]) -> list[str]:

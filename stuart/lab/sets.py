@@ -8,7 +8,7 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from stuart.errors import StuartError
-from stuart.lab import external_sets
+from stuart.lab import external_sets, slop_code_bench
 from stuart.lab.commits import repository_at
 from stuart.lab.problem import (
     HIDDEN_TESTS,
@@ -23,7 +23,7 @@ from stuart.layout import read_toml
 
 _KINDS = (
     "Give a .jsonl or .json file, which may be gzipped, "
-    "or a folder of Exercism exercises or of .toml problems."
+    "or a folder of Exercism exercises, SlopCodeBench problems or .toml problems."
 )
 
 
@@ -60,7 +60,11 @@ def load(path: Path = SHIPPED) -> list[AnyProblem]:
     if not path.exists():
         raise StuartError(f"There is no problem set {path}. {_KINDS}")
     if path.is_dir():
-        problems = external_sets.exercism(path) or [*map(_from_toml, sorted(path.glob("*.toml")))]
+        problems = (
+            slop_code_bench.problems_in(path)
+            or external_sets.exercism(path)
+            or [*map(_from_toml, sorted(path.glob("*.toml")))]
+        )
     elif path.name.endswith((".jsonl", ".jsonl.gz")):
         problems = external_sets.json_lines(path)
     elif path.name.endswith((".json", ".json.gz")):

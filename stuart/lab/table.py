@@ -1,6 +1,7 @@
 """An evaluation's figures, for a person to read."""
 
 from stuart.lab.figures import Figures
+from stuart.lab.job import ProblemResult
 from stuart.lab.results import EvalResult
 
 _HEADINGS = ["", "passed", "rate", "95% interval", "attempts", "rejected calls", "tokens", "cost"]
@@ -9,10 +10,24 @@ _HEADINGS = ["", "passed", "rate", "95% interval", "attempts", "rejected calls",
 def eval_table(result: EvalResult, remark: str = "") -> str:
     parts = (*result.by_difficulty.items(), ("all", result))
     lines = _aligned([_HEADINGS, *([name, *_cells(part)] for name, part in parts)])
+    for problem in result.problems:
+        lines += _checkpoint_lines(problem)
     if result.largest_request is not None:
         lines.append(f"The largest request was {result.largest_request:,} tokens.")
     lines += [remark, f"Results and transcripts are in {result.folder}."]
     return "\n".join(filter(None, lines))
+
+
+def _checkpoint_lines(problem: ProblemResult) -> list[str]:
+    if not problem.checkpoints:
+        return []
+    rows = [[problem.id, "hidden tests", "ended as", "tokens"]]
+    for step in problem.checkpoints:
+        tests = f"{step.tests_passed:,} of {step.tests_total:,}" if step.is_scored else "-"
+        ending = step.status if step.is_scored else step.outcome
+        tokens = f"{step.usage.tokens:,}" if step.usage else "unknown"
+        rows.append([f"  {step.id}", tests, ending.replace("_", " "), tokens])
+    return [*_aligned(rows), f"  Its final code is in {problem.code}." if problem.code else ""]
 
 
 def _cells(part: Figures) -> list[str]:

@@ -17,6 +17,7 @@ class LabCommands(ProjectBase):
         repo: AnyPath | None = None,
         agent: str | None = None,
         agent_timeout: float = 1800,
+        allow_install: bool = False,
         baseline: Literal["whole-files", "plain"] | None = None,
         limit: int | None = None,
         seed: int = 0,
@@ -56,6 +57,7 @@ class LabCommands(ProjectBase):
             max_total_cost,
             baseline=baseline,
             agent=None if agent is None else OtherAgent(command=agent, timeout=agent_timeout),
+            allow_install=allow_install,
             from_git=from_git,
             repo=path_or_none(repo),
         )

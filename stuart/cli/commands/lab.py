@@ -60,6 +60,9 @@ def eval_(
     agent_timeout: Annotated[
         float, option("Its time for each request. Default 1800.", metavar="SECONDS")
     ] = 1800,
+    allow_install: Annotated[
+        bool, option("Install the packages that a SlopCodeBench solution names.", "--allow-install")
+    ] = False,
     limit: Limit = None,
     seed: Seed = 0,
     workers: Workers = None,
