@@ -6,7 +6,7 @@ from functools import partial
 
 from stuart.errors import Refused
 from stuart.events import Emit, Progress, ignore
-from stuart.index import passages
+from stuart.index import history, passages
 from stuart.index.catalog import NAMES, SCHEMA, WORDS, Catalog
 from stuart.index.database import BATCH, IndexDatabase, Returned
 from stuart.index.graph import Graph, Use
@@ -16,6 +16,7 @@ from stuart.index.search import search
 from stuart.index.suggestions import imports_for
 from stuart.layout import Layout
 from stuart.records.tree import Tree, dotted_name
+from stuart.store.store import Store
 
 MAX_QUERY = 100_000
 
@@ -23,8 +24,9 @@ MAX_QUERY = 100_000
 class Index:
     """Updates itself from the tree that it is asked about. Use it from one thread at a time."""
 
-    def __init__(self, layout: Layout) -> None:
-        self._database = IndexDatabase(layout, (*SCHEMA, *passages.SCHEMA))
+    def __init__(self, layout: Layout, store: Store | None = None) -> None:
+        self._database = IndexDatabase(layout, (*SCHEMA, *passages.SCHEMA, *history.SCHEMA))
+        self._history = history.History(layout.tree, store)
 
     def close(self) -> None:
         self._database.close()
@@ -38,7 +40,8 @@ class Index:
         limit = min(limit, 1 << 30)
         if not regex:
             request = read_query(query)
-            if request.terms and (hits := self._run(tree, partial(search, request, limit))):
+            question = partial(search, request, limit, self._history)
+            if request.terms and (hits := self._run(tree, question)):
                 return hits
             # Punctuation, or part of a word, can only be found letter for letter.
             query = re.escape(request.text)

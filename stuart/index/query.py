@@ -1,10 +1,13 @@
 """Turn a search request into weighted terms, which hold no FTS5 syntax."""
 
+import math
 import re
+from collections import Counter
 from dataclasses import dataclass
 from itertools import pairwise
 
 from stuart.index.passages import spaced
+from stuart.index.path_roles import PathRole
 
 MAX_WORDS = 48
 _WORD = re.compile(r"[^\W_]+")
@@ -39,6 +42,18 @@ _SHORT_FORMS = """
 _PAIRS = [pair.split(":") for pair in _SHORT_FORMS.split()]
 _SHORT_FORM_WEIGHT = 0.7
 _ADJACENT_WEIGHT = 0.3
+_LATER_WEIGHT = 0.3
+_LATER_NAME_WEIGHT = 0.5
+_REPEAT_WEIGHT = 0.5
+_SENTENCE_END = re.compile(r"\n|(?<=[a-z)`]{2}[.?!]) +(?=[A-Z])")
+_FRAME = re.compile(r'\b(\w+)\.py", line \d+, in (\w+)')
+_FRAMES = 8
+_FEW_WORDS = 5
+_WORDS_FOR_ROLE = {
+    PathRole.TEST: "test tests fixture fixtures conftest",
+    PathRole.AUXILIARY: "example examples benchmark benchmarks migration migrations",
+    PathRole.TEXT: "docs documentation readme changelog toml yaml md rst",
+}
 
 Term = dict[str, float]
 """One idea in a request: the phrases that spell it, each with its weight."""
@@ -46,30 +61,68 @@ Term = dict[str, float]
 
 @dataclass(frozen=True)
 class Query:
-    """`names` are the identifiers that the request writes as code; `phrase` is all of its words."""
+    """`names` are the identifiers that the request writes as code, each with its weight.
+
+    `phrase` is its first words, and `roles` are the files that it asks for besides source.
+    """
 
     text: str
     phrase: str
     terms: list[Term]
-    names: list[str]
+    names: dict[str, float]
+    roles: set[PathRole]
 
 
 def read_query(text: str) -> Query:
     text = text.strip()
     if len(text) > 2 and text[0] == text[-1] and text[0] in "\"'`" and text[0] not in text[1:-1]:
         text = text[1:-1]
-    every = _WORD.findall(spaced(text).lower())
-    weights = {word: _WEIGHTS.get(word, 1.0) for word in every}
-    if 1 not in weights.values():
-        weights = dict.fromkeys(every, 1.0)
-    words = [word for word, weight in weights.items() if weight][:MAX_WORDS]
-    terms = [_spellings(word, weights[word]) for word in words]
+    every = _words(text)
+    worth = {word: _WEIGHTS.get(word, 1.0) for word in every}
+    if 1 not in worth.values():
+        worth = dict.fromkeys(every, 1.0)
+    meant = [word for word in worth if worth[word]]
+    stress = _stress(text, every)
+    words = sorted(meant, key=lambda word: -worth[word] * stress[word])[:MAX_WORDS]
+    terms = [_spellings(word, worth[word] * stress[word]) for word in words]
     pairs = [pair for pair in dict.fromkeys(pairwise(every)) if set(pair).issubset(words)]
-    terms += [{" ".join(pair): _ADJACENT_WEIGHT, "".join(pair): 1.0} for pair in pairs[:MAX_WORDS]]
-    names = dict.fromkeys(
-        match[0] for match in _NAME.finditer(text.replace(":", ".")) if _is_code(match)
-    )
-    return Query(text, " ".join(every[:MAX_WORDS]), terms, list(names)[:MAX_WORDS])
+    for pair in pairs[:MAX_WORDS]:
+        weight = min(stress[word] for word in pair)
+        terms.append({" ".join(pair): weight * _ADJACENT_WEIGHT, "".join(pair): weight})
+    return Query(text, " ".join(every[:MAX_WORDS]), terms, _names(text), _roles(meant))
+
+
+def _words(text: str) -> list[str]:
+    return _WORD.findall(spaced(text).lower())
+
+
+def _opening(text: str) -> str:
+    """The title or first sentence, which in a long request says what the rest is about."""
+    return _SENTENCE_END.split(text, maxsplit=1)[0]
+
+
+def _stress(text: str, words: list[str]) -> dict[str, float]:
+    opening = set(_words(_opening(text)))
+    return {
+        word: (1 if word in opening else _LATER_WEIGHT) * (1 + _REPEAT_WEIGHT * math.log(count))
+        for word, count in Counter(words).items()
+    }
+
+
+def _names(text: str) -> dict[str, float]:
+    text = text.replace("::", ".").replace(":", ".")
+    frames = [f"{module}.{function}" for module, function in _FRAME.findall(text)]
+    written = (match[0] for match in _NAME.finditer(text) if _is_code(match))
+    # The last frames of a traceback are the nearest to its cause.
+    names = list(dict.fromkeys([*frames[-_FRAMES:], *written]))[:MAX_WORDS]
+    opening = _opening(text)
+    return {name: 1 if name in opening else _LATER_NAME_WEIGHT for name in names}
+
+
+def _roles(words: list[str]) -> set[PathRole]:
+    """A long request may ask for a test, or give an example, without being a search for one."""
+    asking = words if len(words) <= _FEW_WORDS else words[:2]
+    return {role for role, signs in _WORDS_FOR_ROLE.items() if set(signs.split()) & set(asking)}
 
 
 def _spellings(word: str, weight: float) -> Term:

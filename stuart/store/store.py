@@ -43,6 +43,14 @@ class Store:
         """The id of every commit, oldest first."""
         return self._read_current()[1]
 
+    def own_commit_ids(self) -> list[str]:
+        """Those of the commits that were made in Stuart and not taken in, oldest first."""
+        commit = tables.commits.c
+        own = commit.kind.not_in([Origin.IMPORT.value, Origin.EXTERNAL.value])
+        with self._database.reading() as connection:
+            ids = connection.scalars(select(commit.id).where(own).order_by(commit.number))
+            return [text(id_) for id_ in ids]
+
     def head(self) -> str | None:
         return next(reversed(self.commit_ids()), None)
 

@@ -35,7 +35,7 @@ class Workspace(Checkout):
     def index(self) -> "Index":
         from stuart.index.index import Index
 
-        return Index(self.layout)
+        return Index(self.layout, self.store)
 
     @cached_property
     def executor(self) -> "Executor":

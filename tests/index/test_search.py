@@ -65,6 +65,23 @@ def test_the_best_answer_comes_first(index, query, first):
     assert index.search(TREE, query)[0].name == first
 
 
+FILLER = " ".join(f"w{number}" for number in range(100))
+
+
+@pytest.mark.parametrize(
+    ("request_", "first"),
+    [
+        ("Prices are wrong. We apply a voucher. Add a test.", "shop.cart:ShoppingCart.total"),
+        (f"It crashes\n{FILLER} when I call `net.read_env()`", "shop.net:read_env"),
+        (f'Crash\n{FILLER}\n  File "/x/shop/net.py", line 3, in nullpager', "shop.net:nullpager"),
+        ("Checkout fails\nError: no such code is in use", "shop.cart:ShoppingCart.apply_discount"),
+    ],
+    ids=["opening", "late name", "traceback", "error text"],
+)
+def test_a_long_request_is_ranked_by_its_opening_its_names_and_its_errors(index, request_, first):
+    assert index.search(TREE, request_)[0].name == first
+
+
 def test_a_hit_says_where_and_what_it_is(index):
     assert index.search(TREE, "total", limit=1) == [
         (

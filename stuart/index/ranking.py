@@ -1,0 +1,230 @@
+"""Order the candidates for a query by a weighted sum of evidence.
+
+The weights are log-odds, fitted to commits and bug reports whose answers are known.
+"""
+
+import math
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache
+
+from stuart.index.candidates import Candidate
+from stuart.index.history import Precedents
+from stuart.index.path_roles import PathRole, path_role
+from stuart.index.query import Query
+from stuart.records.model import Kind
+from stuart.records.tree import dotted_name
+
+WEIGHTS = {
+    "words": 7.0,
+    "words of its path": 4.0,
+    "words of its class": 1.4,
+    "words of its module": 1.0,
+    "is named": 1.5,
+    "is inside what is named": 2.0,
+    "commits to it": 1.1,
+    "commits to its module": 0.7,
+    "length of its code": 0.65,
+    "uses what is named": 1.5,
+    "has a message that is quoted": 1.0,
+    "is used by a leader": 0.8,
+    "uses a leader": 0.4,
+}
+# Set, not fitted: the known answers are all functions, but people search for other things too.
+_KIND_PENALTIES = {Kind.FUNCTION: 0.0, Kind.FILE: 1.0, Kind.IMPORT: 4.0}
+_OTHER_KIND_PENALTY = 2.0
+_NOT_SOURCE_PENALTY = 3.5
+_SHORTLIST = 200
+_LEADERS = 10
+_IDENTIFIER = re.compile(r"\w+")
+_DOCSTRING = re.compile(r'""".*?"""', re.DOTALL)
+# The fixed part of a string: what lies between its quotes and its placeholders.
+_WORDING = re.compile(r"""(?:["'}]|%[srd]) *([^"'{}%\\\n]{15,})""")
+
+Evidence = dict[str, list[float]]
+"""For each kind in WEIGHTS, a value for each candidate."""
+
+
+def rank(
+    candidates: list[Candidate], query: Query, precedents: Precedents, text: Callable[[int], str]
+) -> list[Candidate]:
+    """Best first. Only those that lead on other evidence have their `text` read, by id."""
+    return _Ranking(candidates, query).ranked(precedents, text)
+
+
+class _Ranking:
+    def __init__(self, candidates: list[Candidate], query: Query) -> None:
+        self._candidates, self._query = candidates, query
+        self._module = cache(dotted_name)
+        self._role = cache(path_role)
+        wanted = [other.relevance for other in candidates if self._is_wanted(other)]
+        # Measured against the best source, since tests and pages repeat a request's words.
+        self._best = max(*wanted, max(other.relevance for other in candidates) / 2, 1e-9)
+
+    def ranked(self, precedents: Precedents, text: Callable[[int], str]) -> list[Candidate]:
+        candidates = self._candidates
+        scores = {candidate.id: -self._penalty(candidate) for candidate in candidates}
+        tiers = {candidate.id: self._tier(candidate) for candidate in candidates}
+
+        def order(some: list[Candidate], evidence: Evidence) -> list[Candidate]:
+            for kind, values in evidence.items():
+                for candidate, value in zip(some, values, strict=True):
+                    scores[candidate.id] += WEIGHTS[kind] * value
+            return sorted(some, key=lambda other: (-tiers[other.id], -scores[other.id]))
+
+        ordered = order(candidates, self._words() | self._names() | self._history(precedents))
+        shortlist = ordered[:_SHORTLIST]
+        texts = [text(candidate.id) for candidate in shortlist]
+        return order(shortlist, self._texts(shortlist, texts)) + ordered[_SHORTLIST:]
+
+    def _is_wanted(self, candidate: Candidate) -> bool:
+        role = self._role(candidate.path)
+        return role is PathRole.SOURCE or role in self._query.roles
+
+    def _penalty(self, candidate: Candidate) -> float:
+        of_kind = _KIND_PENALTIES.get(candidate.kind, _OTHER_KIND_PENALTY)
+        return of_kind + _NOT_SOURCE_PENALTY * (not self._is_wanted(candidate))
+
+    def _tier(self, candidate: Candidate) -> int:
+        """This sorts before any score: 2 if the query is its name, 1 if it is part of its text."""
+        name = self._query.text.replace(":", ".").removesuffix("()")
+        is_its_name = name in self._query.names and self._full_name(candidate).endswith(f".{name}.")
+        return 2 if is_its_name else candidate.is_quoted
+
+    def _full_name(self, candidate: Candidate) -> str:
+        """With a dot at each end."""
+        if candidate.kind == Kind.FILE:
+            return f".{candidate.path.replace('/', '.')}."
+        return f".{self._module(candidate.path)}.{candidate.qualname}".rstrip(".") + "."
+
+    def _words(self) -> Evidence:
+        candidates, best = self._candidates, self._best
+        by_name = {(other.path, other.name): other.relevance / best for other in candidates}
+        by_path: defaultdict[str, float] = defaultdict(float)
+        for (path, _), share in by_name.items():
+            by_path[path] = max(by_path[path], share)
+        owners = ((other.path, other.name.rpartition(".")[0] or "?") for other in candidates)
+        return {
+            "words": [math.sqrt(other.relevance / best) for other in candidates],
+            "words of its path": [other.of_path / best for other in candidates],
+            "words of its class": [by_name.get(owner, 0) for owner in owners],
+            "words of its module": [min(by_path[other.path], 1) for other in candidates],
+        }
+
+    def _names(self) -> Evidence:
+        full_names = [self._full_name(candidate) for candidate in self._candidates]
+        named, inside = [0.0] * len(full_names), [0.0] * len(full_names)
+        for name, weight in self._query.names.items():
+            holders = _holding(f".{name}.", full_names)
+            if not holders and "." in name:
+                # As in `cart.total()`, where the first part is a variable.
+                name = name.rpartition(".")[2]
+                holders = _holding(f".{name}.", full_names)
+            same = {at for at in holders if full_names[at].endswith(f".{name}.")}
+            for at in holders:
+                if at in same:
+                    named[at] = max(named[at], weight / math.sqrt(len(same)))
+                else:
+                    inside[at] = max(inside[at], weight)
+        return {"is named": named, "is inside what is named": inside}
+
+    def _history(self, precedents: Precedents) -> Evidence:
+        modules = [self._module(candidate.path) for candidate in self._candidates]
+        pairs = list(zip(modules, self._candidates, strict=True))
+        # Git gives a method without its class, so namesakes share its score.
+        namesakes = Counter(f"{module}:{other.short_name}" for module, other in pairs)
+        records = precedents.records
+
+        def of_record(module: str, candidate: Candidate) -> float:
+            short = f"{module}:{candidate.short_name}"
+            exact = records.get(f"{module}:{candidate.qualname}", 0)
+            return max(exact, records.get(short, 0) / namesakes[short])
+
+        return {
+            "commits to it": _scaled(math.sqrt(of_record(*pair)) for pair in pairs),
+            "commits to its module": _scaled(
+                math.sqrt(precedents.modules.get(module, 0)) for module in modules
+            ),
+        }
+
+    def _texts(self, shortlist: list[Candidate], texts: list[str]) -> Evidence:
+        identifiers = [set(_IDENTIFIER.findall(text)) for text in texts]
+        holders = Counter(word for words in identifiers for word in words)
+        namesakes = Counter(candidate.short_name for candidate in shortlist)
+
+        def rarity(word: str) -> float:
+            return math.log(1 + _SHORTLIST / max(holders[word], 1))
+
+        def uses(words: dict[str, float]) -> list[float]:
+            return [
+                math.fsum(words[word] * rarity(word) for word in held.intersection(words) - {own})
+                for held, own in zip(identifiers, (c.short_name for c in shortlist), strict=True)
+            ]
+
+        leaders = [
+            (leader.short_name, held, min(leader.relevance / self._best, 1) ** 3)
+            for leader, held in zip(shortlist[:_LEADERS], identifiers, strict=False)
+        ]
+        parts = {
+            part: weight
+            for name, weight in reversed(self._query.names.items())
+            for part in name.split(".")
+        }
+        used = (
+            sum(weight for leader, held, weight in leaders if name in held and name != leader)
+            * rarity(name)
+            / math.sqrt(namesakes[name])
+            for name in (candidate.short_name for candidate in shortlist)
+        )
+        return {
+            "length of its code": [
+                math.log(
+                    min(
+                        max(
+                            len(
+                                _DOCSTRING.sub("", text)
+                                if candidate.kind == Kind.FUNCTION
+                                else text
+                            ),
+                            50,
+                        ),
+                        20_000,
+                    )
+                )
+                for candidate, text in zip(shortlist, texts, strict=True)
+            ],
+            "uses what is named": _scaled(
+                (
+                    math.fsum(parts[w] * rarity(w) for w in held.intersection(parts))
+                    for held in identifiers
+                ),
+                5,
+            ),
+            "has a message that is quoted": [self._is_message_quoted(text) for text in texts],
+            "is used by a leader": _scaled(used, 2),
+            "uses a leader": _scaled(
+                uses(
+                    {
+                        name: weight / math.sqrt(namesakes[name])
+                        for name, _, weight in reversed(leaders)
+                    }
+                ),
+                2,
+            ),
+        }
+
+    def _is_message_quoted(self, text: str) -> bool:
+        pieces = (piece.strip() for piece in _WORDING.findall(text))
+        return any(piece.count(" ") > 1 and piece in self._query.text for piece in pieces)
+
+
+def _holding(part: str, names: Sequence[str]) -> list[int]:
+    return [at for at, name in enumerate(names) if part in name]
+
+
+def _scaled(values: Iterable[float], least_top: float = 1e-9) -> list[float]:
+    """As shares of the greatest, or of `least_top` if all are below that."""
+    listed = list(values)
+    top = max(*listed, least_top)
+    return [value / top for value in listed]
