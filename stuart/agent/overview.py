@@ -16,7 +16,7 @@ from stuart.strategy import Candidate, Context
 from stuart.tools.outline import folder_names
 from stuart.workspace.workspace import Workspace
 
-_LISTING_TOKENS, _CODE_TOKENS = 250, 2800
+_LISTING_TOKENS, _CODE_TOKENS = 200, 2800
 _HITS_WEIGHED, _TEST_HITS, _LIKELY_FILES = 40, 3, 5
 _SIGNATURE_CHARS = 80
 _LONG_MODULE_LINES = 150
@@ -85,7 +85,8 @@ class Overview:
         """Tests repeat a task's words, and would crowd out the code."""
         rest = [hit for hit in self.hits if hit.name not in bodies]
         tests = [hit.name for hit in rest if self.views.is_test(hit.path)][: min(_TEST_HITS, most)]
-        code = [hit for hit in rest if not self.views.is_test(hit.path)][: most - len(tests)]
+        code = [hit for hit in rest if not self.views.is_test(hit.path)]
+        del code[max(most - len(tests) - len(bodies), min(_TEST_HITS, most)) :]
         return [
             *tests,
             *(f"{hit.name}  {shorten(hit.signature, _SIGNATURE_CHARS)}" for hit in code),

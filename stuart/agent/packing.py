@@ -22,6 +22,8 @@ _TRIPLE_QUOTED = re.compile(r'""".*?"""', re.DOTALL)
 _WORD = re.compile(r"\w+")
 _FIRST_WORD, _LAST_WORD = re.compile(rb"\A\S{0,30}\s"), re.compile(rb"\s\S{0,30}\Z")
 _HEADER_TOKENS = 300
+# Of a text file that is longer than the first, only a start as long as the second is given.
+_LONG_TEXT_TOKENS, _TEXT_START_TOKENS = 1500, 300
 _AFTER_SUMMARY = re.compile(r'("""(?:(?!""").)+?)\n\s*\n.*?(""")', re.DOTALL)
 
 
@@ -122,6 +124,8 @@ class Packer:
         is_hidden, source = self.hides(target.path), self._source(target)
         if is_hidden and not source:
             return ""
+        if not target.path.endswith(".py") and tokens_in(source) > _LONG_TEXT_TOKENS:
+            tokens = min(tokens, _TEXT_START_TOKENS)
         title = f"# {target.name}"
         whole = f"{title}\n{surroundings}{source}".rstrip()
         if tokens_in(whole) <= tokens:

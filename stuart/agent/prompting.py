@@ -18,8 +18,8 @@ Filler = Callable[[Briefing, int, str], Briefing]
 
 # A smaller request has no room for the tools of other roles.
 _LEAST_CAP_TO_SHARE = 8_000
-# Under this, a shared start saves the planner less than the others' tools cost it.
-_WORTH_SHARING_TOKENS = 800
+# A shorter start saves too little to list tools for the planner that it may not use.
+_WORTH_SHARING_TOKENS = 450
 
 
 def spare(cap: int) -> int:

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from itertools import islice
+from itertools import chain, islice
 
 from stuart.agent.likely import Likely
 from stuart.agent.memory import Exchange
@@ -26,7 +26,7 @@ from stuart.wording import listed
 from stuart.workspace.why import asks_behind
 from stuart.workspace.workspace import Workspace
 
-_EXAMPLE_TOKENS, _HELPER_TOKENS, _STUB_TOKENS = 150, 200, 900
+_EXAMPLE_TOKENS, _HELPER_TOKENS, _STUB_TOKENS = 200, 200, 600
 _ASKS_RECALLED, _RECALLED_TOKENS = 3, 60
 _USERS = 200
 _TEST_MODULE = re.compile(r"(^|/)(test[^/]*|[^/]*_test)\.py$")
@@ -130,7 +130,8 @@ class Views:
         tests += filter(self._is_among_tests, briefing.selection.names)
         left, hides = tokens - tokens_in(places), self.is_under_test
         sources = self.code(tests, left * 2 // 3, hides)
-        code = [name for name in briefing.selection.names if name not in tests]
+        selected = self.locate_all(briefing.selection.names)
+        code = [target.name for target in selected if self.is_under_test(target.path)]
         stubs = self.code(code or named, min(left - tokens_in(sources), _STUB_TOKENS), hides)
         return "\n\n".join(filter(None, [stubs, sources, places]))
 
@@ -141,37 +142,38 @@ class Views:
         return self.packer(hides).pack([target.name for target in self.locate_all(names)], tokens)
 
     def _example_test(self, subjects: Sequence[Target]) -> list[str]:
-        """A short one that takes fixtures or is in a class, whose set-up nobody could guess."""
-        tree = self._workspace.tree
-        nearest = self._nearest(subjects, set())
-        return [
-            tree.name_of(module.path, record.name)
-            for module in filter(None, map(tree.module, nearest[:1]))
-            for record in module.records[::-1]
-            if record.short_name.startswith("test") and record.kind is Kind.FUNCTION
-            if f"{record.short_name}()" not in record.source
-            if tokens_in(record.source) <= _EXAMPLE_TOKENS
-        ][:1]
+        """A short one of the same subject. Failing that, one whose set-up nobody could guess."""
+        tree, words = self._workspace.tree, _short_names(subjects)
+        for module in filter(None, map(tree.module, self._nearest(subjects, words)[:1])):
+            tests = [
+                record
+                for record in module.records[::-1]
+                if record.short_name.startswith("test") and record.kind is Kind.FUNCTION
+                if tokens_in(record.source) <= _EXAMPLE_TOKENS
+            ]
+            alike = (one for word in words for one in tests if f"{word}(" in one.source.lower())
+            set_up = (one for one in tests if f"{one.short_name}()" not in one.source)
+            return [tree.name_of(module.path, one.name) for one in islice(chain(alike, set_up), 1)]
+        return []
 
     def _related_tests(self, targets: Sequence[Target]) -> Iterator[str]:
         tree = self._workspace.tree
-        records = (target.record for target in targets)
-        words = {record.short_name.strip("_").lower() for record in records if record}
+        words = _short_names(targets)
         modules = [module for module in map(tree.module, self._nearest(targets, words)) if module]
         if not modules:
             yield "# There are no tests yet. Start tests.test_<module>."
             return
-        yield "# Existing test modules, nearest first:"
-        for module in modules:
-            top = [record for record in module.records[1:] if not record.depth]
-            imports = [record.source for record in top if record.kind is Kind.IMPORT]
-            names = [record.name for record in top if not record.is_nameless]
-            names.sort(key=lambda name: not any(word in name.lower() for word in words))
-            lines = [" ".join(source.split()) for source in imports]
-            yield f"{tree.name_of(module.path)}, with: {_joined(lines, '; ', 60)}"
-            yield f"  It defines: {_joined(names, ', ', 50)}"
+        top = [record for record in modules[0].records[1:] if not record.depth]
+        imports = [" ".join(record.source.split()) for record in top if record.kind is Kind.IMPORT]
+        names = [record.name for record in top if not record.is_nameless]
+        names.sort(key=lambda name: not any(word in name.lower() for word in words))
+        # The project's own imports come last, and are those that nobody could guess.
+        yield f"# The nearest tests: {tree.name_of(modules[0].path)}"
+        yield f"It has: {_joined(imports[::-1], '; ', 50)}"
+        yield f"It defines: {_joined(names, ', ', 50)}"
+        yield from (f"Next nearest: {tree.name_of(module.path)}" for module in modules[1:])
 
-    def _nearest(self, targets: Sequence[Target], words: set[str]) -> list[str]:
+    def _nearest(self, targets: Sequence[Target], words: Sequence[str]) -> list[str]:
         """Test modules named after a record or its module, then those that use it most."""
         tree, index = self._workspace.tree, self._workspace.index
         users = (use.name for used in targets for use in index.used_by(tree, used.name)[:_USERS])
@@ -193,3 +195,8 @@ def _joined(items: list[str], separator: str, tokens: int) -> str:
 
 def _start_of(text: str) -> str:
     return shorten(" ".join(text[:1000].split()), _RECALLED_TOKENS * 4)
+
+
+def _short_names(targets: Sequence[Target]) -> list[str]:
+    records = (target.record for target in targets)
+    return [record.short_name.strip("_").lower() for record in records if record]

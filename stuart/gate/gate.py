@@ -16,6 +16,7 @@ from stuart.gate.protection.check_files import CheckFiles
 from stuart.gate.protection.expectations import Expectations
 from stuart.gate.protection.files import TestFiles
 from stuart.gate.protection.impact import TestImpact
+from stuart.gate.protection.mixins import tests_of_mixins
 from stuart.gate.pytest.outcomes import (
     EXIT,
     Outcomes,
@@ -160,13 +161,17 @@ class Gate:
             if (change.kind, change.action) in _MAY_MAKE_TESTS
             if not any(path_of(node) == change.path for node in impact.written)
         ]
+        inherited, heirs = tests_of_mixins(impact, self._index)
+        files += heirs
         old = impact.expected(self._suite.baseline) if files else {}
         names = [*impact.written, *files]
         run = self._suite.run(candidate.tree, RunPlan(names, TraceScope(names)), "scoped")
         new = {
             node: outcome
             for node, outcome in run.outcomes.items()
-            if node not in old or family_of(node) in impact.written
+            if node not in old
+            or family_of(node) in impact.written
+            or family_of(node).rpartition("::")[2] in inherited
         }
         found = compare(impact, {}, RunResult(new), EVERYTHING)
         verdict = self._conclusion(impact, {}, found).summary(whole=False)

@@ -13,7 +13,7 @@ from stuart.agent.events import Replied, ToolUsed
 from stuart.agent.options import AskOptions
 from stuart.agent.transcript import Transcript
 from stuart.agent.usage import CapReached, Meter, Tally
-from stuart.errors import ModelError, StuartError
+from stuart.errors import ModelError, ProfileFault, StuartError
 from stuart.events import Event, EventBus, Notice
 from stuart.execution.environment.interpreter import Interpreter
 from stuart.gate.verdict import Candidate
@@ -27,7 +27,7 @@ from stuart.lab.other_agent import OtherAgent, Surroundings, last_line, run_agen
 from stuart.lab.padding import padding
 from stuart.lab.plain import answer_plainly
 from stuart.lab.problem import CheckpointProblem, CommitProblem, Files, Problem
-from stuart.lab.profiles import write_files
+from stuart.lab.profiles import PROFILE_FAULT, write_files
 from stuart.lab.scoring import Score, blobs, score
 from stuart.lab.series import Series, attempt_series
 from stuart.llm.connect import connect
@@ -244,7 +244,10 @@ class _Attempt:
         options = AskOptions(max_steps=self._conditions.max_steps, profile=profile)
         # The project's own tests are put back for scoring, so changing them gains nothing.
         person = Person().allowing(test_changes=True, install=self._conditions.allow_install)
-        result = pipeline.ask(workspace, request, observer.model, events, options, person)
+        try:
+            result = pipeline.ask(workspace, request, observer.model, events, options, person)
+        except ProfileFault as fault:
+            return _Ending(PROFILE_FAULT, reason=str(fault))
         self._ending = ending = _Ending(result.status, None, result.reason, result.attempts)
         if result.exit_code == ModelError.exit_code:
             raise ModelError(result.reason)

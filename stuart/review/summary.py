@@ -1,7 +1,6 @@
 """A branch's changes by record. Runs no project code: gate results come from history."""
 
 import difflib
-import re
 from dataclasses import dataclass, field
 from itertools import filterfalse
 from pathlib import Path
@@ -143,8 +142,7 @@ def _tree_at(workspace: Workspace, repository: Repository, revision: str) -> Tre
 
 def _commits_since(workspace: Workspace, repository: Repository, revision: str) -> list[str]:
     if workspace.layout.local_db:
-        messages = repository.query("log", "--format=%B", f"{revision}..HEAD") or ""
-        return re.findall(r"^Stuart-commit: (\w+)$", messages, re.MULTILINE)
+        return workspace.commits_in_git(f"{revision}..HEAD")
     known: set[str] = set()
     if found := repository.file_at(revision, DATABASE):
         with TemporaryDirectory() as scratch:

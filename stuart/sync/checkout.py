@@ -88,14 +88,15 @@ class Checkout:
         try:
             return self.store.commit(name)
         except Refused:
-            repository = self.repository
-            revision = repository and repository.resolve(name)
-            message = (
-                repository and revision and repository.query("log", "-1", "--format=%B", revision)
-            )
-            if not (found := re.findall(r"^Stuart-commit: (\w+)$", message or "", re.MULTILINE)):
+            revision = self.repository and self.repository.resolve(name)
+            if not (found := self.commits_in_git("-1", revision) if revision else []):
                 raise
             return self.store.commit(found[-1])
+
+    def commits_in_git(self, *log_arguments: str) -> list[str]:
+        """The ids of Stuart's commits that these git commits hold."""
+        messages = self.repository and self.repository.query("log", "--format=%B", *log_arguments)
+        return re.findall(r"^Stuart-commit: (\w+)$", messages or "", re.MULTILINE)
 
     def require_own_state(self) -> None:
         """Refuse a state folder that came with a clone, because Stuart trusts what is in it."""

@@ -98,6 +98,15 @@ def test_new_tests_can_be_tried_before_the_code_exists(gate):
     assert "cannot import name 'half'" in digest(verdict) and scopes(gate) == ["scoped"]
 
 
+def test_a_mixins_edited_test_is_tried_in_the_classes_that_inherit_it(gate):
+    files = {
+        "test_base.py": "class Checks:\n    def test_one(self):\n        assert self.n == 1\n",
+        "test_heir.py": "from test_base import Checks\n\nclass TestOne(Checks):\n    n = 1\n",
+    }
+    verdict = gate.try_new_tests(candidate(files, {"test_base.py": ("== 1", "== 2")}))
+    assert list(verdict.failed) == ["test_heir.py::TestOne::test_one"]
+
+
 def test_a_row_added_to_a_table_of_cases_is_a_new_test(gate):
     source = """
         import pytest

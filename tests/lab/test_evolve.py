@@ -23,7 +23,7 @@ MARKUP = "<script>alert(1)</script>"
 
 
 def prefix(text):
-    edit = {"name": "coder.j2", "old": "You write the code", "new": f"{text} You write the code"}
+    edit = {"name": "coder.j2", "old": "# Your role", "new": f"{text} # Your role"}
     return [("patch_file", edit), ("done", {"summary": f"Added {text} {MARKUP}"})]
 
 
@@ -85,7 +85,7 @@ def test_it_rejects_a_broken_profile_finds_a_better_one_and_survives_a_kill(tmp_
     cut_short = len(["planner", "architect", "coder"])
     assert data["usage"]["requests"] == len(requests) - cut_short
     assert data["confirmation"]["gained"] == 1
-    assert ADVICE in Profile(Path(data["winner"])).templates["coder.j2"]
+    assert data["winner"] is None
     [unseen] = data["held_out"]
     told = "".join(request.text for request in requests if request.role == "meta")
     assert unseen not in told and all(name in told for name in data["training"])
@@ -131,6 +131,30 @@ def test_the_meta_role_reaches_only_the_profile_and_training_failures(tmp_path, 
     assert (data["best"], data["confirmation"], data["winner"]) == (0, None, None)
 
 
+@pytest.mark.parametrize(("held_out", "is_confirmed"), [(4, False), (5, True)])
+def test_a_winner_needs_a_significant_lead(tmp_path, stand_in, held_out, is_confirmed):
+    stand_in(lambda name, template: ADVICE in template)
+    write_set(tmp_path / "more", 6)
+    with serving({"meta": [prefix(ADVICE)]}):
+        ran = stuart(tmp_path, "evolve", "more", "--held-out", held_out, "--out", "run")
+    assert ("is confirmed" in ran.out, "under 5" in ran.err) == (is_confirmed, not is_confirmed)
+    winner = tmp_path / "run/winner"
+    assert is_confirmed == (winner.exists() and ADVICE in Profile(winner).templates["coder.j2"])
+
+
+def test_a_strategy_that_crashes_on_a_real_problem_loses(tmp_path):
+    def rewrite(body):
+        source = f"def choose_context(context):\n    return {body}\n"
+        return [("write_file", {"name": "strategy.py", "text": source}), DONE]
+
+    solver = Solver(write_set(tmp_path / "set", 2), lambda *_: False)
+    meta = iter([rewrite("None"), rewrite("[context.candidates[0].name]")])
+    with serving(lambda role, body: next(meta) if role == "meta" else solver(role, body)) as server:
+        data = stuart(tmp_path, "evolve", "set", "--generations", 1, "--json").json
+    assert "returns null" in [one.text for one in server.requests if one.role == "meta"][-1]
+    assert "IndexError" in data["generations"][1]["rejected"] and data["best"] == 0
+
+
 def test_a_server_failure_costs_no_generation(tmp_path, stand_in):
     stand_in(lambda name, template: ADVICE in template)
     with serving({"meta": [error(401, "No."), prefix(ADVICE)]}):
@@ -139,7 +163,7 @@ def test_a_server_failure_costs_no_generation(tmp_path, stand_in):
         other = stuart(tmp_path, "evolve", "set", "--selection", "best", "--resume")
     assert "had another selection" in other.err
     assert failed.code == 3 and "--resume" in failed.err
-    assert "Generation 1 is confirmed" in again.out
+    assert "Generation 1 led" in again.out
 
 
 def test_there_must_be_problems_on_both_sides(tmp_path):

@@ -97,6 +97,7 @@ class Tour:
     def asking(self):
         self.note("ask", asking.ask(self.root, asking.script())[0].json)
         self.run("ask", "", exit_code=2)
+        self.run("why", "shop.cart")
         for command in ("log", "stats", "review"):
             self.run(command)
         self.run("demo", self.folder / "demo")
