@@ -10,7 +10,7 @@ from stuart.gate.pytest.runner import Runner
 from stuart.gate.pytest.settings import PytestSettings
 from stuart.gate.pytest.worker.protocol import RunPlan
 from stuart.lab.adoption import TemporaryProject
-from stuart.lab.commits import belongs_to_tests, files_at, last_tag, repository_at
+from stuart.lab.commits import before_and_after, belongs_to_tests, last_tag, repository_at
 from stuart.lab.problem import CommitProblem
 from stuart.lab.scoring import Score
 from stuart.records.model import Blob, File
@@ -44,7 +44,7 @@ class CommitTests:
     def verified(cls, problem: CommitProblem, project: TemporaryProject) -> "CommitTests":
         """Adopt the parent in `project`, and see that the tests fail on it and pass after."""
         repository, parent = repository_at(problem.repo), f"{problem.commit}^"
-        before, after = files_at(repository, parent), files_at(repository, problem.commit)
+        before, after = before_and_after(repository, problem.commit)
         start, tag = list(before.values()), last_tag(repository, parent)
         base = project.adopt(start, tag)
         changes = {

@@ -11,6 +11,7 @@ from posixpath import dirname, join
 from stuart.errors import StuartError
 from stuart.git import MODES, Repository
 from stuart.index.path_roles import PathRole, path_role
+from stuart.layout import RENDERED
 from stuart.records.model import Blob
 from stuart.records.paths import path_problem
 
@@ -52,9 +53,20 @@ def history(repository: Repository, most: int) -> Iterator[LoggedCommit]:
         yield LoggedCommit(name, len(parents.split()), message, lines)
 
 
-def files_at(repository: Repository, revision: str) -> dict[str, Blob]:
+def before_and_after(repository: Repository, commit: str) -> list[dict[str, Blob]]:
+    """The project's files on each side of a commit. Stuart may keep a project in `rendered/`."""
+    parent = f"{commit}^"
+    changed = repository.paths("diff-tree", "-r", "--name-only", parent, commit)
+    is_rendered = repository.paths("ls-tree", parent, "--", f"{RENDERED}/") and all(
+        path.startswith(f"{RENDERED}/") for path in changed if path.endswith(".py")
+    )
+    folder = RENDERED if is_rendered else ""
+    return [_files_in(repository, f"{revision}:{folder}") for revision in (parent, commit)]
+
+
+def _files_in(repository: Repository, tree: str) -> dict[str, Blob]:
     """Not by `git archive`, which often leaves the tests out. Submodules are not included."""
-    rows = (row.partition("\t") for row in repository.paths("ls-tree", "-r", revision))
+    rows = (row.partition("\t") for row in repository.paths("ls-tree", "-r", tree))
     entries = [
         (path, MODES[about[:6]], about.split()[2])
         for about, _, path in rows

@@ -6,6 +6,7 @@ import pytest
 from stuart import Project
 from stuart.errors import StuartError
 from stuart.lab import sets
+from stuart.lab.commits import before_and_after, repository_at
 from tests.lab.scripted import DONE, serving
 from tests.support.environments import needs_bubblewrap, package, use_only_wheels_in
 from tests.support.projects import git, make_repository, stuart
@@ -119,6 +120,13 @@ def test_a_bad_file_is_named(tmp_path, text, expected):
     make_repository(tmp_path / "shop", {"a.py": ""})
     with pytest.raises(StuartError, match=f"bad.toml.*{expected}"):
         sets.load(write_files(tmp_path / "set", {"bad.toml": text}))
+
+
+def test_a_project_in_the_rendered_folder_is_taken_from_there(tmp_path):
+    make_repository(tmp_path / "shop", {"stuart.toml": "", "rendered/a.py": "A = 1\n"})
+    commit(tmp_path / "shop", "Grow", {"rendered/a.py": "A = 2\n", "rendered/test_a.py": ""})
+    before, after = before_and_after(repository_at(tmp_path / "shop/rendered"), "HEAD")
+    assert ([*before], [*after]) == (["a.py"], ["a.py", "test_a.py"])
 
 
 def test_with_no_suitable_commit_it_says_why(tmp_path):

@@ -47,8 +47,9 @@ def problem(tmp_path):
 
 def test_each_checkpoint_builds_on_the_last_and_keeps_its_tests(problem, tmp_path, monkeypatch):
     make_wheel(use_only_wheels_in(tmp_path / "wheels", monkeypatch, real_pytest=True), "checker")
-    needing = {"config.yaml": f"{CONFIG}test_dependencies: [checker]\n"}
-    write_files(problem, needing | {"tests/conftest.py": f"import checker\n{CONFTEST}"})
+    config = f"{CONFIG}test_dependencies: [checker]\nstatic_assets: {{words: {{path: data}}}}\n"
+    conftest = f"import checker, os\nassert os.listdir('tests/assets/words')\n{CONFTEST}"
+    write_files(problem, {"config.yaml": config, "tests/conftest.py": conftest, "data/a": b"\xff"})
     agent = """cat; git log --oneline | wc -l; ls
         if [ -f greet.py ]; then sed -i 's/hello/hello Ann/' greet.py
         else echo 'print("hello")' > greet.py; fi"""
@@ -59,7 +60,7 @@ def test_each_checkpoint_builds_on_the_last_and_keeps_its_tests(problem, tmp_pat
     assert (final / "greet.py").read_text() == 'print("hello Ann")\n'
     transcript = (results / "greet.md").read_text()
     assert "`python greet.py` prints hello." in transcript
-    assert "standard library.\n1\ngreet.py\n`" in transcript
+    assert "standard library.\n1\ndata\ngreet.py\n`" in transcript
     assert "canary" not in transcript
 
 
