@@ -16,7 +16,7 @@ from stuart.strategy import Candidate, Context
 from stuart.tools.outline import folder_names
 from stuart.workspace.workspace import Workspace
 
-_LISTING_TOKENS, _CODE_TOKENS = 200, 2800
+_LISTING_TOKENS, _CODE_TOKENS = 200, 2400
 _HITS_WEIGHED, _TEST_HITS, _LIKELY_FILES = 40, 3, 5
 _SIGNATURE_CHARS = 80
 _LONG_MODULE_LINES = 150

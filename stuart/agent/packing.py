@@ -10,7 +10,7 @@ from stuart.index.index import Index
 from stuart.llm.messages import tokens_in
 from stuart.records.lines import split_lines
 from stuart.records.model import Kind, Module, Record
-from stuart.records.signature import docstring, signature, stub
+from stuart.records.signature import docstring, parameters, signature, stub
 from stuart.records.tree import Target, Tree
 from stuart.tools.outline import parts, stubs
 
@@ -22,6 +22,8 @@ _TRIPLE_QUOTED = re.compile(r'""".*?"""', re.DOTALL)
 _WORD = re.compile(r"\w+")
 _FIRST_WORD, _LAST_WORD = re.compile(rb"\A\S{0,30}\s"), re.compile(rb"\s\S{0,30}\Z")
 _HEADER_TOKENS = 300
+# Characters. A shorter source may be the same in two records.
+_DISTINCT = 120
 # Of a text file that is longer than the first, only a start as long as the second is given.
 _LONG_TEXT_TOKENS, _TEXT_START_TOKENS = 1500, 300
 _AFTER_SUMMARY = re.compile(r'("""(?:(?!""").)+?)\n\s*\n.*?(""")', re.DOTALL)
@@ -113,12 +115,22 @@ class Packer:
     def _is_known(self, target: Target) -> bool:
         """Two classes may have the same short method, so its name must be known too."""
         source, name = (target.source or "").strip(), target.name
+        is_short_method = target.record and target.record.depth and len(source) <= _DISTINCT
         holders = (name, name.rpartition(".")[0], name.partition(":")[0], target.path)
-        is_named = len(source) > 200 or any(f"# {holder}\n" in self.known for holder in holders)
+        is_named = not is_short_method or any(f"# {holder}\n" in self.known for holder in holders)
         return bool(source) and is_named and source in self.known
 
     def _source(self, target: Target) -> str:
-        return stubs(target) if self.hides(target.path) else target.source or ""
+        """Of a module or a class, the functions that are known are only named."""
+        if self.hides(target.path):
+            return stubs(target)
+        source, module = target.source or "", target.file
+        if self.known and isinstance(module, Module) and target.kind is not Kind.FUNCTION:
+            for record in module.records:
+                text = record.source.strip()
+                if record.kind is Kind.FUNCTION and len(text) > _DISTINCT and text in self.known:
+                    source = source.replace(text, f"# {record.short_name} is here, as above.")
+        return source
 
     def _body(self, target: Target, surroundings: str, tokens: int) -> str:
         is_hidden, source = self.hides(target.path), self._source(target)
@@ -190,7 +202,8 @@ def _surroundings(target: Target, source: str, given: set[str | int]) -> str:
         headers = f"{clipped(header, _HEADER_TOKENS).rstrip()}\n{headers}"
         given.add(position)
     words = set(_WORD.findall(_TRIPLE_QUOTED.sub("", headers + source))) - {"import", "from", "as"}
-    words -= given
+    own = parameters(target.record) if target.record else None
+    words -= given | set(own.positional + own.keyword_only if own else ())
     given |= words
     imports = (record for record in module.records if record.kind is Kind.IMPORT)
     return "".join(_narrowed(top.source, words) for top in imports if not top.depth) + headers

@@ -60,6 +60,7 @@ class Briefing:
     earlier: str = ""
     correction: str = ""
     history: str = ""
+    assumptions: tuple[str, ...] = ()
     follows: str = ""
     is_ask_cut: bool = False
 

@@ -79,10 +79,14 @@ def _untold(briefing: Briefing, role: str, known: str) -> Briefing:
     def fresh(text: str) -> str:
         return "" if text in known else text
 
-    selection = replace(briefing.selection, interface=fresh(briefing.selection.interface))
-    lessons = tuple(filter(fresh, briefing.lessons))
-    guide = fresh(briefing.guide)
-    return replace(briefing, follows=role, selection=selection, guide=guide, lessons=lessons)
+    return replace(
+        briefing,
+        follows=role,
+        selection=replace(briefing.selection, interface=fresh(briefing.selection.interface)),
+        guide=fresh(briefing.guide),
+        lessons=tuple(filter(fresh, briefing.lessons)),
+        assumptions=tuple(filter(fresh, briefing.assumptions)),
+    )
 
 
 def _bounded(briefing: Briefing, cap: int, *, is_whole_ask: bool) -> Briefing:
@@ -106,5 +110,6 @@ def _bounded(briefing: Briefing, cap: int, *, is_whole_ask: bool) -> Briefing:
         ),
         failures=clipped(briefing.failures, left // 6),
         lessons=tuple(clipped(text, left // 30 + 20) for text in briefing.lessons[-4:]),
+        assumptions=tuple(lines_within(briefing.assumptions[::-1], left // 20).splitlines()),
         note=clipped(briefing.note, left // 12),
     )

@@ -138,6 +138,7 @@ class TaskRun:
             task=self._task,
             selection=self._selection,
             failures=failures,
+            assumptions=tuple(self._state.assumptions),
             lessons=tuple(self._progress.lessons),
             note=note,
         )

@@ -26,9 +26,9 @@ from stuart.wording import listed
 from stuart.workspace.why import asks_behind
 from stuart.workspace.workspace import Workspace
 
-_EXAMPLE_TOKENS, _HELPER_TOKENS, _STUB_TOKENS = 200, 200, 600
+_EXAMPLE_TOKENS, _HELPER_TOKENS, _STUB_TOKENS = 200, 200, 800
 _ASKS_RECALLED, _RECALLED_TOKENS = 3, 60
-_USERS = 200
+_USERS, _SUBJECTS = 200, 5
 _TEST_MODULE = re.compile(r"(^|/)(test[^/]*|[^/]*_test)\.py$")
 
 
@@ -124,15 +124,18 @@ class Views:
     def for_tester(self, briefing: Briefing, own: Sequence[str], tokens: int) -> str:
         """Stubs of the code, the source of the tests to rewrite, and where related tests live."""
         named = [target.name for target in self.likely().named_in(briefing.ask)[:3]]
-        subjects = self.locate_all([*briefing.selection.names[:5], *named])
+        subjects = self.locate_all([*briefing.selection.names[:_SUBJECTS], *named])
         places = lines_within(self._related_tests(subjects), min(tokens // 4, 300))
         tests = [*briefing.selection.outdated_tests, *own] or self._example_test(subjects)
         tests += filter(self._is_among_tests, briefing.selection.names)
         left, hides = tokens - tokens_in(places), self.is_under_test
         sources = self.code(tests, left * 2 // 3, hides)
-        selected = self.locate_all(briefing.selection.names)
-        code = [target.name for target in selected if self.is_under_test(target.path)]
-        stubs = self.code(code or named, min(left - tokens_in(sources), _STUB_TOKENS), hides)
+        selected = self.locate_all([*named, *briefing.selection.names])
+        code = [target for target in selected if hides(target.path)]
+        # A test calls what is public, and the rest is seldom worth its room.
+        public = [one for one in code if one.record and not one.record.short_name.startswith("_")]
+        names = [target.name for target in (public or code)[:_SUBJECTS]]
+        stubs = self.code(names, min(left - tokens_in(sources), _STUB_TOKENS), hides)
         return "\n\n".join(filter(None, [stubs, sources, places]))
 
     def _is_among_tests(self, name: str) -> bool:

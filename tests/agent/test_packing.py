@@ -81,3 +81,11 @@ def test_a_named_function_is_shown_whole_with_what_it_calls_and_never_as_its_ove
         likely = Likely(tree, index, lambda path: path.startswith("test"))
         assert likely.bodies("`edit` fails on a path", [], 500) == ["tool:edit#2", "tool:_open"]
         assert likely.bodies("`edit` fails on a path", [], 10) == []
+
+
+def test_a_module_comes_without_its_functions_that_are_known(tmp_path):
+    first = "def first():\n" + "    print('one of many lines')\n" * 9
+    tree = tree_of({"m.py": f"{first}\n\ndef second(): ...\n"})
+    with closing(Index(Layout(tmp_path))) as index:
+        text = Packer(tree, index, known=first).pack(["m"], 1000)
+    assert text == "# m\n# first is here, as above.\n\n\ndef second(): ..."
