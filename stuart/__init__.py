@@ -65,6 +65,7 @@ if TYPE_CHECKING:
     from stuart.workspace.dependencies.installing import InstallResult as InstallResult
     from stuart.workspace.log import LogResult as LogResult
     from stuart.workspace.status import CheckResult as CheckResult, StatusResult as StatusResult
+    from stuart.workspace.verifying import VerifyResult as VerifyResult
     from stuart.workspace.why import WhyResult as WhyResult
 
 _NAMES_BY_MODULE = {
@@ -98,6 +99,7 @@ _NAMES_BY_MODULE = {
     "workspace.log": "LogResult",
     "workspace.committing": "CommitResult GateResult",
     "workspace.status": "CheckResult StatusResult",
+    "workspace.verifying": "VerifyResult",
     "workspace.why": "WhyResult",
 }
 _HOMES = {name: module for module, names in _NAMES_BY_MODULE.items() for name in names.split()}

@@ -97,6 +97,12 @@ class Repository:
     def untracked(self) -> list[str]:
         return self.paths("ls-files", "--others", "--exclude-standard")
 
+    def unwatched(self) -> list[str]:
+        """Files on disk whose edits git has been told to overlook, so that no diff lists them."""
+        rows = (row.partition(" ") for row in self.paths("ls-files", "-v"))
+        marked = (path for mark, _, path in rows if mark.islower() or mark == "S")
+        return [path for path in marked if os.path.lexists(self.folder / path)]
+
     def staged(self) -> list[str]:
         return self.differing("--cached")
 

@@ -91,9 +91,13 @@ def _named_in(file: Path, line: str) -> Path | None:
 
 @dataclass(frozen=True)
 class Layout:
+    """A folder that is only being judged has its state, and perhaps its settings, elsewhere."""
+
     root: Path
     in_place: bool = False
     local_db: bool = False
+    other_state: Path | None = None
+    other_settings: Path | None = None
 
     @classmethod
     def find(cls, start: Path) -> "Layout":
@@ -144,12 +148,12 @@ class Layout:
 
     @property
     def settings(self) -> Path:
-        return _settings_file(self.root)
+        return self.other_settings or _settings_file(self.root)
 
     @property
     def state(self) -> Path:
         """Git-ignored working state: draft, work tree, index, test map, transcripts."""
-        return self.root / STATE
+        return self.other_state or self.root / STATE
 
     @property
     def draft(self) -> Path:
@@ -164,7 +168,7 @@ class Layout:
         """A path in the state folder, which is made on demand and ignores itself."""
         ignore_file = self.state / ".gitignore"
         if not ignore_file.exists():
-            self.state.mkdir(exist_ok=True)
+            self.state.mkdir(parents=bool(self.other_state), exist_ok=True)
             write_atomically(ignore_file, b"*\n")
         return self.state / name
 

@@ -25,8 +25,9 @@ class AdoptingCommands(ProjectBase):
         from stuart.workspace.conventions import conventions
 
         with self._turn:
-            if self._layout_if_any() is None:
-                init(self._start, in_place=True, emit=self._events)
+            layout = self._layout_if_any()
+            if layout is None or self._is_plain_repository():
+                init(layout.root if layout else self._start, in_place=True, emit=self._events)
             with self._using() as workspace:
                 is_new = workspace.store.head() is None
                 if workspace.layout.in_place or is_new:
@@ -47,15 +48,15 @@ class AdoptingCommands(ProjectBase):
         added = {"extras": extra, "groups": group, "packages": with_}
         if any(isinstance(names, str) for names in added.values()):
             raise StuartError('Give the names as a list, such as install(extra=["test"]).')
-        with self._turn, self._remembering(added) as flags, self._using(flags) as workspace:
+        with self._turn, self._remembering(added) as flags, self._using_any(flags) as workspace:
             return install_dependencies(workspace)
 
     @contextmanager
     def _remembering(self, added: dict[str, Sequence[str]]) -> Iterator[dict[str, list[str]]]:
         """The settings with these names added, which are saved only if the block succeeds."""
-        from stuart import config
+        from stuart import config, settings
 
-        now = self._current().settings
+        now = settings.load(self._any_layout())
         lists = {
             key: list(dict.fromkeys([*getattr(now, key), *names]))
             for key, names in added.items()
@@ -63,4 +64,4 @@ class AdoptingCommands(ProjectBase):
         }
         yield lists
         for key, names in lists.items():
-            config.save(key, json.dumps(names), self._layout(), local=True)
+            config.save(key, json.dumps(names), self._any_layout(), local=True)

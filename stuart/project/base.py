@@ -5,17 +5,18 @@ from __future__ import annotations
 import sys
 import threading
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from stuart.events import Emit, EventBus, ignore
-from stuart.layout import Layout, NoProject
+from stuart.layout import GitFolders, Layout, NoProject
 from stuart.person import Person
 
 if TYPE_CHECKING:
     from stuart.tools.context import ToolContext
+    from stuart.workspace.inspection import Inspection
     from stuart.workspace.workspace import Workspace
 
 AnyPath = str | PathLike[str]
@@ -137,6 +138,37 @@ class ProjectBase:
                 yield workspace
             finally:
                 self._is_busy = is_nested
+
+    @contextmanager
+    def _inspecting(self, base: str = "HEAD", *, trusts_disk: bool = True) -> Iterator[Inspection]:
+        from stuart.workspace.inspection import Inspection
+
+        with self._turn:
+            inspection = Inspection.open(self._start, base, self._events, trusts_disk=trusts_disk)
+            with closing(inspection):
+                yield inspection
+
+    @contextmanager
+    def _using_any(self, flags: Mapping[str, object] | None = None) -> Iterator[Workspace]:
+        """For the commands that `verify` advises, which must work in any git repository too."""
+        if not self._is_plain_repository():
+            with self._using(flags) as workspace:
+                yield workspace
+            return
+        with self._inspecting() as inspection:
+            inspection.flags = {**inspection.flags, **(flags or {})}
+            yield inspection
+
+    def _is_plain_repository(self) -> bool:
+        """Whether this is in git, and in no project. A stuart.toml alone makes none."""
+        layout = self._layout_if_any()
+        if layout and (layout.database.exists() or (not layout.in_place and layout.tree.exists())):
+            return False
+        return GitFolders.around(self._start.resolve()) is not None
+
+    def _any_layout(self) -> Layout:
+        git = GitFolders.around(self._start.resolve())
+        return self._layout_if_any() or (Layout(git.top, True, True) if git else self._layout())
 
     @contextmanager
     def _tool_context(self) -> Iterator[ToolContext]:

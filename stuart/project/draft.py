@@ -85,18 +85,34 @@ class DraftCommands(ProjectBase):
 
         if accept and not all:
             raise StuartError("Only a run of the whole suite can be accepted. Add --all.")
-        with self._tool_context() as context:
-            result = test_draft(context.workspace, whole=all, accept=accept)
-            mention_untested_drift(context.workspace)
+        with self._using_any() as workspace:
+            result = test_draft(workspace, whole=all, accept=accept)
+            if not workspace.layout.other_state:
+                mention_untested_drift(workspace)
             return result
 
-    def commit(self, message: str, *, allow_test_changes: bool = False) -> stuart.CommitResult:
-        """Gate the draft. If it is green, commit, render and git-commit it; if red, keep it."""
+    def verify(
+        self, *, base: str = "HEAD", allow_test_changes: bool = False
+    ) -> stuart.VerifyResult:
+        """Judge the files on disk against a git commit. Needs no project, and changes nothing."""
+        from stuart.workspace.verifying import verify
+
+        is_allowed = allow_test_changes or self._allow_test_changes
+        with self._inspecting(base, trusts_disk=is_allowed) as inspection:
+            return verify(inspection, allow_test_changes=is_allowed)
+
+    def commit(
+        self, message: str, *, allow_test_changes: bool = False, from_disk: bool = False
+    ) -> stuart.CommitResult:
+        """Gate the draft. If it is green, commit, render and git-commit it; if red, keep it.
+
+        `from_disk` adds the edits on disk. If that is red, the files and the draft are left be.
+        """
         from stuart.workspace.committing import commit
 
         approve = self._person.allowing(allow_test_changes).approve_tests
         with self._using() as workspace:
-            return commit(workspace, message, approve=approve).result()
+            return commit(workspace, message, approve=approve, from_disk=from_disk).result()
 
     def discard(self) -> stuart.DiscardResult:
         """Drop the draft."""
@@ -119,6 +135,7 @@ class DraftCommands(ProjectBase):
         With `keep`, the files that it writes enter the draft, if it succeeds.
         """
         from stuart.execution.processes import MAX_OUTPUT_BYTES
+        from stuart.tools.context import ToolContext
         from stuart.tools.running import with_files
 
         if isinstance(command, str):
@@ -126,8 +143,8 @@ class DraftCommands(ProjectBase):
         limit = MAX_OUTPUT_BYTES if output_limit is None else output_limit
         if limit < 0 or (timeout or 0) < 0:
             raise StuartError("A limit is negative. Give 0 or more.")
-        with self._tool_context() as context:
-            workspace = context.workspace
+        with self._using() if keep else self._using_any() as workspace:
+            context = ToolContext(workspace)
             with workspace.writing() if keep else nullcontext():
                 executor, tree = workspace.executor, workspace.tree
                 ran = executor.run(

@@ -70,7 +70,7 @@ class SetupCommands(ProjectBase):
             if key is None or not isinstance(value, str):
                 raise StuartError('Give a key, and its value as text: config("git", "false").')
             if project or local:
-                return config.save(key, value, self._layout(), local=local)
+                return config.save(key, value, self._any_layout(), local=local)
             saved = config.save(key, value)
             # A project whose own settings are broken must not stand in the way.
             with suppress(StuartError):

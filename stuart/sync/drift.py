@@ -1,6 +1,6 @@
 """How the files on disk differ from the database."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 
 from stuart.errors import Refused, StuartError
@@ -8,7 +8,7 @@ from stuart.events import Emit, Notice, ignore
 from stuart.git import Repository
 from stuart.records.changes import Action, Change, record_changes
 from stuart.records.lineage import with_lineage
-from stuart.records.model import File, Kind
+from stuart.records.model import Blob, File, Kind
 from stuart.records.tree import Tree
 from stuart.sync.checkout import Checkout
 from stuart.sync.line_ends import converted_paths, restore_line_ends
@@ -17,7 +17,10 @@ from stuart.sync.splitting import split_all
 from stuart.sync.write import overwritten_by
 from stuart.wording import listed
 
-DRIFT_ADVICE = "Take it in with `stuart import`, or undo it with `stuart render --force`."
+DRIFT_ADVICE = (
+    "Gate it with `stuart commit --from-disk`, take it in untested with `stuart import`, "
+    "or undo it with `stuart render --force`."
+)
 
 
 class Outdated(Refused):
@@ -26,23 +29,28 @@ class Outdated(Refused):
 
 def folder_as_tree(folder: Path, base: Tree, emit: Emit = ignore, *, owned: bool = True) -> Tree:
     """Read a folder into a tree. If `owned`, the files of `base` count even where ignored."""
-    repository = Repository.containing(folder)
-    skipped: dict[str, list[str]] = {}
     changes: dict[str, File | None] = dict.fromkeys(base.stamps)
     differing = []
-    for file in scan(
-        folder,
-        _listed_by_git(repository) if repository else None,
-        base.stamps if owned else (),
-        lambda path, reason: skipped.setdefault(reason, []).append(ascii(path)[1:-1]),
-    ):
+    for file in files_in(folder, base.stamps if owned else (), emit):
         if file.stamp == base.stamp(file.path):
             del changes[file.path]
         else:
             differing.append(file)
+    return base.changed(changes | {file.path: file for file in split_all(differing, emit)})
+
+
+def files_in(folder: Path, owned: Iterable[str], emit: Emit) -> Iterator[Blob]:
+    """The files that count, unsplit. The `owned` ones do even where they are ignored."""
+    repository = Repository.containing(folder)
+    skipped: dict[str, list[str]] = {}
+    yield from scan(
+        folder,
+        _listed_by_git(repository) if repository else None,
+        owned,
+        lambda path, reason: skipped.setdefault(reason, []).append(ascii(path)[1:-1]),
+    )
     for reason, paths in skipped.items():
         emit(Notice(f"Left out, as {reason}: {listed(paths)}"))
-    return base.changed(changes | {file.path: file for file in split_all(differing, emit)})
 
 
 def _listed_by_git(repository: Repository) -> list[str]:
@@ -101,10 +109,15 @@ def mention_untested_drift(checkout: Checkout) -> None:
         checkout.emit(Notice(f"{differ} {drift_advice(checkout, unseen)}"))
 
 
-def require_writable(checkout: Checkout, tree: Tree, paths: list[str] | None = None) -> None:
-    """Refuse if writing `tree`'s changes to disk, or else `paths`, would overwrite a hand edit."""
+def require_writable(
+    checkout: Checkout, tree: Tree, paths: list[str] | None = None, seen: Tree | None = None
+) -> None:
+    """Refuse if writing `tree`'s changes to disk, or else `paths`, would overwrite a hand edit.
+
+    Those that were `seen` on disk are part of the tree.
+    """
     paths = checkout.committed.differences(tree) if paths is None else paths
-    if edited := overwritten_by(checkout.layout, checkout.committed, tree, paths):
+    if edited := overwritten_by(checkout.layout, seen or checkout.committed, tree, paths):
         advice = _advice(checkout, set(edited))
         raise Outdated(f"{listed(edited)} was changed on disk, outside Stuart. {advice}")
 

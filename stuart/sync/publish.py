@@ -137,7 +137,7 @@ def recover(checkout: Checkout) -> None:
     before, after = store.before_and_after(store.revisions().get(commit_id, []))
     transition = _Transition(checkout, commit_id, before, after)
     if is_undoing:
-        transition.undo(after)
+        transition.undo(after, steps)
         return
     if git_head != transition.git_head():
         # Git has the commit already, or is on another branch, which must not get it.
@@ -185,7 +185,7 @@ class _Transition:
             except GitError as error:
                 if error.status == _HOOK_REFUSED and steps.undo_if_rejected:
                     self.write_pending(steps, undoing=True)
-                    raise self._roll_back(error) from None
+                    raise self._roll_back(error, steps) from None
                 checkout.emit(Notice(f"{error} {_SAVED}"))
             if rewritten := self.edited_on_disk(paths):
                 advice = "Run `stuart import` to take that in."
@@ -195,10 +195,11 @@ class _Transition:
         (layout.state / PENDING).unlink()
         (layout.state / "previous.db").unlink(missing_ok=True)
 
-    def undo(self, on_disk: Tree) -> None:
+    def undo(self, on_disk: Tree, steps: PublishSteps) -> None:
         """Put back the old files and the old database."""
         checkout, layout = self.checkout, self.layout
-        self._write_unless_edited(on_disk, self.before)
+        if steps.write_files:
+            self._write_unless_edited(on_disk, self.before)
         written = checkout.from_root(self.before.differences(on_disk))
         if checkout.repository:
             checkout.repository.unstage({*written, *checkout.uncommitted(), DATABASE})
@@ -229,14 +230,14 @@ class _Transition:
         repository.commit(wanted, message)
         checkout.update_uncommitted(remove=wanted)
 
-    def _roll_back(self, error: GitError) -> HookRejected:
+    def _roll_back(self, error: GitError, steps: PublishSteps) -> HookRejected:
         # Loaded now: the old database does not hold the new versions.
         rejected = {path: self.after.get(path) for path in self.paths}
         rewritten = self.edited_on_disk(self.paths)
         for path in rewritten:
             if found := read_entry(self.layout.tree, path):
                 rejected[path] = read_file(path, found.data, found.mode)
-        self.undo(self.before.changed(rejected))
+        self.undo(self.before.changed(rejected), steps)
         kept = f"with its changes to {listed(rewritten)}" if rewritten else "as it was"
         return HookRejected(
             f"A git hook rejected the commit ({error.last_output}). "

@@ -14,10 +14,18 @@ from stuart.records.changes import unified_diff
 from stuart.results import NOT_IN_JSON, Result
 from stuart.store.details import Details, GateSummary
 from stuart.store.history import Commit, Entry, Origin
-from stuart.sync.drift import Outdated, mention_untested_drift, require_no_merge, require_writable
+from stuart.sync.drift import (
+    Outdated,
+    mention_untested_drift,
+    require_no_merge,
+    require_writable,
+    saved_on_disk,
+)
 from stuart.sync.publish import HookRejected, PublishSteps, build_commit, git_message, publish
 from stuart.sync.refresh import caught_up, refresh
+from stuart.sync.write import write_paths
 from stuart.wording import listed
+from stuart.workspace.disk import with_edits_on_disk
 from stuart.workspace.draft import Draft
 from stuart.workspace.outside_git import outside_git
 from stuart.workspace.workspace import Workspace
@@ -167,20 +175,26 @@ def commit(
     details: Details | None = None,
     aim: Aim = _NO_AIM,
     draft: Draft | None = None,
+    from_disk: bool = False,
 ) -> CommitAttempt:
     """Commit the saved draft. Given a `draft`, commit that instead and leave the saved one alone.
 
-    Unless there is a commit, nothing on disk has changed.
+    `from_disk` adds the edits on disk. Unless it is green, nothing on disk has changed.
     """
     if not message.strip():
         raise Refused("A commit needs a message. Say what changed and why.")
     with caught_up(workspace):
         is_saved, branch = draft is None, workspace.branch()
         draft = workspace.draft if draft is None else workspace.rebased(draft)
-        if not draft.paths:
-            raise Refused("There is nothing to commit: the draft has no changes.")
         require_no_merge(workspace)
-        require_writable(workspace, draft.tree)
+        on_disk = saved_on_disk(workspace) if from_disk else draft.base
+        draft = with_edits_on_disk(draft, on_disk) if from_disk else draft
+        if not draft.paths:
+            cause = (
+                "no file differs from Stuart's copy" if from_disk else "the draft has no changes"
+            )
+            raise Refused(f"There is nothing to commit: {cause}.")
+        require_writable(workspace, draft.tree, draft.paths, on_disk)
         draft = with_formatting(workspace, draft)
         if not draft.paths:
             raise Refused("There is nothing to commit: the formatter undoes the draft's changes.")
@@ -203,17 +217,20 @@ def commit(
                 "The project changed while the tests ran. Nothing was committed; try again."
             )
         require_no_merge(workspace)
-        require_writable(workspace, draft.tree)
+        require_writable(workspace, draft.tree, draft.paths, on_disk)
         details = Details(details or {}, **gate_details(verdict))
         if outside.edited:
             details["own_edits"] = outside.edited
-        new_commit = build_commit(workspace, origin, message, draft.tree, details, draft.renames)
-        steps = PublishSteps(git_message(new_commit), clear_draft=is_saved, undo_if_rejected=True)
-        if outside.edited:
             paths = listed(outside.edited)
             workspace.emit(
                 Notice(f"Also committing your own edits to {paths}, which this changes.")
             )
+        new_commit = build_commit(workspace, origin, message, draft.tree, details, draft.renames)
+        steps = PublishSteps(git_message(new_commit), clear_draft=is_saved, undo_if_rejected=True)
+        if from_disk:
+            # The files are the person's, so neither the commit nor its undoing rewrites them.
+            write_paths(workspace.layout, draft.tree, on_disk.differences(draft.tree))
+            steps = replace(steps, write_files=False)
         if untracked := outside.untracked:
             workspace.update_uncommitted(add=untracked)
             workspace.emit(Notice(f"Also committing {listed(untracked)}, which git did not track."))
@@ -221,7 +238,7 @@ def commit(
             publish(workspace, new_commit, draft.tree, steps)
         except HookRejected as rejection:
             workspace.update_uncommitted(remove=untracked)
-            if is_saved:
+            if is_saved and not from_disk:
                 workspace.keep(replace(draft, base=workspace.committed, tree=rejection.tree))
             raise
         mention_untested_drift(workspace)

@@ -1,6 +1,8 @@
 """In place, work starts from the files as the person has saved them."""
 
-from stuart.errors import StuartError
+from dataclasses import replace
+
+from stuart.errors import Refused, StuartError
 from stuart.events import Notice
 from stuart.merge.trees import merge_trees
 from stuart.records.tree import Tree
@@ -8,6 +10,7 @@ from stuart.sync.drift import mention_untested_drift, saved_on_disk, unfinished_
 from stuart.sync.importing import import_folder
 from stuart.sync.refresh import caught_up
 from stuart.wording import listed
+from stuart.workspace.draft import Draft
 from stuart.workspace.workspace import Workspace
 
 _WHAT_GIT_GETS = "Your edits go into git only if a commit changes the same file."
@@ -47,6 +50,16 @@ def as_on_disk(workspace: Workspace) -> Tree:
     base = _saved(workspace)
     changes = merge_trees(saved.draft.base, base, saved.draft.tree).changes if saved else {}
     return base.changed(changes)
+
+
+def with_edits_on_disk(draft: Draft, on_disk: Tree) -> Draft:
+    merged = merge_trees(draft.base, on_disk, draft.tree)
+    if merged.conflicts:
+        raise Refused(
+            f"The draft and the files on disk change the same lines of "
+            f"{listed(merged.conflicting_names)}. Undo one, or `stuart discard` the draft."
+        )
+    return replace(draft, tree=on_disk.changed(merged.changes))
 
 
 def _saved(workspace: Workspace) -> Tree:

@@ -60,9 +60,11 @@ class Workspace(Checkout):
         mypy = self.settings.mypy
         if mypy is None:
             # On by default where the project was started empty, or already configures mypy.
-            imported = self.store.first_origin() in (Origin.IMPORT, Origin.EXTERNAL)
-            mypy = not imported or configures_mypy(self.committed)
+            mypy = self._began_empty() or configures_mypy(self.committed)
         return Gate(self.layout, self.settings, self.index, self.executor, self.emit, mypy=mypy)
+
+    def _began_empty(self) -> bool:
+        return self.store.first_origin() not in (Origin.IMPORT, Origin.EXTERNAL)
 
     def close(self) -> None:
         for name in ("gate", "runner", "executor", "index"):

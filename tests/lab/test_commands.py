@@ -38,7 +38,7 @@ def test_unscored_problems_make_the_result_not_ok(tmp_path):
 
 def test_an_evolution_has_a_typed_confirmation(tmp_path):
     solver = Solver(write_set(tmp_path / "set", 2), lambda problem, prompt: "Take care." in prompt)
-    edit = {"name": "coder.j2", "old": "You write the code", "new": "Take care. You write the code"}
+    edit = {"name": "coder.j2", "old": "# Your role", "new": "Take care. # Your role"}
 
     def script(role, body):
         return [("patch_file", edit), DONE] if role == "meta" else solver(role, body)

@@ -131,7 +131,7 @@ class Tour:
     def experimenting(self):
         problems = self.folder / "set"
         solver = Solver(write_set(problems, 2), lambda problem, prompt: ADVICE in prompt)
-        edit = {"name": "coder.j2", "old": "You write the code", "new": f"{ADVICE} You write"}
+        edit = {"name": "coder.j2", "old": "# Your role", "new": f"{ADVICE} # Your role"}
 
         def script(role, body):
             return [("patch_file", edit), DONE] if role == "meta" else solver(role, body)

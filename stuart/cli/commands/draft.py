@@ -50,9 +50,20 @@ def commit(
     invocation: Invocation,
     message: Annotated[str, typer.Option("--message", "-m", help="What changed, and why.")],
     allow_test_changes: AllowTestChanges = False,
+    from_disk: Annotated[bool, option("Take in the edits on disk too.", "--from-disk")] = False,
 ) -> Result:
     """Gate the draft. If green, commit, render and git-commit it; if red, keep it."""
-    return invocation.project(allow_test_changes).commit(message)
+    return invocation.project(allow_test_changes).commit(message, from_disk=from_disk)
+
+
+@command(DRAFT, "verify --base origin/main")
+def verify(
+    invocation: Invocation,
+    base: Annotated[str, option("The git commit to compare with.", metavar="REF")] = "HEAD",
+    allow_test_changes: AllowTestChanges = False,
+) -> Result:
+    """Gate the files on disk, in any git repository. Changes nothing."""
+    return invocation.project().verify(base=base, allow_test_changes=allow_test_changes)
 
 
 @command(DRAFT, "discard")

@@ -1,0 +1,131 @@
+"""`stuart verify`: the gate's verdict on the files on disk, whoever edited them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+
+from stuart.events import Step
+from stuart.execution.environment.metadata import CannotBuild
+from stuart.gate.digest import digest
+from stuart.gate.sight.remedies import INSTALL
+from stuart.gate.verdict import Verdict
+from stuart.layout import SETTINGS
+from stuart.records.lineage import with_lineage
+from stuart.records.tree import Tree
+from stuart.store.history import Entry
+from stuart.workspace.committing import CommitResult, awaiting_approval, candidate_of
+from stuart.workspace.inspection import Inspection
+
+_CHANGED = "An existing test, or something that tests rely on, is changed or removed."
+
+
+@dataclass(frozen=True)
+class Place:
+    """Something that the gate says of a line. `path` is from the repository's top.
+
+    `kind` is failure, finding, test_change, blind, untested or survivor.
+    """
+
+    path: str
+    line: int
+    name: str
+    kind: str
+    message: str
+    blocks: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class VerifyResult(CommitResult):
+    """As for a commit, but none is made. `base` is git's id of what the files were judged against.
+
+    `changes` are given whatever the verdict.
+    """
+
+    base: str | None = None
+    places: list[Place] = field(default_factory=list)
+
+
+def verify(inspection: Inspection, *, allow_test_changes: bool) -> VerifyResult:
+    draft, base = inspection.draft, inspection.revision
+    against = f"against {base[:7]}" if base else "with no commit before them"
+    settings = (SETTINGS,) * inspection.has_other_settings
+    if not (draft.paths or settings):
+        text = f"No file differs from {(base or 'HEAD')[:7]}, so no test was run."
+        advice = "To judge commits too, give an earlier --base."
+        return VerifyResult(ok=True, base=base, text=f"{text} {advice}")
+    verdict = _judged(inspection)
+    verdict = replace(verdict, test_changes=(*verdict.test_changes, *settings))
+    is_waiting = verdict.ok and bool(verdict.test_changes or verdict.doubts)
+    is_waiting &= not allow_test_changes
+    is_green = verdict.ok and not is_waiting
+    if is_green:
+        verdict = replace(verdict, strength=inspection.gate.strength(candidate_of(draft), verdict))
+    text = f"Verified {against}: " if is_green else f"Not verified {against}: "
+    if is_waiting:
+        text += (
+            f"the work {awaiting_approval(verdict)}. Undo that, or have a person read the diff "
+            "and run `stuart verify --allow-test-changes`."
+        )
+    else:
+        # A file that git tracks needs no import to be judged.
+        text += digest(verdict, is_committed=is_green).replace(" && stuart import", "")
+    return VerifyResult.of(
+        verdict,
+        ok=is_green,
+        text=text,
+        base=base,
+        needs_approval=is_waiting,
+        changes=list(map(Entry.of, with_lineage(draft.base, draft.tree, draft.changes()))),
+        mutants=verdict.strength.tried,
+        survivors=list(verdict.strength.survivors),
+        places=list(_places(inspection, verdict, allow_test_changes)),
+    )
+
+
+def _judged(inspection: Inspection) -> Verdict:
+    """Where the tests lack packages, the base's are installed once. A change's never are."""
+    base, candidate = inspection.committed, candidate_of(inspection.draft)
+    environments = inspection.executor.staging.environments
+    try:
+        verdict = inspection.gate.judge(candidate, whole=True)
+        lacking = any(entry.remedy == INSTALL for entry in verdict.unseen)
+        if not lacking or environments.fitting(base):
+            return verdict
+    except CannotBuild:
+        if environments.fitting(base):
+            raise
+    inspection.emit(Step("Installing what the base declares"))
+    environments.install(base, base, bytecode=True)
+    inspection.close()
+    return inspection.gate.judge(candidate, whole=True)
+
+
+def _places(inspection: Inspection, verdict: Verdict, is_allowed: bool) -> Iterator[Place]:
+    draft, git = inspection.draft, inspection.layout.git
+    folder = inspection.layout.tree.relative_to(git.top) if git else inspection.layout.tree
+    rows = [
+        *((one.test, "failure", one.error, True) for one in verdict.failures),
+        *((one.name, "finding", f"{one.check}: {one.message}", True) for one in verdict.findings),
+        *((one.name, "finding", one.message, not is_allowed) for one in verdict.doubts),
+        *((name, "test_change", _CHANGED, not is_allowed) for name in verdict.test_changes),
+        *((one.test, "blind", f"Cannot run, as {one.cause}.", True) for one in verdict.unseen),
+        *((name, "untested", "Changed, and no test runs it.", False) for name in verdict.untested),
+    ]
+    for name, kind, message, blocks in rows:
+        if found := _line_of(name, draft.tree, draft.base):
+            yield Place((folder / found[0]).as_posix(), found[1], name, kind, message, blocks)
+    for one in verdict.strength.survivors:
+        if found := _line_of(one.name, draft.tree, draft.base):
+            message = f"The tests also pass with this mistake: {one.mutation}"
+            yield Place(
+                (folder / found[0]).as_posix(), one.line, one.name, "survivor", message, False
+            )
+
+
+def _line_of(name: str, tree: Tree, base: Tree) -> tuple[str, int] | None:
+    """Of a record or of pytest's id. What is gone is at the top of its file."""
+    path, _, inner = name.partition("[")[0].partition("::")
+    spelled = f"{path}:{inner.replace('::', '.')}" if inner else path.partition(" (")[0]
+    if found := tree.find(spelled):
+        return found.path, found.line
+    found = base.find(spelled) or tree.find(path) or base.find(path)
+    return (found.path, 1) if found else None
