@@ -12,7 +12,7 @@ from stuart.records.model import Kind
 
 # A word in a name counts as this many in a body; one buried in a name, as `pager` is in
 # `nullpager`, counts as one.
-_TITLE_WEIGHT = 2.0
+_TITLE_WEIGHT = 1.5
 _SHORTEST_BURIED = 4
 _SHORTEST_QUOTATION = 3
 
@@ -26,7 +26,6 @@ class Candidate:
     name: str
     kind: Kind
     line: int
-    size: int
     relevance: float
     of_path: float
     is_quoted: bool
@@ -50,16 +49,14 @@ def find_candidates(connection: sqlite3.Connection, query: Query, most: int) -> 
     quoted = _quoted(connection, query)
     names = [name.rpartition(".")[2].lower() for name in query.names]
     rows = connection.execute(
-        "SELECT id, path, name, kind, line, size FROM passages "
+        "SELECT id, path, name, kind, line FROM passages "
         "WHERE id IN (SELECT value FROM json_each(?)) "
         "OR short IN (SELECT value FROM json_each(?)) ORDER BY path, line",
         [json.dumps([*best, *quoted]), json.dumps(names)],
     )
     return [
-        Candidate(
-            row, path, name, kind, line, size, scores[row], titles.of_path[row], row in quoted
-        )
-        for row, path, name, kind, line, size in rows
+        Candidate(row, path, name, kind, line, scores[row], titles.of_path[row], row in quoted)
+        for row, path, name, kind, line in rows
     ]
 
 
@@ -69,6 +66,9 @@ class _Titles:
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._execute = connection.execute
         self.of_path: defaultdict[int, float] = defaultdict(float)
+        # Most phrases are in no name, and this rules them out faster than a scan of the table.
+        every = "SELECT group_concat(short) FROM (SELECT DISTINCT short FROM passages)"
+        self._every_name: str = self._execute(every).fetchone()[0] or ""
 
     def add_counts(self, phrase: str, worth: float, counts: Counts) -> None:
         named, owned, placed = (
@@ -82,7 +82,7 @@ class _Titles:
             counts[row] = counts.get(row, 0) + _TITLE_WEIGHT
         for row in placed:
             self.of_path[row] += worth
-        if len(phrase) >= _SHORTEST_BURIED and " " not in phrase:
+        if len(phrase) >= _SHORTEST_BURIED and phrase in self._every_name:
             buried = self._execute("SELECT id FROM passages WHERE instr(short, ?)", [phrase])
             for row in {row for (row,) in buried}.difference(named):
                 counts[row] = counts.get(row, 0) + 1

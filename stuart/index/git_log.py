@@ -16,7 +16,7 @@ _SETTINGS = (
 )
 _DIFF = ("diff-tree", "--stdin", "-r", "--relative", "--no-renames", "--encoding=UTF-8")
 _FILE_OR_DEFINITION = re.compile(
-    r"^(?:\+\+\+ (?:b/|(?=/dev/null))(.*?)\t?$"
+    r"^(?:\+\+\+ (?:b/)?(.+?)\t?$"
     r"|(?:@@ .*? @@ |[-+][ \t]*)(?:async +)?(?:def|class) +(\w+))",
     re.MULTILINE,
 )

@@ -14,7 +14,7 @@ MAX_TEXT = 1 << 20
 PASSAGE_LINES = 50
 SCHEMA = (
     """CREATE TABLE passages (
-        id INTEGER PRIMARY KEY, path TEXT, name TEXT, short TEXT, kind TEXT, line INT, size INT)""",
+        id INTEGER PRIMARY KEY, path TEXT, name TEXT, short TEXT, kind TEXT, line INT)""",
     "CREATE TABLE texts (id INTEGER PRIMARY KEY, text TEXT)",
     "CREATE INDEX passages_by_path ON passages (path)",
     "CREATE INDEX passages_by_short ON passages (short)",
@@ -69,10 +69,10 @@ def _update(connection: sqlite3.Connection, path: str, file: File | None) -> Non
             added.append(_Row(last + len(added) + 1, name, kind, line, text))
     connection.executemany("UPDATE passages SET line = ? WHERE id = ?", moved)
     connection.executemany(
-        "INSERT INTO passages VALUES (?, ?, ?, ?, ?, ?, ?)",
+        "INSERT INTO passages VALUES (?, ?, ?, ?, ?, ?)",
         [
-            (row, path, name, _own_name(name).lower(), kind, line, len(text))
-            for row, name, kind, line, text in added
+            (row, path, name, _own_name(name).lower(), kind, line)
+            for row, name, kind, line, _ in added
         ],
     )
     connection.executemany("INSERT INTO texts VALUES (?, ?)", [(row.id, row.text) for row in added])

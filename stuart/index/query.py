@@ -9,7 +9,7 @@ from itertools import pairwise
 from stuart.index.passages import spaced
 from stuart.index.path_roles import PathRole
 
-MAX_WORDS = 48
+MAX_WORDS = 32
 _WORD = re.compile(r"[^\W_]+")
 _NAME = re.compile(r"[^\W\d]\w*(?:\.[^\W\d]\w*)*")
 _LOOKS_LIKE_CODE = re.compile(r"_|\w\.\w|[a-z0-9][A-Z]|[A-Z]{2}[a-z]{2}")
@@ -42,12 +42,12 @@ _SHORT_FORMS = """
 _PAIRS = [pair.split(":") for pair in _SHORT_FORMS.split()]
 _SHORT_FORM_WEIGHT = 0.7
 _ADJACENT_WEIGHT = 0.3
-_LATER_WEIGHT = 0.3
-_LATER_NAME_WEIGHT = 0.5
-_REPEAT_WEIGHT = 0.5
+_LATER_WEIGHT = 0.5
+_REPEAT_WEIGHT = 0.3
 _SENTENCE_END = re.compile(r"\n|(?<=[a-z)`]{2}[.?!]) +(?=[A-Z])")
 _FRAME = re.compile(r'\b(\w+)\.py", line \d+, in (\w+)')
 _FRAMES = 8
+_HYPHEN = re.compile(r"-(?<=[a-z]-)(?=[a-z])")
 _FEW_WORDS = 5
 _WORDS_FOR_ROLE = {
     PathRole.TEST: "test tests fixture fixtures conftest",
@@ -92,6 +92,11 @@ def read_query(text: str) -> Query:
     return Query(text, " ".join(every[:MAX_WORDS]), terms, _names(text), _roles(meant))
 
 
+def unhyphenated(text: str) -> str:
+    """Text with `dry-run` as `dry_run`, so that an option or a key reads as one identifier."""
+    return _HYPHEN.sub("_", text)
+
+
 def _words(text: str) -> list[str]:
     return _WORD.findall(spaced(text).lower())
 
@@ -110,13 +115,13 @@ def _stress(text: str, words: list[str]) -> dict[str, float]:
 
 
 def _names(text: str) -> dict[str, float]:
-    text = text.replace("::", ".").replace(":", ".")
+    text = unhyphenated(text).replace("::", ".").replace(":", ".")
     frames = [f"{module}.{function}" for module, function in _FRAME.findall(text)]
     written = (match[0] for match in _NAME.finditer(text) if _is_code(match))
     # The last frames of a traceback are the nearest to its cause.
     names = list(dict.fromkeys([*frames[-_FRAMES:], *written]))[:MAX_WORDS]
     opening = _opening(text)
-    return {name: 1 if name in opening else _LATER_NAME_WEIGHT for name in names}
+    return {name: 1 if name in opening else _LATER_WEIGHT for name in names}
 
 
 def _roles(words: list[str]) -> set[PathRole]:

@@ -12,29 +12,29 @@ from functools import cache
 from stuart.index.candidates import Candidate
 from stuart.index.history import Precedents
 from stuart.index.path_roles import PathRole, path_role
-from stuart.index.query import Query
+from stuart.index.query import Query, unhyphenated
 from stuart.records.model import Kind
 from stuart.records.tree import dotted_name
 
 WEIGHTS = {
-    "words": 7.0,
-    "words of its path": 4.0,
-    "words of its class": 1.4,
-    "words of its module": 1.0,
-    "is named": 1.5,
-    "is inside what is named": 2.0,
-    "commits to it": 1.1,
+    "words": 7.7,
+    "words of its path": 3.5,
+    "words of its class": 1.5,
+    "words of its module": 1.2,
+    "is named": 1.6,
+    "is inside what is named": 2.4,
+    "commits to it": 1.2,
     "commits to its module": 0.7,
-    "length of its code": 0.65,
-    "uses what is named": 1.5,
+    "length of its code": 0.7,
+    "uses what is named": 1.2,
     "has a message that is quoted": 1.0,
-    "is used by a leader": 0.8,
-    "uses a leader": 0.4,
+    "is used by a leader": 0.7,
+    "uses a leader": 0.6,
 }
 # Set, not fitted: the known answers are all functions, but people search for other things too.
 _KIND_PENALTIES = {Kind.FUNCTION: 0.0, Kind.FILE: 1.0, Kind.IMPORT: 4.0}
-_OTHER_KIND_PENALTY = 2.0
-_NOT_SOURCE_PENALTY = 3.5
+_OTHER_KIND_PENALTY = 2.5
+_NOT_SOURCE_PENALTY = 4.0
 _SHORTLIST = 200
 _LEADERS = 10
 _IDENTIFIER = re.compile(r"\w+")
@@ -149,74 +149,45 @@ class _Ranking:
         }
 
     def _texts(self, shortlist: list[Candidate], texts: list[str]) -> Evidence:
-        identifiers = [set(_IDENTIFIER.findall(text)) for text in texts]
-        holders = Counter(word for words in identifiers for word in words)
-        namesakes = Counter(candidate.short_name for candidate in shortlist)
+        names = [candidate.short_name for candidate in shortlist]
+        identifiers = [set(_IDENTIFIER.findall(unhyphenated(text))) for text in texts]
+        holders = Counter(word for held in identifiers for word in held)
+        namesakes = Counter(names)
 
         def rarity(word: str) -> float:
             return math.log(1 + _SHORTLIST / max(holders[word], 1))
 
-        def uses(words: dict[str, float]) -> list[float]:
-            return [
-                math.fsum(words[word] * rarity(word) for word in held.intersection(words) - {own})
-                for held, own in zip(identifiers, (c.short_name for c in shortlist), strict=True)
-            ]
+        def worth(held: set[str], weights: dict[str, float]) -> float:
+            return math.fsum(weights[word] * rarity(word) for word in held.intersection(weights))
 
-        leaders = [
-            (leader.short_name, held, min(leader.relevance / self._best, 1) ** 3)
-            for leader, held in zip(shortlist[:_LEADERS], identifiers, strict=False)
-        ]
-        parts = {
-            part: weight
-            for name, weight in reversed(self._query.names.items())
-            for part in name.split(".")
-        }
-        used = (
-            sum(weight for leader, held, weight in leaders if name in held and name != leader)
-            * rarity(name)
-            / math.sqrt(namesakes[name])
-            for name in (candidate.short_name for candidate in shortlist)
-        )
+        asked: dict[str, float] = {}
+        for name, weight in self._query.names.items():
+            asked = dict.fromkeys(name.split("."), weight) | asked
+        # Links are judged by name: the reference graph would cost more than all the rest.
+        others = [held - {name} for name, held in zip(names, identifiers, strict=True)]
+        leaders: dict[str, float] = {}
+        used: defaultdict[str, float] = defaultdict(float)
+        for leader, held in zip(shortlist[:_LEADERS], others, strict=False):
+            weight = min(leader.relevance / self._best, 1) ** 3
+            leaders.setdefault(leader.short_name, weight / math.sqrt(namesakes[leader.short_name]))
+            for name in held.intersection(namesakes):
+                used[name] += weight * rarity(name) / math.sqrt(namesakes[name])
         return {
-            "length of its code": [
-                math.log(
-                    min(
-                        max(
-                            len(
-                                _DOCSTRING.sub("", text)
-                                if candidate.kind == Kind.FUNCTION
-                                else text
-                            ),
-                            50,
-                        ),
-                        20_000,
-                    )
-                )
-                for candidate, text in zip(shortlist, texts, strict=True)
-            ],
-            "uses what is named": _scaled(
-                (
-                    math.fsum(parts[w] * rarity(w) for w in held.intersection(parts))
-                    for held in identifiers
-                ),
-                5,
-            ),
-            "has a message that is quoted": [self._is_message_quoted(text) for text in texts],
-            "is used by a leader": _scaled(used, 2),
-            "uses a leader": _scaled(
-                uses(
-                    {
-                        name: weight / math.sqrt(namesakes[name])
-                        for name, _, weight in reversed(leaders)
-                    }
-                ),
-                2,
-            ),
+            "length of its code": list(map(_log_length, shortlist, texts)),
+            "uses what is named": _scaled((worth(held, asked) for held in identifiers), 5),
+            "has a message that is quoted": list(map(self._is_message_quoted, texts)),
+            "is used by a leader": _scaled((used[name] for name in names), 2),
+            "uses a leader": _scaled((worth(held, leaders) for held in others), 2),
         }
 
     def _is_message_quoted(self, text: str) -> bool:
         pieces = (piece.strip() for piece in _WORDING.findall(text))
         return any(piece.count(" ") > 1 and piece in self._query.text for piece in pieces)
+
+
+def _log_length(candidate: Candidate, text: str) -> float:
+    code = _DOCSTRING.sub("", text) if candidate.kind == Kind.FUNCTION else text
+    return math.log(min(max(len(code), 50), 20_000))
 
 
 def _holding(part: str, names: Sequence[str]) -> list[int]:

@@ -82,6 +82,11 @@ def test_a_long_request_is_ranked_by_its_opening_its_names_and_its_errors(index,
     assert index.search(TREE, request_)[0].name == first
 
 
+def test_a_hyphenated_option_is_read_as_one_name(index):
+    tree = tree_of({"m.py": "def apart(dry, run): pass\ndef whole(dry_run, x): pass\n"})
+    assert index.search(tree, "skip it with --dry-run")[0].name == "m:whole"
+
+
 def test_a_hit_says_where_and_what_it_is(index):
     assert index.search(TREE, "total", limit=1) == [
         (
