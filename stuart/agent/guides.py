@@ -20,9 +20,16 @@ _SHORT_TOKENS = 300
 _BEFORE_HEADING = re.compile(r"^(?=#{2,} |[^\n]*\w[^\n]*\n[-=~^]{3,}\s*$)", re.MULTILINE)
 _FOR_PEOPLE = re.compile(
     r"\b(conduct|support|questions?|report\w*|issues?|feedback|install\w*|set(ting)? ?up|releas\w+"
-    r"|licens\w+|fork\w*|clon\w+|thank\w*|sponsor\w*|contact|community|running|building)\b",
+    r"|licens\w+|fork\w*|clon\w+|thank\w*|sponsor\w*|contact|community|running|building"
+    r"|ways to|git|branch\w*|triag\w+|credits?|maintainers?)\b",
     re.IGNORECASE,
 )
+_BEFORE_POINT = re.compile(r"(?<=\n\n)|^(?= *(?:[-*+]|\d+\.) )", re.MULTILINE)
+_ABOUT_GIT = re.compile(
+    r"\b(git (add|branch|checkout|clone|commit|fetch|pull|push|rebase|remote|switch)"
+    r"|fork (the|this|it|us)|your fork|thanks?|branch off|(new|local) branch)\b"
+)
+_MARKUP = re.compile(r"^ *\.\. (_|code-block::).*\n*| ?[<(]https?://\S+?[>)]", re.MULTILINE)
 
 
 def root_guides(workspace: Workspace, tokens: int) -> str:
@@ -82,9 +89,10 @@ def _within(texts: dict[str, str], tokens: int) -> str:
 
 
 def _rules_in(path: str, text: str) -> str:
-    """A long page for contributors, without its sections on what no role does."""
+    """A long page for contributors, without links, or talk of work that no role does."""
     if path.endswith(("AGENTS.md", "CLAUDE.md")) or tokens_in(text) <= _SHORT_TOKENS:
         return text
     sections = _BEFORE_HEADING.split(text)
     kept = (part for part in sections[1:] if not _FOR_PEOPLE.search(part.partition("\n")[0]))
-    return "".join([sections[0], *kept]).strip()
+    points = _BEFORE_POINT.split(_MARKUP.sub("", "".join([sections[0], *kept])))
+    return "".join(point for point in points if not _ABOUT_GIT.search(point.lower())).strip()

@@ -14,6 +14,8 @@ from stuart.records.tree import Target, Tree
 _LIKE_CODE = re.compile(
     r"(?<![\w/])(?:[\w./]+:[\w.]*\w|[A-Z]\w+(?:\.\w+)?|_*[a-z]\w*_\w+|\w+(?=[(`])|(?<=[`@])\w+)"
 )
+# A sentence's first word has a capital anyway.
+_OPENING_WORD = re.compile(r"(?:^|(?<=[.!?] ))[A-Z][a-z]+(?= [a-zA-Z])", re.MULTILINE)
 _OVERLOAD = re.compile(r"^\s*@[\w.]*overload\b", re.MULTILINE)
 _MOST_NAMED, _MOST_NAMESAKES, _FOLLOWED = 8, 2, 4
 # Rough chances that a function is one to change. They add up.
@@ -32,7 +34,7 @@ class Likely:
     def named_in(self, text: str) -> list[Target]:
         """The records that a text names, as code is named and not as plain words are."""
         named: dict[str, Target] = {}
-        for word in list(dict.fromkeys(_LIKE_CODE.findall(text)))[:200]:
+        for word in list(dict.fromkeys(_LIKE_CODE.findall(_OPENING_WORD.sub("", text))))[:200]:
             names = [word] if self.tree.find(word) else self.index.named(self.tree, word)
             code = [one for one in self._code(names[:20]) if one.record]
             top = [one for one in code if one.record and not one.record.depth]

@@ -1,8 +1,9 @@
 """The first look at a project: its modules, the likeliest code whole, and other search hits."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import groupby
 
 from stuart.agent.packing import MAX_SELECTED, lines_within
 from stuart.agent.strategy_code import StrategyCode
@@ -39,7 +40,8 @@ class Overview:
 
     @property
     def likely_paths(self) -> list[str]:
-        return [hit.path for hit in self.hits[:_LIKELY_FILES]]
+        paths = (hit.path for hit in self.hits[:_LIKELY_FILES])
+        return [path for path in paths if not self.views.is_test(path)]
 
     def bodies(self, tokens: int) -> list[str]:
         """The names of the records to show whole."""
@@ -79,7 +81,7 @@ class Overview:
             if module and (lines := count_lines(module.text)) >= _LONG_MODULE_LINES:
                 entries[row] += f" ({lines} lines)"
         more = ["[`tree` lists more]"] * (len(entries) < len(names))
-        return ", ".join(entries + more) or "It is empty."
+        return ", ".join([*_by_package(entries), *more]) or "It is empty."
 
     def _other_hits(self, bodies: Sequence[str], most: int) -> list[str]:
         """Tests repeat a task's words, and would crowd out the code."""
@@ -91,3 +93,13 @@ class Overview:
             *tests,
             *(f"{hit.name}  {shorten(hit.signature, _SIGNATURE_CHARS)}" for hit in code),
         ]
+
+
+def _by_package(entries: Sequence[str]) -> Iterator[str]:
+    """`a.b` and `a.c` become `a.{b, c}`."""
+    for package, group in groupby(entries, lambda entry: entry.rpartition(".")[0]):
+        members = list(group)
+        if package and len(members) > 2 and "/" not in package:
+            yield f"{package}.{{{', '.join(member[len(package) + 1 :] for member in members)}}}"
+        else:
+            yield from members

@@ -26,6 +26,8 @@ _HEADER_TOKENS = 300
 _DISTINCT = 120
 # Of a text file that is longer than the first, only a start as long as the second is given.
 _LONG_TEXT_TOKENS, _TEXT_START_TOKENS = 1500, 300
+# Without these, the start of a changelog reaches its headings.
+_INDENTED_RUN = re.compile(r"(?:^[ \t]+\S.*\n\n?){3,}", re.MULTILINE)
 _AFTER_SUMMARY = re.compile(r'("""(?:(?!""").)+?)\n\s*\n.*?(""")', re.DOTALL)
 
 
@@ -146,6 +148,8 @@ class Packer:
         note = f"{title}: too long to give whole; `show` gives the rest, part by part."
         if (room := tokens - tokens_in(note) - 1) < 30:
             return lines_within([note], tokens)
+        if not target.path.endswith(".py"):
+            source = _INDENTED_RUN.sub("  [...]\n", source)
         start = parts(stubs(target) if has_members else source, room * 3)[0]
         return f"{note}\n{clipped(start, room)}".rstrip()
 

@@ -170,3 +170,16 @@ def test_a_pasted_traceback_keeps_the_projects_frames_and_the_last(shop):
         assert f"[400 frames of libraries left out]\n{own}{last}TypeError" in model.told(role)
     assert result.status == "committed"
     assert "/srv/" not in git(shop, "log", "-1")
+
+
+def test_a_long_page_for_contributors_keeps_its_rules_alone(tmp_path):
+    page = (
+        "# Contributing\n\nThanks for coming.\n\n## Reporting bugs\n\n"
+        + "Say what happened. " * 80
+        + "\n\n## Patches\n\n- Fork the project.\n- Run `git push`.\n"
+        "- Test every branch, in [this style](https://example.invalid/style).\n"
+    )
+    _, model = say(make_project(tmp_path, SHOP | {"CONTRIBUTING.md": page}), "discount", script())
+    assert "# Contributing\n\n## Patches\n\n- Test every branch, in [this style].\n" in model.told(
+        "coder"
+    )

@@ -36,7 +36,8 @@ def test_unscored_problems_make_the_result_not_ok(tmp_path):
     assert "0 of 0" in result.text
 
 
-def test_an_evolution_has_a_typed_confirmation(tmp_path):
+def test_an_evolution_has_a_typed_confirmation(tmp_path, monkeypatch):
+    monkeypatch.setattr("stuart.lab.evolution.SIGNIFICANCE", 1)
     solver = Solver(write_set(tmp_path / "set", 2), lambda problem, prompt: "Take care." in prompt)
     edit = {"name": "coder.j2", "old": "# Your role", "new": "Take care. # Your role"}
 

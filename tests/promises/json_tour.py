@@ -113,6 +113,7 @@ class Tour:
             self.run("editable", "shop.cart:TAX", "--watch")
         hand_edit(self.root / "rendered/shop/cart.py", "Shopping", "Some")
         self.run("status")
+        self.run("verify")
         self.run("check", exit_code=1)
         self.run("render", exit_code=1)
         self.run("render", "--force")
@@ -136,7 +137,8 @@ class Tour:
         def script(role, body):
             return [("patch_file", edit), DONE] if role == "meta" else solver(role, body)
 
-        with serving(script):
+        with serving(script), pytest.MonkeyPatch.context() as patch:
+            patch.setattr("stuart.lab.evolution.SIGNIFICANCE", 1)
             self.run("eval", problems, "--limit", "1")
             self.run("evolve", problems, "--generations", "1")
 
