@@ -196,3 +196,12 @@ def test_what_can_mean_only_one_thing_is_accepted(shop):
     ran, _ = ask(shop, replies)
     assert (ran.json["status"], ran.json["rejected_calls"]) == ("committed", 0)
     assert (shop / "rendered/tests/test_new.py").is_file()
+
+
+def test_a_forgotten_import_costs_no_request(shop):
+    rates = put("ONE = 1\nHUNDRED = 100\n", "shop.rates")[0]
+    body = "    return total(prices) * (ONE - percent / HUNDRED)\n"
+    code = put(f"from shop.rates import ONE\n\n\ndef discount(prices, percent):\n{body}")
+    ran, requests = ask(shop, script(coder=[[rates, *code]]))
+    assert (ran.json["status"], len(requests)) == ("committed", 4)
+    assert "import HUNDRED, ONE\n" in (shop / "rendered/shop/cart.py").read_text()

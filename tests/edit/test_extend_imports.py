@@ -1,0 +1,23 @@
+import pytest
+
+from stuart.edit.extend_imports import extend_imports
+from tests.support.trees import tree_of
+
+FILES = {"p/__init__.py": "", "p/a.py": "A = 1\nB = 2\nTWICE = 3\n", "p/b.py": "C = 1\nTWICE = 2\n"}
+
+
+@pytest.mark.parametrize(
+    ("imports", "name", "extended"),
+    [
+        ("from p.a import A\n", "B", "from p.a import A, B\n"),
+        ("from .a import A\n", "B", "from .a import A, B\n"),
+        ("from p.a import A\n", "C", None),
+        ("from p.a import A\nfrom p.b import C\n", "TWICE", None),
+        ("from typing import TYPE_CHECKING\nif TYPE_CHECKING:\n    from p.a import A\n", "B", None),
+    ],
+)
+def test_a_name_is_imported_only_from_its_one_evident_source(imports, name, extended):
+    base = tree_of(FILES | {"p/use.py": imports})
+    tree = tree_of(FILES | {"p/use.py": f"{imports}X = {name}\n"})
+    changed = extend_imports(base, tree).changes.get("p/use.py")
+    assert (changed and changed.text) == (extended and f"{extended}X = {name}\n")
