@@ -3,6 +3,14 @@
 import re
 
 _SPECIAL = re.compile(r"[\\`*_\[\]<>&|#~$!@]|^[-+=]|(?<=\d)[.)](?= |$)|:(?=//)|(?<=www)\.")
+# With the marks that reorder a line on screen, and bytes that were not text.
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(text: str) -> str:
+    """Control characters spelled out, so that they drive no terminal and hide nothing."""
+    text = text.replace("\r\n", "\n").removesuffix("\r")
+    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
 def fenced(text: str, language: str = "") -> str:

@@ -2,18 +2,17 @@
 
 import json
 import os
-import re
 import sys
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, TextIO
 
 from stuart.events import Event, Notice, Progress, Step, SuiteRan
+from stuart.markup import printable as printable
 from stuart.results import Result
 
 if TYPE_CHECKING:
     from rich.progress import Progress as Bar
 
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _DIFF_COLOURS = {"+++": "1", "---": "1", "@@": "36", "+": "32", "-": "31"}
 _FEW_STEPS = 20
 INTERRUPTED = 130
@@ -71,11 +70,6 @@ def say(text: str, stream: TextIO | None = None, colour: str = "") -> None:
         text = f"\x1b[{colour}m{text}\x1b[0m" if colour and not os.getenv("NO_COLOR") else text
     encoding = stream.encoding or "utf-8"
     print(text.encode(encoding, "backslashreplace").decode(encoding), file=stream)
-
-
-def printable(text: str) -> str:
-    text = text.replace("\r\n", "\n").removesuffix("\r")
-    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
 def print_diff(diff: str, stream: TextIO) -> None:

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
@@ -9,9 +10,13 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from stuart import markup
 from stuart.review.stats import CommitStats
 from stuart.review.summary import ReviewResult
+from stuart.workspace.log import LoggedCommit
 
 # Mermaid reads labels as Markdown, in which `__init__` is bold.
 _SPECIAL_IN_MERMAID = re.compile(r"[^\w.:/ -]|(?<![^\W_])_|_(?![^\W_])")
+_SHORTENED = "\n\nThis is shortened to fit. `stuart review` prints all of it.\n"
+# GitHub finds @name, #12 and GH-12 in the rendered text, so entities alone do not stop it.
+_NOTIFIES = re.compile(r"&#(?:35|64);|\bGH-(?=\d)", re.IGNORECASE)
 _STEP_X, _STEP_Y = 300, 52
 _DEPTH = 3
 _MAX_UNLINKED = 10
@@ -36,6 +41,26 @@ _PANELS = {
     "tokens": "Tokens",
     "person": "A person stepped in",
 }
+
+
+@dataclass(frozen=True)
+class ShownCommit:
+    """What the Markdown says of a commit, all as plain text."""
+
+    id: str
+    kind: str
+    title: str
+    message: str
+    result: str
+    plan: list[str]
+    assumptions: list[str]
+
+    @classmethod
+    def of(cls, commit: LoggedCommit) -> "ShownCommit":
+        result = (commit.tests and commit.tests.summary) or "did not pass through the gate"
+        plan = [task.title for task in (commit.ask and commit.ask.plan) or ()]
+        assumptions = list((commit.ask and commit.ask.assumptions) or ())
+        return cls(commit.id, commit.kind, commit.title, commit.message, result, plan, assumptions)
 
 
 @dataclass(frozen=True)
@@ -84,8 +109,18 @@ def _picture(review: ReviewResult) -> Picture:
     return Picture(list(boxes.values()), arrows, width, max(rows))
 
 
-def markdown(review: ReviewResult) -> str:
-    return _render("review.md.j2", review=review, picture=_picture(review))
+def markdown(
+    review: ReviewResult, limit: int | None = None, commits: list[ShownCommit] | None = None
+) -> str:
+    """The ends of long lists are folded. Only to fit a `limit`, in bytes, is anything left out."""
+    shown = list(map(ShownCommit.of, review.commits)) if commits is None else commits
+    render = partial(_render, "review.md.j2", review=review, commits=shown)
+    text = render(picture=_picture(review), is_whole=True)
+    if limit is None or len(text.encode()) <= limit:
+        return text
+    # With no fold and no picture, each line stands alone, so the text can end after any.
+    lines = render(picture=None, is_whole=False).encode()[: limit - len(_SHORTENED)]
+    return lines.rpartition(b"\n")[0].decode() + _SHORTENED
 
 
 def html(review: ReviewResult) -> str:
@@ -99,7 +134,7 @@ def table(rows: list[CommitStats]) -> str:
         _line(row.commit[:6], [_cell(getattr(row, key)) for key in _COLUMNS], row.title[:40])
         for row in rows
     )
-    return "\n".join(lines) if rows else "Nothing has been committed yet."
+    return markup.printable("\n".join(lines)) if rows else "Nothing has been committed yet."
 
 
 def _cell(value: object) -> str:
@@ -123,14 +158,24 @@ def _render(template: str, **variables: object) -> str:
         loader=FileSystemLoader(Path(__file__).with_name("templates")),
         autoescape=".md." not in template,
         undefined=StrictUndefined,
+        finalize=_inert,
         trim_blocks=True,
         lstrip_blocks=True,
     )
     environment.filters.update(
-        code=markup.code, plain=markup.plain, fenced=markup.fenced, label=_mermaid_label
+        code=markup.code, plain=_plain, fenced=markup.fenced, label=_mermaid_label
     )
     return environment.get_template(template).render(variables).strip() + "\n"
 
 
+def _inert(value: object) -> object:
+    """Applied to all that a template prints. Text that is already escaped keeps its type."""
+    return type(value)(markup.printable(value)) if isinstance(value, str) else value
+
+
+def _plain(text: str) -> str:
+    return _NOTIFIES.sub(r"\g<0>&#8203;", markup.plain(text))
+
+
 def _mermaid_label(text: str) -> str:
-    return _SPECIAL_IN_MERMAID.sub(lambda found: f"#{ord(found[0])};", text)
+    return _SPECIAL_IN_MERMAID.sub(lambda found: f"#{ord(found[0])};", markup.printable(text))

@@ -42,7 +42,7 @@ class ReviewedChange:
 
 @dataclass(frozen=True)
 class SignatureChange:
-    """`callers` maps each user of the record to whether this branch changed it too."""
+    """`callers` maps each user of the record to whether it changed too, the unchanged first."""
 
     name: str
     before: str
@@ -173,7 +173,9 @@ def _signatures(workspace: Workspace, changes: list[Change]) -> list[SignatureCh
             if before.partition("(")[2] != after.partition("(")[2]:
                 users = _users(workspace, change.name)
                 users = users or _users(workspace, change.name.removesuffix(".__init__"))
-                callers = {name: name in changed for name in users}
+                callers = {
+                    name: name in changed for name in sorted(users, key=changed.__contains__)
+                }
                 found.append(SignatureChange(change.name, before, after, callers))
     return found
 

@@ -5,7 +5,15 @@ from html.parser import HTMLParser
 import pytest
 
 from tests.support.asking import ask, script
-from tests.support.projects import call, git, make_project, stuart
+from tests.support.projects import (
+    call,
+    draft_edit,
+    git,
+    make_project,
+    opened,
+    publish_ungated,
+    stuart,
+)
 
 EMPTY_TREE = "4b825dc642cb6eb9a060e54bf8d69288fbee4904"
 HOSTILE = "- <script>alert(1)</script> [x](http://a) `b` {{ 7 * 7 }}\n# heading"
@@ -102,3 +110,21 @@ def test_odd_details_are_shown_or_refused_with_no_traceback(root, tmp_path, deta
         ran = stuart(root, *command)
         assert ran.code == (2 if is_damaged else 0)
         assert ("stuart.db cannot be used" in ran.err) == is_damaged
+
+
+def test_unchanged_callers_come_first_and_control_characters_are_inert(tmp_path):
+    callers = "".join(f"\n\ndef user{number}():\n    return rate()\n" for number in range(37))
+    root = make_project(tmp_path / "shop", {"rates.py": f"def rate():\n    return 1\n{callers}"})
+    with opened(root) as workspace:
+        draft_edit(workspace, "rates.py", "def rate():", "def rate(by=1):  # \x1b[2J \u202e")
+        draft_edit(workspace, "rates.py", "def user0():", "def user0():  # changed")
+        publish_ungated(workspace, "Red \x1b[31m @team\n\nBell \x07 \x9b")
+    review = stuart(root, "review", "--html", tmp_path / "page.html", "--json").json
+    assert list(review["signatures"][0]["callers"].values()) == [False] * 36 + [True]
+    page = (tmp_path / "page.html").read_text()
+    for text in (review["markdown"], page):
+        assert all(f"rates:user{number}" in text for number in range(37))
+    for text in (review["markdown"], page, stuart(root, "stats").out):
+        assert r"Red \x1b" in text
+        assert text.replace("\n", "").isprintable()
+    assert "&#64;&#8203;team" in review["markdown"]
