@@ -3,6 +3,7 @@ import os
 import pytest
 
 from tests.support.environments import forbid_bubblewrap, needs_bubblewrap, needs_landlock
+from tests.support.github import serving
 from tests.support.projects import make_project
 
 PROVIDERS = ("OPENAI_", "ANTHROPIC_", "GEMINI_", "GOOGLE_", "OPENROUTER_", "AZURE_")
@@ -46,3 +47,9 @@ def isolation(request, tmp_path_factory, monkeypatch):
     if request.param == "Landlock":
         forbid_bubblewrap(tmp_path_factory.mktemp("forbidding"), monkeypatch)
     return request.param
+
+
+@pytest.fixture
+def github(monkeypatch, tmp_path):
+    with serving(monkeypatch, tmp_path) as served:
+        yield served

@@ -46,7 +46,7 @@ class AskResult:
     """`text` says how it ended and what to do next. `exit_code` is the command line's.
 
     `reason` is why an ask stopped short, without the advice. `untested`, `survivors` and `blind`
-    are as a commit's. `assumptions` were decided without the user.
+    are as a commit's. `assumptions` were decided without the user. `pull_request` is an address.
     """
 
     status: Status
@@ -64,6 +64,7 @@ class AskResult:
     survivors: list[Survivor] = field(default_factory=list)
     blind: list[Blind] = field(default_factory=list)
     assumptions: list[str] = field(default_factory=list)
+    pull_request: str | None = None
 
     @property
     def ok(self) -> bool:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from stuart.agent.decisions import CodeSelection, NoPlan, Task
 from stuart.agent.events import PlanProgress, Replied
 from stuart.agent.explaining import answer
+from stuart.agent.issue_text import commit_message, defused, issue_numbers
 from stuart.agent.journal import DRAFT_ADVICE, Journal
 from stuart.agent.options import AskOptions, AskResult
 from stuart.agent.planning import Planning, Unplanned, reads_as_question
@@ -264,12 +265,15 @@ class _Ask:
         )
         # "No, the other way" and a pasted traceback make poor titles.
         is_amended = state.is_follow_up or state.was_corrected
-        if is_amended or title_of(state.text).endswith((":", "...")):
+        if issue_numbers(state.text):
+            # The issue may have dictated them to a model.
+            summary["assumptions"] = list(map(defused, state.assumptions))
+        elif is_amended or title_of(state.text).endswith((":", "...")):
             summary["title"] = title_of(state.tasks[0].title)
         git_head = workspace.repository and workspace.repository.resolve("HEAD")
         attempt = committing.commit(
             workspace,
-            state.text,
+            commit_message(state.text),
             approve=self._person.approve_tests,
             origin=Origin.ASK,
             details=Details(ask=summary),

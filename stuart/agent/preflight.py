@@ -22,7 +22,7 @@ def require_an_environment(roles: Roles, state: AskState) -> None:
     code = [hit.path for hit in hits if not roles.views.is_test(hit.path)]
     verdict = workspace.gate.before_a_change(tree, given or code[:1])
     failing = [*verdict.failed, *verdict.known_failures, *(entry.test for entry in verdict.blind)]
-    state.to_mend = state.to_mend or tests_to_mend(state.text, failing)
+    state.to_mend = state.to_mend or tests_to_mend(state.aim.request, failing)
     is_blind = any(family_of(entry.test) not in state.to_mend for entry in verdict.unseen)
     # A stopped ask's draft may already bring what is missing.
     if is_blind and not workspace.draft.paths:

@@ -3,6 +3,7 @@
 from pydantic import BaseModel, Field
 
 from stuart.agent.decisions import CodeSelection, Task
+from stuart.agent.issue_text import own_words
 from stuart.agent.usage import Usage
 from stuart.store.details import PlannedTask
 from stuart.workspace.committing import Aim
@@ -52,7 +53,7 @@ class AskState(BaseModel):
 
     @property
     def aim(self) -> Aim:
-        return Aim(self.text, tuple(self.checks), frozenset(self.to_mend))
+        return Aim(own_words(self.text), tuple(self.checks), frozenset(self.to_mend))
 
     def plan(self) -> list[PlannedTask]:
         return [PlannedTask(task.model_dump()) for task in self.tasks]

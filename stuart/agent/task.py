@@ -315,7 +315,7 @@ class TaskRun:
     def _judge(self) -> Verdict:
         state = self._state
         stop_early = self._strategy.samples == 1
-        aim = state.aim if self._is_last else Aim(state.text)
+        aim = state.aim if self._is_last else Aim(state.aim.request)
         self._verdict = judge(self._roles, aim, whole=self._is_last, stop_early=stop_early)
         # A later task may fill a stub in. One that the coder keeps is for a person to allow.
         doubts = [doubt for doubt in self._verdict.doubts if doubt.name not in state.doubted]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 import stuart
@@ -40,18 +41,26 @@ class ChangingCommands(ProjectBase):
         record: AnyPath | None = None,
         replay: AnyPath | None = None,
         continue_: bool = False,
+        issue: int | None = None,
+        pr: bool = False,
     ) -> stuart.AskResult:
         """Turn a request into tested code. `model` is a model's name, or an object of your own.
 
         With `continue_`, it follows the last ask, and amends the draft if there is one.
+        `issue` is the number of one on GitHub. With `pr`, a commit is pushed for a pull request.
         """
         from stuart.agent import pipeline
+        from stuart.agent.memory import recall
         from stuart.agent.options import AskOptions
+        from stuart.github.issues import issue_request
+        from stuart.github.pull_requests import with_pull_request
         from stuart.llm.connect import choose_model
         from stuart.settings import model_flags
 
         if isinstance(with_names, str) or isinstance(checks, str):
             raise StuartError('Give with_names and checks as lists, such as ["python app.py"].')
+        if pr and (plan_only or not commit):
+            raise StuartError("--pr needs a commit. Give it later, with --resume.")
         options = AskOptions(
             with_names,
             checks,
@@ -77,9 +86,15 @@ class ChangingCommands(ProjectBase):
             )
             if file:
                 text = f"{text}\n\n{read_text(Path(file))}".strip()
-            elif not (text or resume):
+            elif not (text or resume) and issue is None:
                 text = person.enter_request()
-            return pipeline.ask(workspace, text, model, events, options, person)
+            if issue is not None:
+                text = f"{text}\n\n{issue_request(self.root, issue, events)}".strip()
+            run = partial(pipeline.ask, workspace, text, model, events, options, person)
+            if not pr:
+                return run()
+            stopped = "".join(exchange.text for exchange in recall(workspace.layout)[-1:])
+            return with_pull_request(workspace, text or stopped, run)
 
     def explain(
         self,

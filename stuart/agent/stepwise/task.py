@@ -46,7 +46,7 @@ class StepwiseTask:
         state = self._state
         self._task = state.tasks[state.finished]
         self._is_last = state.finished == len(state.tasks) - 1
-        self._aim = state.aim if self._is_last else Aim(state.text)
+        self._aim = state.aim if self._is_last else Aim(state.aim.request)
         # A lone task is the ask, and the user's words are better than a weak planner's.
         detail = f"{self._task.title}\n{self._task.detail}"
         self._text = state.text if len(state.tasks) == 1 else detail

@@ -28,6 +28,8 @@ def ask(
     invocation: Invocation,
     text: Annotated[str, typer.Argument(help="What you want.", show_default=False)] = "",
     file: Annotated[Path | None, option("Read the ask from this file.")] = None,
+    issue: Annotated[int | None, option("Resolve this GitHub issue.", min=1, metavar="N")] = None,
+    pr: Annotated[bool, option("Push the commit, and open a pull request.", "--pr")] = False,
     with_names: Annotated[
         list[str] | None,
         option("Start from this record.", "--with", metavar="NAME", autocompletion=record_names),
