@@ -63,6 +63,7 @@ if TYPE_CHECKING:
     from stuart.tools.registry import ToolsResult as ToolsResult
     from stuart.workspace.committing import CommitResult as CommitResult, GateResult as GateResult
     from stuart.workspace.dependencies.installing import InstallResult as InstallResult
+    from stuart.workspace.forgetting import ForgetResult as ForgetResult
     from stuart.workspace.log import LogResult as LogResult
     from stuart.workspace.status import CheckResult as CheckResult, StatusResult as StatusResult
     from stuart.workspace.verifying import VerifyResult as VerifyResult
@@ -96,6 +97,7 @@ _NAMES_BY_MODULE = {
     "tools.reading": "RefsResult SearchResult ShowResult TreeResult",
     "tools.registry": "ToolsResult",
     "workspace.dependencies.installing": "InstallResult",
+    "workspace.forgetting": "ForgetResult",
     "workspace.log": "LogResult",
     "workspace.committing": "CommitResult GateResult",
     "workspace.status": "CheckResult StatusResult",

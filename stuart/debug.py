@@ -9,6 +9,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from stuart.secret_shapes import MASK, without_known_shapes
+
 _SHORTEST_SECRET = 8
 _LONGEST_LINE = 2000
 _URL_LOGIN = re.compile(r"(?<=://)[^/\s]*@")
@@ -25,15 +27,21 @@ def keep_secret(secret: str | None) -> None:
 
 
 def without_secrets(text: str) -> str:
+    """Mask the keys that Stuart was given, and any credential of a known shape."""
+    return without_known_shapes(_without_given_keys(text))
+
+
+def _without_given_keys(text: str) -> str:
     for owner in _KEY_OWNERS:
         keep_secret(os.environ.get(f"{owner}_API_KEY", "").strip())
     for secret in sorted(_secrets, key=len, reverse=True):
-        text = text.replace(secret, "[key]")
+        text = text.replace(secret, MASK)
     return text
 
 
 def command_line(words: Iterable[str | Path]) -> str:
-    return shlex.join(without_secrets(str(word)) for word in words)
+    # Quoting could change a key. Shapes are left to `log`, which is usually off.
+    return shlex.join(_without_given_keys(str(word)) for word in words)
 
 
 def log(logger: logging.Logger, action: str, seconds: float | None = None) -> None:

@@ -1,5 +1,6 @@
 import os
 
+import platformdirs
 import pytest
 
 from tests.support.environments import forbid_bubblewrap, needs_bubblewrap, needs_landlock
@@ -7,6 +8,7 @@ from tests.support.github import serving
 from tests.support.projects import make_project
 
 PROVIDERS = ("OPENAI_", "ANTHROPIC_", "GEMINI_", "GOOGLE_", "OPENROUTER_", "AZURE_")
+RULES_CACHE = platformdirs.user_cache_path("stuart") / "test-rules"
 
 
 @pytest.fixture(autouse=True)
@@ -23,6 +25,8 @@ def isolated_user(monkeypatch, tmp_path_factory):
     monkeypatch.setenv("UV_OFFLINE", "1")
     for name in ("CONFIG", "CACHE", "DATA"):
         monkeypatch.setenv(f"XDG_{name}_HOME", str(home / name.lower()))
+    # The rules for secrets take seconds to compile, so all tests and workers share them.
+    monkeypatch.setenv("KF_RULE_CACHE_DIR", str(RULES_CACHE))
     gitconfig = home / "gitconfig"
     gitconfig.write_text(
         "[user]\nname = Stuart tests\nemail = tests@stuart.invalid\n[init]\ndefaultBranch = main\n"

@@ -1,5 +1,6 @@
 """What an ask keeps in the state folder: its progress, a draft to go back to, a transcript."""
 
+import json
 from collections.abc import Iterable
 from contextlib import suppress
 
@@ -13,12 +14,14 @@ from stuart.agent.transcript import Transcript
 from stuart.agent.views import Views
 from stuart.debug import without_secrets
 from stuart.errors import Refused, StuartError
-from stuart.events import Emit, Event
+from stuart.events import Emit, Event, Notice
 from stuart.gate.verdict import Verdict
 from stuart.index.lookup import locate
 from stuart.layout import write_atomically
 from stuart.markup import fenced
 from stuart.records.changes import Change, unified_diff
+from stuart.results import with_texts
+from stuart.secret_shapes import MASK, without_known_shapes
 from stuart.store.history import Entry
 from stuart.wording import listed
 from stuart.workspace.draft import Draft, load_draft, save_draft
@@ -28,6 +31,10 @@ DRAFT_ADVICE = (
     "`stuart diff` shows the draft; `stuart ask --resume` goes on; `stuart discard` drops it."
 )
 HOW_TO_ANSWER = 'Answer with `stuart ask --continue "..."`.'
+_MASKED = (
+    f"A secret in the request was replaced with {MASK}, for the model too. "
+    "Code can read one from a variable: see the pass_env setting."
+)
 _RETRY = "Nothing was changed; `stuart ask --resume` tries again."
 _SUCCESSES = ("committed", "drafted", "planned", "answered")
 _UNPLANNED = ("declined", "answered", "needs_answer")
@@ -44,7 +51,9 @@ class Journal:
         self._state_path = layout.scratch("ask.json")
         self._start_path = layout.scratch("task-start.json")
         self._transcript = Transcript(layout.scratch("transcripts"))
-        text = without_secrets(text.encode(errors="replace").decode().strip())
+        typed = text.encode(errors="replace").decode().strip()
+        if (text := without_secrets(typed)) != typed:
+            emit(Notice(_MASKED))
         if options.resume and options.follow_up:
             raise StuartError("Give --resume to go on as before, or --continue with new text.")
         state = self._resumed(text) if options.resume else self._new_state(text, options.follow_up)
@@ -57,14 +66,17 @@ class Journal:
 
     def save(self) -> None:
         self.state.has_draft = self._workspace.has_draft
-        write_atomically(self._state_path, self.state.model_dump_json().encode())
+        # A model may quote a secret from the code. A check must resume as it was typed.
+        saved = with_texts(self.state.model_dump(mode="json"), without_known_shapes)
+        saved["checks"] = self.state.checks
+        write_atomically(self._state_path, json.dumps(saved).encode())
 
     def record(self, event: Event) -> None:
         """Write an event to the transcript, and save the state after a turn, reply or edit."""
         self._transcript(event)
         assumptions = self.state.assumptions
         if isinstance(event, Assumed) and len(assumptions) < _MOST_ASSUMPTIONS:
-            text = without_secrets(" ".join(event.text[:500].split()))
+            text = " ".join(without_secrets(event.text)[:500].split())
             assumptions += [text] * (text not in ("", *assumptions))
         is_edit = isinstance(event, ToolUsed) and event.is_edit
         if is_edit or isinstance(event, TurnStarted | Replied | Assumed):

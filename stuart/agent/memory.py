@@ -1,5 +1,6 @@
 """The last few things that were asked, for a follow-up. Its size never grows with their number."""
 
+import json
 import re
 from collections.abc import Mapping
 from contextlib import suppress
@@ -9,6 +10,8 @@ from pydantic import BaseModel, TypeAdapter, ValidationError
 from stuart.agent.decisions import Task
 from stuart.agent.packing import clipped, lines_within
 from stuart.layout import Layout, write_atomically
+from stuart.results import with_texts
+from stuart.secret_shapes import without_known_shapes
 from stuart.wording import listed
 
 _KEPT = 3
@@ -68,7 +71,8 @@ def remember(layout: Layout, exchange: Exchange, *, goes_on: bool) -> None:
     """An exchange that was resumed, or whose question was answered, replaces its earlier form."""
     earlier = recall(layout) if goes_on else []
     earlier = [old for old in earlier if old.commit or not exchange.text.startswith(old.text)]
-    write_atomically(layout.scratch(_FILE), _STORED.dump_json([*earlier, exchange][-_KEPT:]))
+    kept = with_texts(_STORED.dump_python([*earlier, exchange][-_KEPT:]), without_known_shapes)
+    write_atomically(layout.scratch(_FILE), json.dumps(kept).encode())
 
 
 def forget(layout: Layout) -> None:

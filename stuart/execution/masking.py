@@ -31,7 +31,10 @@ class Masker:
 
     def __init__(self, secrets: Iterable[tuple[str, str]]) -> None:
         self._names = {
-            form: name for name, value in secrets for part in _parts(value) for form in _forms(part)
+            form: name
+            for name, value in secrets
+            for part in _parts(value)
+            for form in written_forms(part)
         }
         self._fragments = {
             form[start : start + _FRAGMENT]: name
@@ -93,7 +96,8 @@ def _parts(value: str) -> Iterator[str]:
             yield f":{part}@"
 
 
-def _forms(text: str) -> set[str]:
+def written_forms(text: str) -> set[str]:
+    """The text as it is, and as programs quote and encode it."""
     data = text.encode(errors="surrogateescape")
     quoted = {text, repr(text)[1:-1], ascii(text)[1:-1], repr(data)[2:-1]}
     quoted |= {json.dumps(text, ensure_ascii=is_ascii)[1:-1] for is_ascii in (True, False)}

@@ -48,6 +48,18 @@ class Slot:
         os.close(self._lock)
 
 
+def remove_work_folders(layout: Layout) -> None:
+    """They are made again on demand. One that another process is using is left."""
+    for folder in _work_folder(layout).glob("[0-9]*"):
+        lock = os.open(folder, os.O_RDONLY)
+        try:
+            with suppress(BlockingIOError):
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                remove(folder)
+        finally:
+            os.close(lock)
+
+
 def _work_folder(layout: Layout) -> Path:
     root, inside = layout.root.resolve(), layout.state / "work"
     cache = platformdirs.user_cache_path("stuart").resolve() / "work"

@@ -12,6 +12,8 @@ from stuart.errors import ModelError, StuartError
 from stuart.layout import read_text
 from stuart.llm.messages import Call, Model, NoTools, Reply, Request, Traits, traits_of
 from stuart.llm.repair import with_ids
+from stuart.results import with_texts
+from stuart.secret_shapes import without_known_shapes
 from stuart.settings import Role
 
 
@@ -58,7 +60,9 @@ class Recorder:
             "stepwise": not request.tools,
         }
         filled = {field: value for field, value in line.items() if value}
-        text = json.dumps(filled, ensure_ascii=False, default=dict)
+        text = json.dumps(
+            with_texts(filled, without_known_shapes), ensure_ascii=False, default=dict
+        )
         self._write(f"{text}\n", self._mode)
         self._mode = "ab"
         return reply

@@ -34,6 +34,13 @@ class TeamCommands(ProjectBase):
         with self._using() as workspace:
             return revert(workspace, id).result()
 
+    def forget(self, secret: str) -> stuart.ForgetResult:
+        """Remove a secret from history, transcripts and the database's bytes, but not from git."""
+        from stuart.workspace.forgetting import forget
+
+        with self._using() as workspace:
+            return forget(workspace, secret)
+
     def review(
         self, base: str | None = None, *, html: AnyPath | None = None
     ) -> stuart.ReviewResult:

@@ -64,6 +64,10 @@ def cached_copy_path(database: Path) -> Iterator[Path]:
             unused.unlink()
 
 
+def upgraded_copies() -> list[Path]:
+    return sorted(_cache_folder().glob("*.db"))
+
+
 def _cache_folder() -> Path:
     """The cache's folder or, if that cannot be written, one that lasts until this process ends."""
     from platformdirs import user_cache_path

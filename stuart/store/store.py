@@ -1,11 +1,12 @@
 """The committed tree and its history."""
 
+import json
 from collections import OrderedDict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain
 from pathlib import Path
 
-from sqlalchemy import Connection, delete, select
+from sqlalchemy import Connection, delete, func, select
 
 from stuart.errors import Refused, StuartError
 from stuart.records.model import File, Mode, Module, Stamp
@@ -99,6 +100,20 @@ class Store:
     def holds(self, file: File) -> bool:
         with self._database.reading() as connection:
             return (file.path, file.stamp) in versions.version_ids(connection, [file.path])
+
+    def mentioning(self, word: str) -> tuple[set[str], set[str]]:
+        """The ids of the commits, and the paths of the files, that have a word in any version."""
+        commit, file, record = tables.commits.c, tables.files.c, tables.records.c
+        in_commit = func.instr(commit.message + commit.details, word) > 0
+        in_records = select(record.id).where(func.instr(record.source, word) > 0)
+        in_blobs = select(file.path).where(func.instr(file.data, word.encode()) > 0)
+        with self._database.reading() as connection:
+            ids = set(connection.scalars(select(commit.id).where(in_commit)))
+            paths = set(connection.scalars(in_blobs))
+            if records := set(connection.scalars(in_records)):
+                rows = connection.execute(select(file.path, file.layout).where(file.layout != ""))
+                paths |= {path for path, own in rows if records & dict(json.loads(own)).keys()}
+        return ids, paths
 
     def append(
         self,

@@ -1,4 +1,4 @@
-"""The tables of `stuart.db`. Rows are only ever added, except in `tree`."""
+"""The tables of `stuart.db`. Rows are only ever added, except in `tree` and by `forget`."""
 
 from sqlalchemy import Column, ForeignKey, Index, MetaData, Table
 from sqlalchemy.types import Boolean, Integer, LargeBinary, Text

@@ -20,6 +20,8 @@ from stuart.records.changes import record_changes
 from stuart.records.lineage import with_lineage
 from stuart.records.split import read_file
 from stuart.records.tree import Tree
+from stuart.results import with_texts
+from stuart.secret_shapes import without_known_shapes
 from stuart.store.details import Details
 from stuart.store.history import Commit, Entry, Origin
 from stuart.sync.checkout import PENDING, Checkout
@@ -68,7 +70,9 @@ def build_commit(
     base, head = checkout.committed, checkout.store.head()
     changes = with_lineage(base, tree, record_changes(base, tree, renames or {}))
     entries = tuple(map(Entry.of, changes))
-    return Commit(origin, message.strip(), entries, details, (head,) if head else ())
+    message = without_known_shapes(message.strip())
+    details = Details(with_texts(details, without_known_shapes))
+    return Commit(origin, message, entries, details, (head,) if head else ())
 
 
 def git_message(commit: Commit) -> str:
@@ -152,6 +156,23 @@ def recover(checkout: Checkout) -> None:
         checkout.emit(Notice(str(rejection)))
 
 
+def commit_to_git(
+    checkout: Checkout, repository: Repository, paths: list[str], message: str
+) -> None:
+    """Commit the database, the `paths` just written, and earlier work that git lacks."""
+    layout, tree = checkout.layout, checkout.committed
+    wanted = checkout.uncommitted() - {DATABASE}
+    earlier = checkout.in_tree(wanted) - {*paths}
+    wanted -= checkout.from_root(overwritten_by(layout, tree, tree, earlier))
+    if not layout.local_db:
+        wanted.add(DATABASE)
+        show_database_as_text(repository)
+    if not layout.in_place and any(path.endswith(".gitattributes") for path in tree.stamps):
+        keep_line_ends(repository)
+    repository.commit(wanted, message)
+    checkout.update_uncommitted(remove=wanted)
+
+
 class _Transition:
     """Takes the files and git from `before` a commit to `after` it, or back."""
 
@@ -181,7 +202,7 @@ class _Transition:
             make_read_only(layout, paths)
         if steps.git_message is not None and checkout.repository:
             try:
-                self._commit_to_git(checkout.repository, paths, steps.git_message)
+                commit_to_git(checkout, checkout.repository, paths, steps.git_message)
             except GitError as error:
                 if error.status == _HOOK_REFUSED and steps.undo_if_rejected:
                     self.write_pending(steps, undoing=True)
@@ -216,19 +237,6 @@ class _Transition:
         written = sorted({*paths} - {*overwritten_by(self.layout, old, new, present)})
         write_paths(self.layout, new, written)
         return written
-
-    def _commit_to_git(self, repository: Repository, paths: list[str], message: str) -> None:
-        checkout, layout, tree = self.checkout, self.layout, self.checkout.committed
-        wanted = checkout.uncommitted() - {DATABASE}
-        earlier = checkout.in_tree(wanted) - {*paths}
-        wanted -= checkout.from_root(overwritten_by(layout, tree, tree, earlier))
-        if not layout.local_db:
-            wanted.add(DATABASE)
-            show_database_as_text(repository)
-        if not layout.in_place and any(path.endswith(".gitattributes") for path in tree.stamps):
-            keep_line_ends(repository)
-        repository.commit(wanted, message)
-        checkout.update_uncommitted(remove=wanted)
 
     def _roll_back(self, error: GitError, steps: PublishSteps) -> HookRejected:
         # Loaded now: the old database does not hold the new versions.

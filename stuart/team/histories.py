@@ -4,15 +4,18 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from stuart.errors import StuartError
+from stuart.events import Notice
 from stuart.gate.verdict import Candidate, Verdict
 from stuart.git import Repository
 from stuart.layout import DATABASE, write_atomically
 from stuart.records.tree import Tree
 from stuart.store.details import Details
+from stuart.store.forgetting import forgotten_by_one, remove_from_database
 from stuart.store.history import Commit, Origin, renames_in
 from stuart.store.store import Store
 from stuart.sync.publish import PublishSteps, build_commit, publish
 from stuart.team.operation import GitOperation, Stages, conflicts_in, read_stages, reopen
+from stuart.wording import listed
 from stuart.workspace.committing import gate_details
 from stuart.workspace.workspace import Workspace
 
@@ -64,7 +67,25 @@ class Histories:
         return Candidate(ours, tree, renames_in(self._incoming()), other=theirs, ancestor=base)
 
     def unite(self, operation: GitOperation, tree: Tree, verdict: Verdict) -> Commit | None:
-        """Make `tree` the committed state. None if that adds neither a change nor any history."""
+        """Make `tree` the committed state. None if that adds neither a change nor any history.
+
+        What one side has forgotten does not come back with the other's history.
+        """
+        workspace, layout = self.workspace, self.workspace.layout
+        forgotten = forgotten_by_one(workspace.store, self.theirs) if self.theirs else []
+        new = self._publish(operation, tree, verdict)
+        for secret in forgotten:
+            if held := [
+                file.path for file in workspace.committed.files() if secret.is_in_file(file)
+            ]:
+                place = secret.out_of(listed(held))
+                advice = "Remove it there, then run `stuart forget` again."
+                workspace.emit(Notice(f"A secret that one branch forgot is in {place}. {advice}"))
+            else:
+                remove_from_database(layout.database, secret, layout.scratch("next.db"))
+        return new
+
+    def _publish(self, operation: GitOperation, tree: Tree, verdict: Verdict) -> Commit | None:
         workspace, incoming = self.workspace, self._incoming()
         if not workspace.committed.differences(tree) and not incoming:
             return None

@@ -14,7 +14,7 @@ from tests.support.trees import write_files
 
 ADVICE = "Mind the arithmetic."
 # Their keys are data, such as names of roles, and not fields.
-MAPS = {"roles", "settings", "by_difficulty", "callers"}
+MAPS = {"roles", "settings", "by_difficulty", "callers", "in_files"}
 SCHEMAS = {"parameters"}
 TYPES = {str: "string", bool: "boolean", int: "number", float: "number", list: "list"}
 
@@ -40,8 +40,8 @@ class Tour:
         self.lines |= {f"json {label} {field}" for field in fields_of(printed)}
         return printed
 
-    def run(self, command, *arguments, exit_code=0):
-        ran = stuart(self.root, command, "--json", *arguments)
+    def run(self, command, *arguments, exit_code=0, stdin=b""):
+        ran = stuart(self.root, command, "--json", *arguments, stdin=stdin)
         assert ran.code == exit_code, ran.out + ran.err
         return self.note(f"call {arguments[0]}" if command == "call" else command, ran.json)
 
@@ -100,6 +100,7 @@ class Tour:
         self.run("why", "shop.cart")
         for command in ("log", "stats", "review"):
             self.run(command)
+        self.run("forget", stdin=b"add a discount")
         self.run("demo", self.folder / "demo")
 
     def editing_by_hand(self):

@@ -1,5 +1,6 @@
 """Commands about what has been committed, and about branches."""
 
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -37,6 +38,19 @@ def revert(
     """Undo a commit, through the gate."""
     result = invocation.project().revert(commit_id)
     return Report.of(result, result.diff)
+
+
+@command(TEAM, "forget < token.txt")
+def forget(invocation: Invocation) -> Result:
+    """Remove the secret on stdin from history, transcripts and the database's bytes.
+
+    It is refused while the tree holds the secret, and says what git's history still holds.
+    """
+    if invocation.is_interactive:
+        secret = typer.prompt("The secret (not shown)", hide_input=True, err=True)
+    else:
+        secret = sys.stdin.buffer.read().decode("utf-8-sig", "surrogateescape") if sys.stdin else ""
+    return invocation.project().forget(secret)
 
 
 @command(TEAM, "dump stuart.db", hidden=True)
