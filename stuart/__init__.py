@@ -46,6 +46,7 @@ if TYPE_CHECKING:
     from stuart.person import Person as Person
     from stuart.project import Project as Project
     from stuart.project.chat import Chat as Chat, ChatReply as ChatReply
+    from stuart.project.hook_result import HookResult as HookResult
     from stuart.results import Result as Result, ToolResult as ToolResult
     from stuart.review.stats import StatsResult as StatsResult
     from stuart.review.summary import ReviewResult as ReviewResult
@@ -86,6 +87,7 @@ _NAMES_BY_MODULE = {
     "person": "Person",
     "project": "Project",
     "project.chat": "Chat ChatReply",
+    "project.hook_result": "HookResult",
     "results": "Result ToolResult",
     "review.stats": "StatsResult",
     "review.summary": "ReviewResult",

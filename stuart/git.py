@@ -205,7 +205,9 @@ def _git(
     folder: Path, arguments: Sequence[str], stdin: bytes = b""
 ) -> subprocess.CompletedProcess[bytes]:
     # An imported folder's own configuration could name a program as its file monitor.
-    command = ["git", "-c", "core.fsmonitor=false", *arguments]
+    command = ["git", "-c", "core.fsmonitor=false"]
+    # Tells Stuart's own pre-commit hook that the gate has had its say.
+    command += ["-c", "stuart.gated=true", *arguments]
     variables = {name: text for name, text in os.environ.items() if name not in _LOCATION_VARIABLES}
     # Git's output is captured, so an editor that `rebase --continue` opened would hang unseen.
     variables["GIT_EDITOR"] = "true"

@@ -16,7 +16,7 @@ from stuart.cli.output import INTERRUPTED, Report, print_report
 from stuart.errors import StuartError
 
 # In the order in which `stuart --help` lists their commands.
-for _module in ("changing", "reading", "draft", "team", "setup", "mcp", "lab"):
+for _module in ("changing", "reading", "draft", "team", "setup", "hook", "mcp", "lab"):
     import_module(f"stuart.cli.commands.{_module}")
 
 

@@ -47,6 +47,20 @@ class Project(
 
         serve(allow_test_changes=self._allow_test_changes, allow_install=self._allow_install)
 
+    def hook(self, action: str, agent: str, *, event: str | bytes = b"") -> stuart.HookResult:
+        """`install`, `remove` or `run` the hook of `claude`, `codex`, `gemini` or `git`.
+
+        `event` is the JSON that an agent gives its hook. Any git repository will do.
+        """
+        from stuart.adapters.hooks import command
+
+        command.require_known(action, agent)
+        if action == "run":
+            return command.run(self, self._start, agent, event)
+        layout = self._layout_if_any()
+        project = layout.root if layout else None
+        return command.set_up(self._start, project, agent, is_wanted=action == "install")
+
     def mcp(self) -> None:
         """Serve the tools over MCP on stdin and stdout, until the client closes stdin."""
         # The module is new in mcp 2, so an older release counts as missing.

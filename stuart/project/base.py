@@ -140,11 +140,15 @@ class ProjectBase:
                 self._is_busy = is_nested
 
     @contextmanager
-    def _inspecting(self, base: str = "HEAD", *, trusts_disk: bool = True) -> Iterator[Inspection]:
+    def _inspecting(
+        self, base: str = "HEAD", *, trusts_disk: bool = True, git_tree: str | None = None
+    ) -> Iterator[Inspection]:
         from stuart.workspace.inspection import Inspection
 
         with self._turn:
-            inspection = Inspection.open(self._start, base, self._events, trusts_disk=trusts_disk)
+            inspection = Inspection.open(
+                self._start, base, self._events, trusts_disk=trusts_disk, git_tree=git_tree
+            )
             with closing(inspection):
                 yield inspection
 

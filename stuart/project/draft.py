@@ -92,14 +92,23 @@ class DraftCommands(ProjectBase):
             return result
 
     def verify(
-        self, *, base: str = "HEAD", allow_test_changes: bool = False
+        self,
+        *,
+        base: str = "HEAD",
+        allow_test_changes: bool = False,
+        git_tree: str | None = None,
+        stop_early: bool = False,
     ) -> stuart.VerifyResult:
-        """Judge the files on disk against a git commit. Needs no project, and changes nothing."""
+        """Judge the files on disk against a git commit. Needs no project, and changes nothing.
+
+        `git_tree`, such as `git write-tree` gives, is judged instead of the disk. With
+        `stop_early`, the first test that the change breaks ends the run.
+        """
         from stuart.workspace.verifying import verify
 
         is_allowed = allow_test_changes or self._allow_test_changes
-        with self._inspecting(base, trusts_disk=is_allowed) as inspection:
-            return verify(inspection, allow_test_changes=is_allowed)
+        with self._inspecting(base, trusts_disk=is_allowed, git_tree=git_tree) as inspection:
+            return verify(inspection, allow_test_changes=is_allowed, stop_early=stop_early)
 
     def commit(
         self, message: str, *, allow_test_changes: bool = False, from_disk: bool = False

@@ -36,18 +36,27 @@ from stuart.workspace.workspace import Workspace
 
 
 class Inspection(Workspace):
-    """`revision` is None before a repository's first commit."""
+    """`revision` is None before a repository's first commit.
 
-    def __init__(self, layout: Layout, revision: str | None, emit: Emit) -> None:
+    `git_tree` names a tree of git's, to be judged instead of the files on disk.
+    """
+
+    def __init__(
+        self, layout: Layout, revision: str | None, emit: Emit, git_tree: str | None = None
+    ) -> None:
         super().__init__(layout, emit)
-        self.revision = revision
+        self.revision, self.git_tree = revision, git_tree
 
     @classmethod
-    def open(cls, start: Path, base: str, emit: Emit, *, trusts_disk: bool) -> "Inspection":
+    def open(
+        cls, start: Path, base: str, emit: Emit, *, trusts_disk: bool, git_tree: str | None = None
+    ) -> "Inspection":
         """Unless it `trusts_disk`, the settings are the base's: a change cannot set its own bar."""
         top = _top_of(start)
         revision = _fork_point(top, base)
-        inspection = cls(_layout(start.resolve(), top, revision, trusts_disk), revision, emit)
+        inspection = cls(
+            _layout(start.resolve(), top, revision, trusts_disk), revision, emit, git_tree
+        )
         if not inspection.layout.database.exists():
             inspection.flags = {key: value for key, value, _ in conventions(inspection)}
             vars(inspection).pop("settings", None)
@@ -67,25 +76,33 @@ class Inspection(Workspace):
 
     @property
     def has_other_settings(self) -> bool:
-        """Whether the settings on disk are not the base's."""
+        """Whether the settings being judged are not the base's."""
         root = self.layout.root
-        on_disk = getattr(read_entry(root, SETTINGS), "data", b"")
-        return on_disk != _settings_text(root, self.revision) and not _is_hidden(root)
+        if self.git_tree:
+            judged = _settings_text(root, self.git_tree)
+        else:
+            judged = getattr(read_entry(root, SETTINGS), "data", b"")
+        return judged != _settings_text(root, self.revision) and not _is_hidden(root)
 
     def _began_empty(self) -> bool:
         return self.layout.database.exists() and super()._began_empty()
 
     @cached_property
     def _sides(self) -> Draft:
+        disk = _split_on_demand(files_in(self.layout.tree, (), ignore))
+        judged = self._as_git_has(self.git_tree, disk) if self.git_tree else disk
+        return Draft(self._as_git_has(self.revision, disk), judged)
+
+    def _as_git_has(self, revision: str | None, disk: Tree) -> Tree:
+        """Only the files that differ from the disk's are read from git."""
+        if not revision:
+            return disk.changed(dict.fromkeys(disk.stamps))
         folder, repository = self.layout.tree, Repository(self.layout.root)
-        disk = _split_on_demand(files_in(folder, (), ignore))
-        if not self.revision:
-            return Draft(disk.changed(dict.fromkeys(disk.stamps)), disk)
-        tracked = self.in_tree(repository.blob_ids(self.revision))
-        edited = self.in_tree([*repository.differing(self.revision), *repository.unwatched()])
+        tracked = self.in_tree(repository.blob_ids(revision))
+        edited = self.in_tree([*repository.differing(revision), *repository.unwatched()])
         known = (path for path in edited if path in disk or not os.path.lexists(folder / path))
-        before = self.files_in_git(self.revision, filterfalse(path_problem, known))
-        return Draft(disk.changed(dict.fromkeys(disk.stamps.keys() - tracked) | before), disk)
+        before = self.files_in_git(revision, filterfalse(path_problem, known))
+        return disk.changed(dict.fromkeys(disk.stamps.keys() - tracked) | before)
 
 
 def _split_on_demand(files: Iterable[Blob]) -> Tree:

@@ -44,7 +44,9 @@ class VerifyResult(CommitResult):
     places: list[Place] = field(default_factory=list)
 
 
-def verify(inspection: Inspection, *, allow_test_changes: bool) -> VerifyResult:
+def verify(
+    inspection: Inspection, *, allow_test_changes: bool, stop_early: bool = False
+) -> VerifyResult:
     draft, base = inspection.draft, inspection.revision
     against = f"against {base[:7]}" if base else "with no commit before them"
     settings = (SETTINGS,) * inspection.has_other_settings
@@ -52,7 +54,7 @@ def verify(inspection: Inspection, *, allow_test_changes: bool) -> VerifyResult:
         text = f"No file differs from {(base or 'HEAD')[:7]}, so no test was run."
         advice = "To judge commits too, give an earlier --base."
         return VerifyResult(ok=True, base=base, text=f"{text} {advice}")
-    verdict = _judged(inspection)
+    verdict = _judged(inspection, stop_early)
     verdict = replace(verdict, test_changes=(*verdict.test_changes, *settings))
     is_waiting = verdict.ok and bool(verdict.test_changes or verdict.doubts)
     is_waiting &= not allow_test_changes
@@ -81,12 +83,12 @@ def verify(inspection: Inspection, *, allow_test_changes: bool) -> VerifyResult:
     )
 
 
-def _judged(inspection: Inspection) -> Verdict:
+def _judged(inspection: Inspection, stop_early: bool) -> Verdict:
     """Where the tests lack packages, the base's are installed once. A change's never are."""
     base, candidate = inspection.committed, candidate_of(inspection.draft)
     environments = inspection.executor.staging.environments
     try:
-        verdict = inspection.gate.judge(candidate, whole=True)
+        verdict = inspection.gate.judge(candidate, whole=True, stop_early=stop_early)
         lacking = any(entry.remedy == INSTALL for entry in verdict.unseen)
         if not lacking or environments.fitting(base):
             return verdict
@@ -96,7 +98,7 @@ def _judged(inspection: Inspection) -> Verdict:
     inspection.emit(Step("Installing what the base declares"))
     environments.install(base, base, bytecode=True)
     inspection.close()
-    return inspection.gate.judge(candidate, whole=True)
+    return inspection.gate.judge(candidate, whole=True, stop_early=stop_early)
 
 
 def _places(inspection: Inspection, verdict: Verdict, is_allowed: bool) -> Iterator[Place]:

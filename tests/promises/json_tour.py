@@ -56,6 +56,8 @@ class Tour:
         git(self.root, "init", "-q")
         for command in ("init", "import", "config", "tools", "check"):
             self.run(command)
+        for action in ("install", "remove"):
+            self.run("hook", action, "claude")
         self.run("config", "test_timeout", "90")
         self.run("doctor", exit_code=2)
         self.run("dump", "stuart.db")
