@@ -163,6 +163,7 @@ class OpenAI(Provider):
             "input_tokens_details": {"cached_tokens": READ, "cache_write_tokens": WRITTEN},
             "output_tokens": SAID + THOUGHT,
             "output_tokens_details": {"reasoning_tokens": THOUGHT},
+            "total_tokens": FRESH + READ + WRITTEN + SAID + THOUGHT,
         }
         status = "incomplete" if is_stopped else "completed"
         end = head | {"status": status, "output": items, "usage": usage}

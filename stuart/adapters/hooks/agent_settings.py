@@ -17,6 +17,7 @@ from stuart.adapters.hooks.json_member import with_member, without_comments
 START_SECONDS = 60
 STOP_SECONDS = 3600
 # Gemini CLI takes a shell's own "not found", exit 127, for a send-back. Exit 1 is a warning.
+# The others need no guard, and Claude Code would quote it to the model with each digest.
 _IF_MISSING = "{ echo 'Stuart is not installed, so this work is not verified.' >&2; exit 1; }"
 _PROGRAM = r"(?:\S*stuart|(?:'[^']*'|\S+) -P -m stuart)"
 
@@ -26,7 +27,9 @@ Hooks = dict[str, list[dict[str, Any]]]
 def install(path: Path, agent: str) -> bool:
     """Returns whether the file changed. A time limit that the user has set is kept."""
     client, words = CLIENTS[agent], program()
-    command = f"{guard(words)} || {_IF_MISSING}; {shlex.join(words)} hook run {agent}"
+    command = f"{shlex.join(words)} hook run {agent}"
+    if agent == "gemini":
+        command = f"{guard(words)} || {_IF_MISSING}; {command}"
     text, before = _read(path, agent)
     hooks = deepcopy(before)
     for event, seconds in ((client.start, START_SECONDS), (client.stop, STOP_SECONDS)):

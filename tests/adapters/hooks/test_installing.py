@@ -2,6 +2,7 @@ import codecs
 import json
 import os
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -75,11 +76,11 @@ def test_a_broken_settings_file_is_named_and_kept(top, before):
     assert (top / CLAUDE).read_bytes() == before
 
 
-def test_a_missing_stuart_does_not_send_the_agent_back(top, monkeypatch):
+def test_a_missing_stuart_does_not_send_gemini_back(top, monkeypatch):
     monkeypatch.setattr("sys.executable", str(top / "gone"))
     monkeypatch.setattr("shutil.which", lambda _: None)
-    changes(top, "install", "claude")
-    command = json.loads((top / CLAUDE).read_text())["hooks"]["Stop"][0]["hooks"][0]["command"]
+    path = Path(Project(top).hook("install", "gemini").path)
+    command = json.loads(path.read_text())["hooks"]["AfterAgent"][0]["hooks"][0]["command"]
     ran = subprocess.run(command, shell=True, capture_output=True, text=True)
     assert ran.returncode == 1
     assert "not installed" in ran.stderr
