@@ -148,6 +148,18 @@ class Repository:
         # What a hook reformats and adds reaches the commit, but git leaves it out of the index.
         self.unstage(changed.intersection(self.staged()))
 
+    def take_back(self, parent: str | None) -> bool:
+        """Undo the commit just made on `parent`, unless a hook has pushed it or built on it."""
+        head = self.resolve("HEAD")
+        if head in (None, parent) or self.resolve("HEAD^") != parent:
+            return head == parent
+        holders = self.query("for-each-ref", "--contains=HEAD", "--format=%(refname)") or ""
+        if set(holders.split()) - {f"refs/heads/{self.branch()}"}:
+            return False
+        move = ("HEAD", parent) if parent else ("-d", "HEAD")
+        self.run("update-ref", "-m", "stuart: a hook changed the commit", *move)
+        return True
+
     def _limited_to(self, paths: set[str], listing: Path) -> list[str]:
         """Options to commit only `paths`. Left out where possible: their cost is quadratic."""
         everywhere = self.paths("diff", "--cached", "--name-only", "--no-renames", "--no-relative")

@@ -77,6 +77,23 @@ def fingerprint(path: str, record: Record) -> str:
     return digest_of(f"{path}\0{record.source.strip()}".encode())
 
 
+def is_same_code(old: Tree, new: Tree) -> bool:
+    """Whether the trees differ only in the layout and comments of Python."""
+    import ast
+
+    from stuart.records.syntax import parse
+
+    def code_of(file: File | None) -> object:
+        return (file.mode, ast.dump(parse(file.text))) if isinstance(file, Module) else file
+
+    try:
+        return all(
+            code_of(old.get(path)) == code_of(new.get(path)) for path in old.differences(new)
+        )
+    except (SyntaxError, RecursionError):
+        return False
+
+
 def unified_diff(old: Tree, new: Tree) -> str:
     return "".join(_file_diff(path, old.get(path), new.get(path)) for path in old.differences(new))
 

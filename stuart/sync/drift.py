@@ -94,19 +94,25 @@ def _advice(checkout: Checkout, paths: set[str], *, added: bool = False) -> str:
 
 
 def mention_untested_drift(checkout: Checkout) -> None:
-    """Warn of edits on disk that the tests did not see, as they run on the database's files."""
+    if warning := untested_drift(checkout):
+        checkout.emit(Notice(warning))
+
+
+def untested_drift(checkout: Checkout) -> str:
+    """A warning of edits on disk that the tests did not see, as they run on the database's."""
     try:
         drifted = drift(checkout)
     except StuartError:
         # A folder that is past import's limits is no reason to withhold a verdict.
-        return
+        return ""
     known = checkout.committed
     if unseen := [
         change for change in drifted if change.path in known or change.path.endswith(".py")
     ]:
         paths = listed(sorted({change.path for change in unseen}))
         differ = f"{paths} was changed on disk, and the tests did not see that."
-        checkout.emit(Notice(f"{differ} {drift_advice(checkout, unseen)}"))
+        return f"{differ} {drift_advice(checkout, unseen)}"
+    return ""
 
 
 def require_writable(

@@ -5,13 +5,15 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from stuart.errors import StuartError
+from stuart.events import Notice
 from stuart.records.tree import Tree
 from stuart.results import Result
 from stuart.store.details import Details
 from stuart.store.history import Commit, Entry, Origin, Revision
 from stuart.sync.checkout import Checkout
 from stuart.sync.drift import folder_as_tree, require_no_merge, require_writable
-from stuart.sync.publish import PublishSteps, build_commit, git_message, publish
+from stuart.sync.obstacles import require_nothing_staged_is_lost
+from stuart.sync.publish import HookRewrote, PublishSteps, build_commit, git_message, publish
 from stuart.sync.refresh import caught_up
 from stuart.wording import LISTED_LINES, counted, listing
 
@@ -53,11 +55,23 @@ def import_folder(checkout: Checkout, source: Path | None = None) -> Commit | No
             return None
         message = "Import the files on disk" if is_own else f"Import {source.name}"
         details = Details() if is_own else Details(folder=source.name)
-        commit = build_commit(checkout, Origin.IMPORT, message, tree, details)
-        # In place, the files are the team's own, and so is the choice of when to commit them.
-        in_git = None if layout.in_place else git_message(commit)
-        publish(checkout, commit, tree, PublishSteps(in_git, write_files=not is_own))
-        return commit
+        if not layout.in_place:
+            require_nothing_staged_is_lost(checkout, base.differences(tree))
+
+        def store(tree: Tree, *, is_first_try: bool) -> Commit:
+            commit = build_commit(checkout, Origin.IMPORT, message, tree, details)
+            # In place, the files are the team's own, and so is the choice of when to commit them.
+            in_git = None if layout.in_place else git_message(commit)
+            steps = PublishSteps(in_git, write_files=not is_own)
+            publish(checkout, commit, tree, steps, undo_if_rewritten=is_first_try)
+            return commit
+
+        try:
+            return store(tree, is_first_try=True)
+        except HookRewrote as rewrite:
+            checkout.emit(Notice(str(rewrite)))
+            tree = rewrite.tree
+        return store(tree, is_first_try=False) if base.differences(tree) else None
 
 
 def _require_importable(checkout: Checkout, source: Path) -> None:

@@ -10,7 +10,7 @@ import re
 import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
-from itertools import takewhile
+from itertools import filterfalse, takewhile
 
 from stuart.errors import Refused, StuartError
 from stuart.events import Notice
@@ -18,6 +18,8 @@ from stuart.git import GitError, Repository
 from stuart.layout import DATABASE, write_atomically
 from stuart.records.changes import record_changes
 from stuart.records.lineage import with_lineage
+from stuart.records.model import File
+from stuart.records.paths import is_secret, path_problem
 from stuart.records.split import read_file
 from stuart.records.tree import Tree
 from stuart.results import with_texts
@@ -27,6 +29,7 @@ from stuart.store.history import Commit, Entry, Origin
 from stuart.sync.checkout import PENDING, Checkout
 from stuart.sync.git_setup import keep_line_ends, show_database_as_text
 from stuart.sync.scan import read_entry
+from stuart.sync.top_files import misplaced_warning
 from stuart.sync.write import make_read_only, overwritten_by, write_paths
 from stuart.wording import counted, listed
 
@@ -46,6 +49,10 @@ class HookRejected(Refused):
     def __init__(self, message: str, tree: Tree) -> None:
         super().__init__(message)
         self.tree = tree
+
+
+class HookRewrote(HookRejected):
+    """A git hook accepted the commit but changed it, so it was rolled back to be made again."""
 
 
 @dataclass(frozen=True)
@@ -107,17 +114,21 @@ def publish(
     tree: Tree,
     steps: PublishSteps,
     adopted: Sequence[tuple[Commit, Tree, Tree]] = (),
+    *,
+    undo_if_rewritten: bool = False,
 ) -> None:
     """Store a commit. The caller holds the lock, and has checked that no hand edit is lost."""
     layout = checkout.layout
     if steps.git_message is None or not (checkout.repository and checkout.settings.git):
         steps = replace(steps, git_message=None, undo_if_rejected=False)
-    if steps.undo_if_rejected:
+    if steps.undo_if_rejected or (undo_if_rewritten and steps.git_message is not None):
         shutil.copyfile(layout.database, layout.scratch("previous.db"))
     transition = _Transition(checkout, commit.id, checkout.committed, tree)
     transition.write_pending(steps)
     checkout.store.append(commit, tree, layout.scratch("next.db"), adopted)
-    transition.finish(steps)
+    transition.finish(steps, undo_if_rewritten=undo_if_rewritten)
+    if warning := misplaced_warning(layout, tree, transition.paths):
+        checkout.emit(Notice(warning))
     if (size := layout.database.stat().st_size) > _WARN_FROM_BYTES and not layout.local_db:
         warning = f"{DATABASE} is {size // 10**6} MB, and git hosts refuse files over 100 MB."
         checkout.emit(Notice(f"{warning} `stuart init --local-db` keeps it out of git."))
@@ -191,7 +202,7 @@ class _Transition:
         pending = {"commit": commit, "steps": asdict(steps), "undoing": undoing, "git_head": head}
         write_atomically(self.layout.scratch(PENDING), json.dumps(pending).encode())
 
-    def finish(self, steps: PublishSteps) -> None:
+    def finish(self, steps: PublishSteps, *, undo_if_rewritten: bool = False) -> None:
         checkout, layout, paths = self.checkout, self.layout, self.paths
         # A committed database must never go without its files, however late git comes in.
         if steps.git_message is not None or not layout.local_db:
@@ -201,6 +212,7 @@ class _Transition:
         else:
             make_read_only(layout, paths)
         if steps.git_message is not None and checkout.repository:
+            parent, waiting = self.git_head(), checkout.uncommitted()
             try:
                 commit_to_git(checkout, checkout.repository, paths, steps.git_message)
             except GitError as error:
@@ -208,7 +220,15 @@ class _Transition:
                     self.write_pending(steps, undoing=True)
                     raise self._roll_back(error, steps) from None
                 checkout.emit(Notice(f"{error} {_SAVED}"))
-            if rewritten := self.edited_on_disk(paths):
+                undo_if_rewritten = False
+            added = self._added_by_hook(checkout.repository, parent)
+            if rewritten := [*self.edited_on_disk(paths), *added]:
+                # Git goes back first: after a kill here, `recover` commits to it again.
+                if undo_if_rewritten and checkout.repository.take_back(parent):
+                    checkout.update_uncommitted(add=waiting)
+                    self.write_pending(steps, undoing=True)
+                    tree = self._undone(steps).changed(added)
+                    raise HookRewrote(f"A git hook changed {listed(rewritten)}.", tree)
                 advice = "Run `stuart import` to take that in."
                 checkout.emit(Notice(f"A git hook changed {listed(rewritten)}. {advice}"))
         if steps.clear_draft:
@@ -238,17 +258,31 @@ class _Transition:
         write_paths(self.layout, new, written)
         return written
 
-    def _roll_back(self, error: GitError, steps: PublishSteps) -> HookRejected:
+    def _added_by_hook(self, repository: Repository, parent: str | None) -> dict[str, File]:
+        """Other files of the tree that a hook changed and put into the commit."""
+        in_commit = self.checkout.in_tree(repository.differing(parent, "HEAD") if parent else ())
+        others = filterfalse(path_problem, sorted(in_commit.difference(self.paths)))
+        tree = self.checkout.committed
+        return self._on_disk(overwritten_by(self.layout, tree, tree, others))
+
+    def _on_disk(self, paths: list[str]) -> dict[str, File]:
+        found = filter(None, (read_entry(self.layout.tree, path) for path in paths))
+        files = (read_file(file.path, file.data, file.mode) for file in found)
+        return {file.path: file for file in files if not is_secret(file.path, file.data)}
+
+    def _undone(self, steps: PublishSteps) -> Tree:
+        """Roll back, and return the commit's tree with what a hook has made of its files."""
         # Loaded now: the old database does not hold the new versions.
-        rejected = {path: self.after.get(path) for path in self.paths}
+        files = {path: self.after.get(path) for path in self.paths}
+        files.update(self._on_disk(self.edited_on_disk(self.paths)))
+        self.undo(self.before.changed(files), steps)
+        return self.checkout.committed.changed(files)
+
+    def _roll_back(self, error: GitError, steps: PublishSteps) -> HookRejected:
         rewritten = self.edited_on_disk(self.paths)
-        for path in rewritten:
-            if found := read_entry(self.layout.tree, path):
-                rejected[path] = read_file(path, found.data, found.mode)
-        self.undo(self.before.changed(rejected), steps)
         kept = f"with its changes to {listed(rewritten)}" if rewritten else "as it was"
         return HookRejected(
             f"A git hook rejected the commit ({error.last_output}). "
             f"Nothing changed; your work is kept {kept}.",
-            self.checkout.committed.changed(rejected),
+            self._undone(steps),
         )

@@ -1,7 +1,7 @@
 """Tools with which an outside agent sees, tests, commits or drops its draft."""
 
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Annotated, NamedTuple
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Annotated, NamedTuple, TypeVar
 
 from stuart.person import always, never
 from stuart.records.changes import unified_diff
@@ -14,6 +14,8 @@ from stuart.workspace.workspace import StrandedDraft
 
 if TYPE_CHECKING:
     from stuart.workspace.committing import CommitResult, GateResult
+
+Judged = TypeVar("Judged", bound="GateResult")
 
 
 class FileChange(NamedTuple):
@@ -74,7 +76,7 @@ def test(
     """Run the checks, and the tests that the draft can affect."""
     from stuart.workspace.committing import test_draft
 
-    return test_draft(context.workspace, whole=all)
+    return _with_untested_drift(context, test_draft(context.workspace, whole=all))
 
 
 def commit(
@@ -84,7 +86,16 @@ def commit(
     from stuart.workspace import committing
 
     approve = always if context.allow_test_changes else never
-    return committing.commit(context.workspace, message, approve=approve).result()
+    result = committing.commit(context.workspace, message, approve=approve).result()
+    return result if result.ok else _with_untested_drift(context, result)
+
+
+def _with_untested_drift(context: ToolContext, result: Judged) -> Judged:
+    """In the text, since a tool's caller may be shown nothing else."""
+    from stuart.sync.drift import untested_drift
+
+    warning = untested_drift(context.workspace)
+    return replace(result, text=f"{result.text}\n{warning}") if warning else result
 
 
 def discard(context: ToolContext) -> DiscardResult:

@@ -116,13 +116,18 @@ def _require_visible(context: ToolContext, path: str) -> None:
 
 def apply_edit(context: ToolContext, make: Callable[[Tree], Edit]) -> EditResult:
     from stuart.edit.advice import advise
+    from stuart.sync.obstacles import require_own_paths
+    from stuart.sync.top_files import misplaced_warning
 
     workspace = context.workspace
     with workspace.writing():
         before = workspace.tree
         edit = make(before)
         context.check_edit(edit)
-        advice = advise(before, before.changed(edit.changes), workspace.index, edit)
+        after = before.changed(edit.changes)
+        require_own_paths(workspace, after, edit.changes)
+        advice = advise(before, after, workspace.index, edit)
+        advice += filter(None, [misplaced_warning(workspace.layout, after, edit.changes)])
         workspace.apply(edit)
     return EditResult(
         text="\n".join([edit.summary, *edit.warnings, *advice]),

@@ -10,7 +10,8 @@ from stuart.gate.checks.formatting import formatted
 from stuart.gate.digest import digest, headline
 from stuart.gate.verdict import Blind, Candidate, Finding, Survivor, Verdict
 from stuart.person import ApproveTests, never
-from stuart.records.changes import unified_diff
+from stuart.records.changes import is_same_code, unified_diff
+from stuart.records.tree import Tree
 from stuart.results import NOT_IN_JSON, Result
 from stuart.store.details import Details, GateSummary
 from stuart.store.history import Commit, Entry, Origin
@@ -21,13 +22,21 @@ from stuart.sync.drift import (
     require_writable,
     saved_on_disk,
 )
-from stuart.sync.publish import HookRejected, PublishSteps, build_commit, git_message, publish
+from stuart.sync.obstacles import require_nothing_staged_is_lost, require_own_paths
+from stuart.sync.publish import (
+    HookRejected,
+    HookRewrote,
+    PublishSteps,
+    build_commit,
+    git_message,
+    publish,
+)
 from stuart.sync.refresh import caught_up, refresh
 from stuart.sync.write import write_paths
 from stuart.wording import listed
 from stuart.workspace.disk import with_edits_on_disk
 from stuart.workspace.draft import Draft
-from stuart.workspace.outside_git import outside_git
+from stuart.workspace.outside_git import Outside, outside_git
 from stuart.workspace.workspace import Workspace
 
 
@@ -194,40 +203,92 @@ def commit(
                 "no file differs from Stuart's copy" if from_disk else "the draft has no changes"
             )
             raise Refused(f"There is nothing to commit: {cause}.")
-        require_writable(workspace, draft.tree, draft.paths, on_disk)
+        job = _Committing(workspace, message, approve, origin, details or Details(), aim, branch)
+        job = replace(job, is_saved=is_saved, from_disk=from_disk)
+        job.require_room(draft, on_disk)
         draft = with_formatting(workspace, draft)
         if not draft.paths:
             raise Refused("There is nothing to commit: the formatter undoes the draft's changes.")
-        gate, candidate = workspace.gate, candidate_of(draft, aim)
-        verdict = gate.judge(candidate, whole=True, commands=aim.commands)
-        diff = unified_diff(draft.base, draft.tree)
+        return job.run(draft, on_disk)
+
+
+@dataclass(frozen=True)
+class _Committing:
+    """The steps of one commit, which are taken again if a git hook changes it."""
+
+    workspace: Workspace
+    message: str
+    approve: ApproveTests
+    origin: Origin
+    details: Details
+    aim: Aim
+    branch: str
+    is_saved: bool = True
+    from_disk: bool = False
+
+    def require_room(self, draft: Draft, on_disk: Tree) -> None:
+        require_own_paths(self.workspace, draft.tree, draft.paths)
+        require_writable(self.workspace, draft.tree, draft.paths, on_disk)
+        require_nothing_staged_is_lost(self.workspace, draft.paths)
+
+    def run(self, draft: Draft, on_disk: Tree) -> CommitAttempt:
+        workspace = self.workspace
+        verdict, outside = self._judged(draft)
+        if outside is None:
+            return CommitAttempt(verdict, unified_diff(draft.base, draft.tree))
+        try:
+            return self._publish(draft, on_disk, verdict, outside, is_first_try=True)
+        except HookRewrote as rewrite:
+            judged, draft = draft, replace(draft, base=workspace.committed, tree=rewrite.tree)
+            if not draft.paths:
+                raise Refused("There is nothing to commit: a git hook undoes it all.") from None
+            if is_same_code(judged.tree, draft.tree):
+                workspace.emit(Notice(f"{rewrite} The code is the same, and is taken in."))
+            else:
+                workspace.emit(Notice(f"{rewrite} That is gated too."))
+                verdict, outside = self._judged(draft)
+        if outside is None:
+            return CommitAttempt(verdict, unified_diff(draft.base, draft.tree))
+        on_disk = draft.tree if self.from_disk else draft.base
+        return self._publish(draft, on_disk, verdict, outside, is_first_try=False)
+
+    def _judged(self, draft: Draft) -> tuple[Verdict, Outside | None]:
+        """With None, the draft is red or was not approved."""
+        gate, candidate = self.workspace.gate, candidate_of(draft, self.aim)
+        verdict = gate.judge(candidate, whole=True, commands=self.aim.commands)
         if not verdict.ok:
-            return CommitAttempt(verdict, diff)
-        outside = outside_git(workspace, draft, verdict)
+            return verdict, None
+        outside = outside_git(self.workspace, draft, verdict)
         asked = (*verdict.test_changes, *(doubt.name for doubt in verdict.doubts))
-        if asked and not approve(asked, _diff_of(draft, asked)):
-            return CommitAttempt(verdict, diff)
-        if origin in (Origin.COMMIT, Origin.ASK):
+        if asked and not self.approve(asked, _diff_of(draft, asked)):
+            return verdict, None
+        if self.origin in (Origin.COMMIT, Origin.ASK):
             verdict = replace(verdict, strength=gate.strength(candidate, verdict))
+        return verdict, outside
+
+    def _publish(
+        self, draft: Draft, on_disk: Tree, verdict: Verdict, outside: Outside, *, is_first_try: bool
+    ) -> CommitAttempt:
+        workspace, diff = self.workspace, unified_diff(draft.base, draft.tree)
         # Tests take time, and neither git nor an editor honours Stuart's lock.
-        workspace.require_branch(branch)
+        workspace.require_branch(self.branch)
         refresh(workspace)
         if workspace.committed.differences(draft.base):
             raise Outdated(
                 "The project changed while the tests ran. Nothing was committed; try again."
             )
         require_no_merge(workspace)
-        require_writable(workspace, draft.tree, draft.paths, on_disk)
-        details = Details(details or {}, **gate_details(verdict))
+        self.require_room(draft, on_disk)
+        details = Details(self.details, **gate_details(verdict))
         if outside.edited:
             details["own_edits"] = outside.edited
             paths = listed(outside.edited)
             workspace.emit(
                 Notice(f"Also committing your own edits to {paths}, which this changes.")
             )
-        new_commit = build_commit(workspace, origin, message, draft.tree, details, draft.renames)
-        steps = PublishSteps(git_message(new_commit), clear_draft=is_saved, undo_if_rejected=True)
-        if from_disk:
+        new = build_commit(workspace, self.origin, self.message, draft.tree, details, draft.renames)
+        steps = PublishSteps(git_message(new), clear_draft=self.is_saved, undo_if_rejected=True)
+        if self.from_disk:
             # The files are the person's, so neither the commit nor its undoing rewrites them.
             write_paths(workspace.layout, draft.tree, on_disk.differences(draft.tree))
             steps = replace(steps, write_files=False)
@@ -235,14 +296,14 @@ def commit(
             workspace.update_uncommitted(add=untracked)
             workspace.emit(Notice(f"Also committing {listed(untracked)}, which git did not track."))
         try:
-            publish(workspace, new_commit, draft.tree, steps)
+            publish(workspace, new, draft.tree, steps, undo_if_rewritten=is_first_try)
         except HookRejected as rejection:
             workspace.update_uncommitted(remove=untracked)
-            if is_saved and not from_disk:
+            if self.is_saved and not self.from_disk:
                 workspace.keep(replace(draft, base=workspace.committed, tree=rejection.tree))
             raise
         mention_untested_drift(workspace)
-        return CommitAttempt(verdict, diff, new_commit)
+        return CommitAttempt(verdict, diff, new)
 
 
 def gate_details(verdict: Verdict) -> Details:
