@@ -20,7 +20,8 @@ def fenced(text: str, language: str = "") -> str:
 
 
 def code(text: str) -> str:
-    ticks, text = _ticks(text, 1), " ".join(text.split())
+    # With nothing between them, the ticks would open a span instead of being one.
+    ticks, text = _ticks(text, 1), " ".join(text.split()) or " "
     return f"{ticks} {text} {ticks}" if len(ticks) > 1 else f"`{text}`"
 
 

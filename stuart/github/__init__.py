@@ -1,1 +1,1 @@
-"""Issues and pull requests, through `gh`."""
+"""Issues and pull requests, through `gh`, and the steps of the GitHub Action."""

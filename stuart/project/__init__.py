@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import stuart
 from stuart.extras import require
+from stuart.project.action import ActionCommands
 from stuart.project.adopting import AdoptingCommands
 from stuart.project.changing import ChangingCommands
 from stuart.project.draft import DraftCommands
@@ -16,7 +17,13 @@ from stuart.project.team import TeamCommands
 
 
 class Project(
-    ChangingCommands, DraftCommands, TeamCommands, AdoptingCommands, SetupCommands, LabCommands
+    ChangingCommands,
+    DraftCommands,
+    ActionCommands,
+    TeamCommands,
+    AdoptingCommands,
+    SetupCommands,
+    LabCommands,
 ):
     """The Stuart project at or above a path. It is looked for when a method first needs it.
 

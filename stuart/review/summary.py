@@ -1,6 +1,7 @@
 """A branch's changes by record. Runs no project code: gate results come from history."""
 
 import difflib
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import filterfalse
 from pathlib import Path
@@ -20,7 +21,9 @@ from stuart.results import Result
 from stuart.store.details import GateSummary
 from stuart.store.history import Commit, renames_in
 from stuart.store.store import Store
+from stuart.workspace.inspection import Inspection
 from stuart.workspace.log import LoggedCommit
+from stuart.workspace.verifying import VerifyResult
 from stuart.workspace.workspace import Workspace
 
 _USUAL_BASES = ("origin/HEAD", "origin/main", "origin/master", "main", "master")
@@ -84,7 +87,51 @@ def summarise(workspace: Workspace, base: str | None = None) -> ReviewResult:
         new = new.changed({path: in_git.get(path) for path in theirs})
     renames = renames_in(commits)
     changes = record_changes(old, new, renames)
-    items = [
+    items = _reviewed(workspace, changes, old, new)
+    told = _last_word(workspace, commits, items)
+    return ReviewResult(
+        base=base,
+        commits=list(map(LoggedCommit.of, commits)),
+        changes=items,
+        test_changes=_test_changes(workspace, Candidate(old, new, renames), commits),
+        signatures=_signatures(workspace, workspace.committed, changes),
+        untested=[name for name, tests in told.items() if name in (tests.untested or ())],
+        survivors=[
+            Survivor(name, survivor.line, survivor.mutation)
+            for name, tests in told.items()
+            for survivor in tests.survivors or ()
+            if survivor.name == name
+        ],
+        remarks=[*_ungated(workspace, repository, fork), *_remarks(commits)],
+        links=_links(workspace, workspace.committed, items),
+    )
+
+
+def summarise_verified(inspection: Inspection, verified: VerifyResult) -> ReviewResult:
+    """The files on disk against their base, with what the gate has just said. Needs no history."""
+    draft = inspection.draft
+    changes = draft.changes()
+    items = _reviewed(inspection, changes, draft.base, draft.tree)
+    gate = GateSummary(
+        special_cased=verified.special_cased, removed=verified.removed, accepted=verified.accepted
+    )
+    return ReviewResult(
+        base=(verified.base or "")[:7],
+        commits=[],
+        changes=items,
+        test_changes=verified.test_changes,
+        signatures=_signatures(inspection, draft.tree, changes),
+        untested=verified.untested,
+        survivors=verified.survivors,
+        remarks=list(_gate_remarks(gate)),
+        links=_links(inspection, draft.tree, items),
+    )
+
+
+def _reviewed(
+    workspace: Workspace, changes: list[Change], old: Tree, new: Tree
+) -> list[ReviewedChange]:
+    return [
         ReviewedChange(
             change.name,
             change.action,
@@ -95,23 +142,6 @@ def summarise(workspace: Workspace, base: str | None = None) -> ReviewResult:
         )
         for change in changes
     ]
-    told = _last_word(workspace, commits, items)
-    return ReviewResult(
-        base=base,
-        commits=list(map(LoggedCommit.of, commits)),
-        changes=items,
-        test_changes=_test_changes(workspace, Candidate(old, new, renames), commits),
-        signatures=_signatures(workspace, changes),
-        untested=[name for name, tests in told.items() if name in (tests.untested or ())],
-        survivors=[
-            Survivor(name, survivor.line, survivor.mutation)
-            for name, tests in told.items()
-            for survivor in tests.survivors or ()
-            if survivor.name == name
-        ],
-        remarks=[*_ungated(workspace, repository, fork), *_remarks(commits)],
-        links=_links(workspace, items),
-    )
 
 
 def _fork_point(repository: Repository, base: str) -> str:
@@ -160,19 +190,19 @@ def _diff(change: Change, old: Tree, new: Tree) -> str:
     return "".join(list(difflib.unified_diff(before, after, n=8))[3:])
 
 
-def _users(workspace: Workspace, name: str) -> list[str]:
-    found = workspace.index.used_by(workspace.committed, name)
+def _users(workspace: Workspace, tree: Tree, name: str) -> list[str]:
+    found = workspace.index.used_by(tree, name)
     return [use.name for use in found if ":@import" not in use.name]
 
 
-def _signatures(workspace: Workspace, changes: list[Change]) -> list[SignatureChange]:
+def _signatures(workspace: Workspace, tree: Tree, changes: list[Change]) -> list[SignatureChange]:
     changed, found = {change.name for change in changes}, []
     for change in changes:
         if change.kind is Kind.FUNCTION and change.before and change.after:
             before, after = signature(change.before), signature(change.after)
             if before.partition("(")[2] != after.partition("(")[2]:
-                users = _users(workspace, change.name)
-                users = users or _users(workspace, change.name.removesuffix(".__init__"))
+                users = _users(workspace, tree, change.name)
+                users = users or _users(workspace, tree, change.name.removesuffix(".__init__"))
                 callers = {
                     name: name in changed for name in sorted(users, key=changed.__contains__)
                 }
@@ -214,20 +244,24 @@ def _ungated(workspace: Workspace, repository: Repository, fork: str) -> list[st
 
 
 def _remarks(commits: list[Commit]) -> list[str]:
-    remarks = []
-    for tests in (commit.details.tests or GateSummary() for commit in commits):
-        remarks += [f"{text}, as a person allowed" for text in tests.allowed or ()]
-        remarks += [
-            f"{name} special-cases the values of a new test" for name in tests.special_cased or ()
-        ]
-        remarks += [f"{name} was public, and is gone" for name in tests.removed or ()]
-        remarks += [f"{test} did not pass, as a person accepted" for test in tests.accepted or ()]
+    summaries = (commit.details.tests or GateSummary() for commit in commits)
+    remarks = [remark for tests in summaries for remark in _gate_remarks(tests)]
     edited = (path for commit in commits for path in commit.details.own_edits or ())
     remarks += [f"{path} also has a person's own edits" for path in edited]
     return list(dict.fromkeys(remarks))
 
 
-def _links(workspace: Workspace, items: list[ReviewedChange]) -> list[tuple[str, str]]:
+def _gate_remarks(tests: GateSummary) -> Iterator[str]:
+    for names, remark in (
+        (tests.allowed, ", as a person allowed"),
+        (tests.special_cased, " special-cases the values of a new test"),
+        (tests.removed, " was public, and is gone"),
+        (tests.accepted, " did not pass, as a person accepted"),
+    ):
+        yield from (f"{name}{remark}" for name in names or ())
+
+
+def _links(workspace: Workspace, tree: Tree, items: list[ReviewedChange]) -> list[tuple[str, str]]:
     """Pairs of (user, changed record) to draw. Users that also changed come first."""
     changed = {item.name for item in items}
     code = [
@@ -238,6 +272,6 @@ def _links(workspace: Workspace, items: list[ReviewedChange]) -> list[tuple[str,
     ]
     links = []
     for name in code[:_LINKED_RECORDS]:
-        users = sorted(_users(workspace, name), key=lambda user: user not in changed)
+        users = sorted(_users(workspace, tree, name), key=lambda user: user not in changed)
         links += [(user, name) for user in users[:_LINKS_EACH]]
     return links

@@ -102,8 +102,6 @@ def _judged(inspection: Inspection, stop_early: bool) -> Verdict:
 
 
 def _places(inspection: Inspection, verdict: Verdict, is_allowed: bool) -> Iterator[Place]:
-    draft, git = inspection.draft, inspection.layout.git
-    folder = inspection.layout.tree.relative_to(git.top) if git else inspection.layout.tree
     rows = [
         *((one.test, "failure", one.error, True) for one in verdict.failures),
         *((one.name, "finding", f"{one.check}: {one.message}", True) for one in verdict.findings),
@@ -112,15 +110,21 @@ def _places(inspection: Inspection, verdict: Verdict, is_allowed: bool) -> Itera
         *((one.test, "blind", f"Cannot run, as {one.cause}.", True) for one in verdict.unseen),
         *((name, "untested", "Changed, and no test runs it.", False) for name in verdict.untested),
     ]
-    for name, kind, message, blocks in rows:
-        if found := _line_of(name, draft.tree, draft.base):
-            yield Place((folder / found[0]).as_posix(), found[1], name, kind, message, blocks)
+    yield from filter(None, (place_of(inspection, *row) for row in rows))
     for one in verdict.strength.survivors:
-        if found := _line_of(one.name, draft.tree, draft.base):
-            message = f"The tests also pass with this mistake: {one.mutation}"
-            yield Place(
-                (folder / found[0]).as_posix(), one.line, one.name, "survivor", message, False
-            )
+        message = f"The tests also pass with this mistake: {one.mutation}"
+        if place := place_of(inspection, one.name, "survivor", message, False):
+            yield replace(place, line=one.line)
+
+
+def place_of(
+    inspection: Inspection, name: str, kind: str, message: str, blocks: bool
+) -> Place | None:
+    draft, git = inspection.draft, inspection.layout.git
+    folder = inspection.layout.tree.relative_to(git.top) if git else inspection.layout.tree
+    if found := _line_of(name, draft.tree, draft.base):
+        return Place((folder / found[0]).as_posix(), found[1], name, kind, message, blocks)
+    return None
 
 
 def _line_of(name: str, tree: Tree, base: Tree) -> tuple[str, int] | None:

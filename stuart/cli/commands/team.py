@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from stuart.cli.app import TEAM, Invocation, command
+from stuart.cli.app import TEAM, AllowInstall, AllowTestChanges, Invocation, command
 from stuart.cli.commands.reading import NAME
 from stuart.cli.output import Report
 from stuart.errors import StuartError
@@ -74,6 +74,20 @@ def review(
 ) -> Result:
     """Summarise this branch by record, as Markdown for a pull request."""
     return invocation.project().review(base, html=html)
+
+
+@command(TEAM, "action verify --output report", hidden=True)
+def action(
+    invocation: Invocation,
+    command: str,
+    output: Annotated[Path, typer.Option()],
+    base: str = "",
+    name: str = "stuart",
+    allow_test_changes: AllowTestChanges = False,
+    allow_install: AllowInstall = False,
+) -> Result:
+    """Do a job of the GitHub Action. `action.yml` calls this."""
+    return invocation.project().action(**invocation.arguments)
 
 
 @command(TEAM, "stats --chart stats.svg")
