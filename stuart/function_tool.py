@@ -27,19 +27,27 @@ class ToolInfo:
     parameters: dict[str, Any]
     read_only: bool = field(metadata=NOT_IN_JSON)
     destructive: bool = field(metadata=NOT_IN_JSON)
+    idempotent: bool = field(default=False, metadata=NOT_IN_JSON)
+    open_world: bool = field(default=False, metadata=NOT_IN_JSON)
+    runs_code: bool = field(default=False, metadata=NOT_IN_JSON)
 
 
 @dataclass(frozen=True)
 class Tool(Generic[R]):
     """`function` takes a context, then the arguments, each `Annotated` with its description.
 
-    A tool that has `edits_with` only reads, unless that argument is true.
+    A tool that has `edits_with` only reads, unless that argument is true. A `destructive` one may
+    do more than add. An `open_world` one reaches past the project, even if any of the project's
+    code that it runs (`runs_code`) is confined.
     """
 
     function: Callable[..., R]
     read_only: bool = False
     destructive: bool = False
     edits_with: str = ""
+    idempotent: bool = False
+    open_world: bool = False
+    runs_code: bool = False
 
     def only_reads(self, arguments: Mapping[str, object]) -> bool:
         return self.read_only or bool(self.edits_with and not arguments.get(self.edits_with))
@@ -78,7 +86,16 @@ class Tool(Generic[R]):
 
     @property
     def info(self) -> ToolInfo:
-        return ToolInfo(self.name, self.description, self.schema, self.read_only, self.destructive)
+        return ToolInfo(
+            self.name,
+            self.description,
+            self.schema,
+            read_only=self.read_only,
+            destructive=self.destructive,
+            idempotent=self.idempotent or self.read_only,
+            open_world=self.open_world,
+            runs_code=self.runs_code,
+        )
 
     def run(self, context: object, arguments: Mapping[str, object]) -> R | ToolResult:
         """Apply the call whole or not at all. A mistake in it is a result, not an exception."""

@@ -1,21 +1,19 @@
 """Stuart's tools as an MCP server on stdio."""
 
-from collections.abc import Mapping
+from contextlib import closing
 from importlib.metadata import version
 from itertools import count
 from pathlib import Path
 from typing import Any
 
 import anyio
-from anyio import from_thread, to_thread
 from mcp import types
 from mcp.server import Server, ServerRequestContext
 from mcp.server.stdio import stdio_server
 
-from stuart.errors import StuartError
-from stuart.events import Event, Notice, Progress, SuiteRan
+from stuart.adapters.mcp_calls import Calls
+from stuart.function_tool import ToolInfo
 from stuart.project import Project
-from stuart.results import ToolResult
 
 INSTRUCTIONS = """\
 This project's code is kept as records, named like shop.cart:Cart.total. Its files are rendered \
@@ -25,88 +23,64 @@ from them: change code with these tools, never by editing files.
 shows it.
 3. test runs the tests that the draft can affect. Repair what it reports.
 4. commit runs the whole suite, and commits only if it is green. If it is red, the draft is kept.
-Changing an existing test or installing a package needs a person's permission."""
-
-
-class _CallEvents:
-    """The events of one call: progress goes to the client at once, notices with the result."""
-
-    def __init__(self, context: ServerRequestContext[Any]) -> None:
-        self._session = context.session
-        # The protocol wants a number that only rises, and one call may run several suites.
-        self._steps = count(1)
-        self.notices: list[str] = []
-
-    def receive(self, event: Event) -> None:
-        match event:
-            case Notice(text):
-                self.notices.append(text)
-            case Progress(label, done, total):
-                self._report(f"{label}: {done} of {total}")
-            case SuiteRan(scope, passed, failed):
-                self._report(f"{scope} tests: {passed} passed, {failed} failed")
-
-    def _report(self, message: str) -> None:
-        # Ends a cancelled call as Ctrl-C would: the draft is kept and nothing is committed.
-        from_thread.check_cancelled()
-        from_thread.run(self._session.report_progress, next(self._steps), None, message)
+Changing an existing test or installing a package needs a person's permission. verify judges files \
+that were edited on disk."""
+_REPEAT = "If the call times out, send it again unchanged: it picks up the work under way."
+# Some clients give up on a call without cancelling it. Only these are safe to answer twice.
+_SUITES = ("test", "commit", "verify")
 
 
 class _Tools:
     def __init__(self, path: Path, allow_test_changes: bool, allow_install: bool) -> None:
-        self._current: _CallEvents | None = None
-        # Fair, so that calls sent together are applied in the order in which they were sent.
-        self._turn = anyio.Lock()
-        self.project = Project.open(
+        self.calls = Calls(lambda name, arguments: self.project.call(name, **arguments))
+        self.project: Project = Project.open(
             path,
-            on_event=self._on_event,
+            on_event=self.calls.on_event,
             allow_test_changes=allow_test_changes,
             allow_install=allow_install,
         )
+        # Asked now: later, the answer would wait for whatever call is running.
+        is_confined = self.project.is_confined()
+        self._listed = [_described(tool, is_confined) for tool in Project.tools().tools]
+
+    async def list(self, context: object, request: object) -> types.ListToolsResult:
+        return types.ListToolsResult(tools=self._listed)
 
     async def call(
         self, context: ServerRequestContext[Any], request: types.CallToolRequestParams
     ) -> types.CallToolResult:
-        async with self._turn:
-            call = self._current = _CallEvents(context)
-            try:
-                result = await to_thread.run_sync(self._run, request.name, request.arguments or {})
-            finally:
-                self._current = None
+        # The protocol wants a number that only rises, and one call may run several suites.
+        steps = count(1)
+
+        async def report(message: str) -> None:
+            await context.session.report_progress(next(steps), None, message)
+
+        result, notices = await self.calls.answer(
+            request.name, request.arguments or {}, report, may_share=request.name in _SUITES
+        )
         # No structured content: a client would give its model the same thing twice.
         return types.CallToolResult(
-            content=[_content(text) for text in (result.text, *call.notices)],
-            is_error=not result.ok,
+            content=[_content(text) for text in (result.text, *notices)], is_error=not result.ok
         )
-
-    def _run(self, name: str, arguments: Mapping[str, object]) -> ToolResult:
-        try:
-            return self.project.call(name, **arguments)
-        except (StuartError, OSError) as error:
-            return ToolResult(False, str(error))
-
-    def _on_event(self, event: Event) -> None:
-        if self._current:
-            self._current.receive(event)
 
 
 def _content(text: str) -> types.TextContent:
     return types.TextContent(text=text.encode(errors="backslashreplace").decode())
 
 
-async def _list_tools(context: object, request: object) -> types.ListToolsResult:
-    return types.ListToolsResult(
-        tools=[
-            types.Tool(
-                name=tool.name,
-                description=tool.description,
-                input_schema=tool.parameters,
-                annotations=types.ToolAnnotations(
-                    read_only_hint=tool.read_only, destructive_hint=tool.destructive
-                ),
-            )
-            for tool in Project.tools().tools
-        ]
+def _described(tool: ToolInfo, is_confined: bool) -> types.Tool:
+    """Outside a closed sandbox, the project's code can do anything."""
+    is_unbounded = tool.runs_code and not is_confined
+    return types.Tool(
+        name=tool.name,
+        description=f"{tool.description} {_REPEAT}" if tool.runs_code else tool.description,
+        input_schema=tool.parameters,
+        annotations=types.ToolAnnotations(
+            read_only_hint=tool.read_only and not is_unbounded,
+            destructive_hint=tool.destructive or is_unbounded,
+            idempotent_hint=tool.idempotent and not is_unbounded,
+            open_world_hint=tool.open_world or is_unbounded,
+        ),
     )
 
 
@@ -117,7 +91,7 @@ def serve(path: Path, *, allow_test_changes: bool = False, allow_install: bool =
         "stuart",
         version=version("stuart"),
         instructions=INSTRUCTIONS,
-        on_list_tools=_list_tools,
+        on_list_tools=tools.list,
         on_call_tool=tools.call,
     )
 
@@ -125,5 +99,5 @@ def serve(path: Path, *, allow_test_changes: bool = False, allow_install: bool =
         async with stdio_server() as (incoming, outgoing):
             await server.run(incoming, outgoing, server.create_initialization_options())
 
-    with tools.project:
+    with tools.project, closing(tools.calls):
         anyio.run(run)

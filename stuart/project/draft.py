@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 
 import stuart
 from stuart.errors import StuartError
@@ -168,6 +168,15 @@ class DraftCommands(ProjectBase):
             for note in notes:
                 workspace.emit(Notice(note))
             return ran
+
+    def is_confined(self) -> bool:
+        """Whether the project's code runs under bubblewrap, with no network and no open port."""
+        from stuart.execution.sandbox.modes import Mode, choose
+
+        with suppress(StuartError), self._turn:
+            settings = self._current().settings
+            return not (settings.network or settings.ports) and choose(settings) is Mode.BUBBLEWRAP
+        return False
 
     @staticmethod
     def tools() -> stuart.ToolsResult:

@@ -1,5 +1,6 @@
 """Tools with which an outside agent sees, tests, commits or drops its draft."""
 
+from contextlib import closing
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Annotated, NamedTuple, TypeVar
 
@@ -14,6 +15,7 @@ from stuart.workspace.workspace import StrandedDraft
 
 if TYPE_CHECKING:
     from stuart.workspace.committing import CommitResult, GateResult
+    from stuart.workspace.verifying import VerifyResult
 
 Judged = TypeVar("Judged", bound="GateResult")
 
@@ -88,6 +90,22 @@ def commit(
     approve = always if context.allow_test_changes else never
     result = committing.commit(context.workspace, message, approve=approve).result()
     return result if result.ok else _with_untested_drift(context, result)
+
+
+def verify(
+    context: ToolContext,
+    base: Annotated[str, "The git commit to judge against. Default HEAD."] = "HEAD",
+) -> "VerifyResult":
+    """Run the whole gate on the files on disk, not on the draft. Changes nothing."""
+    from stuart.workspace import verifying
+    from stuart.workspace.inspection import Inspection
+
+    root, is_allowed = context.workspace.layout.root, context.allow_test_changes
+    inspection = Inspection.open(root, base, context.workspace.emit, trusts_disk=is_allowed)
+    with closing(inspection):
+        return verifying.verify(
+            inspection, allow_test_changes=is_allowed, allow_install=context.allow_install
+        )
 
 
 def _with_untested_drift(context: ToolContext, result: Judged) -> Judged:

@@ -15,22 +15,26 @@ READING = tuple(
 EDITING = (
     Tool(editing.put, destructive=True),
     Tool(editing.patch, destructive=True),
+    # A name that is gone may then match another record, so these three are not idempotent.
     Tool(editing.remove, destructive=True),
-    Tool(editing.rename),
-    Tool(editing.move),
-    Tool(editing.put_file, destructive=True),
-    Tool(editing.add_dependency),
-    Tool(editing.remove_dependency),
+    Tool(editing.rename, destructive=True),
+    Tool(editing.move, destructive=True),
+    Tool(editing.put_file, destructive=True, idempotent=True),
+    Tool(editing.add_dependency, destructive=True, open_world=True),
+    Tool(editing.remove_dependency, destructive=True, idempotent=True, open_world=True),
 )
 WHY = Tool(reading.why, read_only=True)
-RUN = Tool(running.run, edits_with="keep")
+RUN = Tool(running.run, destructive=True, edits_with="keep", runs_code=True)
 DRAFTING = (
     Tool(drafting.diff, read_only=True),
-    Tool(drafting.test, read_only=True),
-    Tool(drafting.commit),
-    Tool(drafting.discard, destructive=True),
+    Tool(drafting.test, read_only=True, runs_code=True),
+    # Git's hooks run outside the sandbox.
+    Tool(drafting.commit, destructive=True, idempotent=True, open_world=True, runs_code=True),
+    Tool(drafting.discard, destructive=True, idempotent=True),
+    # It may install what the base declares, into the cache.
+    Tool(drafting.verify, read_only=True, open_world=True, runs_code=True),
 )
-TOOLS = {tool.name: tool for tool in (*READING, *EDITING, *DRAFTING, RUN, WHY)}
+TOOLS = {tool.name: tool for tool in (*READING, *EDITING, *DRAFTING, WHY, RUN)}
 
 
 @dataclass(frozen=True, kw_only=True)

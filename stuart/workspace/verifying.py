@@ -1,6 +1,6 @@
 """`stuart verify`: the gate's verdict on the files on disk, whoever edited them."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 
 from stuart.events import Step
@@ -9,12 +9,14 @@ from stuart.gate.digest import digest
 from stuart.gate.sight.remedies import INSTALL
 from stuart.gate.verdict import Verdict
 from stuart.layout import SETTINGS
+from stuart.person import always
 from stuart.records.lineage import with_lineage
 from stuart.records.tree import Tree
 from stuart.store.history import Entry
 from stuart.workspace.committing import CommitResult, awaiting_approval, candidate_of
 from stuart.workspace.inspection import Inspection
 
+_DECLARED = "what the base declares"
 _CHANGED = "An existing test, or something that tests rely on, is changed or removed."
 
 
@@ -45,7 +47,11 @@ class VerifyResult(CommitResult):
 
 
 def verify(
-    inspection: Inspection, *, allow_test_changes: bool, stop_early: bool = False
+    inspection: Inspection,
+    *,
+    allow_test_changes: bool,
+    stop_early: bool = False,
+    allow_install: Callable[[str], bool] = always,
 ) -> VerifyResult:
     draft, base = inspection.draft, inspection.revision
     against = f"against {base[:7]}" if base else "with no commit before them"
@@ -54,7 +60,7 @@ def verify(
         text = f"No file differs from {(base or 'HEAD')[:7]}, so no test was run."
         advice = "To judge commits too, give an earlier --base."
         return VerifyResult(ok=True, base=base, text=f"{text} {advice}")
-    verdict = _judged(inspection, stop_early)
+    verdict = _judged(inspection, stop_early, allow_install)
     verdict = replace(verdict, test_changes=(*verdict.test_changes, *settings))
     is_waiting = verdict.ok and bool(verdict.test_changes or verdict.doubts)
     is_waiting &= not allow_test_changes
@@ -83,19 +89,21 @@ def verify(
     )
 
 
-def _judged(inspection: Inspection, stop_early: bool) -> Verdict:
+def _judged(
+    inspection: Inspection, stop_early: bool, allow_install: Callable[[str], bool]
+) -> Verdict:
     """Where the tests lack packages, the base's are installed once. A change's never are."""
     base, candidate = inspection.committed, candidate_of(inspection.draft)
     environments = inspection.executor.staging.environments
     try:
         verdict = inspection.gate.judge(candidate, whole=True, stop_early=stop_early)
         lacking = any(entry.remedy == INSTALL for entry in verdict.unseen)
-        if not lacking or environments.fitting(base):
+        if not lacking or environments.fitting(base) or not allow_install(_DECLARED):
             return verdict
     except CannotBuild:
-        if environments.fitting(base):
+        if environments.fitting(base) or not allow_install(_DECLARED):
             raise
-    inspection.emit(Step("Installing what the base declares"))
+    inspection.emit(Step(f"Installing {_DECLARED}"))
     environments.install(base, base, bytecode=True)
     inspection.close()
     return inspection.gate.judge(candidate, whole=True, stop_early=stop_early)

@@ -7,10 +7,10 @@ from contextlib import asynccontextmanager, contextmanager
 from os import environ
 
 import pytest
-from mcp import Client, StdioServerParameters
+from mcp import Client, MCPError, StdioServerParameters
 
 from stuart.tools.registry import TOOLS
-from tests.support.environments import make_wheel, use_only_wheels_in
+from tests.support.environments import make_wheel, needs_bubblewrap, use_only_wheels_in
 from tests.support.projects import SHOP, STUART, git, make_project, stuart
 
 TOTAL = "shop.cart:total"
@@ -34,6 +34,11 @@ async def connected(root, *flags):
         yield client
 
 
+def hints(tool):
+    names = ("read_only", "destructive", "idempotent", "open_world")
+    return tuple(getattr(tool.annotations, f"{name}_hint") for name in names)
+
+
 async def called(client, tool, /, *, ok=True, progress=None, **arguments):
     result = await client.call_tool(tool, arguments, progress_callback=progress)
     text = "\n".join(part.text for part in result.content)
@@ -55,8 +60,7 @@ def test_a_client_searches_edits_is_refused_repairs_and_commits(tmp_path, monkey
             assert "commit" in client.instructions
             for tool in (listed := (await client.list_tools()).tools):
                 assert tool.input_schema == TOOLS[tool.name].schema
-                assert tool.annotations.read_only_hint == TOOLS[tool.name].read_only
-                assert tool.annotations.destructive_hint == TOOLS[tool.name].destructive
+                assert None not in hints(tool)
             assert [tool.name for tool in listed] == list(TOOLS)
 
             assert TOTAL in await called(client, "search", query="sum of the prices")
@@ -123,6 +127,40 @@ def test_a_cancelled_commit_keeps_the_draft_and_the_flag_allows_test_changes(tmp
     assert "test_count" not in git(root, "show", "HEAD:rendered/tests/test_cart.py")
 
 
+@needs_bubblewrap
+def test_a_commit_outlives_timeouts_and_verify_run_and_why_are_tools(tmp_path):
+    root = make_project(tmp_path)
+    slow = "import time\n\ndef test_slow():\n    time.sleep(3)\n    assert time.time()\n"
+    reports = []
+
+    async def progress(number, total, message):
+        reports.append(message)
+
+    async def work():
+        async with connected(root) as client:
+            listed = {tool.name: hints(tool) for tool in (await client.list_tools()).tools}
+            assert listed["test"] == listed["why"] == (True, False, True, False)
+            assert listed["run"] == listed["rename"] == (False, True, False, False)
+            assert listed["commit"] == (False, True, True, True)
+
+            await called(client, "put", target="tests.test_slow", source=slow)
+            for _ in range(2):
+                with pytest.raises(MCPError, match="timed out"):
+                    await client.call_tool("commit", {"message": "Slow"}, read_timeout_seconds=0.5)
+            text = await called(client, "commit", progress=progress, message="Slow")
+            assert text.startswith("Committed")
+            assert "picked up" in text
+            assert any("still working" in message for message in reports)
+
+            assert "42" in await called(client, "run", command="echo 42")
+            await called(client, "why", name=TOTAL)
+            (root / "rendered/tests/test_slow.py").unlink()
+            assert "a person" in await called(client, "verify", ok=False)
+            await called(client, "verify", ok=False, allow_test_changes=True)
+
+    asyncio.run(work())
+
+
 @contextmanager
 def started(root):
     pipe = subprocess.PIPE
@@ -157,8 +195,14 @@ def test_stdout_holds_only_protocol_and_notices_come_with_the_result(tmp_path):
     assert any("Ignored sandbox" in part["text"] for part in result["content"][1:])
 
 
-def test_ctrl_c_ends_an_idle_server(tmp_path):
+def test_with_the_network_on_tests_are_not_read_only_and_ctrl_c_ends_the_server(
+    tmp_path, monkeypatch
+):
+    monkeypatch.setenv("STUART_NETWORK", "true")
     with started(make_project(tmp_path, in_git=False)) as server:
+        listed = {tool["name"]: tool for tool in answer(server, "tools/list", {})["tools"]}
+        assert not listed["test"]["annotations"]["readOnlyHint"]
+        assert listed["test"]["annotations"]["openWorldHint"]
         server.send_signal(signal.SIGINT)
         assert server.wait(60) == -signal.SIGINT
 
