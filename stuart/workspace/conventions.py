@@ -18,6 +18,7 @@ from stuart.workspace.workspace import Workspace
 _MARKS_A_PROJECT = (*OWN_FILES, *SHARED_FILES, "setup.py", "requirements.txt")
 _PYTEST_COMMAND = re.compile(r"\bpy\.?test\b(.*)")
 _DECIDES_WHAT_RUNS = re.compile(r"--doctest-modules|--doctest-glob=\S+|--ds=[\w.]+")
+_LEFT_OUT = re.compile(r"--(ignore|ignore-glob)[= ]+[\"']?([^\s\"'{}]+)[\"']?(?!\S)")
 _DJANGO_SETTINGS = re.compile(r"^\s*DJANGO_SETTINGS_MODULE\s*=\s*([\w.]+)\s*$", re.MULTILINE)
 _DJANGO_COMMAND = re.compile(r"\bdjango(?:-admin)? test\b.*--settings[= ]([\w.]+)")
 _TOX_FOLDER = re.compile(r"^\{\w+\}/|^\{posargs:|\}$")
@@ -60,13 +61,15 @@ def _from_tox(tree: Tree, pytest: PytestSettings) -> Iterator[Convention]:
     if variables and "DJANGO_SETTINGS_MODULE" not in pytest.section:
         yield "env.DJANGO_SETTINGS_MODULE", variables[1], "tox.ini does"
     command = _PYTEST_COMMAND.search(section.get("commands", "").replace("\\\n", " "))
-    words = [word.strip("\"'") for word in command[1].split()] if command else []
+    arguments = command[1] if command else ""
+    words = [word.strip("\"'") for word in _LEFT_OUT.sub("", arguments).split()]
     options = list(filter(_DECIDES_WHAT_RUNS.fullmatch, words))
     if options := [option for option in options if option not in pytest.options]:
         places = {*tree.stamps, *folders_of(tree.stamps)}
         named = (_TOX_FOLDER.sub("", word).rstrip("/") for word in words)
         paths = [path for name in named for path in (name, f"src/{name}") if path in places]
-        yield "pytest_args", json.dumps([*options, *paths]), "tox.ini does"
+        left_out = [f"--{option}={path}" for option, path in _LEFT_OUT.findall(arguments)]
+        yield "pytest_args", json.dumps([*options, *left_out, *paths]), "tox.ini does"
 
 
 def _from_test_script(tree: Tree) -> Iterator[Convention]:

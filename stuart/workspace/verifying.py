@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from stuart.events import Step
 from stuart.execution.environment.metadata import CannotBuild
+from stuart.gate.checks.commands import MissingTool
 from stuart.gate.digest import digest
 from stuart.gate.sight.remedies import INSTALL
 from stuart.gate.verdict import Verdict
@@ -92,7 +93,7 @@ def verify(
 def _judged(
     inspection: Inspection, stop_early: bool, allow_install: Callable[[str], bool]
 ) -> Verdict:
-    """Where the tests lack packages, the base's are installed once. A change's never are."""
+    """Where tests or checks lack packages, the base's are downloaded. A change's never are."""
     base, candidate = inspection.committed, candidate_of(inspection.draft)
     environments = inspection.executor.staging.environments
     try:
@@ -100,7 +101,7 @@ def _judged(
         lacking = any(entry.remedy == INSTALL for entry in verdict.unseen)
         if not lacking or environments.fitting(base) or not allow_install(_DECLARED):
             return verdict
-    except CannotBuild:
+    except (CannotBuild, MissingTool):
         if environments.fitting(base) or not allow_install(_DECLARED):
             raise
     inspection.emit(Step(f"Installing {_DECLARED}"))

@@ -24,6 +24,10 @@ def implied(root):
     [
         ({"tox.ini": TOX, "src/shop/a.py": "", "tests/test_a.py": ""}, FROM_TOX),
         ({"tox.ini": TOX.replace("\n", "\r\n"), "src/shop/a.py": "", "tests/a": ""}, FROM_TOX),
+        (
+            {"tox.ini": "[testenv]\ncommands = pytest --doctest-modules --ignore a", "a/b.py": ""},
+            {"pytest_args": '["--doctest-modules", "--ignore=a"]'},
+        ),
         ({"back/setup.py": "", "back/tests/test_a.py": ""}, {"test_folder": "back"}),
         ({"back/setup.py": "", "back/test_a.py": "", "test_b.py": ""}, {}),
         ({"back/setup.py": "", "back/test_a.py": "", "pytest.ini": ""}, {}),

@@ -1,6 +1,7 @@
 import pytest
 
 from tests.support.asking import RIGHT
+from tests.support.environments import make_wheel, use_only_wheels_in
 from tests.support.projects import (
     SHOP,
     add_hook,
@@ -115,3 +116,12 @@ def test_edits_on_disk_are_committed_with_the_draft_only_if_green(tmp_path, in_p
     assert "sum(prices, 0)" in shown and "0 + len(" in shown
     assert (stuart(root, "check").code, git(root, "status", "--short").strip()) == (0, "")
     assert not (root / ".stuart/draft.json").exists()
+
+
+def test_the_tool_of_a_check_is_installed_unasked(tmp_path, monkeypatch):
+    wheels = use_only_wheels_in(tmp_path / "wheels", monkeypatch, real_pytest=True)
+    make_wheel(wheels, "tinylint", scripts="tinylint = tinylint:main")
+    files = {"requirements.txt": "tinylint\n", "stuart.toml": 'checks = ["tinylint"]\n'}
+    root = make_repository(tmp_path / "linted", SHOP | files)
+    hand_edit(root / CART, "sum(prices)", "0 + sum(prices)")
+    assert stuart(root, "verify").code == 0

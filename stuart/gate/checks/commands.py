@@ -26,6 +26,10 @@ _PLACE_BELOW = re.compile(r"\n *--> ")
 _PLACE = re.compile(r"(?<![\w./-])(?:\./)?([\w./-]{1,500})(?::|\", line )(\d{1,9})")
 
 
+class MissingTool(StuartError):
+    """A check's program is not in the environment."""
+
+
 def required(executor: Executor, settings: Settings, tree: Tree, command: str) -> list[Finding]:
     """Run a command that must pass, even if it fails on the committed state."""
     result = _run(executor, settings, tree, command)
@@ -43,9 +47,9 @@ def new_failures(
     before = cached_run(executor, f"base {command}", base, run, lambda done: not done.timed_out)
     if now.exit_code in _CANNOT_RUN and before.exit_code in _CANNOT_RUN:
         cause = now.output.strip().rpartition("\n")[2][:200]
-        raise StuartError(
-            f"The check `{command}` cannot run ({cause}). Install its tool in the project's "
-            "environment, or correct the checks setting."
+        raise MissingTool(
+            f"The check `{command}` cannot run ({cause}). Run `stuart install`, add its tool to "
+            "the project's dependencies, or correct the checks setting."
         )
     # A tool that was cut short has not reported all that it found.
     was_killed = now.exit_code > _SIGNALLED and now.exit_code != before.exit_code
