@@ -7,6 +7,7 @@ from stuart.events import Step
 from stuart.execution.environment.metadata import CannotBuild
 from stuart.gate.checks.commands import MissingTool
 from stuart.gate.digest import digest
+from stuart.gate.judging.failures import LacksPackages
 from stuart.gate.sight.remedies import INSTALL
 from stuart.gate.verdict import Verdict
 from stuart.layout import SETTINGS
@@ -101,7 +102,7 @@ def _judged(
         lacking = any(entry.remedy == INSTALL for entry in verdict.unseen)
         if not lacking or environments.fitting(base) or not allow_install(_DECLARED):
             return verdict
-    except (CannotBuild, MissingTool):
+    except (CannotBuild, LacksPackages, MissingTool):
         if environments.fitting(base) or not allow_install(_DECLARED):
             raise
     inspection.emit(Step(f"Installing {_DECLARED}"))

@@ -125,3 +125,12 @@ def test_the_tool_of_a_check_is_installed_unasked(tmp_path, monkeypatch):
     root = make_repository(tmp_path / "linted", SHOP | files)
     hand_edit(root / CART, "sum(prices)", "0 + sum(prices)")
     assert stuart(root, "verify").code == 0
+
+
+def test_the_bases_packages_are_installed_if_no_test_can_pass_without(tmp_path, monkeypatch):
+    make_wheel(use_only_wheels_in(tmp_path / "wheels", monkeypatch, real_pytest=True), "rates")
+    needing = {"requirements.txt": "rates\n", "shop/__init__.py": "import rates\n"}
+    plain = make_repository(tmp_path / "plain", SHOP | needing)
+    hand_edit(plain / CART, "sum(prices)", "sum(prices, 0)")
+    ran = stuart(plain, "verify")
+    assert ran.code == 0, ran.err

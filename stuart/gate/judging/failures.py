@@ -20,6 +20,12 @@ _DOCTEST = re.compile(
     r"^(?:Expected(?: nothing|:)|Differences|UNEXPECTED EXCEPTION:).*", re.M | re.S
 )
 _UNFINISHED = re.compile(r"assert|AssertionError|Failed|NotImplemented|ImportError: cannot import")
+
+
+class LacksPackages(StuartError):
+    """No test can pass until the project's packages are installed."""
+
+
 _INNERMOST_FIRST = "most recent call first"
 _MAX_ERROR_LINES = 12
 _MAX_FRAMES = 8
@@ -66,9 +72,8 @@ def require_a_pass(
     is_due = final and not any(map(_UNFINISHED.match, errors))
     for (cause, remedy), _ in Counter((entry.cause, entry.remedy) for entry in blind).most_common():
         if is_due or remedy.startswith(INSTALL):
-            raise StuartError(
-                f"No test can pass, with or without the draft: {cause}.", f"Run `{remedy}`."
-            )
+            kind = LacksPackages if remedy == INSTALL else StuartError
+            raise kind(f"No test can pass, with or without the draft: {cause}.", f"Run `{remedy}`.")
     if is_due:
         raise StuartError(
             f"No test passes, with or without the draft: {errors.most_common(1)[0][0]}. "
