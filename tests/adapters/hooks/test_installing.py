@@ -87,7 +87,8 @@ def test_a_missing_stuart_does_not_send_gemini_back(top, monkeypatch):
 
 
 @pytest.mark.parametrize("first_line", ["#!/bin/sh", "#!/usr/bin/env perl"])
-def test_somebodys_git_hook_is_kept_and_comes_back(top, first_line):
+def test_somebodys_git_hook_is_kept_and_comes_back(top, first_line, monkeypatch):
+    monkeypatch.setattr("stuart.adapters.hooks.pre_commit.program", lambda: ["true"])
     hook = add_hook(top, "")
     hook.write_text(before := f"{first_line}\nexit 7\n")
     assert [changes(top, "install", "git") for _ in range(2)] == [True, False]
