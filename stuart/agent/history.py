@@ -10,7 +10,10 @@ from stuart.llm.messages import Reply, Said, tokens_in
 
 Message = Said | Reply
 
-_RESTARTED = "To save space, your turn goes on from here. Call again what you still need."
+_RESTARTED = (
+    "To save space, your turn goes on from here. The code above is from before your edits. "
+    "Call again what you still need."
+)
 _WITHHELD, _NOT_RUN = "(Left out.)", "(Not run.)"
 
 

@@ -23,7 +23,7 @@ from stuart.agent.tracebacks import without_library_frames
 from stuart.agent.usage import Meter
 from stuart.agent.views import Views
 from stuart.edit.edit import Edit
-from stuart.edit.extend_imports import extend_imports
+from stuart.edit.mend_names import mend_names
 from stuart.errors import Refused, StuartError
 from stuart.events import Emit
 from stuart.function_tool import Tool
@@ -189,8 +189,8 @@ class Roles:
         workspace, views, before = self.workspace, self.views, self.workspace.tree
 
         def objection() -> str | None:
-            if (imports := extend_imports(before, workspace.tree)).changes:
-                workspace.keep(workspace.draft.with_edit(imports))
+            if (mended := mend_names(before, workspace.tree)).changes:
+                workspace.keep(workspace.draft.with_edit(mended))
             return newly_undefined(before, workspace.tree)
 
         context = self.coder_context()

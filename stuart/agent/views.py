@@ -63,10 +63,14 @@ class Views:
             for ask in asks_behind(commits, target.name):
                 asks[ask.commit] = ask
                 shaped.setdefault(ask.commit, []).append(target.name.rpartition(":")[2])
-        newest = (asks[one.id] for one in commits if one.id in asks and not asks[one.id].undone)
+        newest = (one for one in commits if one.id in asks and not asks[one.id].undone)
         lines = []
-        for ask in islice(newest, _ASKS_RECALLED):
-            text, assumed = _start_of(ask.text), _start_of(" | ".join(ask.assumptions))
+        for commit in islice(newest, _ASKS_RECALLED):
+            ask = asks[commit.id]
+            # The start of a long document says less than its title.
+            is_long = tokens_in(ask.text) > 4 * _RECALLED_TOKENS
+            text = commit.title if is_long else _start_of(ask.text)
+            assumed = _start_of(" | ".join(ask.assumptions))
             if f"): {text}" not in known:
                 lines += [f"({listed(shaped[ask.commit], 4)}): {text}"]
                 lines += [f"  Assumed: {assumed}"] * bool(assumed)

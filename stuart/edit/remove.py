@@ -9,6 +9,7 @@ from stuart.edit.rewrite.body import body_of
 from stuart.edit.rewrite.lists import without_items
 from stuart.edit.rewrite.text import SourceText, Splice, rewritten, spliced, syntax_of
 from stuart.edit.subject import Subject, refuse_ambiguity, subject_of
+from stuart.edit.tidy import drop_unused_imports
 from stuart.errors import Refused
 from stuart.index.graph import Use
 from stuart.index.index import Index
@@ -16,6 +17,16 @@ from stuart.records.lint import newly_undefined
 from stuart.records.model import Module
 from stuart.records.tree import Target, Tree
 from stuart.wording import listed
+
+
+def remove_with_imports(base: Tree, tree: Tree, index: Index, name: str) -> Edit:
+    """Imports of it that have fallen out of use since `base` go too, instead of keeping it."""
+    record = subject_of(tree, index, name).target.record
+    word = record.short_name if record and not record.depth else ""
+    if not (word and (tidy := drop_unused_imports(base, tree, index, word).changes)):
+        return remove(tree, index, name)
+    edit = remove(tree.changed(tidy), index, name)
+    return edit_of(tree, {**tidy, **edit.changes}, name, edit.warnings)
 
 
 def remove(tree: Tree, index: Index, name: str) -> Edit:

@@ -15,14 +15,17 @@ from stuart.records.model import File, Module
 from stuart.records.tree import Tree, dotted_name
 
 
-def drop_unused_imports(base: Tree, tree: Tree, index: Index) -> Edit:
-    """Drop newly unused imports, except those that other modules or tools may rely on."""
+def drop_unused_imports(base: Tree, tree: Tree, index: Index, only: str = "") -> Edit:
+    """Drop newly unused imports, except those that other modules or tools may rely on.
+
+    With `only`, just the imports of that name.
+    """
     modules = Modules(tree)
     changes: dict[str, File | None] = {}
     for path in base.differences(tree):
         module = tree.module(path)
         # Dropping `if TYPE_CHECKING:` leaves the import of that name unused in its turn.
-        while module and (unused := _unused(module)):
+        while module and (unused := [s for s in _unused(module) if only in ("", s.imported.name)]):
             changes[path] = tidied = _tidied(modules, index, module, unused, base.module(path))
             is_guard_gone = tidied.text.count("TYPE_CHECKING") < module.text.count("TYPE_CHECKING")
             module = tidied if is_guard_gone else None

@@ -55,9 +55,10 @@ def patch(
 
 def remove(context: ToolContext, name: Name) -> EditResult:
     """Delete a record, module or file that nothing uses."""
-    from stuart.edit.remove import remove
+    from stuart.edit.remove import remove_with_imports
 
-    return apply_edit(context, lambda tree: remove(tree, context.workspace.index, name))
+    draft, index = context.workspace.draft, context.workspace.index
+    return apply_edit(context, lambda tree: remove_with_imports(draft.base, tree, index, name))
 
 
 def rename(

@@ -1,7 +1,9 @@
 import pytest
 
+from stuart import Project
 from stuart.edit.remove import remove
 from stuart.errors import Refused
+from tests.support.projects import make_project
 
 
 @pytest.mark.parametrize(
@@ -62,3 +64,11 @@ def test_a_name_that_shares_a_record_does_not_take_the_rest_with_it(project_of, 
 def test_one_of_several_definitions_needs_its_number(project_of):
     with pytest.raises(Refused, match=r"m:f#1 \(line 1\), m:f#2 \(line 3\)"):
         project_of("@overload\ndef f(x: int): ...\ndef f(x): 1\n").do(remove, "m:f")
+
+
+def test_an_import_that_the_draft_left_unused_goes_with_it(tmp_path):
+    files = {"a.py": "def f(): 1\ndef h(): 2\n", "b.py": "from a import f, h\ndef g(): f() + h()\n"}
+    with Project(make_project(tmp_path, files)) as project:
+        project.call("patch", name="b:g", old="f() + h()", new="3")
+        assert project.call("remove", name="a:f").ok
+        assert project.call("show", name="b").text.startswith("from a import h\n")

@@ -1,6 +1,6 @@
 import pytest
 
-from stuart.edit.extend_imports import extend_imports
+from stuart.edit.mend_names import mend_names
 from tests.support.trees import tree_of
 
 FILES = {"p/__init__.py": "", "p/a.py": "A = 1\nB = 2\nTWICE = 3\n", "p/b.py": "C = 1\nTWICE = 2\n"}
@@ -19,5 +19,11 @@ FILES = {"p/__init__.py": "", "p/a.py": "A = 1\nB = 2\nTWICE = 3\n", "p/b.py": "
 def test_a_name_is_imported_only_from_its_one_evident_source(imports, name, extended):
     base = tree_of(FILES | {"p/use.py": imports})
     tree = tree_of(FILES | {"p/use.py": f"{imports}X = {name}\n"})
-    changed = extend_imports(base, tree).changes.get("p/use.py")
+    changed = mend_names(base, tree).changes.get("p/use.py")
     assert (changed and changed.text) == (extended and f"{extended}X = {name}\n")
+
+
+def test_a_class_goes_above_the_annotation_that_needs_it():
+    function, klass = "def f() -> C:\n    pass\n", "class C:\n    pass\n"
+    edit = mend_names(tree_of({}), tree_of({"m.py": f"{function}\n\n{klass}"}))
+    assert edit.changes["m.py"].text == f"{klass}\n\n{function}"
