@@ -22,21 +22,17 @@ from stuart.store.store import Store
 
 SCHEMA = (
     "CREATE TABLE tip (heads TEXT)",
-    "CREATE TABLE commits (id INTEGER PRIMARY KEY, key TEXT UNIQUE, modules TEXT, records TEXT)",
+    "CREATE TABLE commits (id INTEGER PRIMARY KEY, key TEXT UNIQUE, records TEXT)",
     "CREATE VIRTUAL TABLE messages USING fts5(text, tokenize='porter ascii')",
 )
 MAX_COMMITS = 3000
-# A sweeping change says little about any one module.
+# A sweeping change says little about any one record.
 MAX_MODULES = 10
 _MESSAGE_LENGTH = 1000
 _MATCHES = 30
 
-
-class Precedents(NamedTuple):
-    """How well the commits that changed each module, and each `module:name`, match a query."""
-
-    modules: dict[str, float]
-    records: dict[str, float]
+Precedents = dict[str, float]
+"""For each `module:name`, how well the commits that changed it match a query."""
 
 
 class _Commit(NamedTuple):
@@ -60,18 +56,20 @@ class History:
 
     def precedents(self, connection: sqlite3.Connection, query: Query) -> Precedents:
         self._update(connection)
-        total = connection.execute("SELECT count(modules) FROM commits").fetchone()[0]
+        total = connection.execute("SELECT count(*) FROM messages").fetchone()[0]
         scores = bm25(connection, "messages", query.terms, total)
         rows = connection.execute(
-            "SELECT id, key, modules, records FROM commits "
+            "SELECT id, key, records FROM commits "
             "WHERE id IN (SELECT value FROM json_each(?)) ORDER BY key",
             [json.dumps(heapq.nlargest(_MATCHES, scores, key=scores.__getitem__))],
         ).fetchall()
-        read = self._read_records(connection, [key for _, key, _, known in rows if known is None])
-        found = Precedents({}, {})
-        for row, key, modules, records in rows:
-            _share(scores[row] ** 2, modules, found.modules)
-            _share(scores[row] ** 2, records or read.get(key, ""), found.records)
+        read = self._read_records(connection, [key for _, key, known in rows if known is None])
+        found: Precedents = {}
+        for row, key, records in rows:
+            names = (records or read.get(key, "")).splitlines()
+            for name in names:
+                # The more names a commit changed, the less it says about each.
+                found[name] = found.get(name, 0) + scores[row] ** 2 / math.sqrt(len(names))
         return found
 
     def _read_records(self, connection: sqlite3.Connection, keys: list[str]) -> dict[str, str]:
@@ -99,8 +97,8 @@ class History:
         )
         for key, message, modules, records in self._commits(new_in_git, new_in_store):
             if 0 < len(modules) <= MAX_MODULES:
-                values = [key, "\n".join(modules), records and "\n".join(records)]
-                row = execute("INSERT INTO commits VALUES (NULL, ?, ?, ?)", values).lastrowid
+                values = [key, records and "\n".join(records)]
+                row = execute("INSERT INTO commits VALUES (NULL, ?, ?)", values).lastrowid
                 text = spaced(message[:_MESSAGE_LENGTH])
                 execute("INSERT INTO messages (rowid, text) VALUES (?, ?)", [row, text])
         # The others are noted too, so that they are not read again.
@@ -116,10 +114,3 @@ class History:
             records = [entry.name for entry in commit.changes if ":" in entry.name]
             modules = sorted({name.partition(":")[0] for name in records})
             yield _Commit(commit.id, commit.message, modules, records)
-
-
-def _share(score: float, lines: str, totals: dict[str, float]) -> None:
-    """Add a commit's score to each name that it changed: the more names, the less for each."""
-    names = lines.splitlines()
-    for name in names:
-        totals[name] = totals.get(name, 0) + score / math.sqrt(len(names))

@@ -47,6 +47,8 @@ _REPEAT_WEIGHT = 0.3
 _SENTENCE_END = re.compile(r"\n|(?<=[a-z)`]{2}[.?!]) +(?=[A-Z])")
 _FRAME = re.compile(r'\b(\w+)\.py", line \d+, in (\w+)')
 _FRAMES = 8
+# As in "cart: round the total".
+_LABEL = re.compile(r"\A(\w+): ")
 _HYPHEN = re.compile(r"-(?<=[a-z]-)(?=[a-z])")
 _FEW_WORDS = 5
 _WORDS_FOR_ROLE = {
@@ -115,11 +117,12 @@ def _stress(text: str, words: list[str]) -> dict[str, float]:
 
 
 def _names(text: str) -> dict[str, float]:
+    label = _LABEL.findall(text)
     text = unhyphenated(text).replace("::", ".").replace(":", ".")
     frames = [f"{module}.{function}" for module, function in _FRAME.findall(text)]
     written = (match[0] for match in _NAME.finditer(text) if _is_code(match))
     # The last frames of a traceback are the nearest to its cause.
-    names = list(dict.fromkeys([*frames[-_FRAMES:], *written]))[:MAX_WORDS]
+    names = list(dict.fromkeys([*label, *frames[-_FRAMES:], *written]))[:MAX_WORDS]
     opening = _opening(text)
     return {name: 1 if name in opening else _LATER_WEIGHT for name in names}
 

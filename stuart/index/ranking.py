@@ -19,16 +19,15 @@ from stuart.records.tree import dotted_name
 WEIGHTS = {
     "words": 7.7,
     "words of its path": 3.5,
-    "words of its class": 1.5,
-    "words of its module": 1.2,
-    "is named": 1.6,
+    "words of its class": 1.7,
+    "words of its module": 1.35,
+    "is named": 1.9,
     "is inside what is named": 2.4,
-    "commits to it": 1.2,
-    "commits to its module": 0.7,
-    "length of its code": 0.7,
-    "uses what is named": 1.2,
+    "commits to it": 1.5,
+    "length of its code": 0.65,
+    "uses what is named": 1.0,
     "has a message that is quoted": 1.0,
-    "is used by a leader": 0.7,
+    "is used by a leader": 0.8,
     "uses a leader": 0.6,
 }
 # Set, not fitted: the known answers are all functions, but people search for other things too.
@@ -134,19 +133,13 @@ class _Ranking:
         pairs = list(zip(modules, self._candidates, strict=True))
         # Git gives a method without its class, so namesakes share its score.
         namesakes = Counter(f"{module}:{other.short_name}" for module, other in pairs)
-        records = precedents.records
 
         def of_record(module: str, candidate: Candidate) -> float:
             short = f"{module}:{candidate.short_name}"
-            exact = records.get(f"{module}:{candidate.qualname}", 0)
-            return max(exact, records.get(short, 0) / namesakes[short])
+            exact = precedents.get(f"{module}:{candidate.qualname}", 0)
+            return max(exact, precedents.get(short, 0) / namesakes[short])
 
-        return {
-            "commits to it": _scaled(math.sqrt(of_record(*pair)) for pair in pairs),
-            "commits to its module": _scaled(
-                math.sqrt(precedents.modules.get(module, 0)) for module in modules
-            ),
-        }
+        return {"commits to it": _scaled(math.sqrt(of_record(*pair)) for pair in pairs)}
 
     def _texts(self, shortlist: list[Candidate], texts: list[str]) -> Evidence:
         names = [candidate.short_name for candidate in shortlist]

@@ -87,6 +87,12 @@ def test_a_hyphenated_option_is_read_as_one_name(index):
     assert index.search(tree, "skip it with --dry-run")[0].name == "m:whole"
 
 
+def test_an_opening_label_names_a_module(index):
+    tree = tree_of({"cart.py": "def pay(): total\n", "till.py": "def cart_total(): total\n"})
+    assert index.search(tree, "cart total is wrong")[0].name == "till:cart_total"
+    assert index.search(tree, "cart: total is wrong")[0].name == "cart:pay"
+
+
 def test_a_hit_says_where_and_what_it_is(index):
     assert index.search(TREE, "total", limit=1) == [
         (
