@@ -11,9 +11,10 @@ from mcp import Client, MCPError, StdioServerParameters
 
 from stuart.tools.registry import TOOLS
 from tests.support.environments import make_wheel, needs_bubblewrap, use_only_wheels_in
-from tests.support.projects import SHOP, STUART, git, make_project, stuart
+from tests.support.projects import SHOP, STUART, git, hand_edit, make_project, stuart
 
 TOTAL = "shop.cart:total"
+PAUSE = "import time\n\n    time.sleep(2.5)\n    assert"
 SLOW = """import time
 
 import pytest
@@ -46,6 +47,7 @@ async def called(client, tool, /, *, ok=True, progress=None, **arguments):
     return text
 
 
+@needs_bubblewrap
 def test_a_client_searches_edits_is_refused_repairs_and_commits(tmp_path, monkeypatch):
     make_wheel(use_only_wheels_in(tmp_path / "wheels", monkeypatch), "tinylib")
     root = make_project(tmp_path / "shop")
@@ -61,6 +63,10 @@ def test_a_client_searches_edits_is_refused_repairs_and_commits(tmp_path, monkey
             for tool in (listed := (await client.list_tools()).tools):
                 assert tool.input_schema == TOOLS[tool.name].schema
                 assert None not in hints(tool)
+            marked = {tool.name: hints(tool) for tool in listed}
+            assert marked["test"] == marked["why"] == (True, False, True, False)
+            assert marked["run"] == marked["rename"] == (False, True, False, False)
+            assert marked["commit"] == (False, True, True, True)
             assert [tool.name for tool in listed] == list(TOOLS)
 
             assert TOTAL in await called(client, "search", query="sum of the prices")
@@ -90,7 +96,11 @@ def test_a_client_searches_edits_is_refused_repairs_and_commits(tmp_path, monkey
             # The idle server locks nobody out, and sees what others did.
             assert stuart(root, "discard").code == 0
             assert "no changes" in await called(client, "diff")
-            git(root, "checkout", "-q", "HEAD~")
+            assert "42" in await called(client, "run", command="echo 42")
+            await called(client, "why", name=TOTAL)
+            hand_edit(root / "rendered/tests/test_cart.py", "== 3", ">= 3")
+            assert "a person" in await called(client, "verify", ok=False)
+            git(root, "checkout", "-qf", "HEAD~")
             assert "sum(prices)" in await called(client, "show", name=TOTAL)
             (root / "stuart.db").write_bytes(b"not a database")
             assert "stuart.db" in await called(client, "show", ok=False, name=TOTAL)
@@ -101,15 +111,17 @@ def test_a_client_searches_edits_is_refused_repairs_and_commits(tmp_path, monkey
     assert any("3 passed" in message for _, message in reports)
 
 
-def test_a_cancelled_commit_keeps_the_draft_and_the_flag_allows_test_changes(tmp_path):
+def test_a_cancelled_commit_keeps_the_draft_or_is_picked_up_and_the_flag_allows_it(tmp_path):
     root = make_project(tmp_path)
     head = git(root, "rev-parse", "HEAD")
 
     async def work():
-        running = asyncio.Event()
+        running, reports = asyncio.Event(), []
 
         async def progress(number, total, message):
-            running.set()
+            reports.append(message)
+            if "Running tests" in message:
+                running.set()
 
         async with connected(root, "--allow-test-changes") as client:
             await called(client, "put", target="tests.test_slow", source=SLOW)
@@ -120,45 +132,17 @@ def test_a_cancelled_commit_keeps_the_draft_and_the_flag_allows_test_changes(tmp
             assert git(root, "rev-parse", "HEAD") == head
 
             await called(client, "discard")
+            reports.clear()
             await called(client, "remove", name="tests.test_cart:test_count")
-            await called(client, "commit", message="Drop a test")
+            await called(client, "patch", name="test_total", old="assert", new=PAUSE)
+            for _ in range(2):
+                with pytest.raises(MCPError, match="timed out"):
+                    await client.call_tool("commit", {"message": "Drop"}, read_timeout_seconds=0.3)
+            assert "picked up" in await called(client, "commit", progress=progress, message="Drop")
+            assert any("still working" in message for message in reports)
 
     asyncio.run(work())
     assert "test_count" not in git(root, "show", "HEAD:rendered/tests/test_cart.py")
-
-
-@needs_bubblewrap
-def test_a_commit_outlives_timeouts_and_verify_run_and_why_are_tools(tmp_path):
-    root = make_project(tmp_path)
-    slow = "import time\n\ndef test_slow():\n    time.sleep(3)\n    assert time.time()\n"
-    reports = []
-
-    async def progress(number, total, message):
-        reports.append(message)
-
-    async def work():
-        async with connected(root) as client:
-            listed = {tool.name: hints(tool) for tool in (await client.list_tools()).tools}
-            assert listed["test"] == listed["why"] == (True, False, True, False)
-            assert listed["run"] == listed["rename"] == (False, True, False, False)
-            assert listed["commit"] == (False, True, True, True)
-
-            await called(client, "put", target="tests.test_slow", source=slow)
-            for _ in range(2):
-                with pytest.raises(MCPError, match="timed out"):
-                    await client.call_tool("commit", {"message": "Slow"}, read_timeout_seconds=0.5)
-            text = await called(client, "commit", progress=progress, message="Slow")
-            assert text.startswith("Committed")
-            assert "picked up" in text
-            assert any("still working" in message for message in reports)
-
-            assert "42" in await called(client, "run", command="echo 42")
-            await called(client, "why", name=TOTAL)
-            (root / "rendered/tests/test_slow.py").unlink()
-            assert "a person" in await called(client, "verify", ok=False)
-            await called(client, "verify", ok=False, allow_test_changes=True)
-
-    asyncio.run(work())
 
 
 @contextmanager
