@@ -6,7 +6,9 @@ demo: .venv-demo/ready
 	PATH="$(CURDIR)/.venv-demo/bin:$$PATH" stuart demo "$$(mktemp -d)/shop"
 	@echo 'For `stuart` on your PATH, first run: . "$(CURDIR)/.venv-demo/bin/activate"'
 
+# Where Python is told to write no bytecode, each of the tests' processes would compile Stuart anew.
 test: .venv/ready
+	.venv/bin/python -m compileall -q stuart
 	.venv/bin/python -m pytest -q -n auto
 
 lint: .venv/ready

@@ -36,10 +36,14 @@ class Exchange:
 
 @dataclass(frozen=True)
 class Handover:
-    """A finished turn's conversation, which the next turn can continue from the cache."""
+    """A finished turn's conversation, which the next turn can continue from the cache.
+
+    `prefix` is the system message and the tools, which caches and signed reasoning also cover.
+    """
 
     role: str
     messages: Sequence[Message]
+    prefix: object
 
     @property
     def text(self) -> str:
@@ -59,6 +63,7 @@ class History:
     """`start` is what precedes the turn's own exchanges. Left empty, it is the turn's opening."""
 
     start: Sequence[Message] = ()
+    prefix: object = None
     exchanges: list[Exchange] = field(default_factory=list)
     _first_sent: int = 0
     _first_private: int | None = None
@@ -82,7 +87,7 @@ class History:
         if self._first_private is not None:
             answers = [replace(answer, text=_WITHHELD) for answer in answers]
         not_run = (Said(_NOT_RUN, call.id) for call in reply.calls[len(answers) :])
-        return Handover(role, [*self.messages(last), reply, *answers, *not_run])
+        return Handover(role, [*self.messages(last), reply, *answers, *not_run], self.prefix)
 
     def restart(self, opening: str, tokens: int) -> bool:
         """Follow the opening with the edits and the latest results. False if nothing is gained."""

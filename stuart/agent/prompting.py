@@ -51,13 +51,14 @@ class Prompter:
         # Code gets most of the room that the instructions leave, and tool results the rest.
         tokens = min(left * 3 // 5, self.room.budget // 3)
         turn = replace(turn, opening=profile.render(turn.role, fill(briefing, tokens, "")))
-        if handover is None:
-            return turn, History()
+        prefix = turn.prompt, turn.offered
+        if handover is None or handover.prefix != prefix:
+            return turn, History(prefix=prefix)
         known = handover.text
         briefing = _untold(fill(briefing, tokens, known), handover.role, known)
         messages = handover.continued_with(profile.render(turn.role, briefing))
         has_room = request_tokens(turn.request(messages)) <= cap * 9 // 10
-        return turn, History(messages * has_room)
+        return turn, History(messages * has_room, prefix)
 
     def _offered(self, turn: Turn[T]) -> Sequence[Tool[Any]]:
         """Tools come first in a request, so a start is shared only if they are the same."""

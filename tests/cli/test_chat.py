@@ -135,7 +135,7 @@ def test_a_person_completes_pastes_interrupts_and_goes_on(tmp_path, serve, monke
         terminal.expect("tax too")
         terminal.say("\x04")
         assert terminal.process.wait(30) == 0
-    assert "shop.cart:with_tax" in server.requests[0].text.partition("## The question")[2][:40]
+    assert "shop.cart:with_tax" in server.requests[0].text.partition("## The request")[2][:40]
     assert "add a discount\nof some percent" in server.requests[1].text
     with Terminal(root, "chat") as terminal:
         terminal.say("")
