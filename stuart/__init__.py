@@ -47,6 +47,9 @@ if TYPE_CHECKING:
     from stuart.project import Project as Project
     from stuart.project.chat import Chat as Chat, ChatReply as ChatReply
     from stuart.project.hook_result import HookResult as HookResult
+    from stuart.queue.backlog import QueuedAsk as QueuedAsk
+    from stuart.queue.drafts import DraftsResult as DraftsResult
+    from stuart.queue.results import QueueProgress as QueueProgress, QueueResult as QueueResult
     from stuart.results import Result as Result, ToolResult as ToolResult
     from stuart.review.stats import StatsResult as StatsResult
     from stuart.review.summary import ReviewResult as ReviewResult
@@ -88,6 +91,9 @@ _NAMES_BY_MODULE = {
     "project": "Project",
     "project.chat": "Chat ChatReply",
     "project.hook_result": "HookResult",
+    "queue.backlog": "QueuedAsk",
+    "queue.drafts": "DraftsResult",
+    "queue.results": "QueueProgress QueueResult",
     "results": "Result ToolResult",
     "review.stats": "StatsResult",
     "review.summary": "ReviewResult",

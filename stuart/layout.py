@@ -4,7 +4,7 @@ import hashlib
 import os
 import re
 import tomllib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -16,6 +16,8 @@ SETTINGS = "stuart.toml"
 STATE = ".stuart"
 RENDERED = "rendered"
 STAGING = "rendering"
+_DRAFTS = "drafts"
+_DRAFT_NAME = re.compile(r"\w[\w.-]{0,63}", re.ASCII)
 
 
 class NoProject(StuartError):
@@ -98,6 +100,7 @@ class Layout:
     local_db: bool = False
     other_state: Path | None = None
     other_settings: Path | None = None
+    draft_name: str = ""
 
     @classmethod
     def find(cls, start: Path) -> "Layout":
@@ -157,7 +160,33 @@ class Layout:
 
     @property
     def draft(self) -> Path:
-        return self.state / "draft.json"
+        return self.draft_folder / "draft.json"
+
+    @property
+    def draft_folder(self) -> Path:
+        """Has the draft, and what an ask or an editor keeps about it."""
+        return self.state / _DRAFTS / self.draft_name if self.draft_name else self.state
+
+    @property
+    def draft_names(self) -> list[str]:
+        folders = (path for path in (self.state / _DRAFTS).glob("*") if path.is_dir())
+        return sorted(path.name for path in folders if _DRAFT_NAME.fullmatch(path.name))
+
+    def with_draft(self, name: str) -> "Layout":
+        if name and not _DRAFT_NAME.fullmatch(name):
+            raise StuartError(
+                f"{name[:80]!r} cannot name a draft.",
+                "Use up to 64 ASCII letters, digits, dots, dashes and underscores.",
+            )
+        layout = replace(self, draft_name=name)
+        require_no_link(layout.draft_folder)
+        return layout
+
+    def beside_draft(self, name: str) -> Path:
+        """A path in the draft's folder, which is made on demand."""
+        self.scratch("")
+        self.draft_folder.mkdir(parents=True, exist_ok=True)
+        return self.draft_folder / name
 
     @property
     def tree(self) -> Path:
@@ -199,14 +228,18 @@ def require_no_link(path: Path) -> None:
         raise StuartError(f"{path} is a link, which Stuart will not follow.", "Remove it.")
 
 
-def read_text(path: Path) -> str:
-    """A text file that a person wrote, in UTF-8 with or without a BOM."""
+def read_text(path: Path, most: int | None = None) -> str:
+    """A text file that a person wrote, in UTF-8 with or without a BOM, of `most` characters."""
     try:
-        return path.read_text(encoding="utf-8-sig")
+        with path.open(encoding="utf-8-sig") as file:
+            text = file.read(most and most + 1)
     except UnicodeDecodeError as error:
         raise StuartError(f"{path} is not UTF-8 text.", "Save it as UTF-8.") from error
     except OSError as error:
         raise StuartError(f"Cannot read {path}: {error.strerror}.", "Check the path.") from error
+    if most and len(text) > most:
+        raise StuartError(f"{path} has more than {most:,} characters.", "Split it.")
+    return text
 
 
 def read_toml(path: Path) -> dict[str, Any]:

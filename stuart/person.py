@@ -40,3 +40,7 @@ class Person:
             approve_tests=always if test_changes else self.approve_tests,
             approve_install=always if install else self.approve_install,
         )
+
+    def absent(self) -> "Person":
+        """For work in the background: what was allowed beforehand stands, and nothing is asked."""
+        return Person().allowing(self.approve_tests is always, self.approve_install is always)

@@ -1,10 +1,12 @@
 """Counts and lists, as messages give them."""
 
+import re
 import textwrap
 from collections.abc import Iterable, Sequence
 
 LISTED_LINES = 20
 TITLE_WIDTH = 72
+_DRAFT_COMMAND = re.compile(r"`stuart (ask|commit|diff|discard|editable|status|test)\b(?! --draft)")
 
 
 def counted(count: int, noun: str) -> str:
@@ -31,3 +33,8 @@ def title_of(text: str) -> str:
     return (
         line if len(line) <= TITLE_WIDTH else f"{textwrap.wrap(line[:500], TITLE_WIDTH - 3)[0]}..."
     )
+
+
+def on_draft(advice: str, name: str) -> str:
+    """The advice, with the commands in it made to act on a named draft."""
+    return _DRAFT_COMMAND.sub(rf"\g<0> --draft {name}", advice) if name else advice

@@ -14,7 +14,7 @@ COMMANDS = {
     for name, command in typer.main.get_command(app).commands.items()
     if not command.hidden
 }
-SHARED = {"--json", "--verbose"}
+SHARED = {"--json", "--verbose", "--draft"}
 
 
 def rows_under(heading):

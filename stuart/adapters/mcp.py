@@ -31,13 +31,16 @@ _SUITES = ("test", "commit", "verify")
 
 
 class _Tools:
-    def __init__(self, path: Path, allow_test_changes: bool, allow_install: bool) -> None:
+    def __init__(
+        self, path: Path, allow_test_changes: bool, allow_install: bool, draft: str
+    ) -> None:
         self.calls = Calls(lambda name, arguments: self.project.call(name, **arguments))
         self.project: Project = Project.open(
             path,
             on_event=self.calls.on_event,
             allow_test_changes=allow_test_changes,
             allow_install=allow_install,
+            draft=draft,
         )
         # Asked now: later, the answer would wait for whatever call is running.
         is_confined = self.project.is_confined()
@@ -84,9 +87,11 @@ def _described(tool: ToolInfo, is_confined: bool) -> types.Tool:
     )
 
 
-def serve(path: Path, *, allow_test_changes: bool = False, allow_install: bool = False) -> None:
+def serve(
+    path: Path, *, allow_test_changes: bool = False, allow_install: bool = False, draft: str = ""
+) -> None:
     """Serve the project at or above `path` until the client closes stdin."""
-    tools = _Tools(path, allow_test_changes, allow_install)
+    tools = _Tools(path, allow_test_changes, allow_install, draft)
     server: Server[Any] = Server(
         "stuart",
         version=version("stuart"),

@@ -19,6 +19,7 @@ class Task(BaseModel, frozen=True):
     title: str = Field(min_length=1, max_length=200)
     detail: str = ""
     kind: Literal["feature", "fix", "chore", "test"] = "feature"
+    after: tuple[int, ...] | None = None
 
 
 @dataclass(frozen=True)
@@ -56,6 +57,9 @@ def submit_plan(
     """Give the plan."""
     if not 1 <= len(tasks) <= MAX_TASKS:
         raise Refused(f"Give 1 to {MAX_TASKS} tasks, or call decline.")
+    for number, task in enumerate(tasks, 1):
+        if not all(1 <= earlier < number for earlier in task.after or ()):
+            raise Refused(f"Task {number} can only be after earlier tasks, numbered from 1.")
     return Decision(tasks, assumptions, text="Planned.")
 
 

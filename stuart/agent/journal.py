@@ -4,12 +4,10 @@ import json
 from collections.abc import Iterable
 from contextlib import suppress
 
-from pydantic import ValidationError
-
 from stuart.agent.events import Assumed, Remark, Replied, ToolUsed, TurnStarted
 from stuart.agent.memory import Exchange, recall, remember
 from stuart.agent.options import AskOptions, AskResult, Status
-from stuart.agent.state import AskState
+from stuart.agent.state import STATE_FILE, AskState, saved_state
 from stuart.agent.transcript import Transcript
 from stuart.agent.views import Views
 from stuart.debug import without_secrets
@@ -23,9 +21,9 @@ from stuart.records.changes import Change, unified_diff
 from stuart.results import with_texts
 from stuart.secret_shapes import MASK, without_known_shapes
 from stuart.store.history import Entry
-from stuart.wording import listed
-from stuart.workspace.draft import Draft, load_draft, save_draft
-from stuart.workspace.workspace import StrandedDraft, Workspace
+from stuart.wording import listed, on_draft
+from stuart.workspace.draft import Draft, load_draft, save_draft, without_conflicts
+from stuart.workspace.workspace import ConflictingDraft, StrandedDraft, Workspace
 
 DRAFT_ADVICE = (
     "`stuart diff` shows the draft; `stuart ask --resume` goes on; `stuart discard` drops it."
@@ -48,8 +46,8 @@ class Journal:
     def __init__(self, workspace: Workspace, text: str, options: AskOptions, emit: Emit) -> None:
         layout = workspace.layout
         self._workspace, self._emit = workspace, emit
-        self._state_path = layout.scratch("ask.json")
-        self._start_path = layout.scratch("task-start.json")
+        self._state_path = layout.draft_folder / STATE_FILE
+        self._start_path = layout.draft_folder / "task-start.json"
         self._transcript = Transcript(layout.scratch("transcripts"))
         typed = text.encode(errors="replace").decode().strip()
         if (text := without_secrets(typed)) != typed:
@@ -69,11 +67,15 @@ class Journal:
         # A model may quote a secret from the code. A check must resume as it was typed.
         saved = with_texts(self.state.model_dump(mode="json"), without_known_shapes)
         saved["checks"] = self.state.checks
-        write_atomically(self._state_path, json.dumps(saved).encode())
+        path = self._workspace.layout.beside_draft(STATE_FILE)
+        write_atomically(path, json.dumps(saved).encode())
 
     def record(self, event: Event) -> None:
-        """Write an event to the transcript, and save the state after a turn, reply or edit."""
         self._transcript(event)
+        self.note(event)
+
+    def note(self, event: Event) -> None:
+        """Keep an assumption, and save the state after a turn, reply or edit."""
         assumptions = self.state.assumptions
         if isinstance(event, Assumed) and len(assumptions) < _MOST_ASSUMPTIONS:
             text = " ".join(without_secrets(event.text)[:500].split())
@@ -101,23 +103,26 @@ class Journal:
         remember(workspace.layout, exchange, goes_on=state.is_follow_up or state.resumed)
 
     def begin_task(self) -> None:
-        save_draft(self._start_path, self._workspace.draft, self._workspace.store.head())
+        save_draft(self._start_path, self._workspace.draft, self._workspace.base.head)
 
     def task_start(self) -> Draft:
         """The draft as it was when the current task began, perhaps in an earlier run."""
         workspace = self._workspace
         if saved := load_draft(self._start_path):
-            return workspace.rebased(saved.draft)
+            return without_conflicts(saved.draft, workspace.committed)
         return Draft(workspace.committed, workspace.committed)
 
     def go_back_to(self, draft: Draft, speaker: str, what: str) -> None:
         """Drop the edits made since `draft`. Some may be a person's, so their diff is kept."""
         workspace = self._workspace
         if diff := unified_diff(draft.tree, workspace.tree):
-            self._transcript.write(f"Dropped:\n\n{fenced(diff, 'diff')}")
+            self.note_dropped(diff)
             workspace.keep(draft)
             self.save()
             self._emit(Remark(speaker, f"{what} was dropped. The transcript holds its diff."))
+
+    def note_dropped(self, diff: str) -> None:
+        self._transcript.write(f"Dropped:\n\n{fenced(diff, 'diff')}")
 
     def end(
         self,
@@ -146,6 +151,8 @@ class Journal:
             text += f"\n{HOW_TO_ANSWER}"
         elif status in ("committed", "drafted", "planned", "needs_approval"):
             text += "".join(f"\nAssumed: {assumption}" for assumption in state.assumptions)
+        if status != "answered":
+            text = on_draft(text, self._workspace.layout.draft_name)
         if not is_unplanned:
             with suppress(StrandedDraft):
                 diff = diff or unified_diff(self._workspace.draft.base, self._workspace.tree)
@@ -187,7 +194,7 @@ class Journal:
         if last and last.status == "needs_answer":
             exchanges.remove(last)
             state.text = f"{last.text}\n\nQuestion: {last.said}\nAnswer: {text}"
-        saved = self._saved_state()
+        saved = saved_state(self._workspace.layout)
         state.amends = saved and (saved.amends or saved)
         told = [Views(workspace).earlier(exchanges), self._draft_retold(state.amends, exchanges)]
         state.earlier = "\n\n".join(filter(None, told))
@@ -204,20 +211,17 @@ class Journal:
         )
         return "\n".join(lines)
 
-    def _saved_state(self) -> AskState | None:
-        with suppress(FileNotFoundError, ValidationError):
-            return AskState.model_validate_json(self._state_path.read_bytes())
-        return None
-
     def _resumed(self, text: str) -> AskState:
-        if (state := self._saved_state()) is None:
+        if (state := saved_state(self._workspace.layout)) is None:
             raise StuartError('There is no ask to resume. Start one: `stuart ask "..."`.')
         if text not in ("", state.text):
             raise StuartError(
                 "--resume goes on with the earlier ask. For new text, give --continue."
             )
-        if state.has_draft and not self._workspace.draft.paths:
-            raise StuartError("That ask's draft has been committed or discarded. Ask again.")
+        # The conflicts of a named draft go to its coder.
+        with suppress(*[ConflictingDraft] * bool(self._workspace.layout.draft_name)):
+            if state.has_draft and not self._workspace.draft.paths:
+                raise StuartError("That ask's draft has been committed or discarded. Ask again.")
         state.resumed = True
         return state
 

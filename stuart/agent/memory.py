@@ -63,7 +63,7 @@ _STORED = TypeAdapter(list[Exchange])
 def recall(layout: Layout) -> list[Exchange]:
     """Oldest first."""
     with suppress(FileNotFoundError, ValidationError):
-        return _STORED.validate_json((layout.state / _FILE).read_bytes())
+        return _STORED.validate_json((layout.draft_folder / _FILE).read_bytes())
     return []
 
 
@@ -72,8 +72,8 @@ def remember(layout: Layout, exchange: Exchange, *, goes_on: bool) -> None:
     earlier = recall(layout) if goes_on else []
     earlier = [old for old in earlier if old.commit or not exchange.text.startswith(old.text)]
     kept = with_texts(_STORED.dump_python([*earlier, exchange][-_KEPT:]), without_known_shapes)
-    write_atomically(layout.scratch(_FILE), json.dumps(kept).encode())
+    write_atomically(layout.beside_draft(_FILE), json.dumps(kept).encode())
 
 
 def forget(layout: Layout) -> None:
-    (layout.state / _FILE).unlink(missing_ok=True)
+    (layout.draft_folder / _FILE).unlink(missing_ok=True)

@@ -11,6 +11,7 @@ from stuart.records.syntax import parse_record
 from stuart.records.tree import Tree
 
 _FIXTURE = re.compile(r"^\s*@[\w.]*fixture\b", re.MULTILINE)
+_METHOD = re.compile(r"\bself\.(\w+)\(")
 _CHECKING_WORDS = ("assert", "raises", "warns", "fail", "check", "verify", "expect")
 
 
@@ -41,6 +42,9 @@ def _is_assertless(record: Record, module: Module | None) -> bool:
     if not is_test or module is None or _FIXTURE.search(record.source):
         return False
     helpers = {other.short_name for other in module.records if "assert" in other.source}
+    # A base class in another module may assert. That a new test fails at first will show it.
+    own = {other.short_name for other in module.records}
+    helpers |= {name for name in _METHOD.findall(record.source) if name not in own}
     return not any(_is_check(node, helpers) for node in ast.walk(parse_record(record)))
 
 

@@ -24,7 +24,10 @@ Status = Literal[
 
 @dataclass(frozen=True)
 class AskOptions:
-    """An ask's flags. `iterations` and `samples` default to the profile's."""
+    """An ask's flags. `iterations` and `samples` default to the profile's.
+
+    Tasks run `side_by_side` only for a model that takes requests at once, in any order.
+    """
 
     with_names: Sequence[str] = ()
     checks: Sequence[str] = ()
@@ -39,6 +42,7 @@ class AskOptions:
     profile: Path | None = None
     thorough: bool = False
     follow_up: bool = False
+    side_by_side: bool = False
 
 
 @dataclass(frozen=True)

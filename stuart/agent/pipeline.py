@@ -1,24 +1,28 @@
 """An ask, from its text to one commit."""
 
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 
+from stuart.agent.conflicts import redo_conflicts
 from stuart.agent.decisions import CodeSelection, NoPlan, Task
 from stuart.agent.events import PlanProgress, Replied
 from stuart.agent.explaining import answer
-from stuart.agent.issue_text import commit_message, defused, issue_numbers
+from stuart.agent.issue_text import commit_message
 from stuart.agent.journal import DRAFT_ADVICE, Journal
 from stuart.agent.options import AskOptions, AskResult
 from stuart.agent.planning import Planning, Unplanned, reads_as_question
 from stuart.agent.preflight import name_unknown_prices, require_an_environment
 from stuart.agent.profile import Briefing, profile_for
 from stuart.agent.roles import Roles
+from stuart.agent.side_by_side import run_side_by_side
 from stuart.agent.state import TaskState
 from stuart.agent.stepwise.switch import Switch
 from stuart.agent.stepwise.task import StepwiseTask
 from stuart.agent.task import CannotSee, GiveUp, Replan, TaskRun, Unfinished, judge
 from stuart.agent.usage import CapReached, Meter
 from stuart.agent.views import Views
+from stuart.agent.waves import next_wave
 from stuart.errors import ModelError, Refused, StuartError
 from stuart.events import Event, EventBus
 from stuart.gate.digest import digest
@@ -26,13 +30,13 @@ from stuart.gate.verdict import Verdict
 from stuart.llm.messages import Model, NoTools
 from stuart.person import Person
 from stuart.records.changes import unified_diff
-from stuart.store.details import AskSummary, Details
+from stuart.store.details import Details
 from stuart.store.history import Origin
 from stuart.sync.drift import Outdated
-from stuart.wording import listed, title_of
+from stuart.wording import listed
 from stuart.workspace import committing
 from stuart.workspace.disk import start_from_disk, take_in_saved_files
-from stuart.workspace.workspace import Workspace
+from stuart.workspace.workspace import ConflictingDraft, Workspace
 
 _GAPS_SHOWN, _SAVES_OUTLASTED = 12, 3
 _REPAIR = Task(
@@ -55,19 +59,51 @@ def ask(
     Progress goes to `events`. The transcript records every event there, the gate's included.
     """
     try:
-        with workspace.writing():
+        with workspace.drafting():
             start_from_disk(workspace)
-            journal, settings = Journal(workspace, text, options, events), workspace.settings
-            caps = (options.max_steps, settings.max_tokens, settings.max_cost)
-            meter = Meter(model, *caps, journal.state.usage)
-            roles = Roles(workspace, meter, profile_for(options), person, Views(workspace), events)
-            if not options.resume:
-                roles.require_room(journal.state.text)
-            running = _Ask(roles, journal, options)
-            with events.subscribed(running.watch_branch), events.subscribed(journal.record):
-                return running.run()
+            with _begun(workspace, text, model, events, options, person) as running:
+                return running.run(running.commit)
     except KeyboardInterrupt:
         raise KeyboardInterrupt(f"Interrupted. {DRAFT_ADVICE}") from None
+
+
+def prepare(
+    workspace: Workspace,
+    text: str,
+    model: Model,
+    events: EventBus,
+    options: AskOptions,
+    person: Person,
+    *,
+    runs_whole_suite: bool,
+) -> AskResult:
+    """Run an ask on a pinned draft, and leave it `drafted` for whoever lands it."""
+    with (
+        workspace.drafting(),
+        _begun(workspace, text, model, events, options, person, runs_whole_suite) as running,
+    ):
+        return running.run(running.hand_over)
+
+
+@contextmanager
+def _begun(
+    workspace: Workspace,
+    text: str,
+    model: Model,
+    events: EventBus,
+    options: AskOptions,
+    person: Person,
+    runs_whole_suite: bool = True,
+) -> Iterator["_Ask"]:
+    journal, settings = Journal(workspace, text, options, events), workspace.settings
+    caps = (options.max_steps, settings.max_tokens, settings.max_cost)
+    meter, profile = Meter(model, *caps, journal.state.usage), profile_for(options)
+    roles = Roles(workspace, meter, profile, person, Views(workspace), events, runs_whole_suite)
+    if not options.resume:
+        roles.require_room(journal.state.text)
+    running = _Ask(roles, journal, options)
+    with events.subscribed(running.watch_branch), events.subscribed(journal.record):
+        yield running
 
 
 class _Ask:
@@ -78,7 +114,7 @@ class _Ask:
         self._workspace, self._person, self._emit = roles.workspace, roles.person, roles.emit
         self._state, self._switch = journal.state, Switch(roles, journal)
         self._planning = Planning(roles, journal, self._switch, asks_person=options.interactive)
-        left = self._state.left_branch
+        left, self._head = self._state.left_branch, self._workspace.base.head
         self._branch = self._workspace.branch() if left is None else left
 
     def watch_branch(self, event: Event) -> None:
@@ -86,22 +122,23 @@ class _Ask:
         if isinstance(event, Replied):
             self._workspace.require_branch(self._branch)
 
-    def run(self) -> AskResult:
+    def run(self, finish: Callable[[], AskResult]) -> AskResult:
         end = self._journal.end
         self._journal.save()
         try:
             self._workspace.require_branch(self._branch)
-            self._get_a_plan()
-            if self._options.plan_only:
-                advice = "`stuart ask --resume` carries out this plan."
-                return end("planned", f"{self._planning.text()}\n{advice}")
-            self._planning.get_approved()
-            self._do_tasks()
-            if self._state.refactor:
-                self._refactor()
-            if self._state.thorough:
-                self._close_gaps()
-            return self._finish()
+            with self._caught_up():
+                self._get_a_plan()
+                if self._options.plan_only:
+                    advice = "`stuart ask --resume` carries out this plan."
+                    return end("planned", f"{self._planning.text()}\n{advice}")
+                self._planning.get_approved()
+                self._do_tasks()
+                if self._state.refactor:
+                    self._refactor()
+                if self._state.thorough:
+                    self._close_gaps()
+            return finish()
         except Unplanned as stop:
             return end(stop.ending.status, stop.ending.text)
         except CannotSee as stop:
@@ -119,6 +156,15 @@ class _Ask:
             self._journal.save()
             self._journal.remember("interrupted")
             raise
+
+    @contextmanager
+    def _caught_up(self) -> Iterator[None]:
+        """Bring a named draft to the newest state, and keep it there while the roles work."""
+        with self._workspace.pinned():
+            if self._workspace.layout.draft_name and self._state.tasks:
+                redo_conflicts(self._roles, self._journal)
+            self._head = self._workspace.base.head
+            yield
 
     def _get_a_plan(self) -> None:
         """A question needs no test to run, so for what reads as one that check comes second."""
@@ -146,6 +192,8 @@ class _Ask:
             self._add_repair_if_red()
         while state.finished < len(state.tasks):
             self._show_progress()
+            if self._did_a_wave():
+                continue
             try:
                 self._do_task()
             except Replan as replan:
@@ -157,6 +205,17 @@ class _Ask:
                 state.finished, state.current = state.finished + 1, TaskState()
                 self._journal.save()
         self._show_progress()
+
+    def _did_a_wave(self) -> bool:
+        state = self._state
+        if not self._options.side_by_side or len(wave := next_wave(state)) < 2:
+            return False
+        if self._switch.applies_to_task():
+            return False
+        run_side_by_side(self._roles, self._journal, wave)
+        if state.finished == len(state.tasks):
+            self._add_repair_if_red()
+        return True
 
     def _do_task(self) -> None:
         roles, journal = self._roles, self._journal
@@ -226,57 +285,52 @@ class _Ask:
         candidate = committing.candidate_of(self._workspace.draft)
         return replace(verdict, strength=self._workspace.gate.strength(candidate, verdict))
 
-    def _finish(self) -> AskResult:
-        """Commit, on top of whatever the person has saved meanwhile."""
-        self._follow_disk()
+    def hand_over(self) -> AskResult:
+        self._require_a_change()
+        return self._journal.end("drafted", "The draft is ready to land.")
+
+    def commit(self) -> AskResult:
+        """Commit, on top of whatever has been saved or committed meanwhile."""
+        self._follow_others()
         for _ in range(_SAVES_OUTLASTED):
             try:
                 return self._commit()
-            except Outdated:
-                if not self._follow_disk():
+            except (Outdated, ConflictingDraft, GiveUp):
+                if not self._follow_others():
                     raise
         return self._commit()
 
-    def _follow_disk(self) -> bool:
-        self._workspace.require_branch(self._branch)
-        if has_edits := take_in_saved_files(self._workspace, is_under_way=True):
+    def _follow_others(self) -> bool:
+        workspace = self._workspace
+        workspace.require_branch(self._branch)
+        take_in_saved_files(workspace, is_under_way=True)
+        if has_moved := workspace.base.head != self._head:
             # A merge may be red, and then the coder gets a task to mend it.
-            self._do_tasks()
-        return has_edits
+            with self._caught_up():
+                self._do_tasks()
+        return has_moved
+
+    def _require_a_change(self) -> None:
+        if not self._workspace.draft.paths:
+            raise GiveUp("The tasks ended without changing anything")
 
     def _commit(self) -> AskResult:
         workspace, state, draft = self._workspace, self._state, self._workspace.draft
         end = self._journal.end
-        if not draft.paths:
-            raise GiveUp("The tasks ended without changing anything")
+        self._require_a_change()
         diff = unified_diff(draft.base, draft.tree)
         options = self._options
         if not options.commit or (options.interactive and not self._person.approve_diff(diff)):
             verdict = self._with_strength(judge(self._roles, state.aim, whole=True))
             text = f"The draft is green, and not committed: {digest(verdict)}"
             return end("drafted", "\n".join([text, *state.left_out, DRAFT_ADVICE]), verdict=verdict)
-        summary = AskSummary(
-            plan=state.plan(),
-            usage=state.usage.report(),
-            attempts=state.attempts,
-            rejected_calls=state.usage.rejected_calls,
-            resumed=state.resumed,
-            assumptions=state.assumptions,
-        )
-        # "No, the other way" and a pasted traceback make poor titles.
-        is_amended = state.is_follow_up or state.was_corrected
-        if issue_numbers(state.text):
-            # The issue may have dictated them to a model.
-            summary["assumptions"] = list(map(defused, state.assumptions))
-        elif is_amended or title_of(state.text).endswith((":", "...")):
-            summary["title"] = title_of(state.tasks[0].title)
         git_head = workspace.repository and workspace.repository.resolve("HEAD")
         attempt = committing.commit(
             workspace,
             commit_message(state.text),
             approve=self._person.approve_tests,
             origin=Origin.ASK,
-            details=Details(ask=summary),
+            details=Details(ask=state.summary()),
             aim=state.aim,
         )
         verdict = attempt.verdict

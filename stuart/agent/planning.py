@@ -10,6 +10,7 @@ from stuart.agent.roles import Roles
 from stuart.agent.state import TaskState
 from stuart.agent.stepwise.switch import Switch, whole_ask
 from stuart.agent.task import Unfinished
+from stuart.agent.waves import in_waves
 from stuart.debug import without_secrets
 from stuart.llm.messages import NoTools
 
@@ -50,7 +51,7 @@ class Planning:
         stopped, state.amends = state.amends, None
         if stopped and stopped.has_draft and self._roles.workspace.draft.paths:
             state.take_over(stopped)
-        state.tasks, state.current = [*state.tasks[: state.finished], *tasks], TaskState()
+        state.tasks, state.current = in_waves(state.tasks[: state.finished], tasks), TaskState()
         self._journal.save()
 
     def _tasks(self, briefing: Briefing) -> list[Task] | NoPlan:

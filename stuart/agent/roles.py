@@ -57,7 +57,10 @@ _TEAM = (*READING, RUN, *EDITING, _SELECT, _DONE)
 
 @dataclass(frozen=True)
 class Roles:
-    """The methods each run one role's turn, and return None or False if it did not finish."""
+    """The methods each run one role's turn, and return None or False if it did not finish.
+
+    Work that is handed on, to be judged with other work, never `runs_whole_suite` itself.
+    """
 
     workspace: Workspace
     meter: Meter
@@ -65,6 +68,7 @@ class Roles:
     person: Person
     views: Views
     emit: Emit
+    runs_whole_suite: bool = True
 
     def traits(self, role: str) -> Traits:
         return traits_of(self.meter.model, role)

@@ -1,25 +1,33 @@
 """How far an ask has come."""
 
-from pydantic import BaseModel, Field
+from contextlib import suppress
+
+from pydantic import BaseModel, Field, ValidationError
 
 from stuart.agent.decisions import CodeSelection, Task
-from stuart.agent.issue_text import own_words
+from stuart.agent.issue_text import defused, issue_numbers, own_words
 from stuart.agent.usage import Usage
-from stuart.store.details import PlannedTask
+from stuart.layout import Layout
+from stuart.store.details import AskSummary, PlannedTask
+from stuart.wording import title_of
 from stuart.workspace.committing import Aim
+
+STATE_FILE = "ask.json"
 
 
 class TaskState(BaseModel):
     """How far the current task has come.
 
     A chore's draft is green before any work, so `is_done_if_green` is set only once the new tests
-    have failed or a coder has finished.
+    have failed or a coder has finished. `conflict` is the diff of code that gave way to a commit.
     """
 
     selection: CodeSelection | None = None
+    is_tester_done: bool = False
     has_tests: bool = False
     is_done_if_green: bool = False
     lessons: list[str] = []
+    conflict: str = ""
 
 
 class AskState(BaseModel):
@@ -56,7 +64,25 @@ class AskState(BaseModel):
         return Aim(own_words(self.text), tuple(self.checks), frozenset(self.to_mend))
 
     def plan(self) -> list[PlannedTask]:
-        return [PlannedTask(task.model_dump()) for task in self.tasks]
+        return [PlannedTask(task.model_dump(mode="json", exclude_none=True)) for task in self.tasks]
+
+    def summary(self) -> AskSummary:
+        """What history keeps of the ask."""
+        summary = AskSummary(
+            plan=self.plan(),
+            usage=self.usage.report(),
+            attempts=self.attempts,
+            rejected_calls=self.usage.rejected_calls,
+            resumed=self.resumed,
+            assumptions=self.assumptions,
+        )
+        if issue_numbers(self.text):
+            # The issue may have dictated them to a model.
+            summary["assumptions"] = list(map(defused, self.assumptions))
+        # "No, the other way" and a pasted traceback make poor titles.
+        elif self.is_follow_up or self.was_corrected or title_of(self.text).endswith((":", "...")):
+            summary["title"] = title_of(self.tasks[0].title)
+        return summary
 
     def take_over(self, stopped: "AskState") -> None:
         """Become one ask with the one whose draft this goes on from."""
@@ -67,3 +93,9 @@ class AskState(BaseModel):
         self.to_mend = [*stopped.to_mend, *self.to_mend]
         self.left_out, self.attempts = stopped.left_out, stopped.attempts
         self.usage.include(stopped.usage)
+
+
+def saved_state(layout: Layout) -> AskState | None:
+    with suppress(FileNotFoundError, ValidationError):
+        return AskState.model_validate_json((layout.draft_folder / STATE_FILE).read_bytes())
+    return None

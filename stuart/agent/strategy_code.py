@@ -37,6 +37,8 @@ if function == "choose_context":
     question = Context(**given | {"candidates": [Candidate(**one) for one in given["candidates"]]})
 else:
     question = Attempt(**given)
+if not hasattr(strategy, "choose_context") and not hasattr(strategy, "next_step"):
+    sys.exit("no function named choose_context or next_step")
 answer = getattr(strategy, function, lambda question: question.suggested)(question)
 sys.stderr.flush()
 print("\\n" + json.dumps(answer))

@@ -27,6 +27,7 @@ _FINDINGS_LIMIT = 3500
 _NOT_JUDGED = Verdict(whole=False)
 _TESTER_UNFINISHED = "The tester did not finish."
 _CODER_UNFINISHED = "The coder did not finish its turn."
+_CONFLICT = "This change of yours conflicts with a later commit. Redo what is missing of it:"
 _UNFINISHED = (_TESTER_UNFINISHED, _CODER_UNFINISHED)
 
 
@@ -59,7 +60,10 @@ def judge(roles: Roles, aim: Aim, *, whole: bool, stop_early: bool = True) -> Ve
     for draft in drafts:
         draft = with_formatting(workspace, draft)
         verdict = workspace.gate.judge(
-            candidate_of(draft, aim), whole=whole, stop_early=stop_early, commands=aim.commands
+            candidate_of(draft, aim),
+            whole=whole and roles.runs_whole_suite,
+            stop_early=stop_early,
+            commands=aim.commands,
         )
         if verdict.ok or verdict.unseen:
             break
@@ -159,7 +163,10 @@ class TaskRun:
 
     def _get_tests(self) -> None:
         """Have tests written until one fails: tests that pass before the code prove nothing."""
-        self._write_tests()
+        if not self._progress.is_tester_done:
+            self._write_tests()
+            self._progress.is_tester_done = True
+            self._journal.save()
         was_hollow = False
         while self._task.kind in ("feature", "fix") and not self._is_proved_by_checks():
             verdict = self._workspace.gate.try_new_tests(candidate_of(self._workspace.draft))
@@ -272,6 +279,8 @@ class TaskRun:
         """Try candidates until one is green, and keep the best. False if none was finished."""
         workspace, start = self._workspace, self._workspace.draft
         briefing, names = self._briefing(self._views.is_test), self._names_to_show()
+        if self._progress.conflict and not briefing.failures:
+            briefing = replace(briefing, failures=f"{_CONFLICT}\n{self._progress.conflict}")
         self._state.attempts += 1
         candidates: list[tuple[Draft, Verdict, Handover | None]] = []
         try:

@@ -1,9 +1,10 @@
 """What an ask has spent, and the caps on it."""
 
+import threading
 from dataclasses import asdict, dataclass, field, replace
 
 from stuart.llm.messages import Filtered, Model, Reply, Request, message_tokens, request_tokens
-from stuart.store.details import AskUsage
+from stuart.store.details import AskUsage, RoleUsage
 
 
 class CapReached(Exception):
@@ -45,6 +46,14 @@ class Usage:
     estimated: bool = False
     rejected_calls: int = 0
 
+    @classmethod
+    def of(cls, report: AskUsage) -> "Usage":
+        def tally(counts: RoleUsage) -> Tally:
+            return Tally(**{name: counts[name] for name in vars(Tally())})
+
+        roles = {role: tally(counts) for role, counts in report.roles.items()}
+        return cls(tally(report), roles, report.estimated)
+
     def count(self, role: str, reply: Reply, prompt_estimate: int) -> None:
         self.estimated |= not reply.prompt_tokens or reply.completion_tokens is None
         written = reply.completion_tokens or message_tokens(reply)
@@ -77,6 +86,7 @@ class Meter:
     max_cost: float
     usage: Usage = field(default_factory=Usage)
     _spent: Usage = field(default_factory=Usage)
+    _counting: threading.Lock = field(default_factory=threading.Lock)
 
     def complete(self, request: Request) -> Reply:
         size, spent = request_tokens(request), self._spent.total
@@ -93,6 +103,7 @@ class Meter:
             raise
 
     def _counted(self, reply: Reply, role: str, size: int) -> Reply:
-        self.usage.count(role, reply, size)
-        self._spent.count(role, replace(reply, cost=reply.cost or 0), size)
+        with self._counting:
+            self.usage.count(role, reply, size)
+            self._spent.count(role, replace(reply, cost=reply.cost or 0), size)
         return reply

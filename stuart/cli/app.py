@@ -27,6 +27,10 @@ Command = TypeVar("Command", bound=Callable[..., Report | Result])
 Directory = Annotated[
     Path | None, typer.Option("-C", metavar="DIR", help="Run as if started in this folder.")
 ]
+DraftName = Annotated[
+    str,
+    typer.Option("--draft", metavar="NAME", help="Work on this named draft.", show_default=False),
+]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 Verbose = Annotated[
     bool, typer.Option("--verbose", help="Show each command, git call and request, with its time.")
@@ -52,6 +56,7 @@ class Invocation:
 
     as_json: bool = False
     directory: Path = field(default_factory=Path)
+    draft: str = ""
     arguments: dict[str, Any] = field(default_factory=dict)
     view: ProgressView = field(default_factory=ProgressView)
     _closing: ExitStack = field(default_factory=ExitStack)
@@ -68,6 +73,7 @@ class Invocation:
             person=person_at_terminal(self.view) if self.is_interactive else Person(),
             allow_test_changes=allow_test_changes,
             allow_install=allow_install,
+            draft=self.draft,
         )
         return self._closing.enter_context(project)
 
@@ -93,13 +99,14 @@ def _print_version(wanted: bool) -> None:
 def _before_any_command(
     context: typer.Context,
     directory: Directory = None,
+    draft: DraftName = "",
     as_json: AsJson = False,
     verbose: Verbose = False,
     version: Annotated[
         bool, typer.Option("--version", help="Print the version.", callback=_print_version)
     ] = False,
 ) -> None:
-    context.obj.directory = directory or Path()
+    context.obj.directory, context.obj.draft = directory or Path(), draft
 
 
 def option(help_: str, *names: str, **more: Any) -> Any:
@@ -109,7 +116,7 @@ def option(help_: str, *names: str, **more: Any) -> Any:
 def command(panel: str, example: str, **options: Any) -> Callable[[Command], Command]:
     """Register a function that takes an Invocation first and returns what to print.
 
-    It gains `--json`, `--verbose` and `-C`. `example` is the command line after `stuart`.
+    It gains `--json`, `--verbose`, `-C` and `--draft`. `example` is what follows `stuart`.
     """
 
     def register(function: Command) -> Command:
@@ -119,11 +126,13 @@ def command(panel: str, example: str, **options: Any) -> Callable[[Command], Com
             as_json: AsJson = False,
             verbose: Verbose = False,
             at: Directory = None,
+            draft_name: DraftName = "",
             **given: Any,
         ) -> Report:
             invocation = context.obj
             invocation.as_json = as_json or context.find_root().params["as_json"]
             invocation.directory /= at or ""
+            invocation.draft = draft_name or invocation.draft
             if verbose or context.find_root().params["verbose"]:
                 invocation.be_verbose()
             invocation.arguments = {

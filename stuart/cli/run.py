@@ -4,6 +4,7 @@ import os
 import sys
 from collections.abc import Callable
 from copy import copy
+from dataclasses import replace
 from functools import cache
 from importlib import import_module
 from typing import Any
@@ -14,6 +15,7 @@ from stuart.cli.app import Invocation, app
 from stuart.cli.completion import after_colon_in_bash
 from stuart.cli.output import INTERRUPTED, Report, print_report
 from stuart.errors import StuartError
+from stuart.wording import on_draft
 
 # In the order in which `stuart --help` lists their commands.
 for _module in ("changing", "reading", "draft", "team", "setup", "hook", "mcp", "lab"):
@@ -27,6 +29,7 @@ def run(arguments: list[str]) -> int:
         report = _report(invocation, arguments or ["--help"])
     finally:
         invocation.close()
+    report = replace(report, error=on_draft(report.error, invocation.draft))
     try:
         print_report(report, invocation.as_json)
     except BrokenPipeError:

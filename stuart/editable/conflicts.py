@@ -30,7 +30,7 @@ def resolve(workspace: Workspace, person: Person, *, quiet: bool) -> EditableRes
     if not (saved and merged and merged.conflicts):
         raise Refused("The draft has no conflict. `stuart status` shows it.")
     marked = b"".join(conflict.marked.data for conflict in merged.conflicts)
-    folder = workspace.layout.scratch("conflicts") / digest_of(marked)[:8]
+    folder = workspace.layout.beside_draft("conflicts") / digest_of(marked)[:8]
     places = [_written(folder, conflict) for conflict in merged.conflicts]
     if command := editor_command(on_terminal=person.at_terminal):
         Editor(command, places, quiet=quiet).wait()
@@ -43,7 +43,7 @@ def resolve(workspace: Workspace, person: Person, *, quiet: bool) -> EditableRes
         kept = ", ".join(map(str, places))
         text = f"{refusal}\nYour text is kept in {kept}. Then run `stuart editable --conflicts`."
         return EditableResult(ok=False, status="refused", text=text, buffers=places)
-    with workspace.writing():
+    with workspace.drafting():
         now = workspace.saved_draft()
         if now is None or now.draft.tree.differences(saved.draft.tree):
             raise Refused(f"The draft changed meanwhile. Your text is kept in {folder}.")

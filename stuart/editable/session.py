@@ -58,7 +58,7 @@ class EditorSession:
         for old in cls.kept(layout):
             if time.time() - old.touched > _KEEP_UNTOUCHED_S and not old.has_edits:
                 old.remove()
-        session = cls(layout.scratch(_FOLDER) / os.urandom(3).hex(), choice, Tree.of())
+        session = cls(layout.beside_draft(_FOLDER) / os.urandom(3).hex(), choice, Tree.of())
         for buffer, place in zip(session.buffers, session.paths, strict=True):
             place.parent.mkdir(parents=True, exist_ok=True)
             place.write_bytes(buffer.data)
@@ -67,7 +67,7 @@ class EditorSession:
 
     @classmethod
     def kept(cls, layout: Layout) -> list["EditorSession"]:
-        return [cls._load(note) for note in (layout.state / _FOLDER).glob(f"*/{_NOTE}")]
+        return list(map(cls._load, (layout.draft_folder / _FOLDER).glob(f"*/{_NOTE}")))
 
     @classmethod
     def resume(cls, layout: Layout, names: Sequence[str] = ()) -> "EditorSession":

@@ -6,7 +6,8 @@ from dataclasses import replace
 from stuart.events import Emit, ignore
 from stuart.execution.executor import Executor
 from stuart.execution.sandbox.relay import answers
-from stuart.gate.checks.doubts import doubts, ignored_imports
+from stuart.gate.checks.calls import likely_broken_calls
+from stuart.gate.checks.doubts import DOUBT, doubts, ignored_imports
 from stuart.gate.checks.environment import has_environment
 from stuart.gate.checks.findings import findings_of
 from stuart.gate.judging.comparison import Comparison, compare
@@ -251,6 +252,10 @@ class Gate:
     ) -> Verdict:
         tree, index = impact.candidate.tree, self._index
         doubted = [*doubts(index, tree, impact.changes, impact.test_files.is_test)]
+        calls = likely_broken_calls(
+            index, impact.candidate.base, tree, impact.changes, impact.test_files.is_test
+        )
+        doubted += (Finding(DOUBT, cause, caller) for caller, cause in calls)
         ignored = self.executor.staging.stage(tree).persons_outputs
         doubted += ignored_imports(index, impact.candidate.base, tree, ignored)
         return replace(

@@ -96,6 +96,8 @@ class Verdict:
 
     `doubts` are findings that a person may allow. `removed` public names, and the functions that
     are `special_cased` for a new test's values, are only told.
+
+    In a batch, the tests ran on the tree so many `commits_later`.
     """
 
     whole: bool
@@ -120,6 +122,7 @@ class Verdict:
     special_cased: tuple[str, ...] = ()
     failed_otherwise: tuple[str, ...] = ()
     strength: Strength = Strength()
+    commits_later: int = 0
 
     @property
     def ok(self) -> bool:

@@ -24,7 +24,7 @@ class Budget:
 
     @property
     def ending(self) -> str:
-        return f"Stopped at the cap of ${self.cap:g} for the run (--max-total-cost)."
+        return f"Stopped at the cap of ${self.cap:g} for the run. --max-total-cost raises it."
 
     def charge(self, usage: Tally) -> None:
         self.spent += usage.cost or 0

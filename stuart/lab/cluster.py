@@ -2,9 +2,10 @@
 
 import logging
 import time
+from collections.abc import Callable
 from concurrent.futures import CancelledError, Future
 from importlib.metadata import version
-from typing import Any
+from typing import Any, TypeVar
 
 import distributed
 
@@ -15,21 +16,26 @@ from stuart.events import Emit, Notice
 from stuart.lab.attempt import attempt
 from stuart.lab.job import Job, ProblemResult
 
+T = TypeVar("T")
 _CONNECT_SECONDS = 10
 # Dask's annotations are partial.
 _dask: Any = distributed
 _logger = logging.getLogger(__name__)
 
 
+class ClusterError(StuartError):
+    """The cluster failed, and not the work that it was given."""
+
+
 class Cluster:
-    """If a worker dies, Dask gives its attempt to another, which starts it afresh."""
+    """If a worker dies, Dask gives its work to another."""
 
     def __init__(self, address: str, width: int | None, emit: Emit) -> None:
         self._width = width
-        self._running: dict[Any, Future[ProblemResult]] = {}
+        self._running: dict[Any, tuple[Future[Any], Callable[[str], object]]] = {}
         try:
             with timed(_logger, f"connect to the Dask scheduler at {address}"):
-                self._client = _dask.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+                self.client = _dask.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
         except (OSError, ValueError, TypeError, RuntimeError) as error:
             raise StuartError(
                 f"Cannot reach a Dask scheduler at {address!r} ({_one_line(error)}). "
@@ -47,13 +53,19 @@ class Cluster:
         text = job.model_dump_json(
             exclude={"conditions": {"settings": {"api_key"}}}, exclude_unset=True
         )
-        future: Future[ProblemResult] = Future()
+        action = f"attempt {job.problem.id}"
+        return self.run(action, ProblemResult.model_validate_json, attempt_on_worker, text)
+
+    def run(
+        self, action: str, parse: Callable[[str], T], work: Callable[..., str], *arguments: object
+    ) -> Future[T]:
+        future: Future[T] = Future()
         try:
-            remote = self._client.submit(attempt_on_worker, text, version("stuart"), pure=False)
+            remote = self.client.submit(_on_worker, version("stuart"), work, *arguments, pure=False)
         except Exception as error:
             raise _cluster_error(error) from None
-        self._running[remote] = future
-        action, started = f"attempt {job.problem.id} on a Dask worker", time.monotonic()
+        self._running[remote], started = (future, parse), time.monotonic()
+        action = f"{action} on a Dask worker"
         future.add_done_callback(lambda _: log(_logger, action, time.monotonic() - started))
         remote.add_done_callback(self._fetch)
         return future
@@ -62,14 +74,14 @@ class Cluster:
         # Closing a client that has lost its scheduler logs a traceback, for an expected failure.
         logging.disable(logging.ERROR)
         try:
-            self._client.close()
+            self.client.close()
         finally:
             logging.disable(logging.NOTSET)
 
     def _fetch(self, remote: Any) -> None:
-        future = self._running.pop(remote)
+        future, parse = self._running.pop(remote)
         try:
-            future.set_result(ProblemResult.model_validate_json(remote.result()))
+            future.set_result(parse(remote.result()))
         except (CancelledError, OSError, ImportError, _dask.KilledWorker) as error:
             future.set_exception(_cluster_error(error))
         except Exception as error:
@@ -77,22 +89,31 @@ class Cluster:
 
     def _threads(self) -> int:
         try:
-            return sum(self._client.nthreads().values())
+            return sum(self.client.nthreads().values())
         except Exception as error:
             raise _cluster_error(error) from None
 
 
-def attempt_on_worker(text: str, wanted: str) -> str:
+def _on_worker(wanted: str, work: Callable[..., str], *arguments: object) -> str:
     if version("stuart") != wanted:
-        raise StuartError(f"A worker has Stuart {version('stuart')}. Install {wanted} there too.")
+        raise ClusterError(f"A worker has Stuart {version('stuart')}. Install {wanted} there too.")
+    return work(*arguments)
+
+
+def attempt_on_worker(text: str) -> str:
     job = Job.model_validate_json(text)
-    with_key = job.conditions.settings.model_copy(update={"api_key": settings.load(None).api_key})
-    conditions = job.conditions.model_copy(update={"settings": with_key})
+    conditions = job.conditions.model_copy(
+        update={"settings": with_own_key(job.conditions.settings)}
+    )
     return attempt(job.model_copy(update={"conditions": conditions})).model_dump_json()
 
 
-def _cluster_error(error: BaseException) -> StuartError:
-    return StuartError(
+def with_own_key(given: settings.Settings) -> settings.Settings:
+    return given.model_copy(update={"api_key": settings.load(None).api_key})
+
+
+def _cluster_error(error: BaseException) -> ClusterError:
+    return ClusterError(
         f"The Dask cluster failed ({_one_line(error)}). Check that the scheduler and its workers "
         "are running and have Stuart installed, then go on with --resume."
     )

@@ -75,12 +75,22 @@ def run_agent(
     except (StuartError, OSError) as error:
         output = f"{ran.output}\nWhat the agent left cannot be read. {error}"
         return CommandResult(ran.exit_code or 1, output, ran.timed_out), start
-    if ran.exit_code in _CANNOT_RUN and not start.differences(left):
+    is_absent = (
+        ran.exit_code in _CANNOT_RUN or ran.exit_code and _names_own_file(agent, ran, folder)
+    )
+    if is_absent and not start.differences(left):
         raise StuartError(
             f"The agent could not be started ({last_line(ran)}).",
             "It runs in another folder, so give a program on your PATH, or its whole path.",
         )
     return ran, left
+
+
+def _names_own_file(agent: OtherAgent, ran: CommandResult, folder: Path) -> bool:
+    """As `python agent.py` does, when it complains of a file that is only where the user is."""
+    words = (word.strip("'\"") for word in agent.command.split())
+    named = (word for word in words if word in last_line(ran))
+    return any(os.path.isfile(word) and not os.path.exists(folder / word) for word in named)
 
 
 def last_line(ran: CommandResult) -> str:

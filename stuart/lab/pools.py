@@ -1,6 +1,5 @@
 """Where attempts run: in threads here, or on a Dask cluster."""
 
-import threading
 from collections.abc import Iterator
 from concurrent.futures import Future
 from contextlib import closing, contextmanager
@@ -12,6 +11,7 @@ from stuart.lab.attempt import attempt
 from stuart.lab.isolation import require_sandbox
 from stuart.lab.job import Conditions, Job, ProblemResult
 from stuart.llm.endpoint import resolve
+from stuart.threads import in_background
 
 
 class Pool(Protocol):
@@ -23,24 +23,19 @@ class Pool(Protocol):
 
 
 class ThreadPool:
-    """Threads suffice, as attempts mostly wait. They are daemons, so that Ctrl-C ends them."""
+    """Threads suffice, as attempts mostly wait."""
 
     def __init__(self, width: int = 1) -> None:
         self.width = width
 
     def submit(self, job: Job) -> Future[ProblemResult]:
+        if self.width > 1:
+            return in_background(attempt, job)
         future: Future[ProblemResult] = Future()
-
-        def run() -> None:
-            try:
-                future.set_result(attempt(job))
-            except Exception as error:
-                future.set_exception(error)
-
-        if self.width == 1:
-            run()
-        else:
-            threading.Thread(target=run, name="stuart-attempt", daemon=True).start()
+        try:
+            future.set_result(attempt(job))
+        except Exception as error:
+            future.set_exception(error)
         return future
 
 

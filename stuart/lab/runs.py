@@ -59,7 +59,7 @@ def open_run(home: Path, out: Path | None, identity: Identity, *, resume: bool) 
         raise StuartError(f"{folder} is not empty. Give --out a new folder.")
     if stored is not None and not resume:
         raise StuartError(f"{folder} holds a run. Go on with --resume, or give another --out.")
-    if stored is not None and (changed := _differences(stored, identity)):
+    if stored is not None and (changed := _differences(stored, identity)) and _has_scores(folder):
         raise StuartError(
             f"The run in {folder} had another {changed}. Restore that, or start a new run."
         )
@@ -79,6 +79,13 @@ def open_run(home: Path, out: Path | None, identity: Identity, *, resume: bool) 
         raise type(error)(f"{error} {advice}") from None
     finally:
         lock.release()
+
+
+def _has_scores(folder: Path) -> bool:
+    """Until it has, a run's set-up may still be corrected."""
+    results = ResultFolder(folder / "results")
+    found = [results.get(path.stem) for path in (folder / "results").glob("*.json")]
+    return not found or any(one and (one.is_scored or one.checkpoints) for one in found)
 
 
 def write_json(path: Path, data: object) -> None:

@@ -10,6 +10,7 @@ from functools import cache, partial
 
 from stuart.errors import ModelError
 from stuart.events import Emit, Notice
+from stuart.llm.back_off import BackOff
 from stuart.llm.billing import listed
 from stuart.llm.discovery import Offer, offer_of
 from stuart.llm.endpoint import Endpoint, resolve
@@ -36,8 +37,8 @@ _SMALLEST_CONTEXT = 2_000
 
 
 class ServedModel:
-    def __init__(self, settings: Settings, emit: Emit) -> None:
-        self._settings, self._emit = settings, emit
+    def __init__(self, settings: Settings, emit: Emit, back_off: BackOff | None = None) -> None:
+        self._settings, self._emit, self._back_off = settings, emit, back_off or BackOff()
         self._timeout = min(settings.request_timeout, 86_400)
         self._offer = cache(self._ask_for_offer)
         self._refused: dict[tuple[str, str], set[str]] = defaultdict(set)
@@ -98,8 +99,9 @@ class ServedModel:
         streams = "stream" not in refused and (
             endpoint.backend != "compatible" or sys.stderr.isatty()
         )
-        time_left, tries, lost = min(_MOST_WAITING, self._timeout), 0, 0.0
+        time_left, tries, lost, waited = min(_MOST_WAITING, self._timeout), 0, 0.0, 0.0
         while True:
+            self._back_off.wait(endpoint.url, waited)
             exchange = Exchange(endpoint, request, refused, streams, failures, self._emit)
             try:
                 reply = exchange.reply()
@@ -108,6 +110,8 @@ class ServedModel:
                 pauses = (PAUSES if failure.is_busy else PAUSES[:_SHORT_PAUSES])[tries:]
                 if not pauses or (pause := max(pauses[0], failure.wait)) > time_left:
                     raise ModelError(f"{failure} {failure.advice}") from None
+                if failure.is_busy:
+                    waited = self._back_off.hold(endpoint.url, pause)
                 self._emit(Notice(f"{failure} Trying again in {pause:g} s."))
                 time.sleep(pause)
                 time_left, tries = time_left - pause, tries + 1

@@ -68,6 +68,21 @@ def merge_trees(
     return merged
 
 
+def merge_avoiding_conflicts(base: Tree, ours: Tree, theirs: Tree) -> dict[str, File | None]:
+    """Where the two conflict, ours stands: for a record if that is enough, else for its file."""
+    merged, retreats = merge_trees(base, ours, theirs), {}
+    for conflict in merged.conflicts:
+        if module := theirs.module(conflict.path):
+            disputed = {name.rpartition(":")[2] for name in conflict.names}
+            was = base.module(conflict.path) or empty_module(conflict.path)
+            old = {record.name: record for record in was.records}
+            kept = (old.get(one.name) if one.name in disputed else one for one in module.records)
+            with suppress(Refused):
+                text = "".join(record.gap + record.source for record in kept if record)
+                retreats[conflict.path] = with_text(module, text)
+    return (merge_trees(base, ours, theirs.changed(retreats)) if retreats else merged).changes
+
+
 def _file_folder_clashes(ours: Tree, merged: Merged) -> list[File]:
     """The added files whose path we have as a folder, or whose folder we have as a file."""
     added = [file for path, file in merged.changes.items() if file and path not in ours]

@@ -12,6 +12,7 @@ from stuart.project.adopting import AdoptingCommands
 from stuart.project.changing import ChangingCommands
 from stuart.project.draft import DraftCommands
 from stuart.project.lab import LabCommands
+from stuart.project.queue import QueueCommands
 from stuart.project.setup import SetupCommands
 from stuart.project.team import TeamCommands
 
@@ -19,6 +20,7 @@ from stuart.project.team import TeamCommands
 class Project(
     ChangingCommands,
     DraftCommands,
+    QueueCommands,
     ActionCommands,
     TeamCommands,
     AdoptingCommands,
@@ -29,7 +31,7 @@ class Project(
 
     It prints nothing: progress goes to `on_event`, and questions to `person`. The two permissions
     answer a question with yes beforehand. It keeps its test worker warm until it is closed. Calls
-    from several threads run one at a time.
+    from several threads run one at a time. It works on the `draft` of that name, if one is given.
     """
 
     def chat(
@@ -52,7 +54,8 @@ class Project(
         """
         from stuart.adapters.acp.server import serve
 
-        serve(allow_test_changes=self._allow_test_changes, allow_install=self._allow_install)
+        tests, install = self._allow_test_changes, self._allow_install
+        serve(allow_test_changes=tests, allow_install=install, draft=self._draft)
 
     def hook(self, action: str, agent: str, *, event: str | bytes = b"") -> stuart.HookResult:
         """`install`, `remove` or `run` the hook of `claude`, `codex`, `gemini` or `git`.
@@ -75,4 +78,4 @@ class Project(
         from stuart.adapters.mcp import serve
 
         tests, install = self._allow_test_changes, self._allow_install
-        serve(self.root, allow_test_changes=tests, allow_install=install)
+        serve(self.root, allow_test_changes=tests, allow_install=install, draft=self._draft)

@@ -34,9 +34,10 @@ class ProjectBase:
         person: Person = NOBODY,
         allow_test_changes: bool = False,
         allow_install: bool = False,
+        draft: str = "",
     ) -> None:
         self._path, self._events = Path(path), EventBus(on_event)
-        self._start = self._path.absolute()
+        self._start, self._draft = self._path.absolute(), draft
         self._person = person.allowing(allow_test_changes, allow_install)
         self._allow_test_changes, self._allow_install = allow_test_changes, allow_install
         self._turn = threading.RLock()
@@ -52,6 +53,7 @@ class ProjectBase:
         person: Person = NOBODY,
         allow_test_changes: bool = False,
         allow_install: bool = False,
+        draft: str = "",
     ) -> Self:
         """As `Project(path)`, but raises StuartError at once if there is no sound project there."""
         project = cls(
@@ -60,6 +62,7 @@ class ProjectBase:
             person=person,
             allow_test_changes=allow_test_changes,
             allow_install=allow_install,
+            draft=draft,
         )
         project._current().store.tree()
         return project
@@ -100,7 +103,7 @@ class ProjectBase:
             from stuart.sync.setup import join_worktree
 
             join_worktree(layout)
-        return layout
+        return layout.with_draft(self._draft)
 
     def _layout_if_any(self) -> Layout | None:
         try:

@@ -75,6 +75,7 @@ class ChangingCommands(ProjectBase):
             interactive=interactive,
             profile=path_or_none(profile),
             follow_up=continue_,
+            side_by_side=isinstance(model, str | None) and not (record or replay),
         )
         name, own = (model, None) if isinstance(model, str) else (None, model)
         person, events = self._person.allowing(allow_test_changes, allow_install), self._events

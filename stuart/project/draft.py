@@ -154,7 +154,7 @@ class DraftCommands(ProjectBase):
             raise StuartError("A limit is negative. Give 0 or more.")
         with self._using() if keep else self._using_any() as workspace:
             context = ToolContext(workspace)
-            with workspace.writing() if keep else nullcontext():
+            with workspace.drafting() if keep else nullcontext():
                 executor, tree = workspace.executor, workspace.tree
                 ran = executor.run(
                     tree,

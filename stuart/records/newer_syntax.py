@@ -8,7 +8,6 @@ import ast
 import io
 import re
 import tokenize
-import warnings
 from contextlib import suppress
 from itertools import accumulate
 from typing import Any
@@ -16,7 +15,7 @@ from typing import Any
 import libcst as cst
 from libcst import metadata
 
-from stuart.records.syntax import NewerModule, TypeAlias, TypeParameter, parse_natively
+from stuart.records.syntax import NewerModule, TypeAlias, TypeParameter, parse_natively, quietly
 
 # libcst's parser recurses in native code, and overflows the stack rather than raising.
 MAX_CHAIN = 500
@@ -30,7 +29,7 @@ _FAILURES = (cst.ParserSyntaxError, cst.CSTLogicError, RecursionError, KeyError,
 
 def parse_with_libcst(code: str) -> NewerModule:
     """The tree of code with plain line ends, with its columns. Every failure is a SyntaxError."""
-    with suppress(*_FAILURES), warnings.catch_warnings(action="ignore"):
+    with suppress(*_FAILURES), quietly():
         if _is_safe_for_libcst(code):
             module = cst.parse_module(code)
             with suppress(SyntaxError):

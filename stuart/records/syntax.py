@@ -3,10 +3,11 @@
 import ast
 import io
 import re
+import threading
 import tokenize
 import warnings
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from stuart.records.lines import split_lines, with_line_ends
@@ -17,6 +18,7 @@ _MAY_BE_NEWER = re.compile(
     r"|\bexcept\*? +[\w.]+ *,",
     re.IGNORECASE,
 )
+_PARSING = threading.RLock()
 # The node of a `type` statement, which Python 3.11 lacks.
 TypeAlias: Any = vars(ast).get("TypeAlias") or type(
     "TypeAlias", (ast.stmt,), {"_fields": ("name", "type_params", "value")}
@@ -58,9 +60,19 @@ def as_module(record: Record) -> str:
     return f"if True:\n{record.source}" if record.depth else record.source
 
 
+@contextmanager
+def quietly() -> Iterator[None]:
+    """One thread at a time: neither the filter of warnings nor 3.11's parser is safe otherwise."""
+    with _PARSING, warnings.catch_warnings(action="ignore"):
+        yield
+
+
 def parse_natively(text: str) -> ast.Module:
     try:
-        with warnings.catch_warnings(action="ignore"):
+        with quietly():
+            # A library's own call of the parser can still get in between.
+            with suppress(SystemError):
+                return ast.parse(text)
             return ast.parse(text)
     except (RecursionError, MemoryError):
         raise SyntaxError("the code is nested too deeply for Python to parse") from None
@@ -71,7 +83,7 @@ def parse_natively(text: str) -> ast.Module:
 def compile_error(text: str) -> SyntaxError | None:
     """The error in a module that parses but does not compile, such as a stray `return`."""
     try:
-        with warnings.catch_warnings(action="ignore"):
+        with quietly():
             compile(with_line_ends(text), "<module>", "exec", dont_inherit=True)
     except SyntaxError as error:
         return None if isinstance(parse(text), NewerModule) else error

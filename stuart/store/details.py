@@ -16,7 +16,7 @@ class GateSummary(JsonObject):
     """The tests that a commit passed. `untested` are the changed functions that no test entered.
 
     The other fields are as in a commit's result, and older commits lack them. `allowed` are the
-    findings that a person allowed.
+    findings that a person allowed. In a batch, the tests ran on the tree so many `commits_later`.
     """
 
     ran: int
@@ -31,6 +31,7 @@ class GateSummary(JsonObject):
     allowed: list[str] | None
     mutants: int | None
     survivors: list[StoredSurvivor]
+    commits_later: int | None
 
 
 class RoleUsage(JsonObject):
@@ -82,6 +83,7 @@ class PlannedTask(JsonObject):
     title: str
     detail: str
     kind: str
+    after: list[int] | None
 
 
 class AskSummary(JsonObject):
@@ -101,7 +103,7 @@ class Details(JsonObject):
 
     `test_changes` are those that a person allowed. `reverts` is the id of the commit undone, `git`
     that of the git commit taken in, and `folder` the name of the folder imported. `own_edits` are
-    files whose earlier edits by a person went into git with it.
+    files whose earlier edits by a person went into git with it. `draft` is the name of its draft.
     """
 
     tests: GateSummary | None
@@ -111,6 +113,7 @@ class Details(JsonObject):
     git: str | None
     folder: str | None
     own_edits: list[str] | None
+    draft: str | None
 
     @classmethod
     def parse(cls, stored: str) -> "Details":

@@ -3,13 +3,13 @@
 import json
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from stuart.errors import Refused, StuartError
-from stuart.events import Emit, Notice, ignore
+from stuart.events import Emit, Notice, Step, ignore
 from stuart.layout import RENDERED, STATE, Layout, read_text, write_atomically
 from stuart.records.model import File
 from stuart.records.paths import is_secret
@@ -26,7 +26,9 @@ if TYPE_CHECKING:
 
 PENDING = "pending.json"
 _UNCOMMITTED = "uncommitted.json"
-_LOCK_TIMEOUT_S = 5
+LOCK_TIMEOUT_S = 5
+# Work that is meant to run beside other work waits its turn to commit.
+PATIENCE_S = 3600
 
 
 class Busy(Refused):
@@ -47,6 +49,7 @@ class Checkout:
         self._prefix = "" if layout.in_place else f"{RENDERED}/"
         self._project_settings = _text_of(layout.settings)
         self._user_settings: list[str | None] | None = None
+        self._locks: dict[str, BaseFileLock] = {}
 
     @cached_property
     def settings(self) -> "Settings":
@@ -106,22 +109,35 @@ class Checkout:
                 f"Remove them with `git rm -rf {STATE}`."
             )
 
-    @contextmanager
-    def writing(self, timeout: float = _LOCK_TIMEOUT_S) -> Iterator[None]:
+    def writing(self, timeout: float = LOCK_TIMEOUT_S) -> AbstractContextManager[None]:
         """Hold the project's write lock, waiting `timeout` seconds for it. May be nested."""
-        from filelock import Timeout
+        return self.locked("lock", "this project", timeout)
 
-        self.layout.scratch("lock")
+    @contextmanager
+    def locked(self, name: str, subject: str, timeout: float) -> Iterator[None]:
+        """Hold the lock of that name in the state folder. May be nested."""
+        from filelock import FileLock, Timeout
+
+        path = self.layout.scratch(name)
+        if name not in self._locks:
+            self._locks[name] = FileLock(path, thread_local=False)
+        lock = self._locks[name]
         try:
-            self._lock.acquire(timeout=timeout)
+            try:
+                lock.acquire(timeout=min(timeout, LOCK_TIMEOUT_S))
+            except Timeout:
+                if timeout <= LOCK_TIMEOUT_S:
+                    raise
+                self.emit(Step(f"Waiting for another command that is changing {subject}"))
+                lock.acquire(timeout=timeout)
         except Timeout:
             raise Busy(
-                "Another Stuart command is changing this project. Try again when it has ended."
+                f"Another Stuart command is changing {subject}. Try again when it has ended."
             ) from None
         try:
             yield
         finally:
-            self._lock.release()
+            lock.release()
 
     @property
     def committed(self) -> Tree:
@@ -154,12 +170,6 @@ class Checkout:
     def update_uncommitted(self, *, add: Iterable[str] = (), remove: Iterable[str] = ()) -> None:
         paths = sorted(self.uncommitted().union(add).difference(remove))
         write_atomically(self.layout.scratch(_UNCOMMITTED), json.dumps(paths).encode())
-
-    @cached_property
-    def _lock(self) -> "BaseFileLock":
-        from filelock import FileLock
-
-        return FileLock(self.layout.state / "lock", thread_local=False)
 
     @cached_property
     def _state_came_from_git(self) -> bool:

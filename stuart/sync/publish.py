@@ -63,6 +63,7 @@ class PublishSteps:
     write_files: bool = True
     clear_draft: bool = False
     undo_if_rejected: bool = False
+    draft_name: str = ""
 
 
 def build_commit(
@@ -232,7 +233,7 @@ class _Transition:
                 advice = "Run `stuart import` to take that in."
                 checkout.emit(Notice(f"A git hook changed {listed(rewritten)}. {advice}"))
         if steps.clear_draft:
-            layout.draft.unlink(missing_ok=True)
+            layout.with_draft(steps.draft_name).draft.unlink(missing_ok=True)
         (layout.state / PENDING).unlink()
         (layout.state / "previous.db").unlink(missing_ok=True)
 

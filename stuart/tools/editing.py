@@ -121,7 +121,7 @@ def apply_edit(context: ToolContext, make: Callable[[Tree], Edit]) -> EditResult
     from stuart.sync.top_files import misplaced_warning
 
     workspace = context.workspace
-    with workspace.writing():
+    with workspace.drafting():
         before = workspace.tree
         edit = make(before)
         context.check_edit(edit)

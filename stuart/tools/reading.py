@@ -177,7 +177,7 @@ def why(context: ToolContext, name: Name) -> WhyResult:
     name = context.locate(name).name
     asks = asks_behind(context.workspace.store.commits_without_imports(), name)
     lines = "\n\n".join(map(described, asks)).splitlines()
-    text = _first_lines(context, lines) or f"No committed ask has changed {name}."
+    text = _first_lines(context, lines) or f"No ask in this database's history has changed {name}."
     return WhyResult(name=name, asks=asks, text=text)
 
 

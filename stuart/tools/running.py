@@ -44,7 +44,7 @@ def run(
         raise Refused("No command is run without a sandbox. `stuart doctor` says how to get one.")
     if not command.strip() or "\0" in command or len(command.encode()) > _MAX_COMMAND:
         raise Refused(f"Give a shell command of at most {_MAX_COMMAND:,} bytes, with no NUL in it.")
-    with workspace.writing() if keep else nullcontext():
+    with workspace.drafting() if keep else nullcontext():
         shown, limit = _readable(context), min(context.page_chars // 2, _MAX_OUTPUT)
         ran = executor.run(shown, ["/bin/sh", "-c", command], timeout=seconds, output_limit=limit)
         ran, notes = with_files(context, executor, shown, ran, keep=keep)

@@ -33,7 +33,7 @@ from stuart.sync.publish import (
 )
 from stuart.sync.refresh import caught_up, refresh
 from stuart.sync.write import write_paths
-from stuart.wording import listed
+from stuart.wording import counted, listed
 from stuart.workspace.disk import with_edits_on_disk
 from stuart.workspace.draft import Draft
 from stuart.workspace.outside_git import Outside, outside_git
@@ -185,10 +185,12 @@ def commit(
     aim: Aim = _NO_AIM,
     draft: Draft | None = None,
     from_disk: bool = False,
+    verdict: Verdict | None = None,
 ) -> CommitAttempt:
     """Commit the saved draft. Given a `draft`, commit that instead and leave the saved one alone.
 
     `from_disk` adds the edits on disk. Unless it is green, nothing on disk has changed.
+    `verdict` is the green one of a batch that the draft is part of.
     """
     if not message.strip():
         raise Refused("A commit needs a message. Say what changed and why.")
@@ -205,11 +207,18 @@ def commit(
             raise Refused(f"There is nothing to commit: {cause}.")
         job = _Committing(workspace, message, approve, origin, details or Details(), aim, branch)
         job = replace(job, is_saved=is_saved, from_disk=from_disk)
-        job.require_room(draft, on_disk)
-        draft = with_formatting(workspace, draft)
+        require_room(workspace, draft, on_disk)
+        draft = draft if verdict else with_formatting(workspace, draft)
         if not draft.paths:
             raise Refused("There is nothing to commit: the formatter undoes the draft's changes.")
-        return job.run(draft, on_disk)
+        return job.run(draft, on_disk, verdict)
+
+
+def require_room(workspace: Workspace, draft: Draft, on_disk: Tree) -> None:
+    """Refuse if writing the draft's files would lose something."""
+    require_own_paths(workspace, draft.tree, draft.paths)
+    require_writable(workspace, draft.tree, draft.paths, on_disk)
+    require_nothing_staged_is_lost(workspace, draft.paths)
 
 
 @dataclass(frozen=True)
@@ -226,14 +235,11 @@ class _Committing:
     is_saved: bool = True
     from_disk: bool = False
 
-    def require_room(self, draft: Draft, on_disk: Tree) -> None:
-        require_own_paths(self.workspace, draft.tree, draft.paths)
-        require_writable(self.workspace, draft.tree, draft.paths, on_disk)
-        require_nothing_staged_is_lost(self.workspace, draft.paths)
-
-    def run(self, draft: Draft, on_disk: Tree) -> CommitAttempt:
+    def run(self, draft: Draft, on_disk: Tree, given: Verdict | None) -> CommitAttempt:
         workspace = self.workspace
-        verdict, outside = self._judged(draft)
+        verdict, outside = (
+            (given, outside_git(workspace, draft, given)) if given else self._judged(draft)
+        )
         if outside is None:
             return CommitAttempt(verdict, unified_diff(draft.base, draft.tree))
         try:
@@ -278,8 +284,10 @@ class _Committing:
                 "The project changed while the tests ran. Nothing was committed; try again."
             )
         require_no_merge(workspace)
-        self.require_room(draft, on_disk)
+        require_room(workspace, draft, on_disk)
         details = Details(self.details, **gate_details(verdict))
+        if name := workspace.layout.draft_name:
+            details["draft"] = name
         if outside.edited:
             details["own_edits"] = outside.edited
             paths = listed(outside.edited)
@@ -288,6 +296,7 @@ class _Committing:
             )
         new = build_commit(workspace, self.origin, self.message, draft.tree, details, draft.renames)
         steps = PublishSteps(git_message(new), clear_draft=self.is_saved, undo_if_rejected=True)
+        steps = replace(steps, draft_name=workspace.layout.draft_name)
         if self.from_disk:
             # The files are the person's, so neither the commit nor its undoing rewrites them.
             write_paths(workspace.layout, draft.tree, on_disk.differences(draft.tree))
@@ -308,10 +317,14 @@ class _Committing:
 
 def gate_details(verdict: Verdict) -> Details:
     """The parts of a green verdict that are stored with the commit."""
+    later = (
+        f", in the tree {counted(verdict.commits_later, 'commit')} later. "
+        "The whole suite did not run on this one"
+    ) * bool(verdict.commits_later)
     tests = GateSummary(
         ran=verdict.ran,
         passed=verdict.passed,
-        summary=headline(verdict),
+        summary=headline(verdict) + later,
         known_failures=list(verdict.known_failures[:50]),
         flaky=list(verdict.flaky),
         untested=list(verdict.untested),
@@ -322,6 +335,8 @@ def gate_details(verdict: Verdict) -> Details:
         mutants=verdict.strength.tried,
         survivors=list(map(asdict, verdict.strength.survivors)),
     )
+    if verdict.commits_later:
+        tests["commits_later"] = verdict.commits_later
     return Details(tests=tests, test_changes=list(verdict.test_changes))
 
 

@@ -25,7 +25,8 @@ def take_in_saved_files(workspace: Workspace, *, is_under_way: bool = False) -> 
         base = workspace.committed
         paths = set(base.differences(_saved(workspace)))
         if paths and is_under_way and workspace.repository:
-            loose = set(workspace.repository.untracked()).difference(workspace.draft.paths)
+            saved = workspace.saved_draft()
+            loose = {*workspace.repository.untracked()} - {*(saved.draft.paths if saved else ())}
             paths -= {path for path in loose if not path.endswith(".py")}
         if not paths:
             return False

@@ -46,6 +46,11 @@ class Draft:
         mechanical = self.mechanical.union(self._still_mechanical(tree, edit.renames))
         return Draft(self.base, tree, renames, mechanical)
 
+    def with_other(self, other: "Draft", merged: Tree) -> "Draft":
+        """Two drafts as one, given their merged tree."""
+        renames = {**self.renames, **other.renames}
+        return Draft(self.base, merged, renames, self.mechanical | other.mechanical)
+
     def _still_mechanical(self, tree: Tree, renames: Mapping[str, str]) -> Iterator[str]:
         for change in record_changes(self.tree, tree, renames):
             origin = self.tree.find(change.old_name) if change.old_name else None
@@ -57,6 +62,14 @@ class Draft:
         mark, committed = fingerprint(path, record), self.base.get(path)
         records = committed.records if isinstance(committed, Module) else ()
         return mark in self.mechanical or any(fingerprint(path, old) == mark for old in records)
+
+
+def without_conflicts(draft: Draft, base: Tree) -> Draft:
+    """The draft on another base, less its changes to the records that are in conflict there."""
+    from stuart.merge.trees import merge_avoiding_conflicts
+
+    changes = merge_avoiding_conflicts(draft.base, base, draft.tree)
+    return replace(draft, base=base, tree=base.changed(changes))
 
 
 @dataclass(frozen=True)
@@ -79,6 +92,7 @@ def save_draft(path: Path, draft: Draft, head: str | None) -> None:
         "renames": draft.renames,
         "mechanical": sorted(draft.mechanical),
     }
+    path.parent.mkdir(parents=True, exist_ok=True)
     write_atomically(path, json.dumps(saved).encode())
 
 

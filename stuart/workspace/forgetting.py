@@ -36,7 +36,8 @@ _REWRITING = (
     "Revoke the secret: only that helps if it was ever pushed. To rewrite git's history too, "
     "copy {database} aside, run `git filter-repo --force --invert-paths --path {database} "
     "--replace-text FILE --replace-message FILE` with the secret as FILE's only line, and put the "
-    "copy back{then}. Then force-push, and have everyone clone again."
+    "copy back{then}. That removes the remote: add it again, force-push, and have everyone "
+    "clone anew."
 )
 
 

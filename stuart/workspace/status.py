@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from stuart.results import Result
 from stuart.store.history import Entry
 from stuart.sync.drift import drift, drift_advice, unfinished_merge
-from stuart.wording import counted, listing
+from stuart.wording import counted, listing, on_draft
 from stuart.workspace.workspace import StrandedDraft, Workspace
 
 
@@ -36,7 +36,8 @@ def status(workspace: Workspace) -> StatusResult:
     drafted, drifted = list(map(Entry.of, changes)), list(map(Entry.of, outside))
     if drafted:
         advice = stranded or "`stuart commit -m MESSAGE` commits it; `stuart discard` drops it."
-        lines += ["In the draft:", *(f"  {entry}" for entry in drafted), advice]
+        lines += ["In the draft:", *(f"  {entry}" for entry in drafted)]
+        lines.append(on_draft(advice, workspace.layout.draft_name))
     if how_to_finish := unfinished_merge(workspace):
         # Conflict markers would read as a list of removed records.
         lines.append(how_to_finish)

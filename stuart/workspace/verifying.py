@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 
+from stuart.errors import StuartError
 from stuart.events import Step
 from stuart.execution.environment.metadata import CannotBuild
 from stuart.gate.checks.commands import MissingTool
@@ -62,7 +63,11 @@ def verify(
         text = f"No file differs from {(base or 'HEAD')[:7]}, so no test was run."
         advice = "To judge commits too, give an earlier --base."
         return VerifyResult(ok=True, base=base, text=f"{text} {advice}")
-    verdict = _judged(inspection, stop_early, allow_install)
+    try:
+        verdict = _judged(inspection, stop_early, allow_install)
+    except StuartError as error:
+        error.args = (_with_working_remedies(str(error), inspection, allow_test_changes),)
+        raise
     verdict = replace(verdict, test_changes=(*verdict.test_changes, *settings))
     is_waiting = verdict.ok and bool(verdict.test_changes or verdict.doubts)
     is_waiting &= not allow_test_changes
@@ -76,8 +81,8 @@ def verify(
             "and run `stuart verify --allow-test-changes`."
         )
     else:
-        # A file that git tracks needs no import to be judged.
-        text += digest(verdict, is_committed=is_green).replace(" && stuart import", "")
+        text += digest(verdict, is_committed=is_green)
+        text = _with_working_remedies(text, inspection, allow_test_changes)
     return VerifyResult.of(
         verdict,
         ok=is_green,
@@ -89,6 +94,13 @@ def verify(
         survivors=list(verdict.strength.survivors),
         places=list(_places(inspection, verdict, allow_test_changes)),
     )
+
+
+def _with_working_remedies(text: str, inspection: Inspection, is_allowed: bool) -> str:
+    """A file that git tracks needs no import, and an edit to the project's settings is not read."""
+    text = text.replace(" && stuart import", "").replace("config --project", "config --local")
+    is_unread = inspection.has_other_settings and not is_allowed
+    return text + f"\nThe edit to {SETTINGS} applies only with --allow-test-changes." * is_unread
 
 
 def _judged(

@@ -1,18 +1,19 @@
 """A project's draft, index, executor and gate, each made when it is first needed."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from stuart.edit.edit import Edit
 from stuart.errors import Refused
+from stuart.events import Emit, ignore
 from stuart.layout import write_atomically
 from stuart.records.changes import unified_diff
 from stuart.records.tree import Tree
 from stuart.store.history import Origin
-from stuart.sync.checkout import Checkout
+from stuart.sync.checkout import LOCK_TIMEOUT_S, PATIENCE_S, Checkout
 from stuart.workspace.draft import Draft, SavedDraft, load_draft, save_draft
 
 if TYPE_CHECKING:
@@ -25,11 +26,64 @@ class StrandedDraft(Refused):
     """The draft conflicts with later commits, or was started on another branch."""
 
 
+class ConflictingDraft(StrandedDraft):
+    """The first of those."""
+
+
+class Base(NamedTuple):
+    """A state to work on, and the ids of the commits that led to it."""
+
+    tree: Tree
+    commit_ids: Sequence[str]
+
+    @property
+    def head(self) -> str | None:
+        return self.commit_ids[-1] if self.commit_ids else None
+
+
 class Workspace(Checkout):
     """A checkout, with what is needed to work on it."""
 
     _cached_draft: tuple[object, Draft] | None = None
     _seen: Tree | None = None
+    _pinned: Base | None = None
+
+    def with_draft(self, name: str, emit: Emit = ignore) -> "Workspace":
+        """Another workspace of this project, with the same settings and workers of its own."""
+        other = Workspace(self.layout.with_draft(name), emit, self.flags)
+        other.settings = self.settings
+        return other
+
+    def drafting(self, timeout: float = LOCK_TIMEOUT_S) -> AbstractContextManager[None]:
+        """Hold the draft's lock. The draft with no name has the project's."""
+        if name := self.layout.draft_name:
+            return self.locked(f"draft-{name}.lock", f"the draft {name}", timeout)
+        return super().writing(timeout)
+
+    @contextmanager
+    def writing(self, timeout: float | None = None) -> Iterator[None]:
+        assert self._pinned is None, "only the newest state can be written to"
+        usual = PATIENCE_S if self.layout.draft_name else LOCK_TIMEOUT_S
+        with self.drafting(timeout or LOCK_TIMEOUT_S), super().writing(timeout or usual):
+            yield
+
+    @property
+    def base(self) -> Base:
+        return self._pinned or Base(self.store.tree(), self.store.commit_ids())
+
+    @property
+    def committed(self) -> Tree:
+        return self._pinned.tree if self._pinned else self.store.tree()
+
+    @contextmanager
+    def pinned(self, base: Base | None = None) -> Iterator[None]:
+        """Keep a named draft on one state, by default the newest, whatever else is committed."""
+        earlier = self._pinned
+        self._pinned = (base or self.base) if self.layout.draft_name else None
+        try:
+            yield
+        finally:
+            self._pinned = earlier
 
     @cached_property
     def index(self) -> "Index":
@@ -101,26 +155,34 @@ class Workspace(Checkout):
         return load_draft(self.layout.draft)
 
     def apply(self, edit: Edit) -> None:
-        with self.writing():
+        with self.drafting():
             self.keep(self.draft.with_edit(edit))
 
     def keep(self, draft: Draft) -> None:
         """Save this as the workspace's draft."""
-        with self.writing():
+        with self.drafting():
             if draft.base is not self.committed:
                 draft = self.rebased(draft)
-            save_draft(self.layout.draft, draft, self.store.head())
+            save_draft(self.layout.draft, draft, self.base.head)
             self._cached_draft = self._cache_key(), draft
 
     def discard(self) -> list[str]:
         """Drop the draft, leaving its diff in the state folder. Returns its paths."""
-        with self.writing():
-            if (saved := self.saved_draft()) is None:
-                return []
-            diff = unified_diff(saved.draft.base, saved.draft.tree)
-            write_atomically(self.layout.scratch("discarded.diff"), diff.encode())
-            self.layout.draft.unlink()
-            return saved.draft.paths
+        with self.drafting():
+            if saved := self.saved_draft():
+                diff = unified_diff(saved.draft.base, saved.draft.tree)
+                write_atomically(self.layout.scratch("discarded.diff"), diff.encode())
+                self.layout.draft.unlink()
+            self.forget_draft()
+            return saved.draft.paths if saved else []
+
+    def forget_draft(self) -> None:
+        """Remove a named draft's files, but not an editor's buffers. The caller has its lock."""
+        if self.layout.draft_name:
+            for path in self.layout.draft_folder.glob("*.json"):
+                path.unlink()
+            with suppress(OSError):
+                self.layout.draft_folder.rmdir()
 
     def rebased(self, draft: Draft) -> Draft:
         """A draft's changes, merged by record onto the committed state."""
@@ -129,7 +191,7 @@ class Workspace(Checkout):
         base = self.committed
         merged = merge_trees(draft.base, base, draft.tree)
         if merged.conflicts:
-            raise StrandedDraft(
+            raise ConflictingDraft(
                 f"{', '.join(merged.conflicting_names)} changed underneath the draft, in the same "
                 "lines. `stuart editable --conflicts` opens both versions; `stuart discard` drops "
                 "the draft."
@@ -146,7 +208,7 @@ class Workspace(Checkout):
     def _loaded_draft(self) -> Draft:
         if (saved := self.saved_draft()) is None:
             return Draft(self.committed, self.committed)
-        if saved.head and saved.head not in self.store.commit_ids():
+        if saved.head and saved.head not in self.base.commit_ids:
             raise StrandedDraft(
                 "The draft was started on another branch. Switch back to it, "
                 "or drop the draft with `stuart discard`."

@@ -13,6 +13,7 @@ CHECKING = "def test_runs():\n    assert print(1) is None\n"
         ("", SMOKE, True),
         ("", "def test_fixture():\n    assert 'yes'\n", True),
         ("", "import pytest\n@pytest.fixture\ndef test_data():\n    return 1\n", False),
+        ("", "class TestA(Base):\n    def test_a(self):\n        self.flakes('x')\n", False),
         (CHECKING, SMOKE, True),
         (SMOKE, SMOKE.replace("1", "2"), False),
     ],

@@ -1,3 +1,5 @@
+from contextlib import suppress
+
 import pytest
 
 from stuart.edit.patch import patch
@@ -142,7 +144,9 @@ def test_all_replaces_each_whole_occurrence_once(project_of, name, old, new, aft
     with pytest.raises(Refused, match="or give `all`"):
         project.do(patch, name, old, new)
     for _ in range(2):
-        project.do(patch, name, old, new, True)
+        with suppress(Refused):
+            project.do(patch, name, old, new, True)
         assert project["m.py"] == after.replace("\n", line_end)
+    # That `new` is there does not show that a mistyped `old` has been replaced.
     with pytest.raises(Refused, match="is not in"):
-        project.do(patch, name, "absent", "other", True)
+        project.do(patch, "m", "absent", "return", True)

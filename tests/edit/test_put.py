@@ -148,7 +148,7 @@ def test_indents_a_method_and_keeps_its_strings(project_of, margin, unit):
         ("@cache\ndef f(): 1\n", "m", "def f(): 2", "decorator @cache"),
         (CART, "m", "class Cart:\n    limit = 4", "drop add"),
         (PROPERTY, "m", PROPERTY.replace("    @property\n", ""), "@property from m:C.x"),
-        (PROPERTY, "m:C", "@x.setter\ndef x(self, v): 1", r"m:C.x#1 .* m:C.x#2"),
+        (PROPERTY, "m:C", "def x(self, v): 1", r"m:C.x#1 .* m:C.x#2"),
         (OVERLOADS, "m", "def f(x): 1", "defined 3 times"),
         (OVERLOADS, "m:f", "@overload\ndef f(x: bytes): ...", "m:f#1 .* m:f#3"),
         (OVERLOADS, "m:f#1", "def f(x): 1", "@overload.*#3"),
@@ -307,3 +307,12 @@ def test_a_new_definition_lands_beside_the_code_that_it_belongs_with(
     project = project_of("\n\n".join([*code, "def main(): ...\n"]))
     project.do(put, target, f"def {new}({'self' * (':' in target)}): ...")
     assert re.findall(r"(?:def|class) (\w+)", project["m.py"]) == order.split()
+
+
+def test_a_setter_replaces_the_setter(project_of):
+    getter = "class C:\n    @property\n    def x(self):\n        return 1\n\n"
+    project = project_of(f"{getter}    @x.setter\n    def x(self, value):\n        pass\n")
+    project.do(put, "m:C", "@x.setter\ndef x(self, value):\n    print(value)\n")
+    assert (
+        project["m.py"] == f"{getter}    @x.setter\n    def x(self, value):\n        print(value)\n"
+    )

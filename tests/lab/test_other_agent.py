@@ -55,3 +55,14 @@ def test_bad_options_are_refused_before_anything_is_written(tmp_path, options, e
     with pytest.raises(StuartError, match=expected):
         Project(tmp_path).eval(**options)
     assert list(tmp_path.iterdir()) == []
+
+
+def test_a_script_that_is_only_in_the_users_folder_can_be_corrected_and_resumed(
+    tmp_path, monkeypatch
+):
+    write_set(tmp_path / "set", 1)
+    (tmp_path / "agent.sh").write_text(SOLVE)
+    monkeypatch.chdir(tmp_path)
+    command = ("eval", "set", "--out", "run", "--json", "--agent")
+    assert stuart(tmp_path, *command, "sh agent.sh").json["setup_errors"] == 1
+    assert stuart(tmp_path, *command, f"sh {tmp_path}/agent.sh", "--resume").json["passed"] == 1

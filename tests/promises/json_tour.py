@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from tests.lab.scripted import DONE, Solver, serving, write_set
-from tests.support import asking
+from tests.support import asking, queueing
 from tests.support.environments import make_wheel, use_only_wheels_in
 from tests.support.projects import SHOP, git, hand_edit, make_repository, stuart
 from tests.support.trees import write_files
@@ -105,6 +105,12 @@ class Tour:
         self.run("forget", stdin=b"add a discount")
         self.run("demo", self.folder / "demo")
 
+    def queueing(self):
+        (self.folder / "asks.txt").write_text("add north")
+        with queueing.serving(queueing.Backlog()):
+            self.run("queue", self.folder / "asks.txt", "--max-tokens", "2000", exit_code=1)
+        self.run("drafts")
+
     def editing_by_hand(self):
         swap = (
             "import pathlib, sys; path = pathlib.Path(sys.argv[1]); "
@@ -160,7 +166,7 @@ class Tour:
 def json_fields(folder):
     tour = Tour(folder)
     for part in (
-        *(tour.setting_up, tour.reading, tour.drafting, tour.asking),
+        *(tour.setting_up, tour.reading, tour.drafting, tour.asking, tour.queueing),
         *(tour.editing_by_hand, tour.merging, tour.experimenting, tour.installing),
     ):
         part()

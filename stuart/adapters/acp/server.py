@@ -25,8 +25,8 @@ _ANNOUNCE_AFTER_S = 0.05
 
 
 class _Agent:
-    def __init__(self, turns: Turns, allowed: dict[str, bool]) -> None:
-        self._turns, self._allowed = turns, allowed
+    def __init__(self, turns: Turns, options: dict[str, Any]) -> None:
+        self._turns, self._options = turns, options
         self.sessions: dict[str, Session] = {}
         self._open: dict[int, tuple[str, Turn]] = {}
 
@@ -63,7 +63,7 @@ class _Agent:
             return self._await(asked)
 
         def open_session() -> None:
-            self.sessions[key] = Session(Path(cwd), send, request, **self._allowed)
+            self.sessions[key] = Session(Path(cwd), send, request, **self._options)
 
         try:
             await asyncio.wrap_future(self._turns.add(open_session).ended)
@@ -112,10 +112,10 @@ def _text_of(block: Any, folder: Path) -> str:
     return f"\n{name}:\n{fenced(text)}\n" if text else f" {address.geturl()} "
 
 
-def serve(**allowed: bool) -> None:
+def serve(**options: Any) -> None:
     """Serve until the editor closes stdin."""
     turns = Turns()
-    agent = _Agent(turns, allowed)
+    agent = _Agent(turns, options)
     threading.Thread(target=asyncio.run, args=[agent.serve()], daemon=True).start()
     try:
         turns.run()

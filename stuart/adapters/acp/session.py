@@ -40,11 +40,11 @@ class Session:
         folder: Path,
         send: Callable[[Any], None],
         request: Callable[[schema.ToolCallUpdate, list[schema.PermissionOption]], Any],
-        **allowed: bool,
+        **options: Any,
     ) -> None:
         self._send, self._request = send, request
         person = Person(approve_tests=self._approve_tests, approve_install=self._approve_install)
-        self.project = Project.open(folder, on_event=self._on_event, person=person, **allowed)
+        self.project = Project.open(folder, on_event=self._on_event, person=person, **options)
         self._chat = self.project.chat()
 
     def commands(self) -> schema.AvailableCommandsUpdate:

@@ -115,6 +115,5 @@ def _notice(result: VerifyResult) -> str:
     if result.exit_code == StuartError.exit_code:
         return Answer.of_blind(result).notice
     if result.needs_approval:
-        advice = f"Read `git diff {(result.base or 'HEAD')[:7]}` before you commit."
-        return f"Stuart's gate is still red. {digest(result)}\n{advice}"
+        return f"Stuart's gate is still red. {digest(result)}\nRead that change before you commit."
     return f"Stuart's gate is still red after {MOST_SEND_BACKS} send-backs. {result.text}"

@@ -1,4 +1,4 @@
-"""The everyday commands: `ask`, `editable`, `chat` and `explain`."""
+"""The everyday commands: `ask`, `editable`, `chat`, `queue` and `explain`."""
 
 import sys
 from dataclasses import replace
@@ -125,6 +125,31 @@ def chat(
     invocation.view = view = AskView()
     project = invocation.project(allow_test_changes, allow_install)
     return converse(project.chat(backend=backend, model=model, max_cost=max_cost), view, invocation)
+
+
+@command(CHANGE, "queue backlog.md --jobs 8")
+def queue(
+    invocation: Invocation,
+    file: Annotated[
+        Path | None,
+        typer.Argument(help="An ask on each line, or a Markdown list.", show_default=False),
+    ] = None,
+    jobs: Annotated[int | None, option("Asks at once. Default 4, or all a cluster can.")] = None,
+    scheduler: Annotated[str | None, option("Run on this Dask cluster.", metavar="ADDRESS")] = None,
+    resume: Annotated[bool, option("Go on with the queue that stopped.", "--resume")] = False,
+    allow_test_changes: AllowTestChanges = False,
+    allow_install: AllowInstall = False,
+    backend: Annotated[str | None, _model_option("Overrides the setting.")] = None,
+    model: Annotated[str | None, _model_option("Overrides the setting, for all roles.")] = None,
+    max_tokens: Annotated[int | None, _model_option("Cap on tokens, for the whole queue.")] = None,
+    max_cost: Annotated[float | None, _model_option("Cap on dollars, for the whole queue.")] = None,
+    profile: Annotated[Path | None, _model_option("A folder of prompts and strategy.")] = None,
+) -> Report:
+    """Work on many asks side by side, and land each through the gate."""
+    from stuart.cli.queue_view import QueueView
+
+    invocation.view = QueueView()
+    return Report.of(invocation.project().queue(**invocation.arguments))
 
 
 @command(READ, 'explain "how is tax added to a cart?"')

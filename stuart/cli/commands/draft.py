@@ -124,3 +124,9 @@ def _arguments(invocation: Invocation, tool: str, given: str | None) -> dict[str
     if not isinstance(arguments, dict):
         raise StuartError('The arguments must be one JSON object, such as {"name": "shop.cart"}.')
     return arguments
+
+
+@command(DRAFT, "drafts")
+def drafts(invocation: Invocation) -> Result:
+    """List the named drafts. Any command works on one with `--draft NAME`."""
+    return invocation.project().drafts()

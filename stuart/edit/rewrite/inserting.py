@@ -237,6 +237,10 @@ class _Inserter:
         if not left or not fresh or news[0].name.startswith("@"):
             return pairs
         if len(news) < len(olds):
+            # A setter says by its decorator which it replaces.
+            alike = [old for old in left if decorators(old.node) == decorators(fresh[0].node)]
+            if len(fresh) == len(alike) == 1 and decorators(fresh[0].node):
+                return pairs | {fresh[0]: alike[0]}
             name = self._prefix + olds[0].name
             choices = ", ".join(
                 f"{name}#{number} (line {old.node.lineno})" for number, old in enumerate(olds, 1)

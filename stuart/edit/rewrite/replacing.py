@@ -47,7 +47,7 @@ class Patcher:
             return self._text
         if everywhere and len(places) < _MAX_PLACES:
             whole = [place for place in places if not self._cuts_a_word(place)]
-            if whole or done:
+            if whole:
                 return self._replaced(
                     [one for one in whole if not (grows and _is_within(one, done))]
                 )

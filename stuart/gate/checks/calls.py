@@ -4,6 +4,7 @@ import ast
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
+from itertools import filterfalse
 
 from stuart.analysis.names import decorators, dotted_text, needed_names
 from stuart.gate.checks.guards import definition_of, statements_of, unguarded
@@ -44,6 +45,43 @@ def misfit_calls(
 
     now = list(found_in(tree))
     return new_findings(now, found_in(base)) if now else []
+
+
+def likely_broken_calls(
+    index: Index, base: Tree, tree: Tree, changes: list[Change], is_test: Callable[[str], bool]
+) -> Iterator[tuple[str, str]]:
+    """Each caller, and the cause, where only its name says that the changed method is meant.
+
+    That name must be of several words, and no other record's. The call must have fitted before.
+    """
+    for change in changes:
+        old = base.find(change.old_name or change.name) if change.before else None
+        if not (old and old.record and old.record.depth) or is_test(change.path):
+            continue
+        word, new = old.record.short_name, tree.find(old.name)
+        if "_" not in word.strip("_") or (new and not _signature_changed(change)):
+            continue
+        was, now = _accepted(old), new and _accepted(new)
+        if not was or (new and not now) or index.named(tree, word) != [old.name] * bool(new):
+            continue
+        for caller, call in _method_calls(index, tree, word, is_test):
+            cause = now.misfit_of(call, False) if now else "is gone"
+            if cause and not was.misfit_of(call, False):
+                yield caller, f"seems to call {old.name}, which {cause}"
+
+
+def _method_calls(
+    index: Index, tree: Tree, word: str, is_test: Callable[[str], bool]
+) -> Iterator[tuple[str, ast.Call]]:
+    for file in tree.files(filterfalse(is_test, index.mentioning(tree, word))):
+        for record in file.records if isinstance(file, Module) else ():
+            body = statements_of(record) if f".{word}(" in record.source else []
+            for node in unguarded(body, "TypeError"):
+                match node:
+                    case ast.Call(ast.Attribute(owner, name)) if name == word:
+                        # These may reach a base class from outside the project.
+                        if not (last_name(owner) in ("self", "super") or _may_be_a_class(owner)):
+                            yield tree.name_of(file.path, record.name), node
 
 
 def _signature_changed(change: Change) -> bool:

@@ -3,7 +3,6 @@
 import ast
 import re
 import sys
-import warnings
 from collections.abc import Callable
 
 from stuart.execution.environment.pythons import PythonRequest
@@ -13,7 +12,7 @@ from stuart.gate.checks.source import SYNTAX
 from stuart.gate.verdict import Finding
 from stuart.records.lines import with_line_ends
 from stuart.records.model import Module
-from stuart.records.syntax import NewerModule, as_module, parse
+from stuart.records.syntax import NewerModule, as_module, parse, quietly
 from stuart.records.tree import Tree
 
 _OLDEST_GRAMMAR, _FREE_F_STRINGS = 6, 12
@@ -71,7 +70,7 @@ def _in_grammar(text: str, minor: int) -> Problem | None:
     if minor > own:
         return None
     try:
-        with warnings.catch_warnings(action="ignore"):
+        with quietly():
             ast.parse(with_line_ends(text), feature_version=(3, minor))
     except SyntaxError as error:
         is_named = "Python 3" in error.msg

@@ -1,0 +1,1 @@
+"""Many asks at once, each in a named draft, landed through the gate."""

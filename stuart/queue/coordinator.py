@@ -1,0 +1,216 @@
+"""Keep the workers busy, and land what they finish. Only this commits."""
+
+import math
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future
+from contextlib import ExitStack, closing, suppress
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from queue import Empty, SimpleQueue
+
+from stuart.agent.events import Replied, ToolUsed, TurnStarted
+from stuart.agent.memory import Exchange, remember
+from stuart.agent.state import saved_state
+from stuart.agent.usage import CapReached, Usage
+from stuart.errors import Refused
+from stuart.events import Event, EventBus, Notice
+from stuart.person import ApproveTests, Person, always, never
+from stuart.queue.backlog import Backlog, Entry
+from stuart.queue.landing import Landing, Outcome, Ready, warn_of_broken_batch
+from stuart.queue.results import QueueProgress
+from stuart.queue.work import Ending, Job, Permit, Workers
+from stuart.sync.checkout import PATIENCE_S
+from stuart.wording import on_draft
+from stuart.workspace.disk import take_in_saved_files
+from stuart.workspace.workspace import Workspace
+
+_SEND_BACKS = 3
+# So many asks in a row that fail before any reply show a fault of the set-up.
+_FALSE_STARTS = 3
+_SECONDS_BETWEEN_LOOKS = 0.25
+
+
+@dataclass(frozen=True)
+class QueueOptions:
+    """The caps are for all the asks together."""
+
+    max_tokens: float = math.inf
+    max_cost: float = math.inf
+    profile: Path | None = None
+
+
+class Coordinator:
+    """Workers' threads change the entries and start the next ask. Only this one emits events."""
+
+    def __init__(
+        self,
+        workspace: Workspace,
+        backlog: Backlog,
+        options: QueueOptions,
+        person: Person,
+        events: EventBus,
+    ) -> None:
+        self._workspace, self._backlog, self._options = workspace, backlog, options
+        self._person, self._events = person, events
+        self._ended: SimpleQueue[tuple[Entry, Future[Ending]]] = SimpleQueue()
+        self._lock, self._running, self._unread = threading.RLock(), 0, 0
+        self._tokens, self._cost, self._false_starts = 0, 0.0, 0
+        self._notices: dict[str, bool] = {}
+        self._has_news, self._is_over = True, False
+        self.stopped_for = ""
+
+    def run(self, open_workers: Callable[[Permit], Workers]) -> None:
+        workspace = self._workspace
+        warn_of_broken_batch(workspace)
+        # Once, and not by every ask.
+        workspace.gate.before_a_change(workspace.committed, ())
+        self._backlog.save(workspace.layout)
+        with closing(open_workers(self.permit)) as workers, self._events.subscribed(self._report):
+            self._workers = workers
+            try:
+                while self._fill():
+                    self._take_in_what_ended()
+                    self._land(self._with_status("ready"), self._person.absent().approve_tests)
+            finally:
+                with self._lock:
+                    self._is_over = True
+                    self._backlog.save(workspace.layout)
+            self._report()
+        if self._person.approve_tests not in (always, never):
+            self._land(self._with_status("needs_approval"), self._person.approve_tests)
+
+    def permit(self, tokens: int) -> None:
+        if self._is_over:
+            raise KeyboardInterrupt
+        if cap := self._cap_reached(tokens):
+            self.stopped_for = f"Stopped at {cap}."
+            raise CapReached(cap)
+
+    def _cap_reached(self, tokens: int) -> str:
+        if self._tokens + tokens > self._options.max_tokens:
+            return f"the queue's cap of {self._options.max_tokens:,} tokens (--max-tokens)"
+        is_spent = self._cost >= self._options.max_cost
+        return f"the queue's cap of ${self._options.max_cost:g} (--max-cost)" * is_spent
+
+    def _with_status(self, status: str) -> list[Entry]:
+        return [entry for entry in self._backlog.entries if entry.status == status]
+
+    def _fill(self) -> bool:
+        """Start as many asks as there is room for. False once there is nothing to wait for."""
+        with self._lock:
+            waiting = sorted(self._with_status("waiting"), key=lambda entry: not entry.sent_back)
+            may_install, profile = self._person.approve_install is always, self._options.profile
+            for entry in waiting[: max(self._workers.width - self._running, 0)] if waiting else ():
+                if self.stopped_for or self._is_over or entry.status != "waiting":
+                    continue
+                job = Job(entry.text, entry.draft, bool(entry.sent_back), may_install, profile)
+                future = self._workers.start(job, partial(self._watch, entry))
+                entry.status, entry.role, self._has_news = "working", "", True
+                self._running, self._unread = self._running + 1, self._unread + 1
+                future.add_done_callback(partial(self._end, entry))
+            return bool(self._unread)
+
+    def _watch(self, entry: Entry, event: Event) -> None:
+        with self._lock:
+            match event:
+                case TurnStarted(role):
+                    entry.role = role
+                case ToolUsed(tool="done", ok=True):
+                    entry.role = "gate"
+                case Replied(usage=report):
+                    was, entry.usage = entry.usage.total, Usage.of(report)
+                    now, self._false_starts = entry.usage.total, 0
+                    self._tokens += max(now.tokens - was.tokens, 0)
+                    self._cost += max((now.cost or 0) - (was.cost or 0), 0)
+                case Notice(text):
+                    self._notices.setdefault(text, False)
+                case _:
+                    return
+            self._has_news = True
+
+    def _end(self, entry: Entry, future: Future[Ending]) -> None:
+        """In the worker's thread, so that the next ask starts even while a batch is judged."""
+        with self._lock:
+            self._running -= 1
+            self._ended.put((entry, future))
+            if future.exception():
+                return
+            has_failed = future.result().status == "failed"
+            self._false_starts += has_failed and not entry.usage.total.requests
+            if self._false_starts >= _FALSE_STARTS:
+                self.stopped_for = f"Stopped, as {_FALSE_STARTS} asks in a row could not begin."
+            self._fill()
+
+    def _take_in_what_ended(self) -> None:
+        self._report()
+        with suppress(Empty):
+            ended = self._ended.get(timeout=_SECONDS_BETWEEN_LOOKS)
+            while True:
+                entry, future = ended
+                status, reason, _ = future.result()
+                with self._lock:
+                    self._unread -= 1
+                self._set(entry, *(("ready", "") if status == "drafted" else (status, reason)))
+                ended = self._ended.get_nowait()
+
+    def _set(self, entry: Entry, status: str, reason: str) -> None:
+        with self._lock:
+            entry.status, entry.reason = status, on_draft(reason, entry.draft)
+            self._has_news = True
+            self._backlog.save(self._workspace.layout)
+        self._report()
+
+    def _land(self, entries: Sequence[Entry], approve: ApproveTests) -> None:
+        if not entries:
+            return
+        workspace, by_name = self._workspace, {entry.draft: entry for entry in entries}
+        with workspace.writing(PATIENCE_S), ExitStack() as locks:
+            workspace.require_branch(self._backlog.branch)
+            take_in_saved_files(workspace, is_under_way=True)
+            ready = [one for entry in entries if (one := self._ready(entry, locks))]
+            outcomes = []
+            for outcome in Landing(workspace, approve).land(ready) if ready else ():
+                outcomes += [outcome] * (not outcome.commit)
+                if outcome.commit:
+                    by_name[outcome.name].landed(outcome.commit)
+                    workspace.with_draft(outcome.name).forget_draft()
+                    self._set(by_name[outcome.name], "committed", "")
+            self._workers.catch_up()
+        # Only now are their drafts unlocked, and the state that they must fit known.
+        for outcome in outcomes:
+            self._turn_back(by_name[outcome.name], outcome)
+
+    def _ready(self, entry: Entry, locks: ExitStack) -> Ready | None:
+        own = self._workspace.with_draft(entry.draft)
+        try:
+            locks.enter_context(own.drafting())
+            if (state := saved_state(own.layout)) and (saved := own.saved_draft()):
+                return Ready(entry.draft, state, saved.draft)
+            raise Refused("Its draft has been committed or discarded.")
+        except Refused as refusal:
+            self._set(entry, "failed", str(refusal))
+            return None
+
+    def _turn_back(self, entry: Entry, outcome: Outcome) -> None:
+        status, reason = outcome.status, outcome.reason
+        if status == "red" and entry.sent_back < _SEND_BACKS and not self._is_over:
+            entry.sent_back += 1
+            return self._set(entry, "waiting", reason)
+        status = "gave_up" if status == "red" else status
+        exchange = Exchange(text=entry.text, status=status, said=reason)
+        remember(self._workspace.layout.with_draft(entry.draft), exchange, goes_on=True)
+        return self._set(entry, status, reason)
+
+    def _report(self, event: Event | None = None) -> None:
+        """Also on each event of a landing, so that the table stays live."""
+        with self._lock:
+            if not self._has_news:
+                return
+            self._has_news, asks = False, tuple(entry.shown() for entry in self._backlog.entries)
+            untold = [text for text, is_told in self._notices.items() if not is_told]
+            self._notices |= dict.fromkeys(untold, True)
+        for text in untold:
+            self._events(Notice(text))
+        self._events(QueueProgress(asks))

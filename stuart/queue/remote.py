@@ -1,0 +1,146 @@
+"""What a Dask worker does for a queue: keep a copy of the project, and work on asks in it."""
+
+import json
+import threading
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+import distributed
+from pydantic import BaseModel
+
+from stuart.agent.events import Replied, ToolUsed, TurnStarted
+from stuart.agent.usage import CapReached
+from stuart.errors import StuartError
+from stuart.events import Event, EventBus, Notice, SuiteRan
+from stuart.lab.adoption import TemporaryProject, temporary_project
+from stuart.lab.cluster import with_own_key
+from stuart.layout import Layout, write_atomically
+from stuart.llm.back_off import BackOff
+from stuart.queue.work import Ending, Job, Permitted, served, work
+from stuart.settings import Settings
+from stuart.workspace.draft import files_from_json
+from stuart.workspace.workspace import Base, Workspace
+
+# Dask's annotations are partial.
+_dask: Any = distributed
+_BESIDE = ("draft.json", "ask.json", "task-start.json", "conversation.json")
+_lock, _back_off = threading.Lock(), BackOff()
+_projects: dict[str, tuple[TemporaryProject, ExitStack]] = {}
+
+
+class Start(BaseModel):
+    """The project as the queue began. If it `installs`, the tests need its packages."""
+
+    files: list[list[str]]
+    settings: dict[str, Any]
+    tag: str
+    installs: bool
+
+
+class Order(BaseModel):
+    """`changed` are the paths that differ from the start, and `files` those of them that exist."""
+
+    queue: str
+    key: str
+    job: Job
+    changed: list[str]
+    files: list[list[str]]
+    commit_ids: list[str]
+    beside: dict[str, str]
+
+
+def files_beside(layout: Layout) -> dict[str, str]:
+    paths = (layout.draft_folder / name for name in _BESIDE)
+    return {path.name: path.read_text("utf-8") for path in paths if path.exists()}
+
+
+def put_beside(layout: Layout, files: dict[str, str]) -> None:
+    for name in _BESIDE:
+        if name in files:
+            write_atomically(layout.beside_draft(name), files[name].encode())
+        else:
+            (layout.draft_folder / name).unlink(missing_ok=True)
+
+
+def work_on(start: str, text: str) -> str:
+    order = Order.model_validate_json(text)
+    run = _Run(order)
+    try:
+        project = _project_for(order.queue, start)
+    except StuartError as error:
+        return json.dumps(run.news | {"ending": Ending("failed", f"On a worker: {error}")})
+    return json.dumps(run.in_project(project))
+
+
+def release(queue: str) -> None:
+    with _lock:
+        if queue in _projects:
+            _projects.pop(queue)[1].close()
+
+
+def _project_for(queue: str, text: str) -> TemporaryProject:
+    with _lock, ExitStack() as stack:
+        if queue not in _projects:
+            start = Start.model_validate_json(text)
+            settings = with_own_key(Settings.model_validate(start.settings))
+            project = stack.enter_context(temporary_project(settings, None, ()))
+            tree = project.start_from(files_from_json(start.files), start.tag)
+            project.settings = settings
+            if start.installs:
+                project.install(tree)
+            _projects[queue] = project, stack.pop_all()
+        return _projects[queue][0]
+
+
+class _Run:
+    """Each finished reply is sent on, for the coordinator and for any worker that takes over."""
+
+    def __init__(self, order: Order) -> None:
+        self._order, self._worker, self._client = order, _dask.get_worker(), _dask.get_client()
+        self._task = self._worker.state.tasks[self._worker.get_current_task()]
+        self.news: dict[str, Any] = {"key": order.key, "beside": order.beside}
+        self.news |= {"role": "", "usage": None, "notices": []}
+        earlier = (json.loads(text) for _, text in self._client.get_events(order.queue))
+        for news in earlier:
+            self.news = news if news["key"] == order.key else self.news
+
+    def in_project(self, project: TemporaryProject) -> dict[str, Any]:
+        order, events = self._order, EventBus(self._send)
+        self._layout = layout = Layout.at(project.root).with_draft(order.job.draft)
+        workspace = Workspace(layout, events)
+        workspace.settings = project.settings
+        put_beside(layout, self.news["beside"])
+        files = {file.path: file for file in files_from_json(order.files)}
+        base = Base(
+            workspace.committed.changed(dict.fromkeys(order.changed) | files), order.commit_ids
+        )
+        model = Permitted(served(workspace, events, _back_off), self._permit)
+        ending = work(order.job, workspace, base, model, events)
+        transcript = Path(ending.transcript)
+        kept = {transcript.name: transcript.read_text("utf-8")} if transcript.is_file() else {}
+        return self.news | {"beside": files_beside(layout), "ending": ending, "transcripts": kept}
+
+    def _permit(self, tokens: int) -> None:
+        # Dask cannot stop a thread, whose coordinator may be gone.
+        if self._task.state == "cancelled":
+            raise CapReached("the end of the queue")
+        for _, cap in self._client.get_events(f"{self._order.queue}-cap"):
+            raise CapReached(cap)
+
+    def _send(self, event: Event) -> None:
+        match event:
+            case TurnStarted(role):
+                self.news["role"] = role
+            case ToolUsed(tool="done", ok=True):
+                self.news["role"] = "gate"
+            case Replied(usage=usage):
+                self.news["usage"] = usage
+            case Notice(text):
+                self.news["notices"].append(text)
+            case SuiteRan():
+                pass
+            case _:
+                return
+        self.news["beside"] = files_beside(self._layout)
+        self._worker.log_event(self._order.queue, json.dumps(self.news))
