@@ -6,10 +6,11 @@ demo: .venv-demo/ready
 	PATH="$(CURDIR)/.venv-demo/bin:$$PATH" stuart demo "$$(mktemp -d)/shop"
 	@echo 'For `stuart` on your PATH, first run: . "$(CURDIR)/.venv-demo/bin/activate"'
 
-# Where Python is told to write no bytecode, each of the tests' processes would compile Stuart anew.
+# The tests start many processes, which would each compile what they import. They also wait.
+unexport PYTHONDONTWRITEBYTECODE
 test: .venv/ready
 	.venv/bin/python -m compileall -q stuart
-	.venv/bin/python -m pytest -q -n auto
+	.venv/bin/python -m pytest -q -n $$(($$(getconf _NPROCESSORS_ONLN) + 1))
 
 lint: .venv/ready
 	.venv/bin/ruff check .

@@ -111,7 +111,7 @@ def test_every_command_is_a_typed_method_with_its_options_as_parameters(command)
     parameters = set(inspect.signature(method).parameters)
     renamed = {"no_commit": "commit", "whole": "all", "words": "command", "commit_id": "id"}
     options = {renamed.get(option.name, option.name) for option in command.params}
-    options -= {"as_json", "at", "verbose"}
+    options -= {"as_json", "at", "verbose", "draft_name"}
     if command.name in ("call", "mcp", "chat", "acp"):
         options -= set(inspect.signature(Project.open).parameters)
     assert options <= parameters

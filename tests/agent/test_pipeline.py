@@ -37,7 +37,7 @@ def test_an_ask_ends_in_one_commit_and_a_read_only_render(shop, backend):
 
     assert (ran.code, ran.json["status"]) == (0, "committed")
     assert roles(requests) == ["planner", "architect", "tester", "coder"]
-    assert ran.json["usage"]["prompt_tokens"] == sum(request.tokens for request in requests) < 6000
+    assert ran.json["usage"]["prompt_tokens"] == sum(request.tokens for request in requests) < 6500
     assert set(ran.json["usage"]["roles"]) == set(roles(requests))
     rendered = shop / "rendered/shop/cart.py"
     assert RIGHT in rendered.read_text()

@@ -6,10 +6,16 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
-from stuart.execution.environment.interpreter import Interpreter, InterpreterKind, canonical
+from stuart.execution.environment.interpreter import (
+    Interpreter,
+    InterpreterKind,
+    canonical,
+    distributions_in,
+)
 from stuart.execution.environment.metadata import identity, table
 from stuart.execution.sandbox.mounts import Mount, links_along, read_only, real_home
 from stuart.layout import Layout
@@ -85,10 +91,15 @@ def locate(
 
 
 def is_installed_from(interpreter: Interpreter, folders: list[Path]) -> bool:
-    sources = (source_of(metadata)[0] for metadata in interpreter.distributions().values())
-    return not {folder.resolve() for folder in folders}.isdisjoint(
-        set(sources) - {_STUARTS_CHECKOUT}
-    )
+    sites = tuple((site, site.stat().st_mtime_ns) for site in interpreter.sites if site.is_dir())
+    return not _sources_in(sites).isdisjoint(folder.resolve() for folder in folders)
+
+
+@lru_cache(1)
+def _sources_in(sites: tuple[tuple[Path, int], ...]) -> set[Path | None]:
+    """Asked before every command. An install changes the time of its folder."""
+    installed = distributions_in([site for site, _ in sites]).values()
+    return {source_of(metadata)[0] for metadata in installed} - {_STUARTS_CHECKOUT}
 
 
 def text_of(path: Path) -> str:
