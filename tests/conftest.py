@@ -1,4 +1,5 @@
 import os
+import signal
 
 import platformdirs
 import pytest
@@ -9,6 +10,8 @@ from tests.support.projects import make_project
 
 PROVIDERS = ("OPENAI_", "ANTHROPIC_", "GEMINI_", "GOOGLE_", "OPENROUTER_", "AZURE_")
 RULES_CACHE = platformdirs.user_cache_path("stuart") / "test-rules"
+# A shell's background job ignores Ctrl-C, and so would each process that a test interrupts.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(autouse=True)
