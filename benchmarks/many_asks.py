@@ -22,7 +22,6 @@ import time
 from collections import Counter
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from subprocess import PIPE, STDOUT
 from tempfile import TemporaryDirectory, TemporaryFile
 
 import psutil
@@ -135,34 +134,43 @@ def same_tree(scratch, _):
 
 
 def kills(scratch, given):
-    """Every fourth queue runs on Dask, where half of the kills are a worker's."""
+    """Every other queue runs on Dask, where half of the kills are a worker's."""
+    # A background job would pass on that it ignores Ctrl-C.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     chance, count = random.Random(given.seed), Counter()
     asks = [f"add wind{number}" for number in range(6)]
     with cluster(scratch) as (address, new_worker):
         workers = [new_worker(), new_worker()]
 
         def run_and_kill(command, root, on_dask):
-            """Its exit code, once it has been left to end."""
-            process = subprocess.Popen(command, cwd=root, stdout=PIPE, stderr=STDOUT, text=True)
-            # Most of what precedes the first line is Python's start.
-            process.stdout.readline()
+            """The exit code and output. A kill follows a few requests or lines, at any speed."""
+            said = root.with_suffix(".log")
+            with said.open("w") as log:
+                process = subprocess.Popen(command, cwd=root, stdout=log, stderr=log)
+
+            def progress():
+                return len(server.requests) + said.read_text().count("\n")
+
             while True:
-                with suppress(subprocess.TimeoutExpired):
-                    said = process.communicate(timeout=chance.uniform(0, 2 + 6 * on_dask))[0]
-                    return process.returncode, said
+                due = progress() + chance.randint(2, 14)
+                while process.poll() is None and progress() < due:
+                    time.sleep(0.02)
+                time.sleep(chance.uniform(0, 0.5))
+                if process.poll() is not None:
+                    return process.returncode, said.read_text()
                 if not (on_dask and chance.random() < 0.5):
                     break
                 workers.pop(chance.randrange(2)).kill()
                 workers.append(new_worker())
                 count["worker"] += 1
             process.send_signal(chance.choice([signal.SIGKILL] * 3 + [signal.SIGINT]))
-            process.communicate()
-            count["coordinator"] += 1
+            count["coordinator"] += process.wait() != 0
             return None, ""
 
         while count["coordinator"] + count["worker"] < given.count:
             count["queues"] += 1
-            root, on_dask = make_project(scratch / f"q{count['queues']}"), not count["queues"] % 4
+            root = make_project(scratch / f"q{count['queues']}")
+            on_dask = (count["queues"] + given.seed) % 2
             command = [*STUART, "queue", listed(root, asks), "--resume", "--jobs", "3"]
             command += ["--scheduler", address] * on_dask
             with serving(slow(seconds=0.2)) as server:

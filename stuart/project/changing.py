@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from stuart.errors import StuartError
 from stuart.events import Emit, ignore
 from stuart.layout import read_text
 from stuart.project.base import NOBODY, AnyPath, ProjectBase, path_or_none
+from stuart.wording import on_draft
 
 
 class ChangingCommands(ProjectBase):
@@ -145,10 +147,13 @@ class ChangingCommands(ProjectBase):
         names = [names] if isinstance(names, str) else names
         with self._using() as workspace:
             if conflicts:
-                return resolve(workspace, self._person, quiet=quiet)
-            return round_trip(
-                workspace, names, options, self._person, watch=watch, resume=resume, quiet=quiet
-            )
+                result = resolve(workspace, self._person, quiet=quiet)
+            else:
+                result = round_trip(
+                    workspace, names, options, self._person, watch=watch, resume=resume, quiet=quiet
+                )
+        text, error = (on_draft(advice, self._draft) for advice in (result.text, result.error))
+        return replace(result, text=text, error=error)
 
     @classmethod
     def demo(cls, folder: AnyPath = "stuart-demo", *, on_event: Emit = ignore) -> stuart.DemoResult:

@@ -1,5 +1,6 @@
 """A queue's asks and how far each has come. It is saved, so that `--resume` can go on."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import count
@@ -17,14 +18,14 @@ from stuart.workspace.workspace import Workspace
 _FILE = "queue.json"
 _PREFIX = "ask-"
 UNDER_WAY = ("waiting", "working", "ready")
-_NOT_RESUMED = ("committed", "answered", "declined", "needs_answer")
 
 
 @dataclass(frozen=True)
 class QueuedAsk:
-    """`status` is waiting, working or ready, and in the end an ask's. `role` is the one at work.
+    """`status` is waiting, working or ready, and in the end an ask's, or discarded.
 
-    `reason` says why it is not committed. `whole_suite` is false for a commit inside a batch.
+    `role` is the one at work. `reason` says why it is not committed. `whole_suite` is false
+    for a commit inside a batch.
     """
 
     text: str
@@ -42,6 +43,7 @@ class Entry(BaseModel):
 
     text: str
     draft: str
+    id: str = Field(default_factory=lambda: os.urandom(8).hex())
     status: str = "waiting"
     role: str = ""
     reason: str = ""
@@ -149,6 +151,7 @@ def _catch_up(backlog: Backlog, workspace: Workspace) -> None:
                 workspace.with_draft(entry.draft).forget_draft()
         elif state:
             entry.status, entry.usage, entry.reason = "waiting", state.usage, ""
-        # Otherwise it was never begun, or the person has discarded its draft.
-        elif entry.status in UNDER_WAY or not (entry.status in _NOT_RESUMED or entry.usage.roles):
+        elif entry.status in UNDER_WAY or not entry.usage.roles:
             entry.status, entry.reason = "waiting", ""
+        elif not workspace.layout.with_draft(entry.draft).draft_folder.exists():
+            entry.status, entry.reason = "discarded", ""

@@ -60,6 +60,7 @@ class DaskWorkers:
         paths, files, commit_ids = self._newest
         order = Order(
             queue=self._queue,
+            history=f"stuart-{job.ask_id}",
             key=f"{self._queue}-{os.urandom(4).hex()}",
             job=job,
             changed=paths,

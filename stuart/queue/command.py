@@ -1,5 +1,6 @@
 """`stuart queue`."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from stuart.agent.options import AskOptions
@@ -61,7 +62,12 @@ def queue(
                 start_from_disk(workspace)
                 backlog = open_backlog(workspace, texts, resume=resume)
             coordinator = Coordinator(workspace, backlog, options, person, events)
-            coordinator.run(open_workers)
+            try:
+                coordinator.run(open_workers)
+            except StuartError as error:
+                if all(entry.status == "waiting" for entry in backlog.entries):
+                    raise
+                return replace(result_of(backlog, str(error)), exit_code=error.exit_code)
     except KeyboardInterrupt:
         raise KeyboardInterrupt("Interrupted. The same command with --resume goes on.") from None
     return result_of(backlog, coordinator.stopped_for)

@@ -22,7 +22,7 @@ from stuart.queue.landing import Landing, Outcome, Ready, warn_of_broken_batch
 from stuart.queue.results import QueueProgress
 from stuart.queue.work import Ending, Job, Permit, Workers
 from stuart.sync.checkout import PATIENCE_S
-from stuart.wording import on_draft
+from stuart.wording import on_draft, title_of
 from stuart.workspace.disk import take_in_saved_files
 from stuart.workspace.workspace import Workspace
 
@@ -58,6 +58,7 @@ class Coordinator:
         self._lock, self._running, self._unread = threading.RLock(), 0, 0
         self._tokens, self._cost, self._false_starts = 0, 0.0, 0
         self._notices: dict[str, bool] = {}
+        self._offered: set[tuple[str, int]] = set()
         self._has_news, self._is_over = True, False
         self.stopped_for = ""
 
@@ -70,16 +71,30 @@ class Coordinator:
         with closing(open_workers(self.permit)) as workers, self._events.subscribed(self._report):
             self._workers = workers
             try:
-                while self._fill():
-                    self._take_in_what_ended()
-                    self._land(self._with_status("ready"), self._person.absent().approve_tests)
+                self._work()
+                while self._ask_for_approvals():
+                    self._work()
             finally:
                 with self._lock:
                     self._is_over = True
                     self._backlog.save(workspace.layout)
             self._report()
-        if self._person.approve_tests not in (always, never):
-            self._land(self._with_status("needs_approval"), self._person.approve_tests)
+
+    def _work(self) -> None:
+        while self._fill():
+            self._take_in_what_ended()
+            self._land(self._with_status("ready"), self._person.absent().approve_tests)
+
+    def _ask_for_approvals(self) -> bool:
+        """Once nothing else can go on. True if that has sent an ask back to its coder."""
+        approve, sent_back = self._person.approve_tests, False
+        for entry in self._with_status("needs_approval") if approve not in (always, never) else ():
+            if (entry.draft, entry.sent_back) not in self._offered:
+                self._offered.add((entry.draft, entry.sent_back))
+                self._events(Notice(f"{entry.draft} needs approval: {title_of(entry.text)}"))
+                self._land([entry], approve)
+                sent_back |= entry.status == "waiting"
+        return sent_back
 
     def permit(self, tokens: int) -> None:
         if self._is_over:
@@ -105,7 +120,9 @@ class Coordinator:
             for entry in waiting[: max(self._workers.width - self._running, 0)] if waiting else ():
                 if self.stopped_for or self._is_over or entry.status != "waiting":
                     continue
-                job = Job(entry.text, entry.draft, bool(entry.sent_back), may_install, profile)
+                job = Job(
+                    entry.id, entry.text, entry.draft, bool(entry.sent_back), may_install, profile
+                )
                 future = self._workers.start(job, partial(self._watch, entry))
                 entry.status, entry.role, self._has_news = "working", "", True
                 self._running, self._unread = self._running + 1, self._unread + 1
@@ -195,7 +212,7 @@ class Coordinator:
 
     def _turn_back(self, entry: Entry, outcome: Outcome) -> None:
         status, reason = outcome.status, outcome.reason
-        if status == "red" and entry.sent_back < _SEND_BACKS and not self._is_over:
+        if status == "red" and entry.sent_back < _SEND_BACKS:
             entry.sent_back += 1
             return self._set(entry, "waiting", reason)
         status = "gave_up" if status == "red" else status

@@ -39,9 +39,13 @@ class Start(BaseModel):
 
 
 class Order(BaseModel):
-    """`changed` are the paths that differ from the start, and `files` those of them that exist."""
+    """`changed` are the paths that differ from the start, and `files` those of them that exist.
+
+    `queue` is Dask's topic for this run. `history` is the ask's own, which outlasts a run.
+    """
 
     queue: str
+    history: str
     key: str
     job: Job
     changed: list[str]
@@ -101,9 +105,11 @@ class _Run:
         self._task = self._worker.state.tasks[self._worker.get_current_task()]
         self.news: dict[str, Any] = {"key": order.key, "beside": order.beside}
         self.news |= {"role": "", "usage": None, "notices": []}
-        earlier = (json.loads(text) for _, text in self._client.get_events(order.queue))
-        for news in earlier:
-            self.news = news if news["key"] == order.key else self.news
+        earlier = [json.loads(text) for _, text in self._client.get_events(order.history)]
+        # A lost worker, or one that outlived its coordinator, may have gone on from this draft.
+        if any(news["beside"] == order.beside for news in earlier):
+            self.news = earlier[-1] | {"key": order.key}
+        self._worker.log_event(order.history, json.dumps(self.news))
 
     def in_project(self, project: TemporaryProject) -> dict[str, Any]:
         order, events = self._order, EventBus(self._send)
@@ -143,4 +149,4 @@ class _Run:
             case _:
                 return
         self.news["beside"] = files_beside(self._layout)
-        self._worker.log_event(self._order.queue, json.dumps(self.news))
+        self._worker.log_event([self._order.queue, self._order.history], json.dumps(self.news))

@@ -26,6 +26,7 @@ Permit = Callable[[int], None]
 class Job(NamedTuple):
     """A draft that `was_red` when it came to land is mended against the whole suite."""
 
+    ask_id: str
     text: str
     draft: str
     was_red: bool

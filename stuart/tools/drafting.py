@@ -118,6 +118,9 @@ def _with_untested_drift(context: ToolContext, result: Judged) -> Judged:
 
 def discard(context: ToolContext) -> DiscardResult:
     """Drop every edit since the last commit."""
+    layout = context.workspace.layout
+    had_name = layout.draft_name in layout.draft_names
     paths = context.workspace.discard()
     text = f"Dropped the changes to {', '.join(paths)}." if paths else "The draft has no changes."
+    text += f" {layout.draft_name} is removed, with any ask in it." * had_name
     return DiscardResult(paths=paths, text=text)

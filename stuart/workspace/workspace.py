@@ -14,6 +14,7 @@ from stuart.records.changes import unified_diff
 from stuart.records.tree import Tree
 from stuart.store.history import Origin
 from stuart.sync.checkout import LOCK_TIMEOUT_S, PATIENCE_S, Checkout
+from stuart.wording import on_draft
 from stuart.workspace.draft import Draft, SavedDraft, load_draft, save_draft
 
 if TYPE_CHECKING:
@@ -21,13 +22,17 @@ if TYPE_CHECKING:
     from stuart.gate.gate import Gate
     from stuart.index.index import Index
 
+_HOW_TO_RESOLVE = (
+    "`stuart editable --conflicts` opens both versions; `stuart discard` drops the draft."
+)
+
 
 class StrandedDraft(Refused):
     """The draft conflicts with later commits, or was started on another branch."""
 
 
 class ConflictingDraft(StrandedDraft):
-    """The first of those."""
+    """The draft and a later commit change the same lines."""
 
 
 class Base(NamedTuple):
@@ -193,8 +198,7 @@ class Workspace(Checkout):
         if merged.conflicts:
             raise ConflictingDraft(
                 f"{', '.join(merged.conflicting_names)} changed underneath the draft, in the same "
-                "lines. `stuart editable --conflicts` opens both versions; `stuart discard` drops "
-                "the draft."
+                f"lines. {on_draft(_HOW_TO_RESOLVE, self.layout.draft_name)}"
             )
         return replace(draft, base=base, tree=base.changed(merged.changes))
 

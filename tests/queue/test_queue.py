@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from stuart import Project, QueueProgress
+from stuart import Person, Project, QueueProgress
 from stuart.queue.coordinator import Coordinator
 from tests.support.asking import patch, plan, put
 from tests.support.model_server import error
@@ -96,8 +96,9 @@ def test_an_ask_that_waits_for_a_person_holds_up_no_other(root):
         listing = stuart(root, "drafts").out
         assert "Which?" in listing and "ask --draft ask-2 --resume --allow-test-changes" in listing
         assert stuart(root, "ask", "--draft", "ask-1", "--continue", "Any").code == 0
-        ran = stuart(root, "queue", "--resume", "--allow-test-changes", "--json")
-    assert (ran.code, ran.json["usage"]["requests"]) == (0, 11), ran.json
+        with Project(root, person=Person(approve_tests=lambda _, diff: "> 2" in diff)) as project:
+            result = project.queue(resume=True)
+    assert (result.ok, result.usage.requests) == (True, 11), result.text
 
 
 def test_after_a_kill_no_finished_role_is_asked_again_and_nothing_lands_twice(root):
@@ -124,6 +125,9 @@ def test_a_cap_stops_the_whole_queue(root):
     with serving(Backlog()) as server, Project(root, on_event=events.append) as project:
         result = project.queue(write_asks(root, "add north", "add south"), jobs=1, max_tokens=2000)
     assert (statuses(result), len(server.requests)) == (["gave_up", "waiting"], 1)
+    assert "is removed" in stuart(root, "discard", "--draft", "ask-1").out
+    with serving({}), Project(root) as project:
+        assert project.queue(resume=True, max_tokens=1).asks[0].status == "discarded"
     assert "cap of 2,000 tokens" in result.error and result.usage.total_tokens <= 2000
     assert (
         [event for event in events if isinstance(event, QueueProgress)][-1].asks[0].usage.requests

@@ -107,7 +107,19 @@ class PytestSettings:
 
     def names_test_module(self, path: str) -> bool:
         patterns = ["test_*.py"] if self.collects_every_module else self._patterns["files"]
-        return path.endswith(".py") and _matches(path, patterns)
+        return path.endswith(".py") and (_matches(path, patterns) or self._is_given(path))
+
+    def _is_given(self, path: str) -> bool:
+        """Pytest collects any file that it is given, which may be code with doctests."""
+        if not any(fnmatch(path, given) for given in self._given_files):
+            return False
+        return "test" in basename(path) or "--doctest-modules" not in self.options
+
+    @cached_property
+    def _given_files(self) -> list[str]:
+        ignored = {normpath(path) for path in _values_of(self.options, "--ignore", "--cov")}
+        paths = (*self.testpaths, *self._named_paths)
+        return [path for path in paths if path.endswith(".py") and path not in ignored]
 
     def names_test_class(self, name: str) -> bool:
         return _has_prefix_or_glob(name, self._patterns["classes"])
