@@ -142,16 +142,17 @@ def _landed(backlog: Backlog, workspace: Workspace) -> dict[str, Commit]:
 def _catch_up(backlog: Backlog, workspace: Workspace) -> None:
     landed = _landed(backlog, workspace)
     for entry in backlog.entries:
-        state = saved_state(workspace.layout.with_draft(entry.draft))
         if entry.status == "committed":
             continue
+        layout = workspace.layout.with_draft(entry.draft)
+        state = saved_state(layout)
         if commit := landed.get(entry.draft):
             entry.landed(commit)
             if state and state.text == entry.text:
                 workspace.with_draft(entry.draft).forget_draft()
         elif state:
             entry.status, entry.usage, entry.reason = "waiting", state.usage, ""
+        elif entry.usage.roles and not layout.draft_folder.exists():
+            entry.status, entry.reason = "discarded", ""
         elif entry.status in UNDER_WAY or not entry.usage.roles:
             entry.status, entry.reason = "waiting", ""
-        elif not workspace.layout.with_draft(entry.draft).draft_folder.exists():
-            entry.status, entry.reason = "discarded", ""
