@@ -164,7 +164,7 @@ def kills(scratch, given):
                 workers.append(new_worker())
                 count["worker"] += 1
             process.send_signal(chance.choice([signal.SIGKILL] * 3 + [signal.SIGINT]))
-            count["coordinator"] += process.wait() != 0
+            count["coordinator"] += process.wait(60) != 0
             return None, ""
 
         while count["coordinator"] + count["worker"] < given.count:

@@ -1,6 +1,7 @@
 """Attempts on a Dask cluster. Jobs and results travel as JSON text; no disk is shared."""
 
 import logging
+import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import CancelledError, Future
@@ -31,7 +32,7 @@ class Cluster:
     """If a worker dies, Dask gives its work to another."""
 
     def __init__(self, address: str, width: int | None, emit: Emit) -> None:
-        self._width = width
+        self._width, self._fetching = width, threading.RLock()
         self._running: dict[Any, tuple[Future[Any], Callable[[str], object]]] = {}
         try:
             with timed(_logger, f"connect to the Dask scheduler at {address}"):
@@ -71,6 +72,9 @@ class Cluster:
         return future
 
     def close(self) -> None:
+        # A closed client never answers, and Python waits at its exit for the thread that asked.
+        with self._fetching:
+            self._running.clear()
         # Closing a client that has lost its scheduler logs a traceback, for an expected failure.
         logging.disable(logging.ERROR)
         try:
@@ -79,7 +83,11 @@ class Cluster:
             logging.disable(logging.NOTSET)
 
     def _fetch(self, remote: Any) -> None:
-        future, parse = self._running.pop(remote)
+        with self._fetching:
+            if remote in self._running:
+                self._settle(remote, *self._running.pop(remote))
+
+    def _settle(self, remote: Any, future: Future[T], parse: Callable[[str], T]) -> None:
         try:
             future.set_result(parse(remote.result()))
         except (CancelledError, OSError, ImportError, _dask.KilledWorker) as error:

@@ -117,8 +117,12 @@ class Coordinator:
         with self._lock:
             waiting = sorted(self._with_status("waiting"), key=lambda entry: not entry.sent_back)
             may_install, profile = self._person.approve_install is always, self._options.profile
-            for entry in waiting[: max(self._workers.width - self._running, 0)] if waiting else ():
-                if self.stopped_for or self._is_over or entry.status != "waiting":
+            may_start = waiting and not (self.stopped_for or self._is_over)
+            for entry in (
+                waiting[: max(self._workers.width - self._running, 0)] if may_start else ()
+            ):
+                # An ask that ends at once has started the next already.
+                if entry.status != "waiting":
                     continue
                 job = Job(
                     entry.id, entry.text, entry.draft, bool(entry.sent_back), may_install, profile
