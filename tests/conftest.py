@@ -9,13 +9,15 @@ from tests.support.github import serving
 from tests.support.projects import make_project
 
 PROVIDERS = ("OPENAI_", "ANTHROPIC_", "GEMINI_", "GOOGLE_", "OPENROUTER_", "AZURE_")
+# The plugins that are installed here take a sixth of the time of an ask.
+_NEED_NO_PLUGINS = {"adapters", "agent", "editable", "queue", "review", "team", "tools"}
 RULES_CACHE = platformdirs.user_cache_path("stuart") / "test-rules"
 # A shell's background job ignores Ctrl-C, and so would each process that a test interrupts.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(autouse=True)
-def isolated_user(monkeypatch, tmp_path_factory):
+def isolated_user(request, monkeypatch, tmp_path_factory):
     """No test sees the developer's settings, keys or git configuration."""
     home = tmp_path_factory.mktemp("user")
     for name in list(os.environ):
@@ -24,6 +26,8 @@ def isolated_user(monkeypatch, tmp_path_factory):
     for name in ("VISUAL", "EDITOR", "FORCE_COLOR", "VIRTUAL_ENV", "CONDA_PREFIX"):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("STUART_MUTATION_SECONDS", "0")
+    if not _NEED_NO_PLUGINS.isdisjoint(request.path.relative_to(request.config.rootpath).parts):
+        monkeypatch.setenv("STUART_ENV", '{"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}')
     # No index, unless a test sets one up.
     monkeypatch.setenv("UV_OFFLINE", "1")
     for name in ("CONFIG", "CACHE", "DATA"):
