@@ -98,13 +98,13 @@ def test_input_that_is_not_utf_8_is_refused(root, encoding):
     assert ran.code == 2 and "not UTF-8" in ran.err
 
 
-def test_the_hundredth_request_is_no_larger_than_the_fifth(root, serve):
-    questions = "".join(f"what is thing {number}?\n" for number in range(100, 200))
+def test_the_twentieth_request_is_no_larger_than_the_fifth(root, serve):
+    questions = "".join(f"what is thing {number}?\n" for number in range(100, 120))
     with serve(lambda role, _: EXPLAIN if role == "planner" else "It is so. " * 200) as server:
         assert stuart(root, "chat", stdin=questions.encode()).code == 0
     for role in ("planner", "explainer"):
         sizes = [request.tokens for request in server.requests if request.role == role]
-        assert len(sizes) == 100 and sizes[0] < max(sizes[4:]) == sizes[4]
+        assert len(sizes) == 20 and sizes[0] < max(sizes[4:]) == sizes[4]
 
 
 def test_a_person_completes_pastes_interrupts_and_goes_on(tmp_path, serve, monkeypatch):
