@@ -22,6 +22,7 @@ from stuart.results import with_texts
 from stuart.secret_shapes import MASK, without_known_shapes
 from stuart.store.history import Entry
 from stuart.wording import listed, on_draft
+from stuart.workspace.committing import awaiting_approval
 from stuart.workspace.draft import Draft, load_draft, save_draft, without_conflicts
 from stuart.workspace.workspace import ConflictingDraft, StrandedDraft, Workspace
 
@@ -38,6 +39,13 @@ _SUCCESSES = ("committed", "drafted", "planned", "answered")
 _UNPLANNED = ("declined", "answered", "needs_answer")
 _MOST_ASSUMPTIONS, _RECORDS_NAMED = 20, 4
 _NOT_JUDGED = Verdict(whole=False)
+
+
+def approval_advice(verdict: Verdict) -> str:
+    return (
+        f"The draft is green, but {awaiting_approval(verdict)}. "
+        "To accept it, run `stuart ask --resume --allow-test-changes`."
+    )
 
 
 class Journal:
@@ -218,10 +226,13 @@ class Journal:
             raise StuartError(
                 "--resume goes on with the earlier ask. For new text, give --continue."
             )
-        # The conflicts of a named draft go to its coder.
-        with suppress(*[ConflictingDraft] * bool(self._workspace.layout.draft_name)):
+        try:
             if state.has_draft and not self._workspace.draft.paths:
                 raise StuartError("That ask's draft has been committed or discarded. Ask again.")
+        except ConflictingDraft:
+            # The conflicts of a named draft go to its coder.
+            if not self._workspace.layout.draft_name:
+                raise
         state.resumed = True
         return state
 

@@ -9,7 +9,7 @@ from stuart.agent.decisions import CodeSelection, NoPlan, Task
 from stuart.agent.events import PlanProgress, Replied
 from stuart.agent.explaining import answer
 from stuart.agent.issue_text import commit_message
-from stuart.agent.journal import DRAFT_ADVICE, Journal
+from stuart.agent.journal import DRAFT_ADVICE, Journal, approval_advice
 from stuart.agent.options import AskOptions, AskResult
 from stuart.agent.planning import Planning, Unplanned, reads_as_question
 from stuart.agent.preflight import name_unknown_prices, require_an_environment
@@ -335,9 +335,7 @@ class _Ask:
         )
         verdict = attempt.verdict
         if attempt.needs_approval:
-            command = "stuart ask --resume --allow-test-changes"
-            text = f"The draft is green, but {committing.awaiting_approval(verdict)}."
-            return end("needs_approval", f"{text} To accept it, run `{command}`.", verdict=verdict)
+            return end("needs_approval", approval_advice(verdict), verdict=verdict)
         if verdict.unseen:
             raise CannotSee(verdict)
         if attempt.commit is None:

@@ -193,11 +193,12 @@ class Coordinator:
             ready = [one for entry in entries if (one := self._ready(entry, locks))]
             outcomes = []
             for outcome in Landing(workspace, approve).land(ready) if ready else ():
-                outcomes += [outcome] * (not outcome.commit)
                 if outcome.commit:
                     by_name[outcome.name].landed(outcome.commit)
                     workspace.with_draft(outcome.name).forget_draft()
                     self._set(by_name[outcome.name], "committed", "")
+                else:
+                    outcomes.append(outcome)
             self._workers.catch_up()
         # Only now are their drafts unlocked, and the state that they must fit known.
         for outcome in outcomes:

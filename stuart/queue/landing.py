@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from stuart.agent.issue_text import commit_message
+from stuart.agent.journal import approval_advice
 from stuart.agent.state import AskState
 from stuart.errors import Refused
 from stuart.events import Notice
@@ -17,7 +18,7 @@ from stuart.store.details import Details
 from stuart.store.history import Commit, Origin
 from stuart.wording import listed
 from stuart.workspace import committing
-from stuart.workspace.committing import Aim, awaiting_approval, candidate_of
+from stuart.workspace.committing import Aim, candidate_of
 from stuart.workspace.draft import Draft
 from stuart.workspace.workspace import ConflictingDraft, Workspace
 
@@ -117,9 +118,7 @@ class Landing:
         if attempt.commit:
             return Outcome(name, "committed", commit=attempt.commit)
         if attempt.needs_approval:
-            command = "stuart ask --resume --allow-test-changes"
-            text = f"The draft is green, but {awaiting_approval(verdict)}."
-            return Outcome(name, "needs_approval", f"{text} To accept it, run `{command}`.")
+            return Outcome(name, "needs_approval", approval_advice(verdict))
         reason = f"On the newest state: {digest(verdict, limit=_REASON_CHARACTERS)}"
         return Outcome(name, "failed" if verdict.unseen else "red", reason)
 

@@ -20,16 +20,14 @@ _DOCTEST = re.compile(
     r"^(?:Expected(?: nothing|:)|Differences|UNEXPECTED EXCEPTION:).*", re.M | re.S
 )
 _UNFINISHED = re.compile(r"assert|AssertionError|Failed|NotImplemented|ImportError: cannot import")
-
-
-class LacksPackages(StuartError):
-    """No test can pass until the project's packages are installed."""
-
-
 _INNERMOST_FIRST = "most recent call first"
 _MAX_ERROR_LINES = 12
 _MAX_FRAMES = 8
 _PRINTED_LINES = 5
+
+
+class LacksPackages(StuartError):
+    """No test can pass until the project's packages are installed."""
 
 
 def explain_failures(test_files: TestFiles, failed: Outcomes) -> Iterator[Failure]:
