@@ -65,9 +65,9 @@ if TYPE_CHECKING:
         TreeResult as TreeResult,
     )
     from stuart.tools.registry import ToolsResult as ToolsResult
-    from stuart.workspace.committing import CommitResult as CommitResult, GateResult as GateResult
     from stuart.workspace.dependencies.installing import InstallResult as InstallResult
     from stuart.workspace.forgetting import ForgetResult as ForgetResult
+    from stuart.workspace.gate_results import CommitResult as CommitResult, GateResult as GateResult
     from stuart.workspace.log import LogResult as LogResult
     from stuart.workspace.status import CheckResult as CheckResult, StatusResult as StatusResult
     from stuart.workspace.verifying import VerifyResult as VerifyResult
@@ -107,7 +107,7 @@ _NAMES_BY_MODULE = {
     "workspace.dependencies.installing": "InstallResult",
     "workspace.forgetting": "ForgetResult",
     "workspace.log": "LogResult",
-    "workspace.committing": "CommitResult GateResult",
+    "workspace.gate_results": "CommitResult GateResult",
     "workspace.status": "CheckResult StatusResult",
     "workspace.verifying": "VerifyResult",
     "workspace.why": "WhyResult",

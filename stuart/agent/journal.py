@@ -22,8 +22,8 @@ from stuart.results import with_texts
 from stuart.secret_shapes import MASK, without_known_shapes
 from stuart.store.history import Entry
 from stuart.wording import listed, on_draft
-from stuart.workspace.committing import awaiting_approval
 from stuart.workspace.draft import Draft, load_draft, save_draft, without_conflicts
+from stuart.workspace.gate_results import awaiting_approval
 from stuart.workspace.workspace import ConflictingDraft, StrandedDraft, Workspace
 
 DRAFT_ADVICE = (

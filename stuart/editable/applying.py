@@ -16,8 +16,9 @@ from stuart.records.tree import Tree
 from stuart.store.history import Origin
 from stuart.sync.refresh import caught_up
 from stuart.wording import listed
-from stuart.workspace.committing import CommitResult, candidate_of, commit
+from stuart.workspace.committing import candidate_of, commit
 from stuart.workspace.draft import Draft
+from stuart.workspace.gate_results import CommitResult
 from stuart.workspace.workspace import Workspace
 
 

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from stuart.execution.environment.installation import text_of
+from stuart.execution.plain_files import text_of
 from stuart.git import GitError, Repository
 from stuart.layout import GitFolders, Layout
 from stuart.records.paths import MAX_FILE_BYTES, is_secret, path_problem

@@ -14,9 +14,10 @@ from stuart.execution.environment.builds import Build
 from stuart.execution.environment.choice import is_trusted, without_a_build
 from stuart.execution.environment.declared import declared
 from stuart.execution.environment.environments import Environments
-from stuart.execution.environment.installation import build_outputs, locate
+from stuart.execution.environment.installation import locate
 from stuart.execution.environment.interpreter import Interpreter, InterpreterKind
 from stuart.execution.environment.metadata import CannotBuild, identity, reader_of
+from stuart.execution.environment.outputs import build_outputs
 from stuart.execution.environment.stand_ins import stuarts_modules
 from stuart.execution.sandbox.mounts import Bind, Cover, Mount
 from stuart.layout import Layout, write_atomically

@@ -21,7 +21,7 @@ from stuart.gate.protection.mixins import tests_of_mixins
 from stuart.gate.pytest.outcomes import (
     EXIT,
     Outcomes,
-    RunResult,
+    SuiteRun,
     failed_in,
     families_of,
     family_of,
@@ -35,8 +35,9 @@ from stuart.gate.sight.accepted import Accepted
 from stuart.gate.sight.blind import Sight
 from stuart.gate.sight.reach import Reach
 from stuart.gate.sight.remedies import SHOW
-from stuart.gate.strength.remarks import hollow_tests, removed, special_cased, untested
-from stuart.gate.strength.trial import Trial
+from stuart.gate.strength.hollow import hollow_tests
+from stuart.gate.strength.mutation import MutationRun
+from stuart.gate.strength.remarks import removed, special_cased, untested
 from stuart.gate.verdict import Candidate, Finding, Strength, Verdict
 from stuart.index.index import Index
 from stuart.layout import Layout
@@ -123,8 +124,8 @@ class Gate:
         if not (seconds and outcomes):
             return Strength()
         if self._strength[0] != key:
-            trial = Trial(self._suite, self._index, self._impact(candidate), outcomes)
-            self._strength = key, trial.run(seconds, verdict.untested)
+            mutation = MutationRun(self._suite, self._index, self._impact(candidate), outcomes)
+            self._strength = key, mutation.run(seconds, verdict.untested)
         return self._strength[1]
 
     def before_a_change(self, tree: Tree, likely: Collection[str]) -> Verdict:
@@ -174,7 +175,7 @@ class Gate:
             or family_of(node) in impact.written
             or family_of(node).rpartition("::")[2] in inherited
         }
-        found = compare(impact, {}, RunResult(new), EVERYTHING)
+        found = compare(impact, {}, SuiteRun(new), EVERYTHING)
         verdict = self._conclusion(impact, {}, found).summary(whole=False)
         hollow = hollow_tests(impact, self._index, self._map(candidate.tree)) if verdict.ok else ()
         return replace(verdict, findings=tuple(hollow))
@@ -224,7 +225,7 @@ class Gate:
             fresh = not failed <= failed_in(again).keys()
         outcomes = suite.baseline(tree, "whole", fresh=fresh)
         return self._conclusion(
-            impact, outcomes, compare(impact, outcomes, RunResult(dict(outcomes)), EVERYTHING)
+            impact, outcomes, compare(impact, outcomes, SuiteRun(dict(outcomes)), EVERYTHING)
         )
 
     def _relied_on(self, impact: TestImpact, commands: Sequence[str]) -> list[str]:

@@ -10,9 +10,9 @@ from tempfile import TemporaryDirectory
 from pydantic import TypeAdapter, ValidationError
 
 from stuart.errors import StuartError
-from stuart.execution.environment.installation import text_of
 from stuart.execution.environment.metadata import CannotBuild
 from stuart.execution.executor import Executor
+from stuart.execution.plain_files import text_of
 from stuart.gate.pytest.outcomes import SESSION, Outcomes, enclosing
 from stuart.lab.isolation import hide_from_sandbox
 from stuart.lab.problem import Files, Problem

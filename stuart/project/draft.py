@@ -171,11 +171,14 @@ class DraftCommands(ProjectBase):
 
     def is_confined(self) -> bool:
         """Whether the project's code runs under bubblewrap, with no network and no open port."""
-        from stuart.execution.sandbox.modes import Mode, choose
+        from stuart.execution.sandbox.modes import SandboxMode, choose
 
         with suppress(StuartError), self._turn:
             settings = self._current().settings
-            return not (settings.network or settings.ports) and choose(settings) is Mode.BUBBLEWRAP
+            return (
+                not (settings.network or settings.ports)
+                and choose(settings) is SandboxMode.BUBBLEWRAP
+            )
         return False
 
     @staticmethod

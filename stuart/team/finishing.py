@@ -24,8 +24,9 @@ from stuart.team.conflicts import MergeConflict, resolve_files
 from stuart.team.histories import Histories
 from stuart.team.operation import GitOperation
 from stuart.wording import listed
-from stuart.workspace.committing import GateResult, commit
+from stuart.workspace.committing import commit
 from stuart.workspace.draft import Draft
+from stuart.workspace.gate_results import GateResult
 from stuart.workspace.workspace import Workspace
 
 _NOTE = "merge.json"

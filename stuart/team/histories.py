@@ -16,7 +16,7 @@ from stuart.store.store import Store
 from stuart.sync.publish import PublishSteps, build_commit, publish
 from stuart.team.operation import GitOperation, Stages, conflicts_in, read_stages, reopen
 from stuart.wording import listed
-from stuart.workspace.committing import gate_details
+from stuart.workspace.gate_results import gate_details
 from stuart.workspace.workspace import Workspace
 
 

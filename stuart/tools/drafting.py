@@ -14,7 +14,7 @@ from stuart.tools.reading import Part, paged
 from stuart.workspace.workspace import StrandedDraft
 
 if TYPE_CHECKING:
-    from stuart.workspace.committing import CommitResult, GateResult
+    from stuart.workspace.gate_results import CommitResult, GateResult
     from stuart.workspace.verifying import VerifyResult
 
 Judged = TypeVar("Judged", bound="GateResult")

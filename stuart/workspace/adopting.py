@@ -6,8 +6,8 @@ from stuart.events import Step
 from stuart.gate.digest import digest
 from stuart.gate.sight.remedies import command_to_show
 from stuart.wording import counted, listed
-from stuart.workspace.committing import GateResult
 from stuart.workspace.dependencies.installing import describe, installed
+from stuart.workspace.gate_results import GateResult
 from stuart.workspace.workspace import Workspace
 
 _REPORT_CHARACTERS = 6000

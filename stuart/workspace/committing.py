@@ -1,20 +1,19 @@
 """Gate a draft and, if it is green, commit it."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field, replace
-from typing import Any, NamedTuple, Self
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
-from stuart.errors import Refused, StuartError
+from stuart.errors import Refused
 from stuart.events import Notice
 from stuart.gate.checks.formatting import formatted
-from stuart.gate.digest import digest, headline
-from stuart.gate.verdict import Blind, Candidate, Finding, Survivor, Verdict
+from stuart.gate.digest import digest
+from stuart.gate.verdict import Candidate, Verdict
 from stuart.person import ApproveTests, never
 from stuart.records.changes import is_same_code, unified_diff
 from stuart.records.tree import Tree
-from stuart.results import NOT_IN_JSON, Result
-from stuart.store.details import Details, GateSummary
-from stuart.store.history import Commit, Entry, Origin
+from stuart.store.details import Details
+from stuart.store.history import Origin
 from stuart.sync.drift import (
     Outdated,
     mention_untested_drift,
@@ -33,75 +32,12 @@ from stuart.sync.publish import (
 )
 from stuart.sync.refresh import caught_up, refresh
 from stuart.sync.write import write_paths
-from stuart.wording import counted, listed
+from stuart.wording import listed
 from stuart.workspace.disk import with_edits_on_disk
 from stuart.workspace.draft import Draft
+from stuart.workspace.gate_results import CommitAttempt, GateResult, gate_details
 from stuart.workspace.outside_git import Outside, outside_git
 from stuart.workspace.workspace import Workspace
-
-
-@dataclass(frozen=True, kw_only=True)
-class GateResult(Result):
-    """Tests are named by pytest's ids. `failed` tests and `findings` make the gate red.
-
-    `known_failures` failed before the change too. `test_changes` need a person's approval.
-    `blind` tests cannot run here. `left_out` files look like tests, but pytest does not run them.
-    `accepted` are the blind and failing tests that a person has accepted. No test entered the
-    `untested` functions. The `special_cased` ones answer just the values of a new test.
-    """
-
-    ok: bool
-    ran: int = 0
-    passed: int = 0
-    failed: list[str] = field(default_factory=list)
-    findings: list[Finding] = field(default_factory=list)
-    known_failures: list[str] = field(default_factory=list)
-    flaky: list[str] = field(default_factory=list)
-    test_changes: list[str] = field(default_factory=list)
-    skipped: int = 0
-    blind: list[Blind] = field(default_factory=list)
-    left_out: list[str] = field(default_factory=list)
-    accepted: list[str] = field(default_factory=list)
-    untested: list[str] = field(default_factory=list)
-    removed: list[str] = field(default_factory=list)
-    special_cased: list[str] = field(default_factory=list)
-
-    @classmethod
-    def of(cls, verdict: Verdict, **other_fields: Any) -> Self:
-        if verdict.unseen:
-            other_fields["exit_code"] = StuartError.exit_code
-        return cls(
-            ran=verdict.ran,
-            passed=verdict.passed,
-            failed=verdict.failed,
-            findings=[*verdict.findings, *verdict.doubts],
-            known_failures=list(verdict.known_failures),
-            flaky=list(verdict.flaky),
-            test_changes=list(verdict.test_changes),
-            skipped=verdict.skipped,
-            blind=list(verdict.blind),
-            left_out=list(verdict.left_out),
-            accepted=list(verdict.accepted),
-            untested=list(verdict.untested),
-            removed=list(verdict.removed),
-            special_cased=list(verdict.special_cased),
-            **other_fields,
-        )
-
-
-@dataclass(frozen=True, kw_only=True)
-class CommitResult(GateResult):
-    """`commit` is the new commit's id. Without one, `changes` and `diff` are empty.
-
-    The tests pass with each of the `survivors` too, of so many `mutants` tried.
-    """
-
-    commit: str | None = None
-    needs_approval: bool = False
-    changes: list[Entry] = field(default_factory=list)
-    mutants: int = 0
-    survivors: list[Survivor] = field(default_factory=list)
-    diff: str = field(default="", metadata=NOT_IN_JSON, repr=False)
 
 
 class Aim(NamedTuple):
@@ -113,50 +49,6 @@ class Aim(NamedTuple):
 
 
 _NO_AIM = Aim()
-
-
-@dataclass(frozen=True)
-class CommitAttempt:
-    """`commit` is None if the gate was red, or if the changes to tests were not approved."""
-
-    verdict: Verdict
-    diff: str
-    commit: Commit | None = None
-
-    @property
-    def needs_approval(self) -> bool:
-        return self.commit is None and self.verdict.ok
-
-    def result(self) -> CommitResult:
-        verdict = self.verdict
-        if self.commit:
-            return CommitResult.of(
-                verdict,
-                ok=True,
-                text=f"Committed {self.commit.id}: {digest(verdict, is_committed=True)}",
-                mutants=verdict.strength.tried,
-                survivors=list(verdict.strength.survivors),
-                commit=self.commit.id,
-                changes=list(self.commit.changes),
-                diff=self.diff,
-            )
-        text = f"Not committed: {digest(verdict)}"
-        if self.needs_approval:
-            text = (
-                f"Not committed: the draft {awaiting_approval(verdict)}. "
-                "Undo that, or have a person read `stuart diff` and run "
-                "`stuart commit -m MESSAGE --allow-test-changes`."
-            )
-        return CommitResult.of(verdict, ok=False, text=text, needs_approval=self.needs_approval)
-
-
-def awaiting_approval(verdict: Verdict) -> str:
-    """What a draft does that only a person can allow."""
-    parts = [f"changes existing tests ({', '.join(verdict.test_changes)})"] * bool(
-        verdict.test_changes
-    )
-    parts += [f"has {doubt.name}, which {doubt.message}" for doubt in verdict.doubts]
-    return "; and ".join(parts)
 
 
 def candidate_of(draft: Draft, aim: Aim = _NO_AIM) -> Candidate:
@@ -313,31 +205,6 @@ class _Committing:
             raise
         mention_untested_drift(workspace)
         return CommitAttempt(verdict, diff, new)
-
-
-def gate_details(verdict: Verdict) -> Details:
-    """The parts of a green verdict that are stored with the commit."""
-    later = (
-        f", in the tree {counted(verdict.commits_later, 'commit')} later. "
-        "The whole suite did not run on this one"
-    ) * bool(verdict.commits_later)
-    tests = GateSummary(
-        ran=verdict.ran,
-        passed=verdict.passed,
-        summary=headline(verdict) + later,
-        known_failures=list(verdict.known_failures[:50]),
-        flaky=list(verdict.flaky),
-        untested=list(verdict.untested),
-        accepted=list(verdict.accepted[:50]),
-        removed=list(verdict.removed),
-        special_cased=list(verdict.special_cased),
-        allowed=[f"{doubt.name} {doubt.message}" for doubt in verdict.doubts],
-        mutants=verdict.strength.tried,
-        survivors=list(map(asdict, verdict.strength.survivors)),
-    )
-    if verdict.commits_later:
-        tests["commits_later"] = verdict.commits_later
-    return Details(tests=tests, test_changes=list(verdict.test_changes))
 
 
 def with_formatting(workspace: Workspace, draft: Draft) -> Draft:

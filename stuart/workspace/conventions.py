@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from posixpath import commonpath, dirname
 
 from stuart.execution.environment.hook_tools import hook_tools
-from stuart.execution.environment.installation import text_of
 from stuart.execution.environment.metadata import ini, reader_of
+from stuart.execution.plain_files import text_of
 from stuart.gate.pytest.settings import OWN_FILES, SHARED_FILES, PytestSettings
 from stuart.layout import SETTINGS
 from stuart.records.paths import folders_of

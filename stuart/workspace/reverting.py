@@ -7,8 +7,9 @@ from stuart.store.details import Details
 from stuart.store.history import Origin
 from stuart.sync.refresh import caught_up
 from stuart.wording import listed
-from stuart.workspace.committing import CommitAttempt, commit
+from stuart.workspace.committing import commit
 from stuart.workspace.draft import Draft
+from stuart.workspace.gate_results import CommitAttempt
 from stuart.workspace.workspace import Workspace
 
 

@@ -16,7 +16,8 @@ from stuart.person import always
 from stuart.records.lineage import with_lineage
 from stuart.records.tree import Tree
 from stuart.store.history import Entry
-from stuart.workspace.committing import CommitResult, awaiting_approval, candidate_of
+from stuart.workspace.committing import candidate_of
+from stuart.workspace.gate_results import CommitResult, awaiting_approval
 from stuart.workspace.inspection import Inspection
 
 _DECLARED = "what the base declares"

@@ -16,14 +16,16 @@ from stuart.execution.environment.builds import Build, Builds, conditions_of
 from stuart.execution.environment.declared import locked
 from stuart.execution.environment.history import add_history
 from stuart.execution.environment.inputs import inputs_of
-from stuart.execution.environment.installation import VERSION_FILES, locate, text_of
+from stuart.execution.environment.installation import locate
 from stuart.execution.environment.installing import Installer
 from stuart.execution.environment.interpreter import Interpreter, InterpreterKind
 from stuart.execution.environment.metadata import CannotBuild, reader_of
+from stuart.execution.environment.outputs import VERSION_FILES
 from stuart.execution.environment.pythons import CHOOSE_ANOTHER, PythonRequest, base_of, find_python
 from stuart.execution.environment.recipe import recipe_for
 from stuart.execution.environment.seeding import add_placeholders, copy_packages, finish_additions
 from stuart.execution.environment.workshop import ToolFailed, Workshop
+from stuart.execution.plain_files import text_of
 from stuart.layout import Layout
 from stuart.records.paths import path_problem
 from stuart.records.tree import Tree

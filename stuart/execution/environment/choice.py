@@ -13,8 +13,9 @@ from pathlib import Path
 import platformdirs
 
 from stuart.errors import StuartError
-from stuart.execution.environment.installation import is_installed_from, text_of
+from stuart.execution.environment.installation import is_installed_from
 from stuart.execution.environment.interpreter import Interpreter, InterpreterKind
+from stuart.execution.plain_files import text_of
 from stuart.layout import Layout
 from stuart.records.model import digest_of
 

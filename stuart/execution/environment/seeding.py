@@ -7,8 +7,9 @@ import shutil
 from collections.abc import Collection
 from pathlib import Path
 
-from stuart.execution.environment.installation import source_of, text_of
+from stuart.execution.environment.installation import source_of
 from stuart.execution.environment.interpreter import Interpreter, distributions_in
+from stuart.execution.plain_files import text_of
 from stuart.execution.worktree import remove
 
 _PLACEHOLDER = "stuart-placeholder"

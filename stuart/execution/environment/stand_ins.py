@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 
-from stuart.execution.environment.installation import text_of
 from stuart.execution.environment.interpreter import Interpreter, canonical
+from stuart.execution.plain_files import text_of
 
 # The gate's own tools.
 _SHOWN = ("pytest", "mypy", "pyflakes")

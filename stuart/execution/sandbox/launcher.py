@@ -17,7 +17,7 @@ from stuart.events import Emit, Notice
 from stuart.execution.processes import Argv, Process
 from stuart.execution.sandbox import bubblewrap, landlock, modes, spawning
 from stuart.execution.sandbox.caps import Caps, task_limit
-from stuart.execution.sandbox.modes import Mode
+from stuart.execution.sandbox.modes import SandboxMode
 from stuart.execution.sandbox.mounts import (
     Bind,
     Link,
@@ -77,7 +77,7 @@ class Sandbox:
         self.mount_points: set[Path] = set()
 
     @cached_property
-    def mode(self) -> Mode:
+    def mode(self) -> SandboxMode:
         mode = modes.choose(self._settings)
         is_ok, detail, remedy = modes.diagnose(self._settings)
         if not is_ok:
@@ -86,12 +86,12 @@ class Sandbox:
 
     @property
     def isolated(self) -> bool:
-        return self.mode is not Mode.NONE
+        return self.mode is not SandboxMode.NONE
 
     @property
     def can_mount(self) -> bool:
         """Whether a `Bind` can show a folder at another path than its own."""
-        return self.mode is Mode.BUBBLEWRAP
+        return self.mode is SandboxMode.BUBBLEWRAP
 
     def start(
         self,
@@ -169,7 +169,7 @@ class Sandbox:
         limits = settings.memory_mb << 10, task_limit(settings.max_processes) or "none"
         plan.limits = ["/bin/sh", "-c", _LIMITED, "stuart", *map(str, limits)]
         plan.stays, plan.network = not self.can_mount, settings.network
-        plan.abi = landlock.abi() if self.mode is Mode.LANDLOCK else 0
+        plan.abi = landlock.abi() if self.mode is SandboxMode.LANDLOCK else 0
         plan.rules = landlock.rules(self._with_system(mounts)) if plan.abi else []
         served = {service.port for service in services}
         plan.open_ports = sorted({*settings.ports, *served})

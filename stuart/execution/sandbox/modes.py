@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 _SIGNALS_SINCE_ABI = 6
 
 
-class Mode(StrEnum):
+class SandboxMode(StrEnum):
     BUBBLEWRAP = "bubblewrap"
     LANDLOCK = "Landlock"
     NONE = "none"
@@ -26,16 +26,16 @@ class Health(NamedTuple):
     remedy: str = ""
 
 
-def choose(settings: "Settings") -> Mode:
+def choose(settings: "Settings") -> SandboxMode:
     if settings.sandbox == "off":
-        return Mode.NONE
+        return SandboxMode.NONE
     problem = bubblewrap.problem()
     if not problem:
-        return Mode.BUBBLEWRAP
+        return SandboxMode.BUBBLEWRAP
     # Landlock stops less than `require` promises.
     if settings.sandbox == "require":
         raise StuartError(f"A sandbox is required, but {problem}.", bubblewrap.remedy())
-    return Mode.LANDLOCK if landlock.works() else Mode.NONE
+    return SandboxMode.LANDLOCK if landlock.works() else SandboxMode.NONE
 
 
 def diagnose(settings: "Settings") -> Health:
@@ -47,7 +47,7 @@ def diagnose(settings: "Settings") -> Health:
         return Health(True, f"bubblewrap, network {'on' if settings.network else 'off'}")
     if settings.sandbox == "require":
         detail = f"nothing runs, because a sandbox is required and {problem}"
-    elif choose(settings) is Mode.LANDLOCK:
+    elif choose(settings) is SandboxMode.LANDLOCK:
         detail = f"project code runs under Landlock, because {problem}: {_under_landlock(settings)}"
     else:
         detail = (

@@ -5,9 +5,9 @@ from contextlib import suppress
 
 from stuart.execution.environment.declared import declared, off_the_lock, unmet
 from stuart.execution.environment.inputs import is_manifest, is_native
-from stuart.execution.environment.installation import COMPILED
 from stuart.execution.environment.interpreter import Interpreter, InterpreterKind, canonical
 from stuart.execution.environment.metadata import CannotBuild
+from stuart.execution.environment.outputs import COMPILED
 from stuart.execution.environment.pythons import PythonRequest
 from stuart.execution.executor import Executor
 from stuart.execution.staging import StagedEnvironment

@@ -9,7 +9,7 @@ from stuart.gate.pytest.outcomes import (
     EXIT,
     Outcome,
     Outcomes,
-    RunResult,
+    SuiteRun,
     enclosing,
     failed_in,
     family_of,
@@ -32,7 +32,7 @@ class Comparison:
     change elsewhere. `passed_on_base` did so in a rerun, whatever the baseline says.
     """
 
-    run: RunResult
+    run: SuiteRun
     whole: bool
     blockers: Outcomes = field(default_factory=dict)
     regressed: list[str] = field(default_factory=list)
@@ -43,7 +43,7 @@ class Comparison:
 
 
 def compare(
-    impact: TestImpact, expected: Outcomes, run: RunResult, selection: SelectedTests
+    impact: TestImpact, expected: Outcomes, run: SuiteRun, selection: SelectedTests
 ) -> Comparison:
     result = Comparison(run, selection.names is None)
     selected = _with_current_ids(selection.within(expected), run)
@@ -107,7 +107,7 @@ def _is_in_test_changes(impact: TestImpact, node: str) -> bool:
     return not name.replace("::", "").isidentifier() or not names.isdisjoint(impact.test_changes)
 
 
-def _uncollected(impact: TestImpact, expected: Outcomes, run: RunResult) -> list[str]:
+def _uncollected(impact: TestImpact, expected: Outcomes, run: SuiteRun) -> list[str]:
     if not impact.written:
         return []
     families = set(map(family_of, run.outcomes))
@@ -125,7 +125,7 @@ def _uncollected(impact: TestImpact, expected: Outcomes, run: RunResult) -> list
     return missing
 
 
-def _with_current_ids(selected: Outcomes, run: RunResult) -> Outcomes:
+def _with_current_ids(selected: Outcomes, run: SuiteRun) -> Outcomes:
     """A parametrised case's id can differ on each run, so unmatched ids are paired in order."""
     fresh = defaultdict(list)
     for node in run.outcomes:

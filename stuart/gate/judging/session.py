@@ -15,7 +15,7 @@ from stuart.gate.pytest.outcomes import (
     EXIT,
     Outcome,
     Outcomes,
-    RunResult,
+    SuiteRun,
     any_passed,
     failed_in,
     families_of,
@@ -131,7 +131,7 @@ class TestSession:
         """Finish a run of the whole suite, and cache it."""
         outcomes = result.run.outcomes
         if whole and not result.blockers and (wavering := self._wavering(outcomes)):
-            result = self._settled(RunPlan(), True, RunResult(outcomes | wavering))
+            result = self._settled(RunPlan(), True, SuiteRun(outcomes | wavering))
             outcomes = result.run.outcomes
         if not result.blockers:
             result.blockers = self._hidden_by_new_tests(result)
@@ -161,16 +161,16 @@ class TestSession:
             for change in self._impact.changes
         )
 
-    def _cached_run(self) -> RunResult | None:
+    def _cached_run(self) -> SuiteRun | None:
         """An earlier run of the whole suite, unless one of its failures has gone away."""
         outcomes = self._cache.get(self._tree)
         if outcomes is None:
             return None
         failed = failed_in(outcomes).keys() - {EXIT}
         again = self._suite.runner.run(self._tree, RunPlan(families_of(sorted(failed)))).outcomes
-        return RunResult(dict(outcomes)) if failed <= failed_in(again).keys() else None
+        return SuiteRun(dict(outcomes)) if failed <= failed_in(again).keys() else None
 
-    def _settled(self, plan: RunPlan, final: bool, run: RunResult | None = None) -> Comparison:
+    def _settled(self, plan: RunPlan, final: bool, run: SuiteRun | None = None) -> Comparison:
         """Compare a plan's run, and excuse the failures that reruns show not to be the draft's."""
         selection = EVERYTHING if plan.only is None else SelectedTests(tuple(plan.only))
         excuses: dict[str, Outcome] = {}

@@ -40,7 +40,7 @@ Lines = Mapping[str, list[int | str]]
 
 
 @dataclass
-class RunResult:
+class SuiteRun:
     """`traces` has, for each test, the functions it entered and those that ran at import.
 
     `spared` tests were collected, and not run.

@@ -20,7 +20,7 @@ from stuart.events import Emit, Progress
 from stuart.execution.environment.metadata import identity, reader_of
 from stuart.execution.executor import Executor
 from stuart.execution.processes import describe_exit
-from stuart.gate.pytest.outcomes import EXIT, SESSION, Outcome, RunResult, failed_in, path_of
+from stuart.gate.pytest.outcomes import EXIT, SESSION, Outcome, SuiteRun, failed_in, path_of
 from stuart.gate.pytest.settings import PytestSettings
 from stuart.gate.pytest.worker.protocol import RETRIED, RunPlan, RunRequest
 from stuart.records.tree import Tree
@@ -62,8 +62,8 @@ class Runner:
         self._root = ""
         self._unmasked: dict[str, str] = {}
 
-    def run(self, tree: Tree, plan: RunPlan) -> RunResult:
-        run = RunResult()
+    def run(self, tree: Tree, plan: RunPlan) -> SuiteRun:
+        run = SuiteRun()
         if plan.only is not None and not plan.only:
             return run
         try:
@@ -92,7 +92,7 @@ class Runner:
             self._worker.close()
             self._worker = None
 
-    def _run_remaining(self, tree: Tree, plan: RunPlan, run: RunResult) -> _PytestProcess:
+    def _run_remaining(self, tree: Tree, plan: RunPlan, run: SuiteRun) -> _PytestProcess:
         """Run the tests that have no outcome yet. Any still `running` after it hung or crashed."""
         if self._settings.services:
             # Services live as long as the worker, and each run gets fresh ones.
@@ -122,7 +122,7 @@ class Runner:
         self._record_crash_or_hang(pytest, run)
         return pytest
 
-    def _apply(self, event: list[Any], pytest: _PytestProcess, run: RunResult) -> None:
+    def _apply(self, event: list[Any], pytest: _PytestProcess, run: SuiteRun) -> None:
         match event:
             case "start", node:
                 pytest.running[self._masked(node)] = None
@@ -169,7 +169,7 @@ class Runner:
             return masked
         return node
 
-    def _record_crash_or_hang(self, pytest: _PytestProcess, run: RunResult) -> None:
+    def _record_crash_or_hang(self, pytest: _PytestProcess, run: SuiteRun) -> None:
         """Unless pytest finished, fail what it was running: a test can exit with code 0."""
         ended_well = pytest.status in (0, 1, 5) and pytest.collected is not None
         if (ended_well and not pytest.running and not pytest.internal_error) or not run.complete:

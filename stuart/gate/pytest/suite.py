@@ -14,7 +14,7 @@ from stuart.gate.pytest.outcomes import (
     SESSION,
     Outcome,
     Outcomes,
-    RunResult,
+    SuiteRun,
     any_passed,
     failed_in,
     path_of,
@@ -91,8 +91,8 @@ class Suite:
         """The whole suite, with a trace of each test that lacks a valid one."""
         return RunPlan(trace=TraceScope(excluded=self.cache_for(tree).map.still_traced(tree)))
 
-    def run(self, tree: Tree, plan: RunPlan, scope: str) -> RunResult:
-        run = self.runner.run(tree, plan) if self.may_have_tests(tree) else RunResult()
+    def run(self, tree: Tree, plan: RunPlan, scope: str) -> SuiteRun:
+        run = self.runner.run(tree, plan) if self.may_have_tests(tree) else SuiteRun()
         if run.traces:
             self.cache_for(tree).map.learn(tree, run.traces)
         passed = sum(outcome.passed for outcome in run.outcomes.values())

@@ -11,10 +11,10 @@ from stuart.execution.environment.declared import (
     named_requirement,
     strings_in,
 )
-from stuart.execution.environment.installation import text_of
 from stuart.execution.environment.interpreter import canonical
 from stuart.execution.environment.metadata import pyproject, reader_of, table
 from stuart.execution.environment.workshop import Workshop
+from stuart.execution.plain_files import text_of
 from stuart.records.model import Blob, File
 from stuart.records.tree import Tree
 

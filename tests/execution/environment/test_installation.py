@@ -1,4 +1,5 @@
-from stuart.execution.environment.installation import Installation, build_outputs
+from stuart.execution.environment.installation import Installation
+from stuart.execution.environment.outputs import build_outputs
 from tests.support.trees import write_files
 
 

@@ -2,7 +2,7 @@ import pytest
 
 from stuart.errors import StuartError
 from stuart.gate.digest import digest
-from stuart.workspace.committing import GateResult
+from stuart.workspace.gate_results import GateResult
 from tests.support.gates import ADD, CALC, PROJECT, candidate, skip_reruns
 
 PYPROJECT = """

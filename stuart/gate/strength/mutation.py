@@ -23,7 +23,7 @@ _SLOWDOWN, _SPARE_SECONDS = 3, 1
 _MUTATED = (Kind.FUNCTION, Kind.CONSTANT)
 
 
-class Trial:
+class MutationRun:
     """For a candidate whose whole suite has just given these green `outcomes`."""
 
     def __init__(self, suite: Suite, index: Index, impact: TestImpact, outcomes: Outcomes) -> None:
