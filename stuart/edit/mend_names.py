@@ -9,7 +9,7 @@ from stuart.edit.rewrite.body import body_of
 from stuart.edit.rewrite.imports import add_imports
 from stuart.edit.rewrite.placing import Placer
 from stuart.edit.rewrite.text import rewritten
-from stuart.records.lint import newly_undefined
+from stuart.records.lint import is_surely_no_worse, newly_undefined
 from stuart.records.model import File, Module
 from stuart.records.tree import Tree
 
@@ -19,11 +19,12 @@ def mend_names(base: Tree, tree: Tree) -> Edit:
     modules = Modules(tree)
     changes: dict[str, File | None] = {}
     for file in tree.files(base.differences(tree)):
-        if not isinstance(file, Module):
+        path, before = file.path, base.module(file.path)
+        if not isinstance(file, Module) or is_surely_no_worse(before, file):
             continue
-        path = file.path
-        names = {use.name for use in newly_undefined(base.module(path), file)}
-        late = names and names & modules.binds(path)
+        if not (names := {use.name for use in newly_undefined(before, file)}):
+            continue
+        late = names & modules.binds(path)
         found = (set(_imports_of(name, modules, path)) for name in sorted(names - late))
         wanted = [sources.pop() for sources in found if len(sources) == 1]
         mended = _reordered(file, late) if late else file

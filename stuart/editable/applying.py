@@ -58,38 +58,49 @@ def apply_save(
     if not session.opened.differences(edited) and not session.applied.differences(edited):
         return UNCHANGED
     with caught_up(workspace):
-        draft, committed = workspace.draft, workspace.committed
+        if options.commit:
+            return _commit_save(workspace, session, edited, options)
+        draft = workspace.draft
         joined = replace(draft, tree=_merged(session, edited, draft.tree))
-        own = record_changes(session.opened, edited) or record_changes(session.applied, edited)
-        if not options.commit:
-            workspace.keep(joined)
-            session.mark_applied(edited)
-            diff = unified_diff(draft.tree, joined.tree)
-            return EditableResult(ok=True, status="drafted", text=_DRAFTED, diff=diff)
+        workspace.keep(joined)
+        session.mark_applied(edited)
+        diff = unified_diff(draft.tree, joined.tree)
+        return EditableResult(ok=True, status="drafted", text=_DRAFTED, diff=diff)
 
-        is_alone = not shows_draft(session, draft, own)
-        is_alone = is_alone and not merge_trees(session.applied, committed, edited).conflicts
-        mine = Draft(committed, _merged(session, edited, committed)) if is_alone else joined
-        approve = always if is_alone else _approval(workspace, draft, own, options)
-        if not is_alone:
-            workspace.keep(joined)
-            session.mark_applied(edited)
-        if not mine.paths:
-            session.mark_applied(edited)
-            return UNCHANGED
-        message = options.message or f"Edit {listed(_headline_names(mine.changes()), 3)}"
-        alone = mine if is_alone else None
-        attempt = commit(workspace, message, approve=approve, origin=Origin.EDITABLE, draft=alone)
-        fields = vars(attempt.result())
-        if attempt.needs_approval:
-            return EditableResult(status="needs_approval", **fields)
-        if attempt.commit is None:
-            return EditableResult(status="red", **fields)
-        # A formatter's changes are not somebody else's work, which the next save must merge with.
-        as_typed = [path for path in edited.stamps if mine.tree.stamp(path) == edited.stamp(path)]
-        formatted = {path: workspace.committed.get(path) for path in as_typed}
-        session.mark_applied(edited.changed(formatted))
-        return EditableResult(status="committed", **fields)
+
+def _commit_save(
+    workspace: Workspace, session: EditorSession, edited: Tree, options: EditOptions
+) -> EditableResult:
+    """Commit the edit alone, or else with the whole draft, if it may depend on that."""
+    draft, committed = workspace.draft, workspace.committed
+    joined = replace(draft, tree=_merged(session, edited, draft.tree))
+    own = record_changes(session.opened, edited) or record_changes(session.applied, edited)
+    needs_draft = shows_draft(session, draft, own) or bool(
+        merge_trees(session.applied, committed, edited).conflicts
+    )
+    if needs_draft:
+        mine, approve = joined, _approval(workspace, draft, own, options)
+        workspace.keep(joined)
+        session.mark_applied(edited)
+    else:
+        mine, approve = Draft(committed, _merged(session, edited, committed)), always
+    if not mine.paths:
+        session.mark_applied(edited)
+        return UNCHANGED
+
+    message = options.message or f"Edit {listed(_headline_names(mine.changes()), 3)}"
+    alone = None if needs_draft else mine
+    attempt = commit(workspace, message, approve=approve, origin=Origin.EDITABLE, draft=alone)
+    fields = vars(attempt.result())
+    if attempt.needs_approval:
+        return EditableResult(status="needs_approval", **fields)
+    if attempt.commit is None:
+        return EditableResult(status="red", **fields)
+    # A formatter's changes are not somebody else's work, which the next save must merge with.
+    as_typed = [path for path in edited.stamps if mine.tree.stamp(path) == edited.stamp(path)]
+    formatted = {path: workspace.committed.get(path) for path in as_typed}
+    session.mark_applied(edited.changed(formatted))
+    return EditableResult(status="committed", **fields)
 
 
 def _merged(session: EditorSession, edited: Tree, tree: Tree) -> Tree:

@@ -53,7 +53,8 @@ class WholeFile:
             text = restyled(old.text, new.text.removeprefix(BOM), usual_line_end(old.text))
             if not old.text.endswith(("\n", "\r")):
                 text = text.removesuffix("\n").removesuffix("\r")
-            new = replace(new, data=(BOM * old.text.startswith(BOM) + text).encode())
+            bom = BOM if old.text.startswith(BOM) else ""
+            new = replace(new, data=(bom + text).encode())
         return [new]
 
 

@@ -180,7 +180,7 @@ def _origins(opened: _ShownBody, blocks: list[Block]) -> dict[Block, Block]:
                 origins[block] = free[key(block)].pop(0)
     taken = set(origins.values())
     matched = [origins.get(block, block) for block in blocks]
-    matcher = SequenceMatcher(None, opened.shown, matched, False)
+    matcher = SequenceMatcher(None, opened.shown, matched, autojunk=False)
     for _, start, end, first, last in matcher.get_opcodes():
         olds = [old for old in opened.shown[start:end] if old not in taken]
         for block in blocks[first:last]:

@@ -66,19 +66,15 @@ class FilesBeside:
         if (now := _index_state(self._git)) == self._listed_at:
             return
         self._listed_at, self._tracked, self._submodules = now, set(), {}
+        if not (self._folder.is_dir() and shutil.which("git")):
+            return
         with suppress(GitError):
-            listing = (
-                Repository(self._folder).paths("ls-files", "--stage") if self._can_list else []
-            )
+            listing = Repository(self._folder).paths("ls-files", "--stage")
             for about, _, path in (row.partition("\t") for row in listing):
                 if about.startswith(_SUBMODULE):
                     self._submodules[path] = None, {}
                 else:
                     self._tracked.add(path)
-
-    @property
-    def _can_list(self) -> bool:
-        return self._folder.is_dir() and bool(shutil.which("git"))
 
     def _files_of(self, submodule: str) -> Iterator[tuple[str, Path]]:
         folder = self._folder / submodule

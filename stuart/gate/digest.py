@@ -32,10 +32,13 @@ def headline(verdict: Verdict) -> str:
             f"{counted(len(verdict.unseen), 'test')} that could reach this change cannot run here"
         )
     notes = [f"{counted(verdict.passed, 'test')} passed" if verdict.ran else "no tests ran"]
-    notes += [f"{len(verdict.known_failures)} failed before too"] * bool(verdict.known_failures)
-    notes += [f"{len(verdict.flaky)} flaky"] * bool(verdict.flaky)
-    notes += [f"{verdict.skipped:,} skipped"] * bool(verdict.skipped)
-    notes += [f"{len(verdict.blind):,} blind"] * bool(verdict.blind)
+    counts = {
+        "failed before too": len(verdict.known_failures),
+        "flaky": len(verdict.flaky),
+        "skipped": verdict.skipped,
+        "blind": len(verdict.blind),
+    }
+    notes += [f"{count:,} {label}" for label, count in counts.items() if count]
     return ", ".join(notes)
 
 
@@ -57,8 +60,9 @@ def digest(
             break
         shown.append(_clipped(problem, min(room, max(room // len(problems), 2 * _MIN_ENTRY))))
         room -= len(shown[-1]) + 1
-    more = [f"... and {len(problems) - len(shown)} more"] * (len(shown) < len(problems))
-    return _clipped("\n".join([head, *shown, *more, *notes]), limit)
+    if len(shown) < len(problems):
+        shown.append(f"... and {len(problems) - len(shown)} more")
+    return _clipped("\n".join([head, *shown, *notes]), limit)
 
 
 def _findings(findings: Sequence[Finding], test_source: bool) -> Iterator[str]:
@@ -69,7 +73,7 @@ def _findings(findings: Sequence[Finding], test_source: bool) -> Iterator[str]:
         alike.setdefault((finding.check, message), {})[finding.name] = None
     for (check, message), names in alike.items():
         place = _few_names([name for name in names if name])
-        yield f"{check}{place and ' in '}{place}: {message}"
+        yield f"{check} in {place}: {message}" if place else f"{check}: {message}"
 
 
 def _failures(verdict: Verdict, test_source: bool) -> Iterator[str]:
@@ -97,7 +101,7 @@ def _notes(verdict: Verdict, is_committed: bool) -> Iterator[str]:
         (_FAILED_OTHERWISE, verdict.failed_otherwise),
         ("Flaky", verdict.flaky),
         (f"Changes to existing tests, which {allowed}", verdict.test_changes),
-        (_UNTESTED + _OR_UNSEEN * verdict.has_untraced_test, verdict.untested),
+        (_UNTESTED + _OR_UNSEEN if verdict.has_untraced_test else _UNTESTED, verdict.untested),
         ("Public names removed", verdict.removed),
         ("Special-cases the values of a new test", verdict.special_cased),
         ("Blind or failing, as a person accepted", verdict.accepted),
@@ -119,7 +123,8 @@ def _strength(strength: Strength) -> Iterator[str]:
     if survivors:
         yield f"The tests still pass with {len(survivors):,} of {tried} of the changed lines{rest}:"
         yield from (f"  {survivor}" for survivor in survivors[:_CAUSES_SHOWN])
-        yield from ["  and others, which --json lists"] * bool(survivors[_CAUSES_SHOWN:])
+        if len(survivors) > _CAUSES_SHOWN:
+            yield "  and others, which --json lists"
     elif strength.mutants and not strength.tried:
         yield "No mutant of the changed lines fitted in mutation_seconds."
     elif strength.mutants:

@@ -19,11 +19,8 @@ from stuart.gate.protection.files import TestFiles
 from stuart.gate.protection.impact import TestImpact
 from stuart.gate.protection.mixins import tests_of_mixins
 from stuart.gate.pytest.outcomes import (
-    EXIT,
     Outcomes,
     SuiteRun,
-    failed_in,
-    families_of,
     family_of,
     path_of,
 )
@@ -67,7 +64,8 @@ class Gate:
         mypy: bool = False,
     ) -> None:
         self._settings, self._index, self.executor, self.mypy = settings, index, executor, mypy
-        self._layout, self._strength = layout, (("", ""), Strength())
+        self._layout = layout
+        self._last_strength: dict[tuple[str, str], Strength] = {}
         self._suite = Suite(layout, settings, executor, emit)
         self._sight = Sight(layout.tree, settings, index, executor)
         self._test_files: TestFiles | None = None
@@ -104,14 +102,13 @@ class Gate:
         if not verdict.failures:
             outcomes = ({} if found.whole else session.expected) | found.run.outcomes
             test_map = self._map(candidate.tree)
+            untraced = test_map.entered_by(impact.written) & test_map.mask([UNSEEN])
             verdict = replace(
                 verdict,
                 untested=untested(impact, test_map, outcomes),
-                has_untraced_test=bool(
-                    test_map.entered_by(impact.written) & test_map.mask([UNSEEN])
-                ),
+                has_untraced_test=bool(untraced),
             )
-            # A merge's parents were told the rest.
+            # In a merge, each parent got its remarks when it was committed.
             if candidate.other is None:
                 verdict = self._with_remarks(impact, verdict, commands)
         return conclusion.with_unseen(verdict, reach)
@@ -123,10 +120,10 @@ class Gate:
         outcomes = self._suite.cache_for(candidate.tree).get(candidate.tree)
         if not (seconds and outcomes):
             return Strength()
-        if self._strength[0] != key:
+        if key not in self._last_strength:
             mutation = MutationRun(self._suite, self._index, self._impact(candidate), outcomes)
-            self._strength = key, mutation.run(seconds, verdict.untested)
-        return self._strength[1]
+            self._last_strength = {key: mutation.run(seconds, verdict.untested)}
+        return self._last_strength[key]
 
     def before_a_change(self, tree: Tree, likely: Collection[str]) -> Verdict:
         """The committed state's verdict. Its `unseen` lack something, and reach a `likely` file."""
@@ -197,9 +194,8 @@ class Gate:
 
     def is_expectation(self, tree: Tree, path: str) -> bool:
         """Whether a committed tree's tests were seen to rely on a file that is not among them."""
-        return path in Expectations(
-            TestFiles(tree, self._index, self._settings), self._index, self._map(tree)
-        )
+        test_files = TestFiles(tree, self._index, self._settings)
+        return path in Expectations(test_files, self._index, self._map(tree))
 
     def _impact(self, candidate: Candidate) -> TestImpact:
         return TestImpact(candidate, self._index, self._settings)
@@ -220,13 +216,10 @@ class Gate:
         """Cached outcomes serve only while what failed still does."""
         suite, impact = self._suite, self._impact(Candidate(tree, tree))
         if not fresh and suite.has_baseline(tree):
-            failed = failed_in(suite.baseline(tree)).keys() - {EXIT}
-            again = suite.runner.run(tree, RunPlan(families_of(sorted(failed)))).outcomes
-            fresh = not failed <= failed_in(again).keys()
+            fresh = not suite.failures_recur(tree, suite.baseline(tree))
         outcomes = suite.baseline(tree, "whole", fresh=fresh)
-        return self._conclusion(
-            impact, outcomes, compare(impact, outcomes, SuiteRun(dict(outcomes)), EVERYTHING)
-        )
+        found = compare(impact, outcomes, SuiteRun(dict(outcomes)), EVERYTHING)
+        return self._conclusion(impact, outcomes, found)
 
     def _relied_on(self, impact: TestImpact, commands: Sequence[str]) -> list[str]:
         """The changed files that tests or checks take their expectations from."""
@@ -241,30 +234,33 @@ class Gate:
         seen = [Expectations(old, self._index, test_map, impact.written) for test_map in maps]
         edited = {change.path: None for change in impact.changes if not impact.only_adds(change)}
         found = [
-            path for path in edited if not old.is_test(path) and any(path in one for one in seen)
+            path
+            for path in edited
+            if not old.is_test(path) and any(path in expectations for expectations in seen)
         ]
         checks = CheckFiles(candidate.base, candidate.tree, seen[0], old.is_test)
         found += checks.changed(self._settings.checks, commands, candidate.request)
-        tools = ["mypy"] * self.mypy + ["coverage"] * old.pytest.measures_coverage
-        return [*found, *(name for tool in tools for name in checks.settings_of(tool))]
+        if self.mypy:
+            found += checks.settings_of("mypy")
+        if old.pytest.measures_coverage:
+            found += checks.settings_of("coverage")
+        return found
 
     def _with_remarks(
         self, impact: TestImpact, verdict: Verdict, commands: Sequence[str]
     ) -> Verdict:
-        tree, index = impact.candidate.tree, self._index
-        doubted = [*doubts(index, tree, impact.changes, impact.test_files.is_test)]
-        calls = likely_broken_calls(
-            index, impact.candidate.base, tree, impact.changes, impact.test_files.is_test
-        )
+        base, tree, index = impact.candidate.base, impact.candidate.tree, self._index
+        changes, is_test = impact.changes, impact.test_files.is_test
+        doubted = list(doubts(index, tree, changes, is_test))
+        calls = likely_broken_calls(index, base, tree, changes, is_test)
         doubted += (Finding(DOUBT, cause, caller) for caller, cause in calls)
         ignored = self.executor.staging.stage(tree).persons_outputs
-        doubted += ignored_imports(index, impact.candidate.base, tree, ignored)
+        doubted += ignored_imports(index, base, tree, ignored)
+        test_changes = [*verdict.test_changes, *self._relied_on(impact, commands)]
         return replace(
             verdict,
             findings=tuple(hollow_tests(impact, index, self._map(tree))),
-            test_changes=tuple(
-                dict.fromkeys([*verdict.test_changes, *self._relied_on(impact, commands)])
-            ),
+            test_changes=tuple(dict.fromkeys(test_changes)),
             doubts=tuple(dict.fromkeys(doubted)),
             removed=removed(impact, index),
             special_cased=special_cased(impact),

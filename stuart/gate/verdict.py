@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from stuart.records.changes import Change, fingerprint
 from stuart.records.tree import Tree
 
 
@@ -23,6 +24,11 @@ class Candidate:
     ancestor: Tree | None = None
     to_mend: frozenset[str] = frozenset()
     request: str = ""
+
+    def is_mechanical(self, change: Change) -> bool:
+        """Whether only a refactoring made a record what it now is."""
+        after = change.after
+        return after is not None and fingerprint(change.path, after) in self.mechanical
 
 
 @dataclass(frozen=True)

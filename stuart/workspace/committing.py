@@ -97,12 +97,14 @@ def commit(
                 "no file differs from Stuart's copy" if from_disk else "the draft has no changes"
             )
             raise Refused(f"There is nothing to commit: {cause}.")
-        job = _Committing(workspace, message, approve, origin, details or Details(), aim, branch)
-        job = replace(job, is_saved=is_saved, from_disk=from_disk)
         require_room(workspace, draft, on_disk)
         draft = draft if verdict else with_formatting(workspace, draft)
         if not draft.paths:
             raise Refused("There is nothing to commit: the formatter undoes the draft's changes.")
+        details = details or Details()
+        job = _Committing(
+            workspace, message, approve, origin, details, aim, branch, is_saved, from_disk
+        )
         return job.run(draft, on_disk, verdict)
 
 
@@ -124,8 +126,8 @@ class _Committing:
     details: Details
     aim: Aim
     branch: str
-    is_saved: bool = True
-    from_disk: bool = False
+    is_saved: bool
+    from_disk: bool
 
     def run(self, draft: Draft, on_disk: Tree, given: Verdict | None) -> CommitAttempt:
         workspace = self.workspace
@@ -187,12 +189,16 @@ class _Committing:
                 Notice(f"Also committing your own edits to {paths}, which this changes.")
             )
         new = build_commit(workspace, self.origin, self.message, draft.tree, details, draft.renames)
-        steps = PublishSteps(git_message(new), clear_draft=self.is_saved, undo_if_rejected=True)
-        steps = replace(steps, draft_name=workspace.layout.draft_name)
+        steps = PublishSteps(
+            git_message(new),
+            # Files from disk are the person's, so neither the commit nor its undoing rewrites them.
+            write_files=not self.from_disk,
+            clear_draft=self.is_saved,
+            undo_if_rejected=True,
+            draft_name=workspace.layout.draft_name,
+        )
         if self.from_disk:
-            # The files are the person's, so neither the commit nor its undoing rewrites them.
             write_paths(workspace.layout, draft.tree, on_disk.differences(draft.tree))
-            steps = replace(steps, write_files=False)
         if untracked := outside.untracked:
             workspace.update_uncommitted(add=untracked)
             workspace.emit(Notice(f"Also committing {listed(untracked)}, which git did not track."))

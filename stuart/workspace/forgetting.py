@@ -30,7 +30,7 @@ from stuart.wording import counted, listed, listing
 from stuart.workspace.draft import files_from_json, files_to_json
 from stuart.workspace.workspace import StrandedDraft, Workspace
 
-_LINE = 16
+_SHORTEST_LINE = 16
 _ENCODED_FILES = ("before", "after", "files", "taken")
 _REWRITING = (
     "Revoke the secret: only that helps if it was ever pushed. To rewrite git's history too, "
@@ -84,7 +84,7 @@ def _secret(text: str) -> Secret:
         )
     # Transcripts and code indent the lines of a long key. Its first and last are no secret.
     lines = (line.strip() for line in text.splitlines() if not line.startswith("-----"))
-    parts = {text, *(line for line in lines if len(line) >= _LINE)}
+    parts = {text, *(line for line in lines if len(line) >= _SHORTEST_LINE)}
     return Secret(form for part in parts for form in written_forms(part) if len(form) >= SHORTEST)
 
 
@@ -177,13 +177,14 @@ def _files_in(folder: Path) -> Iterator[Path]:
 def _what_is_left(workspace: Workspace, git: InGit) -> Iterator[str]:
     layout = workspace.layout
     places = [f"{path}, as written by {_short(ids)}" for path, ids in git.in_files.items()]
-    places += [f"the message of {_short(git.messages)}"] * bool(git.messages)
+    if git.messages:
+        places.append(f"the message of {_short(git.messages)}")
     if git.other_objects:
         places.append(f"{counted(git.other_objects, 'other object')}, such as staged or dropped")
     if places and layout.git:
         database = layout.database.resolve().relative_to(layout.git.top)
         yield f"Git's history still holds it:\n{listing(places)}"
-        yield _REWRITING.format(database=database, then=" and commit it" * (not layout.local_db))
+        yield _REWRITING.format(database=database, then="" if layout.local_db else " and commit it")
     elif workspace.repository:
         yield "Git's history in this clone does not hold it."
     if others := [str(twin) for twin in layout.twins if (twin / DATABASE).exists()]:

@@ -54,10 +54,9 @@ class Inspection(Workspace):
         """Unless it `trusts_disk`, the settings are the base's: a change cannot set its own bar."""
         top = _top_of(start)
         revision = _fork_point(top, base)
-        inspection = cls(
-            _layout(start.resolve(), top, revision, trusts_disk), revision, emit, git_tree
-        )
-        if not inspection.layout.database.exists():
+        layout = _layout(start.resolve(), top, revision, trusts_disk)
+        inspection = cls(layout, revision, emit, git_tree)
+        if not layout.database.exists():
             inspection.flags = {key: value for key, value, _ in conventions(inspection)}
             vars(inspection).pop("settings", None)
         return inspection
@@ -68,11 +67,11 @@ class Inspection(Workspace):
 
     @property
     def committed(self) -> Tree:
-        return self._sides.base
+        return self._draft_on_base.base
 
     @property
     def draft(self) -> Draft:
-        return self._sides
+        return self._draft_on_base
 
     @property
     def has_other_settings(self) -> bool:
@@ -88,7 +87,7 @@ class Inspection(Workspace):
         return self.layout.database.exists() and super()._began_empty()
 
     @cached_property
-    def _sides(self) -> Draft:
+    def _draft_on_base(self) -> Draft:
         disk = _split_on_demand(files_in(self.layout.tree, (), ignore))
         judged = self._as_git_has(self.git_tree, disk) if self.git_tree else disk
         return Draft(self._as_git_has(self.revision, disk), judged)
@@ -120,7 +119,9 @@ def _split_on_demand(files: Iterable[Blob]) -> Tree:
 def _top_of(start: Path) -> Repository:
     if top := start.is_dir() and Repository(start).query("rev-parse", "--show-toplevel"):
         return Repository(Path(top))
-    if start.is_dir() and any(os.path.lexists(one / ".git") for one in (start, *start.parents)):
+    if start.is_dir() and any(
+        os.path.lexists(folder / ".git") for folder in (start, *start.parents)
+    ):
         # Git says why, such as a repository of another user's.
         Repository(start).run("rev-parse", "--show-toplevel")
     raise StuartError(f"{start} is in no git repository, so there is no base to compare with.")
@@ -137,8 +138,9 @@ def _fork_point(repository: Repository, base: str) -> str | None:
 
 def _layout(start: Path, top: Repository, revision: str | None, trusts_disk: bool) -> Layout:
     """The nearest Stuart project that the base or its owner vouches for, or else the repository."""
-    folders = [one for one in (start, *start.parents) if one.is_relative_to(top.folder)]
-    root = next((one for one in folders if _is_project(one, revision)), top.folder)
+    folders = [folder for folder in (start, *start.parents) if folder.is_relative_to(top.folder)]
+    project = next((folder for folder in folders if _is_project(folder, revision)), None)
+    root = project or top.folder
     key = digest_of(os.fsencode(root))[:16]
     state = platformdirs.user_cache_path("stuart") / "verify" / key
     repository, own = Repository(root), Layout(root)
@@ -150,13 +152,11 @@ def _layout(start: Path, top: Repository, revision: str | None, trusts_disk: boo
             text = _settings_text(root, revision)
             write_atomically(settings := state / f"{digest_of(text)[:16]}-{SETTINGS}", text)
     except OSError as error:
-        raise StuartError(
-            f"Cannot write to {state}: {error.strerror}.", "Make it writable."
-        ) from None
-    is_project = _is_project(root, revision)
-    in_place = not (is_rendered and is_project) or read_toml(settings).get("in_place") is True
+        problem = f"Cannot write to {state}: {error.strerror}."
+        raise StuartError(problem, "Make it writable.") from None
+    in_place = not (is_rendered and project) or read_toml(settings).get("in_place") is True
     # A project's own state is warm, and holds the blind tests that its owner has accepted.
-    if is_project and own.state.is_dir() and not repository.paths("ls-files", "--", STATE):
+    if project and own.state.is_dir() and not repository.paths("ls-files", "--", STATE):
         state = Layout.at(root).state
     return Layout(root, in_place, in_place, state, settings)
 

@@ -21,7 +21,10 @@ _PROSE = (".md", ".rst")
 
 
 class Outside(NamedTuple):
-    """What goes into git with a draft: files that it needs, and edits to those that it changes."""
+    """The person's work that goes into git with a draft.
+
+    The draft needs the `untracked` files, and changes the `edited` ones too.
+    """
 
     untracked: list[str]
     edited: list[str]
@@ -32,14 +35,16 @@ def outside_git(workspace: Workspace, draft: Draft, verdict: Verdict) -> Outside
     repository, base, tree = workspace.repository, draft.base, draft.tree
     if not (workspace.layout.in_place and repository and workspace.settings.git):
         return Outside([], [])
-    stuarts = workspace.uncommitted()
-    untracked = [path for path in repository.untracked() if path in base and path not in stuarts]
+    stuarts_own = workspace.uncommitted()
+    untracked = [
+        path for path in repository.untracked() if path in base and path not in stuarts_own
+    ]
     needed = _named_by(tree, draft.paths, [path for path in untracked if path not in draft.paths])
     differing = repository.differing("HEAD") if repository.resolve("HEAD") else []
     known = [
         path for path in differing if path in base or not (workspace.layout.tree / path).exists()
     ]
-    in_git = base.changed(workspace.files_in_git("HEAD", set(known) - stuarts))
+    in_git = base.changed(workspace.files_in_git("HEAD", set(known) - stuarts_own))
     edits = base.differences(in_git)
     carried = [path for path in (*edits, *untracked) if path in draft.paths]
     left = [path for path in edits if path not in carried and not path.endswith(_PROSE)]
@@ -72,7 +77,8 @@ def _uses_of_what_is_left(
     index, changes = workspace.index, record_changes(tree, in_git)
     found = lost_names(index, tree, in_git) + misfit_calls(index, tree, in_git, changes, never)
     places = ((finding, in_git.find(finding.name)) for finding in found)
-    return Verdict(False, findings=tuple(one for one, at in places if at and at.path in paths))
+    own = (finding for finding, place in places if place and place.path in paths)
+    return Verdict(whole=False, findings=tuple(own))
 
 
 def _named_by(tree: Tree, users: list[str], paths: list[str]) -> list[str]:

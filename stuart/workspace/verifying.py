@@ -59,7 +59,7 @@ def verify(
 ) -> VerifyResult:
     draft, base = inspection.draft, inspection.revision
     against = f"against {base[:7]}" if base else "with no commit before them"
-    settings = (SETTINGS,) * inspection.has_other_settings
+    settings = (SETTINGS,) if inspection.has_other_settings else ()
     if not (draft.paths or settings):
         text = f"No file differs from {(base or 'HEAD')[:7]}, so no test was run."
         advice = "To judge commits too, give an earlier --base."
@@ -70,8 +70,8 @@ def verify(
         error.args = (_with_working_remedies(str(error), inspection, allow_test_changes),)
         raise
     verdict = replace(verdict, test_changes=(*verdict.test_changes, *settings))
-    is_waiting = verdict.ok and bool(verdict.test_changes or verdict.doubts)
-    is_waiting &= not allow_test_changes
+    needs_a_person = bool(verdict.test_changes or verdict.doubts) and not allow_test_changes
+    is_waiting = verdict.ok and needs_a_person
     is_green = verdict.ok and not is_waiting
     if is_green:
         verdict = replace(verdict, strength=inspection.gate.strength(candidate_of(draft), verdict))
@@ -100,8 +100,9 @@ def verify(
 def _with_working_remedies(text: str, inspection: Inspection, is_allowed: bool) -> str:
     """A file that git tracks needs no import, and an edit to the project's settings is not read."""
     text = text.replace(" && stuart import", "").replace("config --project", "config --local")
-    is_unread = inspection.has_other_settings and not is_allowed
-    return text + f"\nThe edit to {SETTINGS} applies only with --allow-test-changes." * is_unread
+    if inspection.has_other_settings and not is_allowed:
+        text += f"\nThe edit to {SETTINGS} applies only with --allow-test-changes."
+    return text
 
 
 def _judged(
@@ -125,19 +126,29 @@ def _judged(
 
 
 def _places(inspection: Inspection, verdict: Verdict, is_allowed: bool) -> Iterator[Place]:
-    rows = [
-        *((one.test, "failure", one.error, True) for one in verdict.failures),
-        *((one.name, "finding", f"{one.check}: {one.message}", True) for one in verdict.findings),
-        *((one.name, "finding", one.message, not is_allowed) for one in verdict.doubts),
-        *((name, "test_change", _CHANGED, not is_allowed) for name in verdict.test_changes),
-        *((one.test, "blind", f"Cannot run, as {one.cause}.", True) for one in verdict.unseen),
-        *((name, "untested", "Changed, and no test runs it.", False) for name in verdict.untested),
-    ]
-    yield from filter(None, (place_of(inspection, *row) for row in rows))
-    for one in verdict.strength.survivors:
-        message = f"The tests also pass with this mistake: {one.mutation}"
-        if place := place_of(inspection, one.name, "survivor", message, False):
-            yield replace(place, line=one.line)
+    for name, kind, message, blocks in _remarks(verdict, is_allowed):
+        if place := place_of(inspection, name, kind, message, blocks):
+            yield place
+    for survivor in verdict.strength.survivors:
+        message = f"The tests also pass with this mistake: {survivor.mutation}"
+        if place := place_of(inspection, survivor.name, "survivor", message, False):
+            yield replace(place, line=survivor.line)
+
+
+def _remarks(verdict: Verdict, is_allowed: bool) -> Iterator[tuple[str, str, str, bool]]:
+    """The name, kind and message of each, and whether it blocks."""
+    for failure in verdict.failures:
+        yield failure.test, "failure", failure.error, True
+    for finding in verdict.findings:
+        yield finding.name, "finding", f"{finding.check}: {finding.message}", True
+    for doubt in verdict.doubts:
+        yield doubt.name, "finding", doubt.message, not is_allowed
+    for name in verdict.test_changes:
+        yield name, "test_change", _CHANGED, not is_allowed
+    for blind in verdict.unseen:
+        yield blind.test, "blind", f"Cannot run, as {blind.cause}.", True
+    for name in verdict.untested:
+        yield name, "untested", "Changed, and no test runs it.", False
 
 
 def place_of(

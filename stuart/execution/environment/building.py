@@ -55,12 +55,12 @@ class Builder:
         """Start from the packages of `earlier`. Only a person's command may be `online`."""
         attempt = partial(self._build, tree, theirs, earlier, online, bytecode)
         try:
-            return attempt("")
+            return attempt(versions="")
         except ToolFailed as failure:
             # An application often states no Python, and leaves that to its pins.
             if theirs or not (online and failure.python):
                 raise
-            return attempt(failure.python)
+            return attempt(versions=failure.python)
 
     def _build(
         self,
@@ -69,12 +69,11 @@ class Builder:
         earlier: Build | None,
         online: bool,
         bytecode: bool,
-        python: str,
+        versions: str,
     ) -> Build:
         settings, kind = self._settings, theirs.kind if theirs else InterpreterKind.MANAGED
-        with self.workshop(tree, theirs, online=online, versions=python) as workshop:
-            release = workshop.python.release
-            self._emit(Step(f"Installing for Python {release.removesuffix('.99')}"))
+        with self.workshop(tree, theirs, online=online, versions=versions) as workshop:
+            self._emit(Step(f"Installing for Python {workshop.python.known_release}"))
             build = Build(
                 folder=str(workshop.folder),
                 place=str(workshop.root),
@@ -83,7 +82,8 @@ class Builder:
                 kind=kind,
             )
             self._seed(workshop, build, earlier)
-            recipe, options = recipe_for(tree, settings, release), ["--compile-bytecode"] * bytecode
+            recipe = recipe_for(tree, settings, workshop.python.release)
+            options = ["--compile-bytecode"] if bytecode else []
             installer = Installer(workshop, recipe, build.site, options, build=settings.build)
             if online:
                 causes = installer.install_what_can_be()
@@ -91,7 +91,8 @@ class Builder:
                     self._emit(Notice(f"Left out {name}, which only tests may need:\n{cause}"))
                 left_out = list(causes)
             else:
-                installer.install(left_out := earlier.left_out if earlier else [])
+                left_out = earlier.left_out if earlier else []
+                installer.install(left_out)
             _require_no_links(build)
             if theirs:
                 finish_additions(theirs, workshop.venv, build.site)
@@ -126,7 +127,7 @@ class Builder:
         if theirs and not request.allows(theirs):
             raise CannotBuild(
                 f"The project needs Python {request.required}, and {theirs.python} is "
-                f"{theirs.release.removesuffix('.99')}.",
+                f"{theirs.known_release}.",
                 CHOOSE_ANOTHER,
             )
         last = [build.venv for build in self._builds.listed()[:1] if not build.theirs]
@@ -154,7 +155,10 @@ def _require_no_links(build: Build) -> None:
     """A build could leave a link, to have Stuart read, write or mount the folder behind it."""
     venv = Path(build.folder, "venv")
     if any(path.resolve() != path for path in (build.site, venv / "bin", venv / "pyvenv.cfg")):
-        raise CannotBuild("The build replaced a part of its environment by a link.", "Correct it.")
+        raise CannotBuild(
+            "The build replaced a part of its environment by a link.",
+            "Correct the project's build, then run `stuart install`.",
+        )
 
 
 def _with_outputs(build: Build, tree: Tree, workshop: Workshop, earlier: Build | None) -> Build:
@@ -164,8 +168,9 @@ def _with_outputs(build: Build, tree: Tree, workshop: Workshop, earlier: Build |
         if path in workshop.beside:
             continue
         if path not in tree:
-            outputs += [path] if path != "uv.lock" and not path_problem(path) else []
-        # The work tree gives each file one time for both.
+            if path != "uv.lock" and not path_problem(path):
+                outputs.append(path)
+        # The work tree gives a file equal times of access and change, so a read parts them.
         elif status.st_atime != status.st_mtime and not _PROSE.fullmatch(path):
             opened.append(path)
     for path in outputs:
@@ -177,7 +182,9 @@ def _with_outputs(build: Build, tree: Tree, workshop: Workshop, earlier: Build |
     ]
     # A module that is compiled is imported in place of its source.
     compiled = [re.sub(r"\.[^/]*$", ".py", path) for path in made]
-    read = [path for path in [*opened, *compiled] if path in tree and (made or path[-3:] != ".py")]
+    # A build that made nothing opened a module only to read its version.
+    read = [path for path in [*opened, *compiled] if made or not path.endswith(".py")]
+    read = [path for path in read if path in tree]
     read = sorted({*read, *(earlier.read if earlier else ())})
     versioned = [path for path in opened if path not in read]
     inputs = inputs_of(tree, read, versioned)

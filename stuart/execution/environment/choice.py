@@ -6,7 +6,7 @@ import os
 import re
 import shutil
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -48,7 +48,7 @@ def outside_environments(layout: Layout) -> Iterator[Interpreter]:
     others = (Path(path) for path in active if path and Path(path).resolve() != _own_prefix())
     yield from _environments(others, InterpreterKind.ACTIVE)
     for folder in (*_folders(layout), *layout.twins):
-        yield from _environments(_poetrys(folder), InterpreterKind.POETRY)
+        yield from _environments(_made_by_poetry(folder), InterpreterKind.POETRY)
         yield from _environments(_named_in(folder), InterpreterKind.NAMED)
     if is_installed_from(Interpreter.own(), _folders(layout)):
         yield replace(Interpreter.own(), kind=InterpreterKind.ACTIVE)
@@ -61,7 +61,7 @@ def without_a_build(layout: Layout, setting: str | None) -> Interpreter:
     if stated := stated_environment(layout, setting):
         additions = Path(f"{earlier}-{digest_of(os.fsencode(stated.python.resolve()))[:8]}")
         return replace(stated, additions=additions.resolve()) if additions.is_dir() else stated
-    managed = next(_environments(iter([earlier]), InterpreterKind.MANAGED), None)
+    managed = next(_environments([earlier], InterpreterKind.MANAGED), None)
     return managed or next(outside_environments(layout), Interpreter.own())
 
 
@@ -90,18 +90,18 @@ def _folders(layout: Layout) -> list[Path]:
     return [folder for folder in dict.fromkeys([layout.root, layout.tree, layout.origin]) if folder]
 
 
-def _environments(places: Iterator[Path], kind: InterpreterKind) -> Iterator[Interpreter]:
+def _environments(places: Iterable[Path], kind: InterpreterKind) -> Iterator[Interpreter]:
     pythons = (place / "bin" / "python" for place in places)
     return (Interpreter.at(python, kind) for python in pythons if os.path.isfile(python))
 
 
-def _poetrys(folder: Path) -> Iterator[Path]:
+def _made_by_poetry(folder: Path) -> list[Path]:
     """Poetry names an environment by a hash of the project's path. The newest comes first."""
     cache = os.environ.get("POETRY_CACHE_DIR") or platformdirs.user_cache_path("pypoetry")
     home = Path(os.environ.get("POETRY_VIRTUALENVS_PATH") or Path(cache, "virtualenvs"))
     key = base64.urlsafe_b64encode(hashlib.sha256(os.fsencode(folder.resolve())).digest())
     found = home.glob(f"*-{key.decode()[:8]}-py*")
-    return iter(sorted(found, key=lambda path: -path.stat().st_mtime))
+    return sorted(found, key=lambda path: -path.stat().st_mtime)
 
 
 def _named_in(folder: Path) -> Iterator[Path]:
@@ -112,4 +112,5 @@ def _named_in(folder: Path) -> Iterator[Path]:
         yield from (path for path in known if path.name == named[1])
     if named := re.fullmatch(r"\w[\w.-]*", text_of(folder / ".python-version").strip()):
         place = pyenv_versions() / named[0]
-        yield from [place] if os.path.isfile(place / "pyvenv.cfg") else []
+        if os.path.isfile(place / "pyvenv.cfg"):
+            yield place

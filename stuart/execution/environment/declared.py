@@ -6,12 +6,11 @@ Uv does the installing. This reading only tells whether an environment can still
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from typing import Any
 
 from packaging.requirements import InvalidRequirement, Requirement
 
 from stuart.execution.environment import poetry
-from stuart.execution.environment.interpreter import Interpreter, canonical
+from stuart.execution.environment.interpreter import Interpreter, canonical, marker_values
 from stuart.execution.environment.metadata import Reader, identity, reader_of, table, toml_of
 from stuart.records.tree import Tree
 
@@ -90,8 +89,7 @@ def off_the_lock(tree: Tree, interpreter: Interpreter) -> dict[str, str]:
 
 def unmet(requirements: Iterable[Requirement], interpreter: Interpreter) -> Iterator[Requirement]:
     """Those that hold for an interpreter, and that its packages do not satisfy."""
-    versions, release = interpreter.versions(), interpreter.release
-    context = {"python_full_version": release, "python_version": release.rpartition(".")[0]}
+    versions, context = interpreter.versions(), marker_values(interpreter.release)
     for wanted in sorted(requirements, key=str):
         with suppress(ValueError, KeyError):
             version = versions.get(canonical(wanted.name))
@@ -100,5 +98,5 @@ def unmet(requirements: Iterable[Requirement], interpreter: Interpreter) -> Iter
                 yield wanted
 
 
-def strings_in(value: Any) -> list[str]:
+def strings_in(value: object) -> list[str]:
     return [item for item in value if isinstance(item, str)] if isinstance(value, list) else []

@@ -37,7 +37,7 @@ class Environments:
             return usable[0] if usable else None
         if fitting := self.fitting(tree, usable):
             return fitting
-        nearest = min(usable, key=lambda build: len(build.changed_inputs(tree)))
+        nearest = _nearest(usable, tree)
         key = (tree.digest, usable[0].folder, conditions_of(self._settings, nearest.base))
         if not self._failure or self._failure[0] != key:
             try:
@@ -75,7 +75,7 @@ class Environments:
     def extend(self, tree: Tree) -> Build:
         """Build with the network, keeping the versions that are in use where they still fit."""
         usable = self._usable()
-        nearest = min(usable, key=lambda build: len(build.changed_inputs(tree)), default=None)
+        nearest = _nearest(usable, tree) if usable else None
         return self.builder.build(tree, self.base_for(tree), nearest, online=True)
 
     def workshop(self, tree: Tree, *, online: bool) -> "AbstractContextManager[Workshop]":
@@ -102,6 +102,10 @@ class Environments:
             builds = [build for build in builds if build.kind != InterpreterKind.SETTING]
             base = builds[0].base if builds else None
         return [build for build in builds if _is_on(build, base)]
+
+
+def _nearest(builds: list[Build], tree: Tree) -> Build:
+    return min(builds, key=lambda build: len(build.changed_inputs(tree)))
 
 
 def _is_on(build: Build, base: Interpreter | None) -> bool:

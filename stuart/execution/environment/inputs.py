@@ -36,14 +36,14 @@ def inputs_of(tree: Tree, read: Collection[str], versioned: Collection[str]) -> 
 
     Of the `versioned` files only the lines that state a version count.
     """
-    text_of = reader_of(tree)
+    text_at = reader_of(tree)
     paths = [*_usual_inputs(tree), *read]
     digests = {path: stamp.digest for path in paths if (stamp := tree.stamp(path))}
     for path in versioned:
-        digests.setdefault(path, _digest(_VERSION_LINE.findall(text_of(path))))
+        digests.setdefault(path, _digest(_VERSION_LINE.findall(text_at(path))))
     for path in digests:
         if path.endswith(PYPROJECT):
-            digests[path] = _without_other_tools(text_of(path))
+            digests[path] = _without_other_tools(text_at(path))
     return digests
 
 
@@ -54,6 +54,7 @@ def _usual_inputs(tree: Tree) -> list[str]:
 
 @lru_cache(maxsize=256)
 def _without_other_tools(text: str) -> str:
+    """The digest of a `pyproject.toml`, less the settings of tools that no build reads."""
     document = pyproject(lambda _: text)
     tools = [item for item in table(document, "tool").items() if item[0] not in _NOT_BUILD_TOOLS]
     return _digest([text] if not document else [document | {"tool": None}, tools])

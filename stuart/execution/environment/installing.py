@@ -60,14 +60,15 @@ class Installer:
         is_exact = not (recipe.synced or recipe.pylock)
         words = [word for part in dict.fromkeys(parts) for word in part.pip]
         lines = [line for part in parts for line in part.lines]
-        if is_exact or self._pytest() is None:
+        if is_exact or self._pytest_version() is None:
             lines.append("pytest")
         if words or lines:
             words += ["-r", workshop.file("requirements.txt", lines)]
             for option, values in (("--constraints", recipe.constraints), ("--excludes", excluded)):
                 words += [option, workshop.file("list.txt", values)] if values else []
-            self._pip(*words, *["--exact"] * is_exact)
-        if (self._pytest() or 0) < OLDEST_PYTEST:
+            words += ["--exact"] if is_exact else []
+            self._pip(*words)
+        if (self._pytest_version() or 0) < OLDEST_PYTEST:
             self._pip(f"pytest>={OLDEST_PYTEST}")
 
     def _sync(self, folder: str, parts: Sequence[Part], excluded: Sequence[str]) -> None:
@@ -80,7 +81,7 @@ class Installer:
     def _pip(self, *words: str) -> None:
         self._workshop.uv("pip", "install", *words, *self._options)
 
-    def _pytest(self) -> int | None:
+    def _pytest_version(self) -> int | None:
         """The major version that is installed."""
         version = versions_in([self._site]).get("pytest")
         return int(re.split(r"\D", version)[0] or 0) if version else None

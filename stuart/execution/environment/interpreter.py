@@ -15,6 +15,7 @@ from stuart.execution.sandbox.mounts import Mount, links_along, read_only, real_
 from stuart.records.model import digest_of
 
 OLDEST = (3, 9)
+_UNKNOWN_MICRO = 99
 _PARTS = ("bin", "lib", "lib64", "include", "ssl", "pyvenv.cfg")
 _METADATA = (".dist-info", ".egg-info", ".egg-link")
 
@@ -31,6 +32,11 @@ class InterpreterKind(StrEnum):
 
 def canonical(name: str) -> str:
     return re.sub(r"[-_.]+", "-", name).lower()
+
+
+def marker_values(release: str) -> dict[str, str]:
+    """What a requirement's markers are judged by, on this release of Python."""
+    return {"python_full_version": release, "python_version": release.rpartition(".")[0]}
 
 
 @dataclass(frozen=True)
@@ -86,11 +92,16 @@ class Interpreter:
 
     @property
     def release(self) -> str:
-        """The version, with its third number where the installation states it."""
+        """The version in three numbers. One that is not stated counts as the latest."""
         header = self.library.parent.parent / "include" / self.library.name / "patchlevel.h"
         text = header.read_text(errors="replace") if header.is_file() else ""
         micro = re.search(r"PY_MICRO_VERSION\s+(\d+)", text)
-        return "{}.{}.{}".format(*self.version, micro[1] if micro else 99)
+        return "{}.{}.{}".format(*self.version, micro[1] if micro else _UNKNOWN_MICRO)
+
+    @property
+    def known_release(self) -> str:
+        """For messages: without a third number that the installation does not state."""
+        return self.release.removesuffix(f".{_UNKNOWN_MICRO}")
 
     @cached_property
     def user_site(self) -> Path | None:
@@ -124,9 +135,9 @@ class Interpreter:
             is_personal = prefix in (real_home(), real_home() / ".local")
             for part in _PARTS if is_personal else (*_PARTS, "share"):
                 mounts += read_only(prefix / part)
-        for folder in filter(None, [self.user_site, self.additions]):
+        for folder in filter(None, [self.user_site, self.additions, self.added_programs]):
             mounts += read_only(folder)
-        return [*mounts, *(read_only(self.added_programs) if self.added_programs else [])]
+        return mounts
 
     @property
     def added_programs(self) -> Path | None:

@@ -9,7 +9,7 @@ from packaging.markers import Marker
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
-from stuart.execution.environment.interpreter import canonical
+from stuart.execution.environment.interpreter import canonical, marker_values
 from stuart.execution.environment.metadata import table
 
 _TERM = re.compile(r"([\^~<>=!]*)\s*(\d[\w.*+!]*)")
@@ -37,7 +37,8 @@ def _line(name: str, details: dict[str, Any], locked: dict[str, Any]) -> str:
     extras = ",".join(map(str, details.get("extras") or ()))
     extras = extras and f"[{extras}]"
     if "path" in details:
-        return f"{'-e ' * bool(details.get('develop'))}./{details['path']}{extras}"
+        path = f"./{details['path']}{extras}"
+        return f"-e {path}" if details.get("develop") else path
     wanted = specifier(str(details.get("version", "*")))
     if "git" in details:
         references = [locked.get("resolved_reference"), *map(details.get, ("rev", "tag", "branch"))]
@@ -87,7 +88,7 @@ def locked_pins(lock: dict[str, Any], release: str) -> list[str]:
 def _suits(entry: dict[str, Any], release: str) -> bool:
     stated = entry.get("markers") or entry.get("marker") or {}
     markers = [stated] if isinstance(stated, str) else stated.values()
-    context = {"python_full_version": release, "python_version": release.rpartition(".")[0]}
+    context = marker_values(release)
     with suppress(ValueError):
         pythons = SpecifierSet(specifier(str(entry.get("python-versions", "*"))))
         applies = not markers or any(Marker(marker).evaluate(context) for marker in markers)

@@ -82,13 +82,13 @@ def recipe_for(tree: Tree, settings: "Settings", release: str) -> Recipe:
     """`release` is the version of the Python to install for."""
     recipe = Recipe()
     folders = [_Folder(tree, folder, settings) for folder in project_folders(tree)]
-    uv_folders = [folder for folder in folders if folder.is_uvs]
+    uv_folders = [folder for folder in folders if folder.is_uv_project]
     for folder in folders:
         folder.add_to(recipe, release, synced=uv_folders == [folder])
     offered = {part.name for part in (*recipe.required, *recipe.for_tests)}
     for kind, names in (("extra", settings.extras), ("group", settings.groups)):
         for name in names:
-            if f"the {kind} {canonical(name)}" not in offered:
+            if _title(kind, name) not in offered:
                 remedy = f"If you set it, run `stuart config --local {kind}s ''`."
                 raise CannotBuild(f"The project has no {kind} {name!r}.", remedy)
     recipe.for_tests += _tools_of_settings(tree, settings)
@@ -117,14 +117,14 @@ class _Folder:
         self._document = self._toml(PYPROJECT)
 
     @property
-    def is_uvs(self) -> bool:
+    def is_uv_project(self) -> bool:
         is_workspace = "workspace" in table(self._document, "tool", "uv")
         return is_workspace or (self._has("uv.lock") and self._has(PYPROJECT))
 
     def add_to(self, recipe: Recipe, release: str, *, synced: bool) -> None:
         groups = list(self._uv_parts() if synced else self._pip_parts())
-        asked = {f"the extra {canonical(name)}" for name in self._settings.extras}
-        asked |= {f"the group {canonical(name)}" for name in self._settings.groups}
+        asked = {_title("extra", name) for name in self._settings.extras}
+        asked |= {_title("group", name) for name in self._settings.groups}
         named = [part for part in groups if part.name in _FOR_TESTS]
         files = self._files(TEST_FILES)
         if synced:
@@ -207,13 +207,11 @@ class _Folder:
         """PDM's older table, and Hatch's environments."""
         for name, lines in table(self._document, "tool", "pdm", "dev-dependencies").items():
             yield name, strings_in(lines)
-        stated = table(self._document, "tool", "hatch", "envs") | table(
-            self._toml("hatch.toml"), "envs"
-        )
-        for name, one in stated.items():
+        own_file = table(self._toml("hatch.toml"), "envs")
+        for name, stated in (table(self._document, "tool", "hatch", "envs") | own_file).items():
             lines = [
-                *strings_in(table(one).get("dependencies")),
-                *strings_in(table(one).get("extra-dependencies")),
+                *strings_in(table(stated).get("dependencies")),
+                *strings_in(table(stated).get("extra-dependencies")),
             ]
             yield {"hatch-test": "test", "default": "dev"}.get(name, name), lines
 
@@ -266,7 +264,8 @@ class _Folder:
         try:
             lock = json.loads(self._read(self._path("Pipfile.lock")) or "{}")
         except ValueError as error:
-            raise CannotBuild(f"Pipfile.lock is not valid JSON: {error}.", "Lock again.") from None
+            problem = f"Pipfile.lock is not valid JSON: {error}."
+            raise CannotBuild(problem, "Run `pipenv lock`.") from None
         lines = tuple(
             f"{name}{entry['version']} ; {entry.get('markers', '')}".removesuffix(" ; ")
             for name, entry in table(lock, section).items()

@@ -25,7 +25,9 @@ def copy_packages(earlier: Path, venv: Path) -> None:
         return [name for name in taken if (here / name).is_symlink() or not (here / name).is_dir()]
 
     # Uv replaces a file and never writes into it, so links are as good as copies.
-    shutil.copytree(earlier, venv, True, present, copy_function=os.link, dirs_exist_ok=True)
+    shutil.copytree(
+        earlier, venv, symlinks=True, ignore=present, copy_function=os.link, dirs_exist_ok=True
+    )
 
 
 def add_placeholders(theirs: Interpreter, site: Path, project: Collection[Path]) -> None:

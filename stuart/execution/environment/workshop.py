@@ -18,6 +18,7 @@ from stuart.execution.environment.metadata import CannotBuild
 from stuart.execution.processes import MAX_OUTPUT_BYTES, Argv, finish, log_command
 from stuart.execution.sandbox.launcher import Sandbox
 from stuart.execution.sandbox.mounts import Bind, Mount, followed
+from stuart.execution.variables import passed
 from stuart.execution.worktree import WorkTree, remove
 from stuart.records.tree import Tree
 
@@ -125,10 +126,10 @@ class Workshop:
         return [*mounts, Bind(self.root, self.source, True)]
 
     def _variables(self) -> dict[str, str]:
-        passed = {name: os.environ[name] for name in self._settings.pass_env if name in os.environ}
+        given = passed(self._settings)
         return {
             **self._indexes.variables,
-            **{name: value for name, value in passed.items() if name.endswith(("FLAGS", "_PATH"))},
+            **{name: value for name, value in given.items() if name.endswith(("FLAGS", "_PATH"))},
             **({} if self._online else {"UV_OFFLINE": "1"}),
             "HOME": str(self._home),
             "TMPDIR": str(self._home / "tmp"),

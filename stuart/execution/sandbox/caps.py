@@ -44,13 +44,11 @@ class Caps:
         self._ended = threading.Event()
         processes = f"making over {settings.max_processes:,} processes (the max_processes setting)"
         disk = f"writing over {settings.disk_mb:,} MB (the disk_mb setting)"
-        for watch in (
+        for cap in (
             (settings.max_processes, self._processes, _forks_on_machine, processes),
             (self._room, self._written, self._used_on_disks, disk),
         ):
-            threading.Thread(
-                target=self._watch, args=watch, name="stuart-caps", daemon=True
-            ).start()
+            threading.Thread(target=self._watch, args=cap, name="stuart-caps", daemon=True).start()
 
     def close(self) -> None:
         self._ended.set()
@@ -58,6 +56,7 @@ class Caps:
     def _watch(
         self, cap: int, count: Callable[[], int], glance: Callable[[], int], reason: str
     ) -> None:
+        """`count` is exact and dear. `glance` is cheap, and grows at least as fast as it."""
         # The first count is due at once, for what happened before the first glance.
         at_most, before, due = 0, math.inf, time.monotonic() + 4 * _GLANCE_SECONDS
         while not self._ended.wait(_GLANCE_SECONDS):

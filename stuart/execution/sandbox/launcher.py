@@ -7,7 +7,7 @@ import time
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
 from weakref import WeakKeyDictionary
@@ -214,7 +214,7 @@ class Sandbox:
         process = spawning.spawn(command, cwd=folder, **options)
         if not startup:
             spawning.start_watchdog(process, mark, ending)
-        ending.callback(partial(reaper.reap, process.pid, mark, gently=bool(plan.services)))
+        ending.callback(reaper.reap, process.pid, mark, gently=bool(plan.services))
         return process
 
     def _with_system(self, mounts: Iterable[Mount]) -> list[Mount]:

@@ -61,8 +61,10 @@ def likely_broken_calls(
         word, new = old.record.short_name, tree.find(old.name)
         if "_" not in word.strip("_") or (new and not _signature_changed(change)):
             continue
-        was, now = _accepted(old), new and _accepted(new)
-        if not was or (new and not now) or index.named(tree, word) != [old.name] * bool(new):
+        was, now = _parameters_of(old), new and _parameters_of(new)
+        if not was or (new and not now):
+            continue
+        if index.named(tree, word) != ([old.name] if new else []):
             continue
         for caller, call in _method_calls(index, tree, word, is_test):
             cause = now.misfit_of(call, False) if now else "is gone"
@@ -100,8 +102,10 @@ def _misfits(index: Index, tree: Tree, caller: Target) -> Iterator[Finding]:
         return
     used: dict[str, list[str]] = defaultdict(list)
     for use in index.uses(tree, caller.name):
-        used[re.split("[:.]", use.name)[-1]] += [use.name] * (not use.likely)
-    spellings = Counter(map(last_name, {ast.dump(call.func): call for call in calls}.values()))
+        if not use.likely:
+            used[re.split("[:.]", use.name)[-1]].append(use.name)
+    distinct = {ast.dump(call.func): call for call in calls}
+    spellings = Counter(map(last_name, distinct.values()))
     not_local = needed_names(body)
     for call in calls:
         dotted, word = dotted_text(call.func), last_name(call)
@@ -112,10 +116,10 @@ def _misfits(index: Index, tree: Tree, caller: Target) -> Iterator[Finding]:
         if proven and not named and not _surely_calls(call.func, proven, body):
             continue
         callee = tree.find(named or proven or "") if named or proven else None
-        if callee and callee.record and (accepted := _accepted(callee)):
+        if callee and callee.record and (taken := _parameters_of(callee)):
             is_method = callee.record.depth and callee.kind is Kind.FUNCTION
             passes_self = bool(named and is_method and "@classmethod" not in callee.record.source)
-            if cause := accepted.misfit_of(call, passes_self):
+            if cause := taken.misfit_of(call, passes_self):
                 yield Finding(CALLS, f"calls {callee.name}, which {cause}", caller.name)
 
 
@@ -133,7 +137,7 @@ def _may_be_a_class(owner: ast.expr) -> bool:
     return is_named_so or last_name(owner) in ("cls", "type", "__class__")
 
 
-def _accepted(callee: Target) -> Parameters | None:
+def _parameters_of(callee: Target) -> Parameters | None:
     """What a function or a class's constructor takes, where its text settles that."""
     module, record = callee.file, callee.record
     assert isinstance(module, Module) and record
@@ -153,9 +157,11 @@ def _accepted(callee: Target) -> Parameters | None:
         return None
     marks = [*map(last_name, node.decorator_list), *map(last_name, node.bases)]
     if (position := module.positions.get(f"{record.name}.__init__")) is not None:
-        return None if node.decorator_list else _accepted(Target("", module, position))
-    is_record = marks in (["dataclass"], ["NamedTuple"])
-    return _fields(node) if is_record and not _SPECIAL_FIELD.search(ast.unparse(node)) else None
+        return None if node.decorator_list else _parameters_of(Target("", module, position))
+    has_plain_fields = marks in (["dataclass"], ["NamedTuple"])
+    return (
+        _fields(node) if has_plain_fields and not _SPECIAL_FIELD.search(ast.unparse(node)) else None
+    )
 
 
 def _fields(node: ast.ClassDef) -> Parameters:

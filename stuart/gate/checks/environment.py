@@ -23,6 +23,7 @@ def environment_findings(executor: Executor, base: Tree, tree: Tree) -> list[Fin
     """What keeps the draft from its environment. Raises if the draft is not the cause."""
     changed = base.differences(tree)
     manifests = list(filter(is_manifest, changed))
+    place = manifests[0] if manifests else ""
     try:
         stage = executor.staging.stage(tree)
         problems = list(_stale_extensions(stage, changed))
@@ -32,10 +33,10 @@ def environment_findings(executor: Executor, base: Tree, tree: Tree) -> list[Fin
         # Where the base fails too, the draft is the cause only if it touches the same files.
         if not (manifests or (changed and has_environment(executor, base))):
             raise
-        return [Finding(ENVIRONMENT, str(failure), next(iter(manifests), ""))]
+        return [Finding(ENVIRONMENT, str(failure), place)]
     if stage.interpreter.kind is InterpreterKind.OWN and not problems:
         _require_own_to_fit(stage.interpreter, tree)
-    return [Finding(ENVIRONMENT, problem, next(iter(manifests), "")) for problem in problems]
+    return [Finding(ENVIRONMENT, problem, place) for problem in problems]
 
 
 def has_environment(executor: Executor, tree: Tree) -> bool:
@@ -61,10 +62,10 @@ def _stale_extensions(stage: StagedEnvironment, changed: list[str]) -> Iterator[
 
 def _new_needs(interpreter: Interpreter, base: Tree, tree: Tree) -> Iterator[str]:
     """Before `install`, the tests have only the packages that happen to be there."""
-    needs = _misfits(interpreter, tree, for_tests=True)
+    needs = _at_other_versions(interpreter, tree, for_tests=True)
     needs |= {str(wanted) for wanted in unmet(declared(tree), interpreter)}
     with suppress(CannotBuild):
-        needs -= _misfits(interpreter, base, for_tests=True)
+        needs -= _at_other_versions(interpreter, base, for_tests=True)
         needs -= {str(wanted) for wanted in declared(base)}
     if needs:
         yield f"The draft asks for {listed(sorted(needs))}, which the tests lack. {_INSTALL}"
@@ -74,12 +75,12 @@ def _require_own_to_fit(interpreter: Interpreter, tree: Tree) -> None:
     """Stuart's interpreter serves only a project that asks for no other Python or versions."""
     request = PythonRequest.of(tree)
     needs = [] if request.is_met_by(interpreter) else [str(request)]
-    if needs := needs + sorted(_misfits(interpreter, tree, for_tests=False)):
+    if needs := needs + sorted(_at_other_versions(interpreter, tree, for_tests=False)):
         problem = f"The project needs {listed(needs)}, and Stuart's own interpreter differs."
         raise CannotBuild(problem, "Run `stuart install`.")
 
 
-def _misfits(interpreter: Interpreter, tree: Tree, *, for_tests: bool) -> set[str]:
+def _at_other_versions(interpreter: Interpreter, tree: Tree, *, for_tests: bool) -> set[str]:
     """What the tree declares or locks at another version than the one that is installed."""
     wanted, installed = declared(tree, for_tests=for_tests), interpreter.versions()
     names = {canonical(requirement.name) for requirement in wanted}

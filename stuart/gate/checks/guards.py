@@ -1,4 +1,4 @@
-"""Reading code for what must fail when it runs, and not for what its author expects to."""
+"""Parses a record, and walks the parts of it that no `try` or `with` guards against an error."""
 
 import ast
 import re
@@ -17,6 +17,7 @@ def expects(errors: str, node: ast.AST) -> bool:
 
 
 def unguarded(nodes: Iterable[ast.AST], errors: str) -> Iterator[ast.AST]:
+    """Every node, except the statements that `expects` one of the errors and all inside them."""
     pending = list(nodes)
     for node in pending:
         if not expects(errors, node):
@@ -32,7 +33,7 @@ def definition_of(record: Record, source: str = "") -> ast.stmt:
 
 
 def statements_of(record: Record) -> list[ast.stmt]:
-    """None for a class's header that has no statement before the first method."""
+    """Empty for a class's header that has no statement before the first method."""
     try:
         return parse_record(record).body
     except SyntaxError:

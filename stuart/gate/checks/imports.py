@@ -36,7 +36,7 @@ def lost_names(index: "Index", base: Tree, tree: Tree) -> list[Finding]:
         if isinstance(file, Module)
         for verb, uses in (
             ("imports", imported_in(file)),
-            ("uses", _read(index, tree, file, words)),
+            ("uses", _read_from_modules(index, tree, file, words)),
         )
         for name, line in uses
         if name in lost
@@ -59,9 +59,8 @@ def lost_members(
             user = None if use.likely else tree.find(use.name)
             if user and user.record and (user.kind is Kind.FUNCTION or not user.record.depth):
                 was = getattr(base.find(use.name), "source", "")
-                if _uses_attribute(user.record, word) and user.record.source.count(
-                    word
-                ) >= was.count(word):
+                keeps_every_mention = user.record.source.count(word) >= was.count(word)
+                if keeps_every_mention and _uses_attribute(user.record, word):
                     yield Finding(NAMES, f"uses {name}, which no longer exists", user.name)
 
 
@@ -93,15 +92,14 @@ def _uses_attribute(record: Record, word: str) -> bool:
 
 def _attributes(body: list[ast.stmt], words: set[str]) -> Iterator[ast.Attribute]:
     for node in unguarded(body, "AttributeError"):
-        if (
-            isinstance(node, ast.Attribute)
-            and node.attr in words
-            and isinstance(node.ctx, ast.Load)
-        ):
-            yield node
+        match node:
+            case ast.Attribute(attr=name, ctx=ast.Load()) if name in words:
+                yield node
 
 
-def _read(index: "Index", tree: Tree, module: Module, words: set[str]) -> Iterator[tuple[str, int]]:
+def _read_from_modules(
+    index: "Index", tree: Tree, module: Module, words: set[str]
+) -> Iterator[tuple[str, int]]:
     """The dotted name and line of each `module.name` with one of some names."""
     for node in _attributes(parse(module.text).body, words):
         record, owner = module.record_at(node.lineno), dotted_text(node.value)

@@ -45,10 +45,8 @@ def cached_run(
     keep: Callable[[CommandResult], bool],
 ) -> CommandResult:
     """Call `run`, unless `keep` accepted its result for this tool, tree and environment before."""
-    cache, key = (
-        _caches.setdefault(executor, {}),
-        (tool, tree.digest, executor.fingerprint_for(tree)),
-    )
+    cache = _caches.setdefault(executor, {})
+    key = tool, tree.digest, executor.fingerprint_for(tree)
     result = cache.pop(key, None) or run()
     if keep(result):
         cache[key] = result

@@ -129,7 +129,8 @@ def _errors(
         code, output = result.exit_code, result.output.replace(f"{executor.root}/", "")
         errors = _parsed(output)
         if code == 0 or (code == 1 and errors):
-            return set_aside + [one for one in errors if _is_relevant(tree, config, one, is_test)]
+            relevant = [error for error in errors if _is_relevant(tree, config, error, is_test)]
+            return set_aside + relevant
         fatal_paths = {error.path for error in errors}
         if code != _FATAL or fatal_paths.isdisjoint(targets):
             break
@@ -140,7 +141,7 @@ def _errors(
     cause = output.strip().rpartition("\n")[2][:300] or "it was stopped"
     raise StuartError(
         f"mypy cannot check this project ({cause}). Correct that, or turn it off with "
-        "`stuart config mypy false --project`."
+        "`stuart config --project mypy false`."
     )
 
 

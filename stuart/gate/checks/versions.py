@@ -36,10 +36,8 @@ def too_new(
     paths = [path for path in paths if not (is_test(path) or _FOR_ONE_VERSION.search(path))]
     if not paths:
         return []
-    tested, required = (
-        executor.staging.stage(tree).interpreter.version[1],
-        PythonRequest.of(tree).required,
-    )
+    tested = executor.staging.stage(tree).interpreter.version[1]
+    required = PythonRequest.of(tree).required
     allowed = [minor for minor in range(tested) if f"3.{minor}.99" in required]
     oldest = tested if not allowed or allowed[0] == 0 else max(allowed[0], _OLDEST_GRAMMAR)
     why = "the tests run on" if oldest == tested else "requires-python allows"

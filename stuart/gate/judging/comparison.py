@@ -56,7 +56,7 @@ def compare(
             was = expected[holder]
         if "::" in node and (is_written or was is None):
             result.new_tests[node] = now.passed
-        is_old = not impact.is_due(node)
+        is_old = not impact.has_no_excuse(node)
         is_same = now.failed and was and is_old and likeness.is_same(node, [was], now)
         if is_same or (node == EXIT and failed_in(expected)):
             result.known.append(node)
@@ -119,8 +119,10 @@ def _uncollected(impact: TestImpact, expected: Outcomes, run: SuiteRun) -> list[
         # A base class's tests run under the names of its subclasses.
         if node in families or (node.count("::") > 1 and node.rpartition("::")[2] in methods):
             continue
-        is_due = action is Action.ADDED and (path in had_tests or path not in impact.candidate.base)
-        if (is_due and run.complete) or enclosing(node, run.outcomes):
+        should_collect = action is Action.ADDED and (
+            path in had_tests or path not in impact.candidate.base
+        )
+        if (should_collect and run.complete) or enclosing(node, run.outcomes):
             missing.append(node)
     return missing
 

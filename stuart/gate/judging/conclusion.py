@@ -93,17 +93,17 @@ class Conclusion:
             if entry.test not in verdict.accepted and (not outcomes or reach.includes(entry.test))
         ]
         lacks = {need_of(outcomes.get(entry.test, _NEVER_RAN)) for entry in unseen} - {None}
-        is_red = verdict.findings or not lacks.issuperset(
-            map(need_of, self._found.blockers.values())
-        )
-        return (
-            verdict if is_red or not unseen else replace(verdict, unseen=tuple(unseen), failures=())
-        )
+        # A failure for want of the same thing as a blind test is not the draft's own fault.
+        has_own_failure = not lacks.issuperset(map(need_of, self._found.blockers.values()))
+        if verdict.findings or has_own_failure or not unseen:
+            return verdict
+        return replace(verdict, unseen=tuple(unseen), failures=())
 
     def _excuse_accepted(self, accept: bool) -> None:
         found = self._found
         for node in list(filter(self._is_acceptable, found.blockers)):
-            self._accepted.add({node: self._outcomes[node]} if accept else {})
+            if accept:
+                self._accepted.add({node: self._outcomes[node]})
             if self._accepted.covers(node, self._outcomes[node]):
                 del found.blockers[node]
                 found.known.append(node)
@@ -111,5 +111,5 @@ class Conclusion:
     def _is_acceptable(self, node: str) -> bool:
         """Whether a blocker failed on the base in another way. One that passes there never is."""
         was = self._expected.get(node) or self._expected.get(enclosing(node, self._expected) or "")
-        is_old = node in self._outcomes and not self._impact.is_due(node)
+        is_old = node in self._outcomes and not self._impact.has_no_excuse(node)
         return bool(is_old and was and was.failed and node not in self._found.passed_on_base)

@@ -67,12 +67,12 @@ def require_a_pass(
         return
     old = [outcome for node, outcome in after.items() if node in before] or after.values()
     errors = Counter(error_of(outcome).splitlines()[0] for outcome in old)
-    is_due = final and not any(map(_UNFINISHED.match, errors))
+    is_hopeless = final and not any(map(_UNFINISHED.match, errors))
     for (cause, remedy), _ in Counter((entry.cause, entry.remedy) for entry in blind).most_common():
-        if is_due or remedy.startswith(INSTALL):
+        if is_hopeless or remedy.startswith(INSTALL):
             kind = LacksPackages if remedy == INSTALL else StuartError
             raise kind(f"No test can pass, with or without the draft: {cause}.", f"Run `{remedy}`.")
-    if is_due:
+    if is_hopeless:
         raise StuartError(
             f"No test passes, with or without the draft: {errors.most_common(1)[0][0]}. "
             "Make one pass, or check the set-up with `stuart doctor` and `stuart install`."

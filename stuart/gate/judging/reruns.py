@@ -35,12 +35,14 @@ class Reruns:
 
     def still_failing(self, tests: set[str]) -> set[str]:
         """Of tests that failed on the base once, those that fail there today as on the draft."""
-        unseen = tests - {EXIT}
+        pending = tests - {EXIT}
         for alone in (True, False):
-            unseen -= self._ever(self._fails_on_base, unseen, 1, alone)
+            pending -= self._ever(self._fails_on_base, pending, 1, alone)
         return {node for node in tests if node == EXIT or self._is_same(node)}
 
-    def sort_out(self, tests: set[str], is_near: Callable[[str], bool]) -> tuple[set[str], ...]:
+    def sort_out(
+        self, tests: set[str], is_near: Callable[[str], bool]
+    ) -> tuple[set[str], set[str]]:
         """Those that are flaky without the draft's doing, and those that fail on the base too.
 
         A test `is_near` if the change can affect it.
@@ -50,7 +52,7 @@ class Reruns:
         reruns = _RERUNS if len(tests) <= _FEW else 1
         passed_alone = passing(tests, reruns)
         # Passing alone proves nothing: the change may let one test spoil things for the next.
-        passed_in_order = passing(passed_alone, _RERUNS_IN_ORDER, False)
+        passed_in_order = passing(passed_alone, _RERUNS_IN_ORDER, alone=False)
         flaky = {node for node in passed_in_order if not is_near(node)}
         on_base = failing(tests - passed_in_order, reruns)
         on_base |= failing(passed_in_order - flaky, _RERUNS_TO_BLAME_THE_CHANGE)
@@ -59,7 +61,8 @@ class Reruns:
         # A flaky test can be broken too, so it must be seen to pass on the draft.
         flaky |= {node for node in wavering if not is_near(node)}
         flaky |= passing(wavering - flaky, _RERUNS_TO_BLAME_THE_CHANGE)
-        steady = failing((on_base | passed_alone - passed_in_order) - flaky - wavering, 1, False)
+        suspects = (on_base | (passed_alone - passed_in_order)) - flaky - wavering
+        steady = failing(suspects, 1, alone=False)
         return flaky, set(filter(self._is_same, steady))
 
     def _is_same(self, node: str) -> bool:

@@ -12,7 +12,6 @@ from stuart.gate.judging.comparison import Comparison, compare
 from stuart.gate.judging.reruns import Reruns
 from stuart.gate.protection.impact import TestImpact
 from stuart.gate.pytest.outcomes import (
-    EXIT,
     Outcome,
     Outcomes,
     SuiteRun,
@@ -29,7 +28,7 @@ from stuart.gate.selection.testmap import code_of
 from stuart.gate.sight.needs import need_of
 from stuart.gate.sight.reach import Reach
 from stuart.index.index import Index
-from stuart.records.changes import Action
+from stuart.records.changes import Action, Change
 from stuart.records.model import Kind, Record
 from stuart.records.tree import Tree
 
@@ -107,7 +106,7 @@ class TestSession:
         is_traced = key == state.last_green and state.traced
         plan = plan._replace(only=None, trace=None if is_traced else trace)
         plan = self._suite.shared_out(self._tree, plan, self.expected)
-        return self._kept(self._settled(plan, whole), whole)
+        return self._finished(self._settled(plan, whole), whole)
 
     def _run_draft_first(self) -> Comparison:
         """With no baseline, the base need only run what does not pass on the draft."""
@@ -115,23 +114,25 @@ class TestSession:
         plan = self._suite.shared_out(self._tree, plan, None)
         run = self._cached_run() or self._suite.run(self._tree, plan, "whole")
         self.expected = self._impact.expected(lambda parent: self._baseline(parent, run.outcomes))
-        return self._kept(self._settled(plan, True, run), True)
+        return self._finished(self._settled(plan, final=True, run=run), whole=True)
 
     def _has_baseline(self, tree: Tree) -> bool:
         return has_environment(self._suite.executor, tree) and self._suite.has_baseline(tree)
 
-    def _baseline(self, parent: Tree, drafts: Outcomes | None) -> Outcomes:
+    def _baseline(self, parent: Tree, on_draft: Outcomes | None) -> Outcomes:
         """A base that cannot be built excuses no failure, so a draft can still mend it."""
         if not has_environment(self._suite.executor, parent):
             return {}
         suite = self._suite
-        return suite.baseline(parent) if drafts is None else suite.baseline_beside(parent, drafts)
+        return (
+            suite.baseline(parent) if on_draft is None else suite.baseline_beside(parent, on_draft)
+        )
 
-    def _kept(self, result: Comparison, whole: bool) -> Comparison:
+    def _finished(self, result: Comparison, whole: bool) -> Comparison:
         """Finish a run of the whole suite, and cache it."""
         outcomes = result.run.outcomes
-        if whole and not result.blockers and (wavering := self._wavering(outcomes)):
-            result = self._settled(RunPlan(), True, SuiteRun(outcomes | wavering))
+        if whole and not result.blockers and (failures := self._failures_on_repeat(outcomes)):
+            result = self._settled(RunPlan(), final=True, run=SuiteRun(outcomes | failures))
             outcomes = result.run.outcomes
         if not result.blockers:
             result.blockers = self._hidden_by_new_tests(result)
@@ -151,6 +152,11 @@ class TestSession:
         )
         return SelectedTests(None, ours.direct & theirs[0].direct) if theirs else ours
 
+    @cached_property
+    def _code_changes(self) -> list[Change]:
+        is_test = self._impact.test_files.is_test
+        return [change for change in self._impact.changes if not is_test(change.path)]
+
     def _is_small(self, selection: SelectedTests) -> bool:
         part, whole = _seconds(selection.within(self.expected)), _seconds(self.expected)
         return part < _SHARE_WORTH_SCOPING * whole
@@ -164,20 +170,17 @@ class TestSession:
     def _cached_run(self) -> SuiteRun | None:
         """An earlier run of the whole suite, unless one of its failures has gone away."""
         outcomes = self._cache.get(self._tree)
-        if outcomes is None:
+        if outcomes is None or not self._suite.failures_recur(self._tree, outcomes):
             return None
-        failed = failed_in(outcomes).keys() - {EXIT}
-        again = self._suite.runner.run(self._tree, RunPlan(families_of(sorted(failed)))).outcomes
-        return SuiteRun(dict(outcomes)) if failed <= failed_in(again).keys() else None
+        return SuiteRun(dict(outcomes))
 
     def _settled(self, plan: RunPlan, final: bool, run: SuiteRun | None = None) -> Comparison:
         """Compare a plan's run, and excuse the failures that reruns show not to be the draft's."""
         selection = EVERYTHING if plan.only is None else SelectedTests(tuple(plan.only))
         excuses: dict[str, Outcome] = {}
         while True:
-            run = run or self._suite.run(
-                self._tree, plan, "scoped" if plan.only is not None else "whole"
-            )
+            scope = "whole" if plan.only is None else "scoped"
+            run = run or self._suite.run(self._tree, plan, scope)
             result = compare(self._impact, self.expected, run, selection)
             if result.blockers and (plan.forks or plan.workers):
                 # Tests can get in each other's way when they are shared out.
@@ -187,7 +190,8 @@ class TestSession:
             for node in [node for node in result.blockers if node in excuses]:
                 del result.blockers[node]
                 run.outcomes[node] = excuses[node]
-                result.known += [node] * excuses[node].failed
+                if excuses[node].failed:
+                    result.known.append(node)
             if run.complete or result.blockers:
                 return result
             tolerated = [*(plan.tolerated or ()), *excuses, *failed_in(run.outcomes)]
@@ -226,15 +230,16 @@ class TestSession:
         return excuses
 
     def _is_near(self, node: str) -> bool:
+        """Whether the change can affect a test."""
         if (names := self._selection.names) is None:
             return self._reach.includes(node)
         return family_of(node) in names or path_of(node) in names
 
-    def _wavering(self, outcomes: Outcomes) -> Outcomes:
+    def _failures_on_repeat(self, outcomes: Outcomes) -> Outcomes:
         """If the draft draws on chance, one pass may be luck: the nearest tests run some more."""
-        changes, is_test = self._impact.changes, self._impact.test_files.is_test
         if not any(
-            _chances(one.after) > _chances(one.before) for one in changes if not is_test(one.path)
+            _uses_of_chance(code.after) > _uses_of_chance(code.before)
+            for code in self._code_changes
         ):
             return {}
         passed = {node: now for node, now in self._selection.within(outcomes).items() if now.passed}
@@ -251,17 +256,17 @@ class TestSession:
 
     def _hidden_by_new_tests(self, result: Comparison) -> Outcomes:
         """The old tests that fail once the draft's new tests are left out."""
-        impact, now = self._impact, result.run.outcomes
+        now = result.run.outcomes
         old = {
             node: outcome
             for node, outcome in self.expected.items()
             if outcome.passed and node in now and now[node].passed and not now[node].flaky
         }
-        is_code_changed = not all(impact.test_files.is_test(one.path) for one in impact.changes)
-        if not is_code_changed or result.new_tests.keys() <= self.expected.keys():
+        if not self._code_changes or result.new_tests.keys() <= self.expected.keys():
             return {}
         failed = tests = self._selection.within(old)
-        # A test may rely on another old one, or be flaky.
+        # First the selected tests alone. One of them may rely on another old test, or be flaky,
+        # so a failure counts only if it also shows twice among all the old tests.
         for names in (tests, self.expected, self.expected):
             run = self._suite.runner.run(self._tree, RunPlan(families_of(names) if failed else ()))
             failed = {node: why for node, why in failed_in(run.outcomes).items() if node in failed}
@@ -271,7 +276,7 @@ class TestSession:
         }
 
 
-def _chances(record: Record | None) -> int:
+def _uses_of_chance(record: Record | None) -> int:
     return len(_CHANCE.findall(code_of(record.source))) if record else 0
 
 

@@ -13,6 +13,7 @@ from stuart.analysis.scopes import Import
 from stuart.gate.protection.files import TestFiles
 from stuart.gate.pytest.outcomes import family_of, node_of, path_of
 from stuart.gate.pytest.settings import SHARED_FILES, section_of
+from stuart.gate.verdict import Candidate
 from stuart.records.changes import Action, Change, fingerprint
 from stuart.records.model import Kind, Module, Record
 from stuart.records.syntax import parse
@@ -41,19 +42,14 @@ class Protected:
 
 
 def protected_changes(
-    old: TestFiles,
-    new: TestFiles,
-    changes: list[Change],
-    renames: Mapping[str, str],
-    mechanical: frozenset[str],
+    old: TestFiles, new: TestFiles, changes: list[Change], candidate: Candidate
 ) -> list[Protected]:
     found: list[Protected] = []
     import_paths: dict[str, None] = {}
     for change in changes:
         origin = old.tree.find(change.old_name) if change.old_name else None
         path = origin.path if origin else change.path
-        is_mechanical = change.after and fingerprint(change.path, change.after) in mechanical
-        if is_mechanical and not _stops_being_a_test(old, new, path, change):
+        if candidate.is_mechanical(change) and not _stops_being_a_test(old, new, path, change):
             continue
         if path in SHARED_FILES:
             if old.test_modules and section_of(old.tree, path) != section_of(new.tree, path):
@@ -69,7 +65,7 @@ def protected_changes(
         elif not _only_layout(old, new, change):
             found.append(Protected(change.old_name or change.name, _reach(old, path, change)))
     for path in import_paths:
-        found += _rebound_imports(old, new, path, renames, mechanical)
+        found += _rebound_imports(old, new, path, candidate)
     return list(dict.fromkeys(found))
 
 
@@ -153,9 +149,10 @@ def _overrides_a_base(old: TestFiles, module: Module, record: Record) -> bool:
 
 
 def _shadows(module: Module, name: str) -> bool:
-    if name in module.positions or name in _bindings(module):
+    imported = _bindings(module)
+    if name in module.positions or name in imported:
         return True
-    open_ended = hasattr(builtins, name) or "*" in {key[0] for key in _bindings(module)}
+    open_ended = hasattr(builtins, name) or any(key.startswith("*") for key in imported)
     return open_ended and _mentions(module, name)
 
 
@@ -188,17 +185,14 @@ def _imported(record: Record) -> Iterator[tuple[str, str]]:
 
 
 def _rebound_imports(
-    old: TestFiles,
-    new: TestFiles,
-    path: str,
-    renames: Mapping[str, str],
-    mechanical: frozenset[str],
+    old: TestFiles, new: TestFiles, path: str, candidate: Candidate
 ) -> Iterator[Protected]:
     """The changed imports that hide a test or fixture, or give a used name another meaning."""
     before, after = old.tree.module(path), new.tree.module(path)
     if not before or not after:
         return
     was, now = _bindings(before), _bindings(after)
+    renames, mechanical = candidate.renames, candidate.mechanical
     for name in was.keys() - now.keys():
         # pytest finds tests and fixtures by their presence, so these were never unused.
         origin, record = was[name]

@@ -34,6 +34,7 @@ class CheckFiles:
             judges = [
                 path for path in scripts if command in standing or self._judges(path, request)
             ]
+            # The list grows as it is read, by the scripts that these run.
             for script in judges:
                 text = "" if script.endswith(".py") else self._read(script)
                 programs += _programs(text)
@@ -41,9 +42,8 @@ class CheckFiles:
                 judges += [
                     path for path in inner if path not in judges and self._judges(path, request)
                 ]
-            texts = [command, *map(self._read, judges)]
             found |= dict.fromkeys(path for path in self._changed if path in judges)
-            found |= dict.fromkeys(self._compared(texts, judges))
+            found |= dict.fromkeys(self._compared(command, judges))
             found |= dict.fromkeys(name for tool in programs for name in self.settings_of(tool))
         return list(found)
 
@@ -52,15 +52,13 @@ class CheckFiles:
         own = [form.format(tool) for form in _OWN_SETTINGS]
         yield from (path for path in self._changed if path in own)
         for path in {"pyproject.toml", "setup.cfg", "tox.ini"}.intersection(self._changed):
-            if _part(self._base, path, tool) != _part(self._tree, path, tool):
+            if _section_of(self._base, path, tool) != _section_of(self._tree, path, tool):
                 yield f"{path} ({tool}'s settings)"
 
     def _script(self, program: str) -> str | None:
-        paths = (
-            normpath(program),
-            self._base.module_path(program),
-            "Makefile" * (program == "make"),
-        )
+        paths = [normpath(program), self._base.module_path(program)]
+        if program == "make":
+            paths.append("Makefile")
         return next((path for path in paths if path and path in self._base), None)
 
     def _judges(self, script: str, request: str) -> bool:
@@ -80,13 +78,13 @@ class CheckFiles:
         is_program = is_named or is_in_package or is_entry
         return bool(_JUDGES.search(stem) or _ASSERTS.search(text)) or not is_program
 
-    def _compared(self, texts: list[str], judges: list[str]) -> Iterator[str]:
+    def _compared(self, command: str, judges: list[str]) -> Iterator[str]:
         """Data that a command compares output with, or that only its script names."""
-        operands = {
-            word for text in texts for word in _WORD.findall(" ".join(_COMPARES.findall(text)))
-        }
+        scripts = list(map(self._read, judges))
+        comparisons = (found for text in (command, *scripts) for found in _COMPARES.findall(text))
+        operands = set(_WORD.findall(" ".join(comparisons)))
         # A script that runs none of the project's code examines the data itself.
-        runs_code = [text for text in texts[1:] if any(map(self._is_code, _WORD.findall(text)))]
+        runs_code = [text for text in scripts if any(map(self._is_code, _WORD.findall(text)))]
         for path in self._changed:
             if path.endswith(".py") or path not in self._base:
                 continue
@@ -104,13 +102,12 @@ def _programs(text: str) -> Iterator[str]:
     """What each command of some shell text runs: `b.py` for `python -u b.py c`."""
     for command in _COMMAND_END.split(re.sub(r"(?m)^\s*#.*|\b\w+=\S*", "", text)):
         words = (word for word in _WORD.findall(command) if not word.startswith("-"))
-        if program := next(
-            (word for word in words if not _RUNS_THE_NEXT.fullmatch(basename(word))), ""
-        ):
+        programs = (word for word in words if not _RUNS_THE_NEXT.fullmatch(basename(word)))
+        if program := next(programs, None):
             yield program
 
 
-def _part(tree: Tree, path: str, tool: str) -> object:
+def _section_of(tree: Tree, path: str, tool: str) -> object:
     if path.endswith(".toml"):
         return table(pyproject(reader_of(tree)), "tool", tool)
     sections = ini(reader_of(tree)(path)).items()

@@ -72,11 +72,12 @@ class Expectations:
         module, users = self._tree.module(path), self._files.sole_users(path)
         if not (module and users) or basename(path) == "__init__.py":
             return False
-        uses = (role for user in users for role in _roles(self._tree, user, module))
+        uses = (role for user in users for role in _uses_as_expected(self._tree, user, module))
+        # There must be a first use, and no use that is not on the expecting side.
         return next(uses, False) and all(uses)
 
 
-def _roles(tree: Tree, user: str, module: Module) -> Iterator[bool]:
+def _uses_as_expected(tree: Tree, user: str, module: Module) -> Iterator[bool]:
     """For each use that a test file makes of a module, whether it is on the expecting side."""
     test = tree.module(user)
     syntax, stem = parse(test.text if test else ""), dotted_name(module.path).rpartition(".")[2]

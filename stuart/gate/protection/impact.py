@@ -8,7 +8,7 @@ from stuart.gate.protection.files import TestFiles
 from stuart.gate.pytest.outcomes import Outcomes, family_of, node_of, path_of
 from stuart.gate.verdict import Candidate
 from stuart.index.index import Index
-from stuart.records.changes import Action, Change, fingerprint, record_changes
+from stuart.records.changes import Action, Change, record_changes
 from stuart.records.tree import Tree
 from stuart.settings import Settings
 
@@ -25,8 +25,7 @@ class TreeDiff:
 
     @cached_property
     def protected(self) -> list[Protected]:
-        renames, mechanical = self._candidate.renames, self._candidate.mechanical
-        return protected_changes(self.old, self.new, self.changes, renames, mechanical)
+        return protected_changes(self.old, self.new, self.changes, self._candidate)
 
     @cached_property
     def written(self) -> dict[str, Action]:
@@ -37,7 +36,7 @@ class TreeDiff:
             if not record or not self.new.holds_tests(change.path):
                 continue
             module = self.new.tree.module(change.path)
-            is_edit = fingerprint(change.path, record) not in self._candidate.mechanical
+            is_edit = not self._candidate.is_mechanical(change)
             if module and is_edit and self.new.is_test_function(module, record):
                 written[node_of(change.path, record.qualname)] = change.action
         return written
@@ -125,15 +124,13 @@ class TestImpact:
         """Whether the change is meant to mend this test, which no old failure then excuses."""
         return family_of(node) in self.candidate.to_mend
 
-    def is_due(self, node: str) -> bool:
+    def has_no_excuse(self, node: str) -> bool:
+        """Whether a test must pass whatever it did before: it is new, edited or to be mended."""
         return family_of(node) in self.written or self.must_pass(node)
 
     def only_adds(self, change: Change) -> bool:
         """Whether a change leaves all that was there as it was, or is a refactoring's."""
-        is_mechanical = (
-            change.after and fingerprint(change.path, change.after) in self.candidate.mechanical
-        )
-        return change.action is Action.ADDED or bool(is_mechanical)
+        return change.action is Action.ADDED or self.candidate.is_mechanical(change)
 
     def expected(self, outcomes_of: Callable[[Tree], Outcomes]) -> Outcomes:
         """The baseline. In a merge, a pass on one parent counts unless the other edited it."""

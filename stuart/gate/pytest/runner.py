@@ -84,7 +84,7 @@ class Runner:
         if is_whole and pytest.status == _FAILED and not failed_in(run.outcomes):
             said = _last_words(pytest.output)
             message = f"No test failed, but pytest exits with code {_FAILED}:\n{said}"
-            run.outcomes[EXIT] = self._outcome("failed", 0, message, "", "")
+            run.outcomes[EXIT] = self._outcome("failed", 0, message)
         return run
 
     def close(self) -> None:
@@ -158,7 +158,7 @@ class Runner:
                 for name, file in loaded_elsewhere.items():
                     raise StuartError(
                         f"The tests loaded {name} from {file}, not from the draft. "
-                        "Install bubblewrap, or uninstall that copy."
+                        "Uninstall that copy, or install bubblewrap and leave the sandbox on."
                     )
 
     def _masked(self, node: str) -> str:
@@ -184,15 +184,19 @@ class Runner:
             message = f"Stopped after {self._settings.test_timeout:g} s (the test_timeout setting)"
         else:
             message = f"The process ended ({pytest.ending}) before pytest had finished"
-        outcome = self._outcome("error", 0, message, pytest.internal_error or pytest.output, "")
+        outcome = self._outcome("error", 0, message, pytest.internal_error or pytest.output)
         run.outcomes |= dict.fromkeys(pytest.running, outcome._replace(stopped=True))
 
-    def _outcome(self, status: str, seconds: float, *texts: str) -> Outcome:
+    def _outcome(
+        self, status: str, seconds: float, message: str = "", traceback: str = "", printed: str = ""
+    ) -> Outcome:
         """An outcome whose paths are relative to the tree, so that they hold in any work tree."""
-        kept = [self._executor.mask(text).replace(self._root, "") for text in texts]
-        message, traceback, printed = kept or [""] * 3
         if status == RETRIED:
             return Outcome("passed", seconds, flaky=True)
+        message, traceback, printed = (
+            text and self._executor.mask(text).replace(self._root, "")
+            for text in (message, traceback, printed)
+        )
         return Outcome(status, seconds, message, traceback, printed)
 
     def _live_worker(self, tree: Tree) -> "_Worker":

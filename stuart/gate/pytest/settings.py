@@ -51,15 +51,14 @@ class PytestSettings:
         sections = {path: section for path, section in found.items() if section is not None}
         if sections:
             return cls(tuple(sections), next(iter(sections.values())), arguments, folder)
-        manage = (
-            "" if _values_of(arguments, "--ds") else manage_script(tree, _DJANGO in settings.env)
-        )
-        unittest = {*unittest_names(tree), *["tests.py"] * bool(manage)}
+        uses_pytest_django = bool(_values_of(arguments, "--ds"))
+        manage = "" if uses_pytest_django else manage_script(tree, _DJANGO in settings.env)
+        unittest = unittest_names(tree) | {"tests.py"} if manage else unittest_names(tree)
         return cls((), {}, arguments, folder, tuple(sorted(unittest)), manage)
 
     def implied_paths(self, tree: Tree) -> list[str]:
         """The `testpaths` of a `folder`. Pytest itself applies them only at the root."""
-        if not self.folder or dirname("".join(self.files[:1])) != self.folder:
+        if not self.folder or self._settings_folder != self.folder:
             return []
         places = {*tree.stamps, *folders_of(tree.stamps)}
         if not places.isdisjoint(self._named_paths):
@@ -78,9 +77,13 @@ class PytestSettings:
 
     @cached_property
     def testpaths(self) -> list[str]:
-        home = dirname("".join(self.files[:1])) if self.folder else ""
+        home = self._settings_folder if self.folder else ""
         paths = (normpath(join(home, path)) for path in self._listed("testpaths", ""))
         return [path for path in paths if path != "."]
+
+    @property
+    def _settings_folder(self) -> str:
+        return dirname(self.files[0]) if self.files else ""
 
     @cached_property
     def _named_paths(self) -> list[str]:

@@ -17,6 +17,7 @@ from stuart.gate.pytest.outcomes import (
     SuiteRun,
     any_passed,
     failed_in,
+    families_of,
     path_of,
 )
 from stuart.gate.pytest.runner import Runner
@@ -52,7 +53,8 @@ class Suite:
         folder = self._layout.scratch("results") / digest_of(key.encode())
         if folder not in self._caches:
             # The base and the draft may each have an environment of their own.
-            self._caches = dict([*self._caches.items()][-1:]) | {folder: OutcomeCache(folder)}
+            latest = list(self._caches.items())[-1:]
+            self._caches = dict([*latest, (folder, OutcomeCache(folder))])
         return self._caches[folder]
 
     def baseline(self, tree: Tree, scope: str = "baseline", *, fresh: bool = False) -> Outcomes:
@@ -66,26 +68,32 @@ class Suite:
                 cache.put(tree, outcomes)
         return outcomes
 
-    def baseline_beside(self, base: Tree, drafts: Outcomes) -> Outcomes:
+    def baseline_beside(self, base: Tree, on_draft: Outcomes) -> Outcomes:
         """As much of a baseline as a draft's outcomes need. What passes there is not run again.
 
         Tests that come before a failure in its file do run, since it may rely on them.
         """
-        if self.has_baseline(base) or EXIT in drafts:
+        if self.has_baseline(base) or EXIT in on_draft:
             return self.baseline(base)
         spared, troubled = [], set()
-        for node, outcome in reversed(drafts.items()):
+        for node, outcome in reversed(on_draft.items()):
             if outcome.failed:
                 troubled.add(path_of(node))
             elif outcome.passed and "::" in node and path_of(node) not in troubled:
                 spared.append(node)
         run = self.run(base, RunPlan(spared=spared), "baseline")
-        found = {node: drafts[node] for node in run.spared} | run.outcomes
-        in_order = {node: found[node] for node in drafts if node in found} | found
+        found = {node: on_draft[node] for node in run.spared} | run.outcomes
+        in_order = {node: found[node] for node in on_draft if node in found} | found
         return self._with_lapses(base, in_order)
 
     def has_baseline(self, tree: Tree) -> bool:
         return not self.may_have_tests(tree) or self.cache_for(tree).get(tree) is not None
+
+    def failures_recur(self, tree: Tree, outcomes: Outcomes) -> bool:
+        """Whether each test that failed in an earlier run on this tree fails again now."""
+        failed = failed_in(outcomes).keys() - {EXIT}
+        again = self.runner.run(tree, RunPlan(families_of(sorted(failed)))).outcomes
+        return failed <= failed_in(again).keys()
 
     def traced(self, tree: Tree) -> RunPlan:
         """The whole suite, with a trace of each test that lacks a valid one."""

@@ -33,4 +33,6 @@ def manage_script(tree: Tree, has_settings: bool) -> str:
     scripts = [path for path in texts if _MANAGE.fullmatch(path) and "django" in texts[path]]
     if "manage.py" in scripts:
         return "manage.py"
-    return DJANGO_ITSELF if has_settings else scripts[0] if len(scripts) == 1 else ""
+    if has_settings:
+        return DJANGO_ITSELF
+    return scripts[0] if len(scripts) == 1 else ""

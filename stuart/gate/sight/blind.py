@@ -59,8 +59,10 @@ class Sight:
 
         def lacked_before(node: str, need: Need) -> bool:
             earlier = node if node in before else enclosing(node, before)
-            if node in known or earlier is None or before[earlier].passed:
-                return node in known
+            if node in known:
+                return True
+            if earlier is None or before[earlier].passed:
+                return False
             was = before[earlier]
             old = need if was is now[node] else self._need(tree, earlier, was)
             # A file that did not load hid its tests' needs, so they are not the draft's doing.
@@ -88,10 +90,8 @@ class Sight:
         need = need and self._in_project(tree, need, outcome)
         if outcome.lapsed and not need:
             error = error_of(outcome).splitlines()[0]
-            return Need(
-                Lack.UNKNOWN,
-                (f"it passed before, and fails now with no change to blame ({error})",),
-            )
+            cause = f"it passed before, and fails now with no change to blame ({error})"
+            return Need(Lack.UNKNOWN, (cause,))
         if need or "::" in node or node == EXIT or not outcome.failed:
             return need
         if names := _variables_read(tree, outcome):
@@ -148,12 +148,12 @@ def _skipped_by_condition(tree: Tree, node: str, outcome: Outcome) -> Need | Non
     if outcome.status != "skipped" or not reason:
         return None
     conftests = [f"{folder}/conftest.py".lstrip("/") for folder in ("", *folders_of([path]))]
-    for file in tree.files(one for one in (path, *conftests) if one in tree):
+    for file in tree.files(place for place in (path, *conftests) if place in tree):
         before, found, _ = (file.text or "").partition(reason)
         for condition in _CONDITION.findall(before[-300:] if found else "")[-1:]:
             is_lacking = _LACKS.search(condition)
-            names = [*_READS_VARIABLE.findall(condition), *_TESTS_VARIABLE.findall(condition)]
-            if is_lacking and (names := [name for name in names if name not in _OF_CI]):
+            names = [name for name in _variables_in(condition) if name not in _OF_CI]
+            if is_lacking and names:
                 return Need(Lack.VARIABLE, tuple(names))
             if is_lacking and (program := _LOOKS_FOR_PROGRAM.search(condition)):
                 return Need(Lack.PROGRAM, (program[1],))
@@ -166,7 +166,9 @@ def _variables_read(tree: Tree, outcome: Outcome) -> tuple[str, ...]:
         file = tree.get(path)
         lines = split_lines(file and file.text or "")[max(number - _LINES_ABOVE, 0) : number]
         if lines and re.search(r"\b(?:raise|exit|assert|getenv|environ)\b", lines[-1]):
-            source = "".join(lines)
-            names = [*_READS_VARIABLE.findall(source), *_TESTS_VARIABLE.findall(source)]
-            return tuple(dict.fromkeys(names))
+            return tuple(dict.fromkeys(_variables_in("".join(lines))))
     return ()
+
+
+def _variables_in(source: str) -> list[str]:
+    return [*_READS_VARIABLE.findall(source), *_TESTS_VARIABLE.findall(source)]

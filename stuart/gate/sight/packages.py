@@ -7,8 +7,7 @@ from contextlib import suppress
 from posixpath import basename
 from typing import Any, NamedTuple
 
-from packaging.utils import canonicalize_name
-
+from stuart.execution.environment.interpreter import canonical
 from stuart.records.tree import Tree
 
 _PACKAGE_OF_MODULE = {
@@ -81,7 +80,7 @@ def known_package(module: str) -> str | None:
 
 def offer_of(offers: list[Offer], name: str) -> Offer | None:
     """The first offer of the package with this name, or else with one like it."""
-    wanted = canonicalize_name(name.partition("[")[0])
+    wanted = canonical(name.partition("[")[0])
     exact = [offer for offer in offers if offer.package == wanted]
     stem = _AFFIXES.sub("", wanted)
     alike = [offer for offer in offers if _AFFIXES.sub("", offer.package) == stem]
@@ -120,4 +119,4 @@ def _offers(document: dict[str, Any]) -> Iterator[Offer]:
 
 def _names(requirements: list[Any]) -> list[str]:
     text = "\n".join(line for line in requirements if isinstance(line, str))
-    return [canonicalize_name(name) for name in _REQUIRED_NAME.findall(text)]
+    return [canonical(name) for name in _REQUIRED_NAME.findall(text)]

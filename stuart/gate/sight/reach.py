@@ -43,13 +43,12 @@ class Reach:
         found, pending = set(self._paths), list(self._paths)
         for path in pending:
             stem = splitext(basename(path))[0]
+            if stem == "conftest":
+                continue
             word = basename(dirname(path)) if stem in ("__init__", "__main__") else stem
-            files = tree.files(
-                [] if stem == "conftest" else set(index.mentioning(tree, word)) - found
-            )
-            named = re.compile(
-                rf"\b{re.escape(word if path.endswith('.py') else basename(path))}\b"
-            )
+            files = tree.files(set(index.mentioning(tree, word)) - found)
+            name = word if path.endswith(".py") else basename(path)
+            named = re.compile(rf"\b{re.escape(name)}\b")
             users = [file.path for file in files if named.search(file.text or "")]
             pending += users
             found.update(users)

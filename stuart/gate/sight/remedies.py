@@ -71,7 +71,9 @@ class Remedies:
             case Lack.NETWORK if self._has_network:
                 return f"{name or 'a server'} cannot be reached from this machine", _TEST_AGAIN
             case Lack.NETWORK:
-                cause = f"the network is off{name and f', and {name} is needed'}"
+                cause = (
+                    f"the network is off, and {name} is needed" if name else "the network is off"
+                )
                 return cause, _config("--local", "network", "true")
             case Lack.PROGRAM:
                 return self._program(name)

@@ -24,17 +24,17 @@ def hollow_tests(impact: TestImpact, index: Index, test_map: TestMap) -> Iterato
     tree, is_test = impact.candidate.tree, impact.test_files.is_test
     by_file: dict[str, list[str]] = defaultdict(list)
     for node, action in impact.written.items():
-        by_file[path_of(node)] += [node] * (action is Action.ADDED)
+        if action is Action.ADDED:
+            by_file[path_of(node)].append(node)
     added = {change.name for change in impact.changes if change.action is Action.ADDED}
     for path, nodes in by_file.items():
         places = list(test_map.places(test_map.entered_by(nodes)))
-        if not nodes or UNSEEN in places or not all(is_test(file) for file, _ in places):
+        if UNSEEN in places or not all(is_test(file) for file, _ in places):
             continue
         names = [tree.name_of(path, node.partition("::")[2].replace("::", ".")) for node in nodes]
         used = _used(index, tree, names)
-        used += _used(
-            index, tree, [target.name for target in used if target and target.path == path]
-        )
+        helpers = [target.name for target in used if target and target.path == path]
+        used += _used(index, tree, helpers)
         if not all(target and is_test(target.path) for target in used):
             continue
         # Such tests examine the project's files from outside, which no trace shows.

@@ -19,13 +19,13 @@ _OPPOSITES = (
     *((ast.Lt, ast.GtE), (ast.Gt, ast.LtE), (ast.Add, ast.Sub), (ast.Mult, ast.Div)),
     *((ast.BitAnd, ast.BitOr), (ast.LShift, ast.RShift)),
 )
-_SWAPS: dict[type, type] = {one: other for pair in _OPPOSITES for one, other in (pair, pair[::-1])}
+_SWAPS: dict[type, type] = dict(_OPPOSITES) | {second: first for first, second in _OPPOSITES}
 _SWAPS |= {ast.FloorDiv: ast.Mult, ast.Mod: ast.FloorDiv, ast.Pow: ast.Mult}
 _BOUNDARIES: dict[type, type] = {ast.Lt: ast.LtE, ast.LtE: ast.Lt, ast.Gt: ast.GtE, ast.GtE: ast.Gt}
 _OTHER_CALL = {"min": "max", "max": "min", "any": "all", "all": "any", "sorted": "list"}
 _TIDYING = ("strip", "lstrip", "rstrip", "lower", "upper", "casefold", "title")
 # Tests are not expected to hold messages and tuning.
-_ONLY_TELLS = re.compile(r"debug|info|warn|warning|error|exception|critical|log|sleep|cast")
+_LOGGING_OR_PAUSE = re.compile(r"debug|info|warn|warning|error|exception|critical|log|sleep|cast")
 _TUNING = re.compile(r"timeout|size$|stacklevel|delay|workers", re.IGNORECASE)
 _SHOWN = 60
 
@@ -66,9 +66,8 @@ def mutants_of(before: Record | None, after: Record) -> list[Mutant]:
 
 def _changed_lines(before: Record | None, lines: list[str]) -> set[int]:
     old = [line.strip() for line in split_lines(before.source)] if before else []
-    blocks = difflib.SequenceMatcher(
-        None, old, [line.strip() for line in lines], False
-    ).get_opcodes()
+    new = [line.strip() for line in lines]
+    blocks = difflib.SequenceMatcher(None, old, new, autojunk=False).get_opcodes()
     return {
         line for tag, _, _, start, end in blocks if tag != "equal" for line in range(start, end)
     }
@@ -93,7 +92,7 @@ def _is_beside_the_point(node: ast.AST) -> bool:
     name = getattr(node, "arg", None) if isinstance(node, ast.keyword) else None
     return bool(
         isinstance(node, ast.Assert)
-        or (call and isinstance(call, ast.Call) and _ONLY_TELLS.fullmatch(last_name(call)))
+        or (call and isinstance(call, ast.Call) and _LOGGING_OR_PAUSE.fullmatch(last_name(call)))
         or (name and _TUNING.search(name))
         or is_main_guard(node)
         or is_type_checking(node)
@@ -125,7 +124,8 @@ def _variants(node: ast.expr | ast.stmt, parent: ast.AST, whole: ast.AST) -> Ite
         case ast.Constant(value=str(value)) if isinstance(parent, ast.Return | ast.Compare):
             yield ast.Constant(f"{value}X")
         case ast.Call(func=ast.Name(id=name), keywords=keywords) if name in _OTHER_CALL:
-            yield with_(func=ast.Name(_OTHER_CALL[name]), keywords=keywords * (name != "sorted"))
+            kept = [] if name == "sorted" else keywords
+            yield with_(func=ast.Name(_OTHER_CALL[name]), keywords=kept)
         case ast.Call(func=ast.Name(id="abs" | "round"), args=[value, *_]):
             yield value
         case ast.Call(func=ast.Attribute(value=value, attr=name)) if name in _TIDYING:

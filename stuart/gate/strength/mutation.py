@@ -15,7 +15,7 @@ from stuart.gate.selection.selector import Selector
 from stuart.gate.strength.mutants import Mutant, mutants_of
 from stuart.gate.verdict import Strength, Survivor
 from stuart.index.index import Index
-from stuart.records.changes import Action, Change, fingerprint
+from stuart.records.changes import Action, Change
 from stuart.records.model import Kind
 
 # A mutant hangs if its tests take this many times their own time, and some seconds more.
@@ -55,10 +55,8 @@ class MutationRun:
 
     def _is_written(self, change: Change) -> bool:
         """Whether it is code that somebody wrote, and no refactoring's doing."""
-        assert change.after
         is_code = change.kind in _MUTATED and not self._impact.test_files.is_test(change.path)
-        mechanical = self._impact.candidate.mechanical
-        return is_code and fingerprint(change.path, change.after) not in mechanical
+        return is_code and not self._impact.candidate.is_mechanical(change)
 
     def _select(self, change: Change) -> tuple[list[str], float]:
         """The tests that can notice, the new ones first, and their time."""
@@ -89,13 +87,12 @@ class MutationRun:
         names, seconds = self._tests_for(change)
         module, record = self._tree.module(change.path), change.after
         assert module and record
-        records = (
-            replace(one, source=mutant.source) if one == record else one for one in module.records
-        )
+        mutated = replace(record, source=mutant.source)
+        records = (mutated if other == record else other for other in module.records)
         tree = self._tree.changed({change.path: replace(module, records=tuple(records))})
         hangs_after = _SLOWDOWN * (seconds + self._start_up) + _SPARE_SECONDS
         tolerated = list(failed_in(self._outcomes))
-        plan = RunPlan(names, None, tolerated, True, seconds=min(left, hangs_after))
+        plan = RunPlan(names, tolerated=tolerated, stop_early=True, seconds=min(left, hangs_after))
         started = time.monotonic()
         try:
             run = self._suite.runner.run(tree, plan)

@@ -33,11 +33,8 @@ def removed(impact: TestImpact, index: Index) -> tuple[str, ...]:
             name = change.old_name or change.name
             target, parts = base.find(name), name.replace(":", ".").split(".")
             is_public = not any(part.startswith(("_", "@")) or "#" in part for part in parts)
-            if (
-                target
-                and is_public
-                and not index.resolve(tree, target.path, change.before.qualname)
-            ):
+            qualname = change.before.qualname
+            if target and is_public and not index.resolve(tree, target.path, qualname):
                 found.append(name)
     return tuple(name for name in found if name.rpartition(".")[0] not in found)
 

@@ -57,8 +57,9 @@ def add_dependency(workspace: Workspace, tree: Tree, requirement: str, allowed: 
     summary = f"Added the dependency {wanted}." if is_new else f"The dependency is now {wanted}."
     if version := interpreter.versions().get(canonical(wanted.name)):
         summary += f" The tests run on {version}."
-    summary += f" {listed(locks)} is in step." * bool(locks)
-    return Edit(changes, summary, tuple(changes), warnings=(*warnings,))
+    if locks:
+        summary += f" {listed(locks)} is in step."
+    return Edit(changes, summary, tuple(changes), warnings=tuple(warnings))
 
 
 def remove_dependency(workspace: Workspace, tree: Tree, name: str, allowed: Allowed) -> Edit:

@@ -148,7 +148,8 @@ class Declarations:
         if text != self._text(path):
             file = self._tree.get(path) or Blob(path, b"")
             old = file.text or ""
-            text = BOM * old.startswith(BOM) + text.replace("\n", "\r\n" if _is_crlf(old) else "\n")
+            bom = BOM if old.startswith(BOM) else ""
+            text = bom + text.replace("\n", "\r\n" if _is_crlf(old) else "\n")
             self.changes[path] = Blob(path, text.encode(), file.mode)
 
 

@@ -25,7 +25,7 @@ def install_dependencies(workspace: Workspace) -> InstallResult:
 def installed(workspace: Workspace, *, bytecode: bool) -> Build:
     executor = workspace.executor
     # A build runs code, so any notice that it is not isolated comes first.
-    _ = executor.sandbox.isolated
+    _ = executor.sandbox.mode
     environments = executor.staging.environments
     return environments.install(workspace.committed, workspace.tree, bytecode=bytecode)
 

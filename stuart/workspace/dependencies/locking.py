@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Iterator
 
 from stuart.execution.environment.declared import (
+    LOCKS,
     MAIN_FILES,
     PYPROJECT,
     TEST_FILES,
@@ -18,18 +19,18 @@ from stuart.execution.plain_files import text_of
 from stuart.records.model import Blob, File
 from stuart.records.tree import Tree
 
-_OF_PYPROJECT = ("uv.lock", "poetry.lock", "pdm.lock", "pylock.toml")
 _FROM_PYPROJECT = re.compile(r"^# +(?:uv )?pip[- ]compile .*pyproject\.toml.*", re.MULTILINE)
 _CHOICE = re.compile(r"--all-extras|--(?:extra|group)[= ]\w[\w.-]*")
 
 
 def locks_of(tree: Tree, edited: Collection[str]) -> list[str]:
     """The lock files that are made from any of the `edited` files."""
-    compiled = [f"{path[:-2]}txt" for path in edited if path.endswith(".in")]
+    locks = [f"{path.removesuffix('.in')}.txt" for path in edited if path.endswith(".in")]
     if PYPROJECT in edited:
         read, usual = reader_of(tree), (*MAIN_FILES, *TEST_FILES)
-        compiled += [path for path in usual if _FROM_PYPROJECT.search(read(path)[:1000])]
-    return [path for path in (*_OF_PYPROJECT * (PYPROJECT in edited), *compiled) if path in tree]
+        compiled = [path for path in usual if _FROM_PYPROJECT.search(read(path)[:1000])]
+        locks = [*LOCKS, *locks, *compiled]
+    return [path for path in locks if path in tree]
 
 
 def relocked(workshop: Workshop, tree: Tree, locks: list[str]) -> dict[str, File]:
@@ -46,15 +47,16 @@ def relocked(workshop: Workshop, tree: Tree, locks: list[str]) -> dict[str, File
 
 def _lock(workshop: Workshop, tree: Tree, path: str, old: str) -> None:
     tool = workshop.venv / "bin" / path.removesuffix(".lock")
-    universal = ["--universal"] * ("--universal" in old[:500])
+    universal = ["--universal"] if "--universal" in old[:500] else []
     if path == "uv.lock":
         workshop.uv("lock")
     elif path == "poetry.lock":
         version = re.search(r"Poetry (\d[\d.]*\d)", old[:200])
         workshop.uv("pip", "install", f"poetry=={version[1]}" if version else "poetry")
-        is_first_series = bool(version and version[1].startswith("1."))
+        # From version 2 on, Poetry keeps the locked versions unasked.
+        keep_versions = ["--no-update"] if version and version[1].startswith("1.") else []
         settings = ["POETRY_VIRTUALENVS_CREATE=false", "POETRY_KEYRING_ENABLED=false"]
-        workshop.run(["env", *settings, tool, "lock", "-n", *["--no-update"] * is_first_series])
+        workshop.run(["env", *settings, tool, "lock", "-n", *keep_versions])
     elif path == "pdm.lock":
         workshop.uv("pip", "install", "pdm")
         workshop.run([tool, "lock", "--update-reuse"])
@@ -64,10 +66,11 @@ def _lock(workshop: Workshop, tree: Tree, path: str, old: str) -> None:
         else:
             workshop.uv("pip", "compile", PYPROJECT, *_locked_groups(tree), *universal, "-o", path)
     else:
-        hashes = ["--generate-hashes"] * ("--hash=" in old)
-        sources = [f"./{path[:-3]}in"]
+        hashes = ["--generate-hashes"] if "--hash=" in old else []
+        sources = [f"./{path.removesuffix('.txt')}.in"]
         if command := _FROM_PYPROJECT.search(old[:1000]):
-            sources = [PYPROJECT, *(re.sub(" ", "=", one) for one in _CHOICE.findall(command[0]))]
+            options = [option.replace(" ", "=") for option in _CHOICE.findall(command[0])]
+            sources = [PYPROJECT, *options]
         workshop.uv("pip", "compile", *sources, *hashes, *universal, "-o", path)
 
 

@@ -9,6 +9,7 @@ import sys
 import unittest
 from collections.abc import Callable
 from contextlib import AbstractContextManager
+from types import FunctionType
 from typing import Any
 from unittest.mock import patch
 
@@ -58,7 +59,7 @@ class DjangoSuite:
         if isinstance(obj, type) and not issubclass(obj, unittest.TestCase):
             subclasses = type.__subclasses__(obj)
             return [] if any(issubclass(sub, unittest.TestCase) for sub in subclasses) else None
-        is_function = type(obj) is type(_run_script) and collector.cls is None
+        is_function = type(obj) is FunctionType and collector.cls is None
         return [] if is_function and obj.__module__ != collector.module.__name__ else None
 
     def _runner(self, theirs: type, session: Any) -> type:
@@ -97,7 +98,7 @@ def _run_script(manage: str) -> None:
 
 def _forks_get_own_databases() -> bool:
     connections = importlib.import_module("django.db").connections.all()
-    return all(one.vendor == "sqlite" and one.is_in_memory_db() for one in connections)
+    return all(db.vendor == "sqlite" and db.is_in_memory_db() for db in connections)
 
 
 def _rank(item: Any) -> int:

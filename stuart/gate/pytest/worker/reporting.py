@@ -9,6 +9,7 @@ from fcntl import LOCK_EX, LOCK_UN, lockf
 from json import JSONEncoder
 from os import getpid, write
 from pathlib import Path
+from types import FunctionType
 from typing import IO, Any
 
 import pytest
@@ -53,7 +54,7 @@ class CollectionFilter:
         node = f"{collector.nodeid}::{name}"
         # A plugin can make a function hold tests, as a class does.
         wanted = node in self._classes or self._rank(node) is not None
-        return None if wanted or type(obj) is not type(family_of) else []
+        return None if wanted or type(obj) is not FunctionType else []
 
     @pytest.hookimpl(trylast=True)
     def pytest_collection_modifyitems(self, items: list[Any]) -> None:
@@ -198,15 +199,11 @@ def _explained(report: Any) -> tuple[str, str, str]:
 
 def _refused_address(error: BaseException | None) -> tuple[Any, ...] | None:
     for _ in range(_MOST_CAUSES):
-        frames = (
-            traceback.walk_tb(error.__traceback__)
-            if isinstance(error, ConnectionRefusedError)
-            else ()
-        )
-        for frame, _line in frames:
-            if frame.f_code.co_name == "create_connection":
-                address = frame.f_locals.get("address")
-                return address if isinstance(address, tuple) else None
+        if isinstance(error, ConnectionRefusedError):
+            for frame, _line in traceback.walk_tb(error.__traceback__):
+                if frame.f_code.co_name == "create_connection":
+                    address = frame.f_locals.get("address")
+                    return address if isinstance(address, tuple) else None
         error = error and (error.__cause__ or error.__context__)
     return None
 
