@@ -135,7 +135,7 @@ class _Committing:
             (given, outside_git(workspace, draft, given)) if given else self._judged(draft)
         )
         if outside is None:
-            return CommitAttempt(verdict, unified_diff(draft.base, draft.tree))
+            return self._not_committed(draft, verdict)
         try:
             return self._publish(draft, on_disk, verdict, outside, is_first_try=True)
         except HookRewrote as rewrite:
@@ -148,9 +148,13 @@ class _Committing:
                 workspace.emit(Notice(f"{rewrite} That is gated too."))
                 verdict, outside = self._judged(draft)
         if outside is None:
-            return CommitAttempt(verdict, unified_diff(draft.base, draft.tree))
+            return self._not_committed(draft, verdict)
         on_disk = draft.tree if self.from_disk else draft.base
         return self._publish(draft, on_disk, verdict, outside, is_first_try=False)
+
+    def _not_committed(self, draft: Draft, verdict: Verdict) -> CommitAttempt:
+        diff = unified_diff(draft.base, draft.tree)
+        return CommitAttempt(verdict, diff, from_disk=self.from_disk)
 
     def _judged(self, draft: Draft) -> tuple[Verdict, Outside | None]:
         """With None, the draft is red or was not approved."""

@@ -11,6 +11,13 @@ from stuart.store.details import Details, GateSummary
 from stuart.store.history import Commit, Entry
 from stuart.wording import counted
 
+_ALLOW = "have a person read `stuart diff` and run `stuart commit -m MESSAGE --allow-test-changes`."
+# Edits on disk are not in the draft until they are committed.
+_ALLOW_FROM_DISK = (
+    "have a person read the edits and run `stuart commit -m MESSAGE --from-disk "
+    "--allow-test-changes`."
+)
+
 
 @dataclass(frozen=True, kw_only=True)
 class GateResult(Result):
@@ -83,6 +90,7 @@ class CommitAttempt:
     verdict: Verdict
     diff: str
     commit: Commit | None = None
+    from_disk: bool = False
 
     @property
     def needs_approval(self) -> bool:
@@ -103,11 +111,8 @@ class CommitAttempt:
             )
         text = f"Not committed: {digest(verdict)}"
         if self.needs_approval:
-            text = (
-                f"Not committed: the draft {awaiting_approval(verdict)}. "
-                "Undo that, or have a person read `stuart diff` and run "
-                "`stuart commit -m MESSAGE --allow-test-changes`."
-            )
+            text = f"Not committed: the draft {awaiting_approval(verdict)}. Undo that, or "
+            text += _ALLOW_FROM_DISK if self.from_disk else _ALLOW
         return CommitResult.of(verdict, ok=False, text=text, needs_approval=self.needs_approval)
 
 

@@ -1,7 +1,10 @@
+import re
+import shlex
+
 import pytest
 
 from tests.support.asking import RIGHT
-from tests.support.environments import make_wheel, use_only_wheels_in
+from tests.support.environments import install_copy, make_venv, make_wheel, use_only_wheels_in
 from tests.support.projects import (
     SHOP,
     add_hook,
@@ -134,3 +137,29 @@ def test_the_bases_packages_are_installed_if_no_test_can_pass_without(tmp_path, 
     hand_edit(plain / CART, "sum(prices)", "sum(prices, 0)")
     ran = stuart(plain, "verify")
     assert ran.code == 0, ran.err
+
+
+def follow_advice(root, ran):
+    """Run the last command that an error names."""
+    command = re.findall(r"`stuart ([^`]*)`", ran.err)[-1]
+    return stuart(root, *shlex.split(command))
+
+
+def test_the_advice_on_a_test_edited_on_disk_commits_that_edit(tmp_path):
+    root = make_project(tmp_path, SHOP | {"pytest.ini": "[pytest]\n"}, in_place=True)
+    write_files(root, {"pytest.ini": "[pytest]\nxfail_strict = true\n"})
+    refused = stuart(root, "commit", "--from-disk", "-m", "Be strict")
+    assert refused.code == 1
+    assert follow_advice(root, refused).code == 0
+    assert "xfail_strict" in git(root, "show", "HEAD:pytest.ini")
+
+
+def test_the_advice_on_a_mypy_that_cannot_run_works_with_no_project(tmp_path):
+    files = {"mypy.ini": "[mypy]\n", "a.py": "X = 1\n", ".gitignore": ".venv\n"}
+    plain = make_repository(tmp_path / "plain", files)
+    install_copy(make_venv(plain / ".venv"), "mypy", {"mypy/__main__.py": "exit('no plugin')"})
+    hand_edit(plain / "a.py", "1", "2")
+    refused = stuart(plain, "verify")
+    assert refused.code == 2
+    assert follow_advice(plain, refused).code == 0
+    assert stuart(plain, "verify").code == 0

@@ -21,7 +21,8 @@ from stuart.records.tree import Tree
 from stuart.settings import Settings
 
 INSTALL = "stuart install"
-SHOW = "stuart run python"
+SHOW = "stuart run"
+"""How each remedy begins that only shows an error, and mends nothing."""
 DEFINES_TEST = re.compile(r"^(?:async )?def test_|^\s+(?:async )?def test\w*\(self", re.MULTILINE)
 _TEST_AGAIN = "stuart test --all"
 _SUBMODULE_PATH = re.compile(r"^\s*path\s*=\s*(.+?)\s*$", re.MULTILINE)
@@ -95,7 +96,9 @@ class Remedies:
         given, paths = self._settings.pytest_args, list(paths)
         files = self._tree.files(paths)
         named = [
-            self._argument(file.path) for file in files if DEFINES_TEST.search(file.text or "")
+            _from_test_folder(self._settings, file.path)
+            for file in files
+            if DEFINES_TEST.search(file.text or "")
         ]
         if named := sorted(set(named) - set(given)):
             return _config("--project", "pytest_args", [*given, *named])
@@ -176,13 +179,18 @@ class Remedies:
         return f"the file {path} {place}", self._do_without(need)
 
     def _static_files(self) -> Advice:
-        manifests = sorted(self._folder.glob("*/staticfiles.json"))
-        folders = [*self._settings.ignored_files, *(file.parent.name for file in manifests)]
+        manage = PytestSettings.of(self._tree, self._settings).manage
+        if manage in ("", DJANGO_ITSELF):
+            manage = os.path.join(self._settings.test_folder, "manage.py")
+        homes = {self._folder, (self._folder / manage).parent}
+        manifests = sorted(file for home in homes for file in home.glob("*/staticfiles.json"))
+        collected = (file.parent.relative_to(self._folder).as_posix() for file in manifests)
+        folders = [*self._settings.ignored_files, *collected]
         if len(set(folders)) > len(self._settings.ignored_files):
             cause = "git ignores Django's collected static files, so tests lack them"
             return cause, _config("--local", "ignored_files", list(dict.fromkeys(folders)))
         cause = "Django's static files are not collected (do that in your own environment)"
-        return cause, "python manage.py collectstatic --noinput"
+        return cause, shlex.join(["python", manage, "collectstatic", "--noinput"])
 
     def _do_without(self, need: Need) -> str:
         """For what no setting can give. A gate with no tests left would pass anything."""
@@ -193,9 +201,6 @@ class Remedies:
         """For an error in the project itself: the command that shows all of it."""
         tests = [test for test in self._tests_with(need) if test != SESSION]
         return command_to_show(self._tree, self._settings, tests[:1])
-
-    def _argument(self, path: str) -> str:
-        return os.path.relpath(path, self._settings.test_folder or ".")
 
     def _tests_with(self, need: Need) -> list[str]:
         return [test for test, its_need in self._needs.items() if its_need == need]
@@ -217,12 +222,26 @@ def command_to_show(tree: Tree, settings: Settings, tests: Sequence[str]) -> str
     """Runs these tests as the project itself would, with all of their output."""
     manage = PytestSettings.of(tree, settings).manage
     if not manage:
-        return shlex.join([*SHOW.split(), "-m", "pytest", *tests])
+        return f"{SHOW} {_pytest_command(settings, tests)}"
     folder = os.path.dirname(manage) or "."
     paths = (os.path.relpath(family_of(test), folder) for test in tests)
     labels = (re.sub(r"(\.py)?::|/", ".", path).removesuffix(".py") for path in paths)
     runner = ["-m", "django"] if manage.endswith(DJANGO_ITSELF) else [manage]
-    return shlex.join([*SHOW.split(), *runner, "test", *labels])
+    return f"{SHOW} {shlex.join(['python', *runner, 'test', *labels])}"
+
+
+def _pytest_command(settings: Settings, tests: Sequence[str]) -> str:
+    named = [_from_test_folder(settings, test) for test in tests]
+    command = shlex.join(["python", "-m", "pytest", *settings.pytest_args, *named])
+    if not settings.test_folder:
+        return command
+    return shlex.join(["sh", "-c", f"cd {shlex.quote(settings.test_folder)} && {command}"])
+
+
+def _from_test_folder(settings: Settings, node: str) -> str:
+    """A file or a test's id, as pytest takes it in the folder where it is started."""
+    path, separator, name = node.partition("::")
+    return os.path.relpath(path, settings.test_folder or ".") + separator + name
 
 
 def has_module(tree: Tree, name: str) -> bool:

@@ -7,6 +7,7 @@ import pytest
 
 from stuart.gate.digest import digest
 from stuart.gate.sight.remedies import command_to_show
+from stuart.settings import Settings
 from tests.support.gates import PROJECT, candidate, gate_in, skip_reruns
 from tests.support.projects import SHOP, make_project, opened, stuart
 from tests.support.trees import write_files
@@ -185,18 +186,29 @@ def test_the_command_that_shows_a_django_test_is_djangos_own(tmp_path):
     assert ran.code == 0 and "Ran 1 test" in ran.json["output"]
 
 
-def test_ignored_static_files_are_named_and_the_remedy_gives_them_to_the_tests(tmp_path):
+def test_the_command_that_shows_a_test_has_the_gates_folder_and_arguments(tmp_path):
+    root = make_project(tmp_path, {"back/a.py": '""">>> open("a.py").close()"""\n'})
+    settings = Settings(test_folder="back", pytest_args=["--doctest-modules"])
+    with opened(root) as workspace:
+        command = command_to_show(workspace.tree, settings, ["back/a.py::a"])
+    ran = stuart(root, "run", "--json", *shlex.split(command)[2:])
+    assert "1 passed" in ran.json["output"]
+
+
+@pytest.mark.parametrize("folder", ["", "back/"])
+def test_ignored_static_files_are_named_and_the_remedy_gives_them_to_the_tests(tmp_path, folder):
     test = """import os
 
 def test_page():
     if not os.path.exists("static/staticfiles.json"):
         raise ValueError("Missing staticfiles manifest entry for 'a.css'")
 """
-    root = make_project(
-        tmp_path, SHOP | {"test_page.py": test, ".gitignore": "static/\n"}, in_place=True
-    )
-    assert "collectstatic" in stuart(root, "test", "--all", "--json").json["blind"][0]["remedy"]
-    write_files(root, {"static/staticfiles.json": "{}"})
+    files = {folder + path: text for path, text in (SHOP | {"test_page.py": test}).items()}
+    root = make_project(tmp_path, files | {".gitignore": "static/\n"}, in_place=True)
+    stuart(root, "config", "--project", "test_folder", folder)
+    remedy = stuart(root, "test", "--all", "--json").json["blind"][0]["remedy"]
+    assert remedy == f"python {folder}manage.py collectstatic --noinput"
+    write_files(root, {f"{folder}static/staticfiles.json": "{}"})
     remedy = stuart(root, "test", "--all", "--json").json["blind"][0]["remedy"]
     stuart(root, *shlex.split(remedy)[1:])
     assert stuart(root, "test", "--all", "--json").json["passed"] == 4
