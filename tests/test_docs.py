@@ -1,13 +1,15 @@
 import re
 from pathlib import Path
 
+import pytest
 import typer
 
 from stuart.cli.run import app
 from stuart.settings import KEYS
 from stuart.tools.registry import TOOLS
 
-ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).resolve().parents[1]
+PAGES = sorted((ROOT / "docs").rglob("*.md"))
 REFERENCE = (ROOT / "docs/reference.md").read_text()
 COMMANDS = {
     name: command
@@ -47,11 +49,33 @@ def test_help_leads_with_ask_and_editable_and_every_command_has_an_example():
         assert command.epilog.startswith(f"Example: `stuart {name}")
 
 
-def test_every_link_between_pages_leads_somewhere_and_the_readme_lists_them_all():
-    pages = sorted((ROOT / "docs").glob("*.md"))
-    for page in [ROOT / "README.md", *pages]:
-        prose = re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text(), flags=re.DOTALL)
-        for link in re.findall(r"\]\((?!https?:|#)([^)#]+)", prose):
-            assert (page.parent / link).exists(), f"{page.name} links to {link}"
-    readme = (ROOT / "README.md").read_text()
-    assert [page.name for page in pages if f"docs/{page.name}" not in readme] == []
+def prose_of(page):
+    return re.sub(r"(?ms)^(`{3,}).*?^\1$", "", page.read_text())
+
+
+def links_of(page):
+    """The file and the anchor of each link that stays in the repository."""
+    prose = re.sub(r"`[^`\n]*`", "", prose_of(page))
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose):
+        yield (page.parent / path).resolve() if path else page, anchor
+
+
+def anchors_of(page):
+    headings = re.findall(r"(?m)^#+ (.*)", prose_of(page))
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def test_every_link_leads_to_a_file_and_a_heading_that_exist():
+    broken = [
+        f"{page.name} links to {target.name}#{anchor}"
+        for page in [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *PAGES]
+        for target, anchor in links_of(page)
+        if not target.exists() or (anchor and anchor not in anchors_of(target))
+    ]
+    assert broken == []
+
+
+@pytest.mark.parametrize("name", ["README.md", "docs/README.md"])
+def test_the_readme_and_the_index_list_every_page(name):
+    listed = {target for target, _ in links_of(ROOT / name)}
+    assert set(PAGES) - listed - {ROOT / name} == set()
