@@ -4,13 +4,22 @@ import signal
 import platformdirs
 import pytest
 
+from tests.support.copies import copy_of_project
 from tests.support.environments import forbid_bubblewrap, needs_bubblewrap, needs_landlock
 from tests.support.github import serving
-from tests.support.projects import make_project
 
 PROVIDERS = ("OPENAI_", "ANTHROPIC_", "GEMINI_", "GOOGLE_", "OPENROUTER_", "AZURE_")
 # The plugins that are installed here take a sixth of the time of an ask.
-_NEED_NO_PLUGINS = {"adapters", "agent", "editable", "queue", "review", "team", "tools"}
+_NEED_NO_PLUGINS = {
+    "adapters",
+    "agent",
+    "editable",
+    "queue",
+    "review",
+    "team",
+    "tools",
+    "workspace",
+}
 RULES_CACHE = platformdirs.user_cache_path("stuart") / "test-rules"
 # A shell's background job ignores Ctrl-C, and so would each process that a test interrupts.
 signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -44,7 +53,7 @@ def isolated_user(request, monkeypatch, tmp_path_factory):
 
 @pytest.fixture
 def root(tmp_path):
-    return make_project(tmp_path / "shop")
+    return copy_of_project(tmp_path / "shop")
 
 
 @pytest.fixture(

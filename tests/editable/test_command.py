@@ -9,7 +9,6 @@ from pathlib import Path
 import pytest
 
 from stuart.cli.app import Invocation
-from tests.support.copies import copy_of_project
 from tests.support.projects import SHOP, STUART, call, git, hand_edit, make_project, stuart
 
 CART = SHOP["shop/cart.py"]
@@ -30,11 +29,6 @@ def wait_for(path, text):
         assert time.time() < deadline
         time.sleep(0.05)
 """
-
-
-@pytest.fixture
-def root(tmp_path):
-    return copy_of_project(tmp_path)
 
 
 @pytest.fixture

@@ -1,6 +1,7 @@
 import pytest
 
-from tests.support.gates import PYTEST, bare_python, forget, gate_in
+from tests.support.environments import PYTEST, bare_python
+from tests.support.gates import forget, gate_in
 
 
 @pytest.fixture(scope="session")

@@ -5,14 +5,13 @@ import pytest
 from stuart.gate.digest import digest
 from stuart.gate.verdict import Candidate
 from stuart.records.changes import fingerprint
+from tests.support.environments import PYTEST, bare_python
 from tests.support.gates import (
     ADD,
     CALC,
     DOUBLE,
     PROJECT,
-    PYTEST,
     TEST_CALC,
-    bare_python,
     candidate,
     changed,
     gate_in,

@@ -2,6 +2,7 @@
 
 import importlib.metadata
 import json
+import marshal
 import os
 import re
 import socket
@@ -9,23 +10,29 @@ import subprocess
 import sys
 import venv
 import zipfile
+from functools import cache
+from importlib.machinery import SourceFileLoader
+from importlib.util import MAGIC_NUMBER, cache_from_source, source_hash
 from pathlib import Path
 
 import pytest
 from uv import find_uv_bin
 
 from stuart.execution.sandbox import bubblewrap, landlock
-from tests.support.gates import PYTEST
 from tests.support.trees import write_files
 
 needs_bubblewrap = pytest.mark.skipif(
     bubblewrap.problem() is not None, reason="bubblewrap does not work here"
 )
-_NOT_REPACKED = re.compile(
-    r"^\.\.|\.pyc$|/(INSTALLER|REQUESTED)$|^pygments/lexers/(?!__init__|_mapping|python|diff)"
-)
 needs_landlock = pytest.mark.skipif(not landlock.works(), reason="Landlock does not work here")
 MODES = [pytest.param("require", marks=needs_bubblewrap), "off"]
+PYTEST = ("pytest", "pluggy", "iniconfig", "packaging", "pygments")
+# Pygments is cut down to what pytest imports.
+_NOT_REPACKED = re.compile(
+    r"^\.\.|\.pyc$|/(INSTALLER|REQUESTED|RECORD)$"
+    r"|^pygments/(lexers/(?!__init__|_mapping|python|diff)|styles/(?!__init__|_mapping|default))"
+)
+_CHECKED_BY_HASH = (3).to_bytes(4, "little")
 
 
 def make_venv(folder, *, symlinks=True):
@@ -60,10 +67,15 @@ def make_wheel(folder, name, version="1.0", *, requires=(), files=None, scripts=
         f"{info}/WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
         f"{info}/entry_points.txt": f"[console_scripts]\n{scripts}\n",
     }
-    content[f"{info}/RECORD"] = "".join(f"{path},,\n" for path in [*content, f"{info}/RECORD"])
+    _write_wheel(folder, name, version, content)
+
+
+def _write_wheel(folder, name, version, files):
+    record = f"{name}-{version}.dist-info/RECORD"
+    listing = "".join(f"{path},,\n" for path in [*files, record])
     with zipfile.ZipFile(folder / f"{name}-{version}-py3-none-any.whl", "w") as wheel:
-        for path, text in content.items():
-            wheel.writestr(path, text)
+        for path, content in (files | {record: listing}).items():
+            wheel.writestr(path, content)
 
 
 def package(name, folder="", more=""):
@@ -83,15 +95,28 @@ def uv(folder, *arguments):
     assert done.returncode == 0, done.stderr
 
 
-def repack(folder, *names):
-    """Wheels of packages that are installed here. Pygments is cut down to what pytest imports."""
-    for name in names:
-        found = importlib.metadata.distribution(name)
-        paths = [path for path in found.files if not _NOT_REPACKED.search(str(path))]
-        with zipfile.ZipFile(folder / f"{name}-{found.version}-py3-none-any.whl", "w") as wheel:
-            for path in paths:
-                listing = "".join(f"{other},,\n" for other in paths) * (path.name == "RECORD")
-                wheel.writestr(str(path), listing or path.read_binary())
+def bare_python(folder, *packages):
+    """An environment that has only some of the packages of the one that runs these tests."""
+    site = make_venv(folder)
+    for name in packages:
+        write_files(site, _files_of(name))
+    return str(folder / "bin" / "python")
+
+
+@cache
+def _files_of(package):
+    """An installed package's files, with bytecode: the sandbox cannot save any, and a worker
+    that compiles pytest takes several times as long to start.
+    """
+    files = {}
+    for path in importlib.metadata.files(package):
+        if not _NOT_REPACKED.search(str(path)):
+            files[str(path)] = source = path.read_binary()
+            if path.suffix == ".py":
+                code = SourceFileLoader(package, str(path.locate())).get_code(package)
+                header = MAGIC_NUMBER + _CHECKED_BY_HASH + source_hash(source)
+                files[cache_from_source(path)] = header + marshal.dumps(code)
+    return files
 
 
 def use_only_wheels_in(folder, monkeypatch, *, real_pytest=False):
@@ -105,7 +130,8 @@ def use_only_wheels_in(folder, monkeypatch, *, real_pytest=False):
     config.write_text(f'no-index = true\nfind-links = ["{folder}"]\n')
     monkeypatch.setenv("UV_CONFIG_FILE", str(config))
     if real_pytest:
-        repack(folder, *PYTEST)
+        for name in PYTEST:
+            _write_wheel(folder, name, importlib.metadata.version(name), _files_of(name))
     else:
         make_wheel(folder, "pytest", "8.0")
     return folder

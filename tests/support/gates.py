@@ -1,10 +1,7 @@
 """A real gate on small sample projects."""
 
-import importlib.metadata
 import shutil
 import socketserver
-import subprocess
-import sys
 import threading
 from contextlib import contextmanager
 from textwrap import dedent
@@ -40,7 +37,6 @@ def test_double():
     assert double(4) == 8
 """
 PROJECT = {"calc.py": CALC, "tests/test_calc.py": TEST_CALC}
-PYTEST = ("pytest", "pluggy", "iniconfig", "packaging", "pygments")
 ADD, DOUBLE = "tests/test_calc.py::test_add", "tests/test_calc.py::test_double"
 
 
@@ -106,18 +102,6 @@ def scopes(gate):
     ran = [event.scope for event in gate.events if isinstance(event, SuiteRan)]
     gate.events.clear()
     return ran
-
-
-def bare_python(folder, *packages):
-    """An environment that has only some of the packages of the one that runs these tests."""
-    subprocess.run([sys.executable, "-m", "venv", "--without-pip", folder], check=True)
-    site = next(folder.glob("lib/*/site-packages"))
-    for name in packages:
-        for file in importlib.metadata.files(name):
-            if ".." not in file.parts and file.locate().exists():
-                (site / file).parent.mkdir(parents=True, exist_ok=True)
-                shutil.copy2(file.locate(), site / file)
-    return str(folder / "bin" / "python")
 
 
 @contextmanager

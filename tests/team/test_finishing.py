@@ -79,12 +79,12 @@ def assert_aborts(root, command="merge"):
 @pytest.fixture
 def root(tmp_path):
     """Without tests, so that the gate starts no pytest."""
-    return copy_of_project(tmp_path, FILES)
+    return copy_of_project(tmp_path / "project", FILES)
 
 
 @pytest.fixture
 def tested_root(tmp_path):
-    return copy_of_project(tmp_path)
+    return copy_of_project(tmp_path / "project")
 
 
 def test_a_fresh_clone_merges_by_record_and_keeps_both_histories(tested_root, tmp_path):

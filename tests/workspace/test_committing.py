@@ -4,13 +4,13 @@ from stuart.errors import Refused
 from stuart.events import Notice, SuiteRan
 from stuart.workspace.committing import commit
 from stuart.workspace.reverting import revert
+from tests.support.copies import copy_of_project
 from tests.support.projects import (
     add_hook,
     call,
     draft_edit,
     git,
     hand_edit,
-    make_project,
     on_disk,
     opened,
     publish_ungated,
@@ -99,7 +99,7 @@ def test_a_hook_that_reformats_and_rejects_rolls_back_and_its_work_is_in_the_dra
 
 
 def test_a_branch_switch_during_the_tests_commits_nothing(tmp_path):
-    root = make_project(tmp_path, in_place=True)
+    root = copy_of_project(tmp_path, in_place=True)
     git(root, "switch", "-qc", "other")
     hand_edit(root / "README.md", "Shop", "Other")
     git(root, "commit", "-qam", "Other")

@@ -1,11 +1,11 @@
 import pytest
 
 from stuart.sync.checkout import Busy
+from tests.support.copies import copy_of_project
 from tests.support.projects import (
     draft_edit,
     git,
     hand_edit,
-    make_project,
     opened,
     publish_ungated,
     stuart,
@@ -16,14 +16,14 @@ CART = "shop/cart.py"
 
 @pytest.fixture
 def workspace(tmp_path):
-    with opened(make_project(tmp_path)) as workspace:
+    with opened(copy_of_project(tmp_path)) as workspace:
         draft_edit(workspace, CART, "0.25", "1 / 4")
         yield workspace
 
 
 def test_a_second_writer_is_told_to_wait_while_readers_go_on(workspace, tmp_path):
     with workspace.writing(), opened(tmp_path) as second:
-        with pytest.raises(Busy, match="Another Stuart command"), second.writing(timeout=0):
+        with pytest.raises(Busy, match="Another Stuart command"), second.writing(timeout=0.01):
             second.discard()
         assert stuart(tmp_path, "show", "shop.cart:TAX").out == "TAX = 1 / 4\n"
 

@@ -6,6 +6,7 @@ import pytest
 
 from stuart import Project, Refused
 from stuart.gate.gate import Gate
+from tests.support.copies import copy_of_project
 from tests.support.projects import (
     add_hook,
     call,
@@ -45,7 +46,7 @@ def put_file(root, path):
 def test_what_a_hook_rewrites_is_in_the_one_commit_and_changed_code_is_gated_again(
     tmp_path, monkeypatch, in_place, flags, path, script, gates
 ):
-    root, judge, judged = make_project(tmp_path, FILES, in_place=in_place), Gate.judge, []
+    root, judge, judged = copy_of_project(tmp_path, FILES, in_place=in_place), Gate.judge, []
     monkeypatch.setattr(Gate, "judge", lambda *a, **k: judged.append(a) or judge(*a, **k))
     head = git(root, "rev-parse", "HEAD")
     rewriting_hook(root, path, script)
@@ -57,7 +58,7 @@ def test_what_a_hook_rewrites_is_in_the_one_commit_and_changed_code_is_gated_aga
 
 
 def test_a_hook_that_breaks_the_code_leaves_no_commit_and_its_work_in_the_draft(tmp_path):
-    root = make_project(tmp_path, FILES)
+    root = copy_of_project(tmp_path, FILES)
     head = git(root, "rev-parse", "HEAD")
     rewriting_hook(root, "rendered/rates.py", "s,TAX,VAT,")
     ran = commit_a_patch(root)
@@ -67,7 +68,7 @@ def test_a_hook_that_breaks_the_code_leaves_no_commit_and_its_work_in_the_draft(
 
 
 def test_staged_text_that_the_file_lacks_is_not_committed_over(tmp_path):
-    root = make_project(tmp_path, FILES, in_place=True)
+    root = copy_of_project(tmp_path, FILES, in_place=True)
     hand_edit(root / "rates.py", "FEE = 1", "FEE = 2")
     git(root, "add", "rates.py")
     hand_edit(root / "rates.py", "FEE = 2", "FEE = 1")
@@ -99,20 +100,20 @@ def test_an_edit_over_an_ignored_file_or_into_a_submodule_is_refused_with_the_ca
 
 @pytest.mark.parametrize("in_place", [False, True])
 def test_a_workflow_that_would_never_run_is_told_at_the_edit_and_the_commit(tmp_path, in_place):
-    root = make_project(tmp_path, FILES, in_place=in_place)
+    root = copy_of_project(tmp_path, FILES, in_place=in_place)
     edit = put_file(root, ".github/workflows/ci.yml").out
     commit = stuart(root, "commit", "-m", "Add CI").err
     assert ["only at the top" in text for text in (edit, commit)] == [not in_place] * 2
 
 
 def test_the_test_tool_says_that_edits_on_disk_were_not_tested(tmp_path):
-    root = make_project(tmp_path, FILES)
+    root = copy_of_project(tmp_path, FILES)
     hand_edit(root / "rendered/rates.py", "0.25", "0.5")
     assert "rates.py was changed on disk, and the tests did not" in call(root, "test")["text"]
 
 
 def test_an_import_takes_in_what_a_hook_rewrites_even_as_gits_first_commit(tmp_path):
-    make_project(tmp_path, FILES)
+    copy_of_project(tmp_path, FILES)
     hand_edit(tmp_path / "rendered/rates.py", "0.25", "1 / 4")
     git(tmp_path, "update-ref", "-d", "HEAD")
     git(tmp_path, "read-tree", "--empty")

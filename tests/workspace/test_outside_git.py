@@ -1,10 +1,11 @@
+from tests.support.copies import copy_of_project
 from tests.support.projects import SHOP, call, git, make_project, stuart
 
 USES_RATES = "from shop.rates import rate\n\ndef fee():\n    return rate()\n"
 
 
 def test_a_commit_takes_along_the_untracked_files_that_it_needs(tmp_path):
-    root = make_project(tmp_path, in_place=True)
+    root = copy_of_project(tmp_path, in_place=True)
     (root / "shop/rates.py").write_text("def rate():\n    return open('rates.json').read()\n")
     for name in ("rates.json", "notes.txt", "total.py"):
         (root / name).write_text("1")

@@ -4,6 +4,7 @@ import shlex
 import pytest
 
 from tests.support.asking import RIGHT
+from tests.support.copies import copy_of_project
 from tests.support.environments import install_copy, make_venv, make_wheel, use_only_wheels_in
 from tests.support.projects import (
     SHOP,
@@ -98,7 +99,7 @@ def test_the_advice_on_a_blind_test_works_with_no_project(plain):
 
 @pytest.mark.parametrize("in_place", [False, True])
 def test_edits_on_disk_are_committed_with_the_draft_only_if_green(tmp_path, in_place):
-    root = make_project(tmp_path, in_place=in_place)
+    root = copy_of_project(tmp_path, in_place=in_place)
     tree = root if in_place else root / "rendered"
     stuart(root, "call", "patch", '{"name": "Cart.count", "old": "len(", "new": "0 + len("}')
     hand_edit(tree / CART, "sum(prices)", "max(prices)")

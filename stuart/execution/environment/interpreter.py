@@ -7,7 +7,7 @@ import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 
 from stuart.errors import StuartError
@@ -52,9 +52,9 @@ class Interpreter:
         # Only the folder is resolved: the last link is what makes it a virtual environment.
         return cls(Path(os.path.realpath(python.parent)) / python.name, kind)
 
-    @classmethod
-    def own(cls) -> "Interpreter":
-        return cls.at(Path(sys.executable), InterpreterKind.OWN)
+    @staticmethod
+    def own() -> "Interpreter":
+        return _own(sys.executable)
 
     @cached_property
     def venv(self) -> Path | None:
@@ -176,6 +176,12 @@ class Interpreter:
             modified = is_dated and entry.stat(follow_symlinks=False).st_mtime_ns
             rows.append(f"{entry.name} {modified}")
         return digest_of(os.fsencode("\n".join(sorted(rows))))
+
+
+@cache
+def _own(executable: str) -> Interpreter:
+    """Asked for before every command, so its folders are looked up only once."""
+    return Interpreter.at(Path(executable), InterpreterKind.OWN)
 
 
 def distributions_in(folders: Sequence[Path]) -> dict[str, Path]:

@@ -5,12 +5,11 @@ import pytest
 from stuart.gate.digest import digest
 from stuart.gate.pytest.outcomes import EXIT
 from stuart.gate.verdict import Candidate
+from tests.support.environments import PYTEST, bare_python
 from tests.support.gates import (
     ADD,
     CALC,
     PROJECT,
-    PYTEST,
-    bare_python,
     candidate,
     changed,
     gate_in,

@@ -1,19 +1,18 @@
 """Drafts that look green to an exit code or to a naive selection. None may pass."""
 
-import shutil
 from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
 
 from stuart.errors import StuartError
+from tests.support.environments import PYTEST, bare_python
 from tests.support.gates import (
     ADD,
     CALC,
     DOUBLE,
     PROJECT,
     TEST_CALC,
-    bare_python,
     candidate,
     gate_in,
     skip_reruns,
@@ -34,7 +33,7 @@ def test_a_same_size_edit_in_the_same_second_is_seen(gate, monkeypatch):
 @pytest.mark.parametrize("folder", ["", "src/"])
 @pytest.mark.parametrize("install", ["editable", "copied"])
 def test_tests_and_their_subprocesses_see_the_draft_of_an_installed_project(
-    tmp_path, lean_python, folder, install
+    tmp_path, folder, install
 ):
     files = {
         "pyproject.toml": '[project]\nname = "calc"\nversion = "1"\n',
@@ -49,14 +48,14 @@ def test_tests_and_their_subprocesses_see_the_draft_of_an_installed_project(
             """,
     }
     write_files(tmp_path / "project/rendered", files)
-    shutil.copytree(Path(lean_python).parents[1], tmp_path / "venv", symlinks=True)
+    python = bare_python(tmp_path / "venv", *PYTEST)
     installed = {"calc-1.dist-info/METADATA": "Name: calc\nVersion: 1\n"}
     if install == "editable":
         installed["calc.pth"] = str(tmp_path / "project/rendered" / folder)
     else:
         installed |= {"calc/__init__.py": CALC, "calc-1.dist-info/RECORD": "calc/__init__.py,,\n"}
     write_files(next(tmp_path.glob("venv/lib/*/site-packages")), installed)
-    with gate_in(tmp_path / "project", python=str(tmp_path / "venv/bin/python")) as gate:
+    with gate_in(tmp_path / "project", python=python) as gate:
         skip_reruns(gate)
         draft = candidate(files, {f"{folder}calc/__init__.py": ("a + b", "a - b")})
         assert gate.judge(draft, whole=False).failed == [ADD, "tests/test_child.py::test_child"]

@@ -2,19 +2,17 @@
 
 import os
 import time
-from pathlib import Path
 
 import pytest
 
 from stuart.gate.digest import digest, headline
+from tests.support.environments import PYTEST, bare_python, processes_with
 from tests.support.gates import (
     ADD,
     CALC,
     DOUBLE,
     PROJECT,
-    PYTEST,
     TEST_CALC,
-    bare_python,
     candidate,
     gate_in,
     oracle,
@@ -192,16 +190,6 @@ def strict(request, tmp_path_factory, lean_python):
         yield skip_reruns(gate)
 
 
-def running(word):
-    def command(process):
-        try:
-            return (process / "cmdline").read_bytes()
-        except OSError:
-            return b""
-
-    return [path.name for path in Path("/proc").glob("[0-9]*") if word.encode() in command(path)]
-
-
 @pytest.mark.parametrize(
     ("body", "error"),
     [
@@ -225,7 +213,7 @@ def test_no_child_outlives_a_run(strict, ending, ok):
     assert (
         strict.judge(candidate(PROJECT, {"calc.py": ("return a + b", body)}), whole=False).ok is ok
     )
-    assert not running(seconds)
+    assert not processes_with(seconds)
 
 
 def test_a_thread_left_running_does_not_hold_the_run(strict):
@@ -243,8 +231,8 @@ def test_a_test_that_kills_the_worker_is_named_and_the_next_run_works(strict):
 def test_closing_ends_the_worker(tmp_path):
     with gate_in(tmp_path, python=bare_python(tmp_path / "env", *PYTEST)) as gate:
         gate.outcomes(candidate(PROJECT).base)
-        assert running(str(tmp_path))
-    assert not running(str(tmp_path))
+        assert processes_with(str(tmp_path))
+    assert not processes_with(str(tmp_path))
 
 
 def test_a_noisy_failure_gives_a_short_digest_with_no_key(tmp_path, lean_python, monkeypatch):
