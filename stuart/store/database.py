@@ -15,6 +15,7 @@ from stuart.store.migrate import FORMAT, SCRIPTS, cached_copy_path, upgrade
 
 # A database is only ever replaced whole, so a journal or log beside it is not Stuart's.
 _READ_ONLY = "?mode=ro&immutable=1"
+SQLITE_HEADER = b"SQLite format 3\0"
 REPLACED = "stuart.db was replaced while this command ran. Run it again."
 
 

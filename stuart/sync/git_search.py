@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from io import BytesIO
 
 from stuart.git import Repository
+from stuart.store.database import SQLITE_HEADER
 from stuart.store.forgetting import Secret
 
 _BATCH_BYTES = 64 << 20
-_SQLITE = b"SQLite format 3\0"
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ def find_in_git(repository: Repository, secret: Secret) -> InGit:
     """Searches every branch, tag, stash and reflog, and what nothing leads to any more."""
     messages, others = [], set()
     for object_id, kind, data in _objects(repository):
-        if secret.is_in_database(data) if data.startswith(_SQLITE) else secret.is_in(data):
+        if secret.is_in_database(data) if data.startswith(SQLITE_HEADER) else secret.is_in(data):
             if kind in ("commit", "tag"):
                 messages.append(object_id)
             else:

@@ -28,6 +28,7 @@ from stuart.store.details import Details
 from stuart.store.history import Commit, Entry, Origin
 from stuart.sync.checkout import PENDING, Checkout
 from stuart.sync.git_setup import keep_line_ends, show_database_as_text
+from stuart.sync.packing import pack_database_versions
 from stuart.sync.scan import read_entry
 from stuart.sync.top_files import misplaced_warning
 from stuart.sync.write import make_read_only, overwritten_by, write_paths
@@ -128,6 +129,8 @@ def publish(
     transition.write_pending(steps)
     checkout.store.append(commit, tree, layout.scratch("next.db"), adopted)
     transition.finish(steps, undo_if_rewritten=undo_if_rewritten)
+    if checkout.repository and checkout.settings.git and not layout.local_db:
+        pack_database_versions(checkout.repository)
     if warning := misplaced_warning(layout, tree, transition.paths):
         checkout.emit(Notice(warning))
     if (size := layout.database.stat().st_size) > _WARN_FROM_BYTES and not layout.local_db:
