@@ -51,18 +51,19 @@ class Views:
         if not exchanges:
             return ""
         store = self._workspace.store
-        undone = undone_in(store.commits(store.commit_ids()[-20:]))
+        undone = undone_in(store.commits(store.commit_ids()[-20:], with_changes=False))
         return "\n\n".join(exchange.retold(undone) for exchange in exchanges)
 
     def asks_behind(self, names: Sequence[str], known: str) -> str:
         """The last few asks that changed these records and still stand, unless they are `known`."""
-        commits = self._workspace.store.commits_without_imports()
+        located = [target.name for target in self.locate_all(names[:MAX_SELECTED])]
+        commits = self._workspace.store.commits_about(located)
         shaped: dict[str, list[str]] = {}
         asks = {}
-        for target in self.locate_all(names[:MAX_SELECTED] if commits else ()):
-            for ask in asks_behind(commits, target.name):
+        for name in located:
+            for ask in asks_behind(commits, name):
                 asks[ask.commit] = ask
-                shaped.setdefault(ask.commit, []).append(target.name.rpartition(":")[2])
+                shaped.setdefault(ask.commit, []).append(name.rpartition(":")[2])
         newest = (one for one in commits if one.id in asks and not asks[one.id].undone)
         lines = []
         for commit in islice(newest, _ASKS_RECALLED):

@@ -44,8 +44,8 @@ class TableGroup:
 
 
 class IndexDatabase:
-    def __init__(self, layout: Layout, schema: Sequence[str]) -> None:
-        self._layout, self._schema = layout, (*_SCHEMA, *schema)
+    def __init__(self, layout: Layout, schema: Sequence[str], name: str = "index.db") -> None:
+        self._layout, self._schema, self._name = layout, (*_SCHEMA, *schema), name
         self._connection: sqlite3.Connection | None = None
         self._path: Path | None = None
         self._inode: int | None = None
@@ -112,7 +112,7 @@ class IndexDatabase:
         if self._path and _inode(self._path) != self._inode:
             self.close()
         if self._connection is None:
-            self._path = path = self._layout.scratch("index.db")
+            self._path = path = self._layout.scratch(self._name)
             if path.is_symlink():
                 path.unlink()
             self._connection = _connect(str(path))

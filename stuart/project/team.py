@@ -57,14 +57,15 @@ class TeamCommands(ProjectBase):
 
     def stats(self, *, chart: AnyPath | None = None) -> stuart.StatsResult:
         """Measure the code at each commit. With `chart`, also draw an SVG there."""
-        from stuart.review import pages
         from stuart.review.stats import stats
 
         with self._using() as workspace:
             result = stats(workspace)
         if chart:
+            from stuart.review import pages
+
             Path(chart).write_text(pages.chart(result.commits), encoding="utf-8")
-        return replace(result, text=pages.table(result.commits))
+        return result
 
     def merge(self) -> stuart.MergeResult:
         """Finish a git merge, rebase or cherry-pick that stopped on the database."""

@@ -1,4 +1,4 @@
-"""Render a review as Markdown or HTML, and statistics as a table or a chart."""
+"""Render a review as Markdown or HTML, and statistics as a chart."""
 
 import re
 from dataclasses import dataclass
@@ -20,17 +20,6 @@ _NOTIFIES = re.compile(r"&#(?:35|64);|\bGH-(?=\d)", re.IGNORECASE)
 _STEP_X, _STEP_Y = 300, 52
 _DEPTH = 3
 _MAX_UNLINKED = 10
-_COLUMNS = {
-    "records": "records",
-    "mean_lines": "mean",
-    "max_lines": "max",
-    "duplicates": "dup",
-    "unused": "unused",
-    "tests": "tests",
-    "attempts": "tries",
-    "tokens": "tokens",
-    "person": "person",
-}
 _PANELS = {
     "records": "Records",
     "mean_lines": "Mean lines in a function",
@@ -126,25 +115,6 @@ def markdown(
 def html(review: ReviewResult) -> str:
     anchors = {item.name: number for number, item in enumerate(review.changes)}
     return _render("review.html.j2", review=review, picture=_picture(review), anchors=anchors)
-
-
-def table(rows: list[CommitStats]) -> str:
-    lines = [_line("commit", list(_COLUMNS.values()), "")]
-    lines += (
-        _line(row.commit[:6], [_cell(getattr(row, key)) for key in _COLUMNS], row.title[:40])
-        for row in rows
-    )
-    return markup.printable("\n".join(lines)) if rows else "Nothing has been committed yet."
-
-
-def _cell(value: object) -> str:
-    if isinstance(value, bool):
-        return "yes" if value else "no"
-    return "-" if value is None else f"{value:,}"
-
-
-def _line(commit: str, cells: list[str], message: str) -> str:
-    return f"{commit:<6}{''.join(f'{cell:>8}' for cell in cells)}  {message}".rstrip()
 
 
 def chart(rows: list[CommitStats]) -> str:

@@ -7,7 +7,7 @@ from stuart.store.store import Store
 
 
 def as_text(store: Store) -> Iterator[str]:
-    for commit in reversed(store.commits()):
+    for commit in reversed(store.commits(with_changes=False)):
         subject = commit.message.partition("\n")[0]
         yield f"commit {commit.id} {commit.created} {commit.kind}: {subject}\n"
     tree = store.tree()

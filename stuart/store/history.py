@@ -3,20 +3,22 @@
 import json
 import os
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from enum import StrEnum
 from typing import NamedTuple
 
-from sqlalchemy import Connection, func, select
+from sqlalchemy import ColumnElement, Connection, func, or_, select
 
 from stuart.records.changes import Action, Change
-from stuart.records.model import Kind, Mode, Stamp
+from stuart.records.model import Kind, Stamp
 from stuart.store import tables
 from stuart.store.details import Details
-from stuart.store.versions import among, insert_rows, text
+from stuart.store.versions import KINDS, MODES, among, insert_rows, text
 from stuart.wording import title_of
+
+_ACTIONS = {action.value: action for action in Action}
 
 
 class Origin(StrEnum):
@@ -83,28 +85,55 @@ def commit_ids(connection: Connection) -> list[str]:
     return [text(id_) for id_ in connection.scalars(select(commit.id).order_by(commit.number))]
 
 
-def load_commits(connection: Connection, ids: Iterable[str]) -> list[Commit]:
+def load_commits(connection: Connection, ids: Iterable[str], *, with_changes: bool) -> list[Commit]:
     """The commits with these ids, newest first."""
     commit, change = tables.commits.c, tables.changes.c
-    rows = connection.execute(
-        select(tables.commits).where(among(commit.id, ids)).order_by(commit.number.desc())
-    ).all()
-    entries = defaultdict(list)
-    wanted = among(change.commit_number, (row.number for row in rows))
+    chosen = among(commit.id, ids)
+    own = change.commit_number.in_(select(commit.number).where(chosen))
+    return _commits(connection, chosen, _entries(connection, own) if with_changes else {})
+
+
+def load_commits_about(connection: Connection, names: Iterable[str]) -> list[Commit]:
+    """The reverts, and the commits that may have changed these names, with only those changes."""
+    commit, change = tables.commits.c, tables.changes.c
+    entries: dict[int, list[Entry]] = {}
+    known, wanted = set[str](), set(map(_storable, names))
+    while known != wanted:
+        known = set(wanted)
+        columns = (change.name, change.old_name)
+        # A member's name starts with its owner's, and "<" follows both "." and ":".
+        ranges = (column.between(name, f"{name}<") for name in known for column in columns)
+        entries = _entries(connection, or_(*ranges))
+        found = (entry for listed in entries.values() for entry in listed)
+        wanted |= {entry.old_name for entry in found if entry.old_name and entry.name in known}
+    is_revert = commit.kind == Origin.REVERT.value
+    return _commits(connection, among(commit.number, entries) | is_revert, entries)
+
+
+def _entries(connection: Connection, chosen: ColumnElement[bool]) -> dict[int, list[Entry]]:
+    """By commit number."""
+    change, entries = tables.changes.c, defaultdict(list)
     query = select(change.commit_number, change.name, change.action, change.kind, change.old_name)
-    for number, name, action, kind, old in connection.execute(query.where(wanted)):
-        entries[number].append(Entry(text(name), Action(action), Kind(kind), old and text(old)))
+    for number, name, action, kind, old in connection.execute(query.where(chosen)).all():
+        entries[number].append(Entry(text(name), _ACTIONS[action], KINDS[kind], old and text(old)))
+    return entries
+
+
+def _commits(
+    connection: Connection, chosen: ColumnElement[bool], entries: Mapping[int, list[Entry]]
+) -> list[Commit]:
+    query = select(tables.commits).where(chosen).order_by(tables.commits.c.number.desc())
     return [
         Commit(
             Origin(row.kind),
             text(row.message),
-            tuple(entries[row.number]),
+            tuple(entries.get(row.number, ())),
             Details.parse(row.details),
             tuple(text(row.parents).split()),
             row.id,
             text(row.created),
         )
-        for row in rows
+        for row in connection.execute(query)
     ]
 
 
@@ -129,8 +158,7 @@ def save_commit(
 ) -> None:
     """Append a commit. `file_ids` has each changed file's row id, before and after."""
     number = (connection.scalar(select(func.max(tables.commits.c.number))) or 0) + 1
-    # A message from the command line can hold bytes that are not UTF-8.
-    message = commit.message.encode(errors="replace").decode()
+    message = _storable(commit.message)
     row = (number, commit.id, " ".join(commit.parents), commit.created, commit.kind.value, message)
     columns = "number, id, parents, created, kind, message, details"
     insert_rows(connection, tables.commits, columns, [(*row, json.dumps(commit.details))])
@@ -180,5 +208,10 @@ def renames_in(commits: Iterable[Commit]) -> dict[str, str]:
     return {old: new for new, old in first_names.items() if old != new}
 
 
+def _storable(given: str) -> str:
+    """Text from the command line can hold bytes that are not UTF-8."""
+    return given.encode(errors="replace").decode()
+
+
 def _stamp(digest: str | None, mode: str) -> Stamp | None:
-    return Stamp(digest, Mode(mode)) if digest else None
+    return Stamp(digest, MODES[mode]) if digest else None

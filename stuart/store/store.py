@@ -9,13 +9,13 @@ from pathlib import Path
 from sqlalchemy import Connection, delete, func, select
 
 from stuart.errors import Refused, StuartError
-from stuart.records.model import File, Mode, Module, Stamp
+from stuart.records.model import File, Module, Stamp
 from stuart.records.paths import path_problem
 from stuart.records.tree import Tree
 from stuart.store import history, tables, versions
 from stuart.store.database import REPLACED, DamagedDatabase, DatabaseFile
 from stuart.store.history import Commit, Origin, Revision
-from stuart.store.versions import Version, text
+from stuart.store.versions import MODES, Version, text
 
 _CACHED_FILES = 256
 _CACHED_BLOB_BYTES = 64 << 10
@@ -61,17 +61,18 @@ class Store:
             kind = connection.scalar(select(commit.kind).order_by(commit.number).limit(1))
             return Origin(kind) if kind else None
 
-    def commits(self, ids: Iterable[str] | None = None) -> list[Commit]:
-        """These commits, or all, newest first."""
+    def commits(
+        self, ids: Iterable[str] | None = None, *, with_changes: bool = True
+    ) -> list[Commit]:
+        """These commits, or all, newest first. An import's changes list every record."""
         with self._database.reading() as connection:
-            return history.load_commits(connection, self.commit_ids() if ids is None else ids)
+            wanted = self.commit_ids() if ids is None else ids
+            return history.load_commits(connection, wanted, with_changes=with_changes)
 
-    def commits_without_imports(self) -> list[Commit]:
-        """Newest first. An import lists every record, so it is slow to load."""
-        commit = tables.commits.c
+    def commits_about(self, names: Iterable[str]) -> list[Commit]:
+        """What `touching` and `undone_in` need for these names, newest first, and little else."""
         with self._database.reading() as connection:
-            ids = connection.scalars(select(commit.id).where(commit.kind != Origin.IMPORT.value))
-            return history.load_commits(connection, ids.all())
+            return history.load_commits_about(connection, names)
 
     def commit(self, prefix: str) -> Commit:
         found = [id_ for id_ in self.commit_ids() if prefix and id_.startswith(prefix)]
@@ -155,11 +156,11 @@ class Store:
     def _read_current(self) -> tuple[Tree, list[str]]:
         signature = self._database.signature()
         if self._current is None or self._current[0] != signature:
-            file, modes = tables.files.c, {mode.value: mode for mode in Mode}
+            file = tables.files.c
             query = select(file.path, file.digest, file.mode).join(tables.tree)
             with self._database.reading() as connection:
                 rows = connection.execute(query).all()
-                stamps = {path: Stamp(text(digest), modes[mode]) for path, digest, mode in rows}
+                stamps = {path: Stamp(text(digest), MODES[mode]) for path, digest, mode in rows}
                 if len(rows) != len(stamps):
                     raise ValueError("a path is in the tree twice")
                 self._current = signature, self.tree_of(stamps), history.commit_ids(connection)

@@ -14,7 +14,9 @@ Version = tuple[str, Stamp]
 """A path, with the stamp of one version of that file."""
 
 _Row = tuple[object, ...]
-_KINDS = {kind.value: kind for kind in Kind}
+# Several times faster than calling the enum.
+KINDS = {kind.value: kind for kind in Kind}
+MODES = {mode.value: mode for mode in Mode}
 
 
 def among(column: ColumnElement[Any], values: Iterable[object]) -> ColumnElement[bool]:
@@ -110,7 +112,7 @@ def _module(
     records = []
     for id_, gap in layout:
         name, kind, source = rows[id_]
-        records.append(Record(text(name), _KINDS[kind], source, gap))
+        records.append(Record(text(name), KINDS[kind], source, gap))
     # Checked before joining: a few rows, repeated, could expand to gigabytes.
     if records[0].name or sum([len(record.source) for record in records]) > MAX_FILE_BYTES:
         raise ValueError(f"{row.path} is not a module")

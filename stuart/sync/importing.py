@@ -95,7 +95,7 @@ def _with_own_files(checkout: Checkout, imported: Tree, name: str) -> Tree:
         return imported
     revisions, outdated = checkout.store.revisions(), set()
     by_folder: dict[str, list[Revision]] = defaultdict(list)
-    for commit in checkout.store.commits():
+    for commit in checkout.store.commits(with_changes=False):
         if commit.details.folder is not None:
             by_folder[commit.details.folder] += revisions.get(commit.id, [])
     for folder, brought in by_folder.items():

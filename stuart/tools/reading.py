@@ -175,7 +175,7 @@ def refs(context: ToolContext, name: Name) -> RefsResult:
 def why(context: ToolContext, name: Name) -> WhyResult:
     """List the asks and assumptions that shaped a record, newest first."""
     name = context.locate(name).name
-    asks = asks_behind(context.workspace.store.commits_without_imports(), name)
+    asks = asks_behind(context.workspace.store.commits_about([name]), name)
     lines = "\n\n".join(map(described, asks)).splitlines()
     text = _first_lines(context, lines) or f"No ask in this database's history has changed {name}."
     return WhyResult(name=name, asks=asks, text=text)

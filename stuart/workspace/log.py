@@ -47,25 +47,26 @@ class LogResult(Result):
 
 
 def log(workspace: Workspace, name: str, limit: int | None) -> LogResult:
-    commits = list(map(LoggedCommit.of, _commits_of(workspace, name)[:limit]))
+    store = workspace.store
+    newest = store.commit_ids()[-limit:] if limit else None
+    found = _commits_of(workspace, name)[:limit] if name else store.commits(newest)
+    commits = list(map(LoggedCommit.of, found))
     text = "\n\n".join(map(_described, commits)) or "Nothing has been committed yet."
     return LogResult(commits=commits, text=text)
 
 
-def _commits_of(workspace: Workspace, name: str = "") -> list[Commit]:
-    """Newest first. With a name, each commit keeps only its changes to that, even if it is gone."""
-    commits = workspace.store.commits()
-    if not name:
-        return commits
+def _commits_of(workspace: Workspace, name: str) -> list[Commit]:
+    """Newest first. Each keeps only its changes to what is named, even if that is gone."""
     try:
         name = locate(workspace.committed, workspace.index, name).name
     except Refused:
-        if not any(touching(commits, name)):
+        if not any(touching(workspace.store.commits_about([name]), name)):
             drafted = locate(workspace.tree, workspace.index, name).name
             raise Refused(
                 f"{drafted} is only in the draft. Commit it to start its history."
             ) from None
-    return [replace(commit, changes=tuple(entries)) for commit, entries in touching(commits, name)]
+    found = touching(workspace.store.commits_about([name]), name)
+    return [replace(commit, changes=tuple(entries)) for commit, entries in found]
 
 
 def _described(commit: LoggedCommit) -> str:

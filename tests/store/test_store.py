@@ -13,8 +13,11 @@ from alembic.script import ScriptDirectory
 from sqlalchemy import NullPool, create_engine
 
 from stuart.errors import StuartError
+from stuart.records.changes import Action
+from stuart.records.model import Kind
 from stuart.store import tables
-from stuart.store.history import Commit, Origin
+from stuart.store.details import Details
+from stuart.store.history import Commit, Entry, Origin, touching, undone_in
 from stuart.store.migrate import FORMAT, MIGRATIONS, SCRIPTS
 from stuart.store.store import Store
 from tests.support.projects import SHOP, make_project, stuart
@@ -167,3 +170,37 @@ def test_a_log_beside_the_database_is_never_read(project):
         connection.execute("PRAGMA journal_mode = WAL")
         connection.execute("DELETE FROM tree")
         assert stuart(project, "check", "--json").json["files"] == len(SHOP)
+
+
+def test_the_commits_about_a_name_tell_what_the_whole_history_does(store, tmp_path):
+    rng = random.Random(3)
+    names = [
+        "a",
+        "a.b",
+        "ab",
+        "a:C",
+        "a:C.f",
+        "a:Cf",
+        "a:C#2",
+        "a.b:C",
+        "a.b:C.f",
+        "é:f",
+        "a/x.txt",
+    ]
+    for _ in range(30):
+        entries = [
+            Entry(rng.choice(names), Action.CHANGED, Kind.CLASS, rng.choice(names + [None] * 60))
+            for _ in range(2)
+        ]
+        is_revert = store.head() and rng.random() < 0.2
+        details = Details(reverts=rng.choice(store.commit_ids())) if is_revert else Details()
+        origin = Origin.REVERT if is_revert else Origin.IMPORT
+        store.append(
+            Commit(origin, "", tuple(entries), details), store.tree(), tmp_path / "next.db"
+        )
+    for name in [*names, "\udcff"]:
+        some, whole = store.commits_about([name]), store.commits()
+        assert [(commit.id, found) for commit, found in touching(some, name)] == [
+            (commit.id, found) for commit, found in touching(whole, name)
+        ]
+        assert undone_in(some) == undone_in(whole)
