@@ -1,6 +1,6 @@
 """How the files on disk differ from the database."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Set
 from pathlib import Path
 
 from stuart.errors import Refused, StuartError
@@ -12,8 +12,9 @@ from stuart.records.model import Blob, File, Kind
 from stuart.records.tree import Tree
 from stuart.sync.checkout import Checkout
 from stuart.sync.line_ends import converted_paths, restore_line_ends
-from stuart.sync.scan import is_oversized, scan
+from stuart.sync.scan import is_oversized, paths_in, scan
 from stuart.sync.splitting import split_all
+from stuart.sync.unchanged import UnchangedFiles
 from stuart.sync.write import overwritten_by
 from stuart.wording import listed
 
@@ -27,11 +28,21 @@ class Outdated(Refused):
     """The files or the project have changed since the draft was judged."""
 
 
-def folder_as_tree(folder: Path, base: Tree, emit: Emit = ignore, *, owned: bool = True) -> Tree:
-    """Read a folder into a tree. If `owned`, the files of `base` count even where ignored."""
-    changes: dict[str, File | None] = dict.fromkeys(base.stamps)
+def folder_as_tree(
+    folder: Path,
+    base: Tree,
+    emit: Emit = ignore,
+    *,
+    owned: bool = True,
+    unchanged: Set[str] = frozenset(),
+) -> Tree:
+    """Read a folder into a tree. If `owned`, the files of `base` count even where ignored.
+
+    The `unchanged` files are known to be as in `base`, and are not read.
+    """
+    changes: dict[str, File | None] = dict.fromkeys(base.stamps.keys() - unchanged)
     differing = []
-    for file in files_in(folder, base.stamps if owned else (), emit):
+    for file in files_in(folder, list(changes) if owned else (), emit, unchanged):
         if file.stamp == base.stamp(file.path):
             del changes[file.path]
         else:
@@ -39,13 +50,16 @@ def folder_as_tree(folder: Path, base: Tree, emit: Emit = ignore, *, owned: bool
     return base.changed(changes | {file.path: file for file in split_all(differing, emit)})
 
 
-def files_in(folder: Path, owned: Iterable[str], emit: Emit) -> Iterator[Blob]:
+def files_in(
+    folder: Path, owned: Iterable[str], emit: Emit, passed_over: Set[str] = frozenset()
+) -> Iterator[Blob]:
     """The files that count, unsplit. The `owned` ones do even where they are ignored."""
     repository = Repository.containing(folder)
+    found = _listed_by_git(repository) if repository else paths_in(folder, with_ignored=False)
     skipped: dict[str, list[str]] = {}
     yield from scan(
         folder,
-        _listed_by_git(repository) if repository else None,
+        (path for path in found if path not in passed_over),
         owned,
         lambda path, reason: skipped.setdefault(reason, []).append(ascii(path)[1:-1]),
     )
@@ -61,17 +75,23 @@ def _listed_by_git(repository: Repository) -> list[str]:
     return [path for path in visible if path not in large]
 
 
-def saved_on_disk(checkout: Checkout) -> Tree:
-    base = checkout.committed
-    disk = folder_as_tree(checkout.layout.tree, base)
+def saved_on_disk(checkout: Checkout, *, quick: bool = False) -> Tree:
+    """`quick` reads only the files that were touched since it last did, as `git status` does."""
+    base, folder = checkout.committed, checkout.layout.tree
+    if quick:
+        unchanged = UnchangedFiles(checkout.layout, base)
+        disk = folder_as_tree(folder, base, unchanged=unchanged.paths)
+        unchanged.save(differing=set(base.differences(disk)))
+    else:
+        disk = folder_as_tree(folder, base)
     if base.differences(disk):
         disk = disk.changed({file.path: file for file in base.files(converted_paths(checkout))})
     return disk
 
 
-def drift(checkout: Checkout) -> list[Change]:
+def drift(checkout: Checkout, *, quick: bool = False) -> list[Change]:
     """What was changed, added and removed on disk without Stuart."""
-    base, disk = checkout.committed, saved_on_disk(checkout)
+    base, disk = checkout.committed, saved_on_disk(checkout, quick=quick)
     return with_lineage(base, disk, record_changes(base, disk))
 
 
@@ -101,7 +121,7 @@ def mention_untested_drift(checkout: Checkout) -> None:
 def untested_drift(checkout: Checkout) -> str:
     """A warning of edits on disk that the tests did not see, as they run on the database's."""
     try:
-        drifted = drift(checkout)
+        drifted = drift(checkout, quick=True)
     except StuartError:
         # A folder that is past import's limits is no reason to withhold a verdict.
         return ""

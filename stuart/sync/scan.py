@@ -55,19 +55,17 @@ def paths_in(folder: Path, *, with_ignored: bool) -> Iterator[str]:
 
 def scan(
     folder: Path,
-    listed: Iterable[str] | None,
+    listed: Iterable[str],
     owned: Iterable[str],
     skipped: Callable[[str, str], None],
 ) -> Iterator[Blob]:
     """Every file that belongs in a tree, unsplit.
 
-    `listed` is git's list of the folder, if it is in a repository; otherwise its .gitignore files
-    decide. `owned` files count even where ignored. `skipped` is called with a path and a reason.
+    `listed` are those that are not ignored. `owned` files count even where they are. `skipped` is
+    called with a path and a reason.
     """
-    owned = set(owned)
-    found = _walk(folder, "", IgnoreRules()) if listed is None else _without_clutter(folder, listed)
     paths = set(owned)
-    for path in found:
+    for path in _without_clutter(folder, listed):
         if path.endswith("/"):
             skipped(path, "it is another git repository")
             continue

@@ -32,7 +32,7 @@ def status(workspace: Workspace) -> StatusResult:
     except StrandedDraft as error:
         saved, stranded = workspace.saved_draft(), str(error)
         changes = saved.draft.changes() if saved else []
-    outside = drift(workspace)
+    outside = drift(workspace, quick=True)
     drafted, drifted = list(map(Entry.of, changes)), list(map(Entry.of, outside))
     if drafted:
         advice = stranded or "`stuart commit -m MESSAGE` commits it; `stuart discard` drops it."

@@ -6,7 +6,7 @@ from stuart.errors import Refused
 from stuart.layout import Layout
 from stuart.records.model import Blob, Mode
 from stuart.records.tree import Tree
-from stuart.sync.scan import scan
+from stuart.sync.scan import paths_in, scan
 from stuart.sync.write import overwritten_by, write_paths
 from tests.support.trees import tree_of, write_files
 
@@ -25,7 +25,8 @@ def test_files_links_and_folders_can_take_each_others_places(tmp_path):
         new = random_tree(rng)
         assert overwritten_by(layout, old, new, old.differences(new)) == []
         write_paths(layout, new, old.differences(new))
-        assert Tree.of(scan(layout.tree, None, (), pytest.fail)).stamps == new.stamps
+        listed = paths_in(layout.tree, with_ignored=False)
+        assert Tree.of(scan(layout.tree, listed, (), pytest.fail)).stamps == new.stamps
         old = new
 
 

@@ -94,8 +94,8 @@ class TestSession:
         if (whole or selection.names is None) and (cached := self._cached_run()):
             return self._settled(plan._replace(only=None), whole, cached)
         key = (self._cache.folder, self._impact.candidate.base.digest, self._tree.digest)
-        is_worth_it = key != state.last_green and self._is_small(selection)
-        if selection.names is not None and (not whole or is_worth_it):
+        is_worth_it = not whole or (key != state.last_green and self._is_small(selection))
+        if selection.names is not None and is_worth_it:
             # The base's test map is valid for any draft. Only a commit has to bring it up to
             # date, and only new functions need a trace to tell whether a test enters them.
             state.traced = whole or self._adds_functions()

@@ -31,7 +31,7 @@ from stuart.settings import Settings
 
 # Each xdist worker starts an interpreter and collects everything, so it must have this much to do.
 _SECONDS_PER_WORKER = 10
-_FORMAT = 3
+_FORMAT = 4
 _TREES_KEPT = 24
 _TREES_IN_MEMORY = 4
 _ENVIRONMENTS_KEPT = 4

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from posixpath import basename, dirname, splitext
 
 from stuart.gate.protection.files import TestFiles
@@ -34,8 +35,9 @@ class SelectedTests:
     def within(self, outcomes: Outcomes) -> Outcomes:
         if self.names is None:
             return outcomes
-        names = set(self.names)
-        nodes = (node for node in outcomes if family_of(node) in names or path_of(node) in names)
+        names, paths = set(self.names), set(map(path_of, self.names))
+        near = (node for node in outcomes if path_of(node) in paths)
+        nodes = (node for node in near if family_of(node) in names or path_of(node) in names)
         return {node: outcomes[node] for node in nodes}
 
 
@@ -52,10 +54,10 @@ class Selector:
         self._map, self._index = test_map, index
         self._names: dict[str, None] = {}
         self._followed: set[Place] = set()
-        self._most = 0.0
+        self._baseline: Outcomes = {}
 
     def select(self, changes: list[Change], baseline: Outcomes) -> SelectedTests:
-        self._most = _MOST_TESTS * len(set(map(family_of, baseline)))
+        self._baseline = baseline
         changed = [place for change in changes for place in self._places_of(change)]
         direct = self._map.entering(self._map.mask(changed))
         self._add(change.path for change in changes if self._test_files.holds_tests(change.path))
@@ -66,8 +68,8 @@ class Selector:
         except _NeedsWholeSuite:
             return SelectedTests(None, frozenset(direct))
         # A file that could not be collected, or a test never traced, may depend on anything.
-        runnable = (family_of(node) for node, outcome in baseline.items() if not outcome.stopped)
-        self._add(family for family in runnable if family not in self._map)
+        untraced = self._map.untraced(baseline)
+        self._add(family_of(node) for node in untraced if not baseline[node].stopped)
         self._add_entering([UNSEEN])
         return SelectedTests(tuple(self._names), frozenset(direct))
 
@@ -223,11 +225,14 @@ class Selector:
         if place in self._followed:
             return False
         self._followed.add(place)
-        if len(self._followed) > (
-            _FEW_FOLLOWED if len(self._names) > self._most else _MAX_FOLLOWED
-        ):
+        count = len(self._followed)
+        if count > _MAX_FOLLOWED or (count > _FEW_FOLLOWED and len(self._names) > self._most_tests):
             raise _NeedsWholeSuite
         return True
+
+    @cached_property
+    def _most_tests(self) -> float:
+        return _MOST_TESTS * len(set(map(family_of, self._baseline)))
 
 
 def _decorators(record: Record) -> str:

@@ -4,11 +4,13 @@ The map only grows while the environment stays the same. So it is valid for ever
 traced, and a discarded draft cannot remove anything from it.
 """
 
-import json
+import marshal
 import re
+import zlib
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import cache, reduce
+from itertools import filterfalse
 from operator import or_
 from pathlib import Path
 
@@ -38,13 +40,16 @@ class TestMap:
         self._file = file
         self._bits: dict[Place, int] = {UNSEEN: 0}
         self._tests: dict[str, int] = {}
+        self._entering: dict[int, list[str]] = {}
         self.at_import = self.memoisers = 0
         self._digests: dict[str, str] = {}
-        with suppress(OSError, ValueError, TypeError):
+        with suppress(OSError, ValueError, zlib.error):
             self._load()
 
-    def __contains__(self, family: str) -> bool:
-        return family in self._tests
+    def untraced(self, nodes: Iterable[str]) -> list[str]:
+        """Those of these tests that the map knows nothing of."""
+        unknown = filterfalse(self._tests.__contains__, nodes)
+        return [node for node in unknown if family_of(node) not in self._tests]
 
     def mask(self, places: Iterable[Place]) -> int:
         return sum(1 << self._bits[place] for place in set(places) if place in self._bits)
@@ -58,8 +63,10 @@ class TestMap:
 
     def entering(self, mask: int) -> list[str]:
         """The tests that enter any place in `mask`, those that enter the fewest places first."""
-        tests = [test for test, entered in self._tests.items() if entered & mask]
-        return sorted(tests, key=lambda test: self._tests[test].bit_count())
+        if mask not in self._entering:
+            tests = [test for test, entered in self._tests.items() if entered & mask]
+            self._entering[mask] = sorted(tests, key=lambda test: self._tests[test].bit_count())
+        return list(self._entering[mask])
 
     def entered_by(self, tests: Iterable[str]) -> int:
         return reduce(or_, (self._tests.get(test, 0) for test in tests), 0)
@@ -97,6 +104,7 @@ class TestMap:
         def mask_of(lines: Lines) -> int:
             return reduce(or_, (mask_at(path, line) for path in lines for line in lines[path]), 0)
 
+        self._entering.clear()
         for node, (entered, at_import) in traces.items():
             family = family_of(node)
             self._tests[family] = self._tests.get(family, 0) | mask_of(entered)
@@ -105,22 +113,15 @@ class TestMap:
     def save(self, tree: Tree) -> None:
         """Write the map to disk. Call this only when every test's trace is valid for `tree`."""
         self._digests = {path: stamp.digest for path, stamp in tree.stamps.items()}
-        tests = {test: f"{mask:x}" for test, mask in self._tests.items()}
-        masks = f"{self.at_import:x}", f"{self.memoisers:x}"
-        saved = json.dumps([list(self._bits), tests, *masks, self._digests])
+        saved = self._bits, self._tests, self.at_import, self.memoisers, self._digests
         self._file.parent.mkdir(parents=True, exist_ok=True)
-        write_atomically(self._file, saved.encode())
+        # The masks are many megabytes, which JSON is slow to read. zlib only adds a checksum.
+        write_atomically(self._file, zlib.compress(marshal.dumps(saved), level=0))
 
     def _load(self) -> None:
         """Changes nothing if the file is damaged."""
-        places, tests, at_import, memoisers, digests = json.loads(self._file.read_bytes())
-        self._bits, self._tests, self.at_import, self.memoisers, self._digests = (
-            {(path, name): bit for bit, (path, name) in enumerate(places)},
-            {test: int(mask, 16) for test, mask in dict(tests).items()},
-            int(at_import, 16),
-            int(memoisers, 16),
-            dict(digests),
-        )
+        saved = marshal.loads(zlib.decompress(self._file.read_bytes()))
+        self._bits, self._tests, self.at_import, self.memoisers, self._digests = saved
 
     def _mask_at(self, path: str, module: Module | None, line: int) -> int:
         position = module.position_at(line) if module else None
