@@ -6,20 +6,17 @@ PACKAGE is a folder such as the `django` of Django's source. Only its Python fil
 """
 
 import argparse
-import os
-import random
-import shutil
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
 from pathlib import Path
-from typing import NamedTuple
+
+from sized import STUART, Cost, copy_into, keep_caches_in, lines_of, row, run, sample
 
 from stuart import Project
 
-STUART = (sys.executable, "-m", "stuart")
 PARSE = """
 import ast, pathlib, sys, time
 sources = [path.read_bytes() for path in pathlib.Path(sys.argv[1]).rglob("*.py")]
@@ -35,50 +32,12 @@ from stuart.workspace.workspace import Workspace
 workspace = Workspace(Layout.find(pathlib.Path()))
 workspace.index.warm(workspace.tree)
 """
-# The same module is edited in the large project and in the small one.
-PROBE = "".join(f"def step_{n}(amount):\n    return amount + {n}\n\n\n" for n in range(20))
-PROBE += "def probe_total(amount, tax=0):\n    return step_1(amount) + 0\n"
 SMALL_LINES = 1000
-
-
-class Cost(NamedTuple):
-    seconds: float
-    megabytes: float
-
-
-def run(folder: Path, *command: str) -> Cost:
-    """A command's CPU time, with that of its children, and the peak memory of the largest."""
-    process = subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    process.returncode = os.waitstatus_to_exitcode(status)
-    if process.returncode:
-        sys.exit(f"{' '.join(command)} failed")
-    peak = usage.ru_maxrss / (1 << 20 if sys.platform == "darwin" else 1 << 10)
-    return Cost(usage.ru_utime + usage.ru_stime, peak)
-
-
-def lines_of(paths: list[Path]) -> int:
-    return sum(path.read_bytes().count(b"\n") for path in paths)
-
-
-def sample(paths: list[Path], lines: int) -> list[Path]:
-    """Files picked at random, the same each time, that hold about that many lines."""
-    chosen, left = [], lines
-    for path in random.Random(0).sample(paths, len(paths)):
-        size = lines_of([path])
-        if size <= left and left > lines // 50:
-            chosen.append(path)
-            left -= size
-    return chosen
 
 
 def prepare(place: Path, package: Path, paths: list[Path]) -> Path:
     """An empty project, beside a folder `source` that holds the files."""
-    for path in paths:
-        copy = place / "source" / path.relative_to(package.parent)
-        copy.parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(path, copy)
-    (place / "source" / "probe.py").write_text(PROBE)
+    copy_into(place / "source", [package], paths)
     project = place / "project"
     project.mkdir()
     run(project, *STUART, "init")
@@ -112,14 +71,8 @@ def edit_seconds(project: Path, old: str, new: str) -> float:
     return statistics.median(times)
 
 
-def row(label: str, seconds: float, peer: float, note: str = "") -> None:
-    print(f"{label:<44}{seconds / peer:6.2f}x  {seconds:7.3f} s against {peer:.3f} s  {note}")
-
-
 def measure(scratch: Path, package: Path, query: str, runs: int) -> None:
-    # As after an install, every command finds its bytecode compiled.
-    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
-    os.environ["PYTHONPYCACHEPREFIX"] = str(scratch / "bytecode")
+    keep_caches_in(scratch)
     paths = sorted(package.rglob("*.py"))
     parts = {"whole": paths, "tenth": sample(paths, lines_of(paths) // 10)}
     parts["small"] = sample(paths, SMALL_LINES)
