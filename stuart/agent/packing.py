@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice, zip_longest
 
+from stuart.index.graph import Use
 from stuart.index.index import Index
 from stuart.llm.messages import tokens_in
 from stuart.records.lines import split_lines
@@ -157,18 +158,17 @@ class Packer:
         # In turns, so that each record gets its share of the list.
         rounds = zip_longest(*(self.index.uses(self.tree, target.name) for target in targets))
         uses = (use for turn in rounds for use in turn if use)
-        names = dict.fromkeys(use.name for use in sorted(uses, key=lambda use: use.likely))
-        for found in self._not_shown(list(names)[:_MAX_USES], targets):
+        marks = _guess_marks(uses)
+        for found in self._not_shown(list(marks)[:_MAX_USES], targets):
             if found.record and not self._is_known(found):
-                yield f"{found.name}  {described(found.record)}"
+                yield f"{found.name}{marks[found.name]}  {described(found.record)}"
 
     def _callers(self, targets: list[Target]) -> Iterator[str]:
         seen: set[str] = set()
         for target in targets:
             word = target.record.short_name if target.record else ""
-            users = self.index.used_by(self.tree, target.name)
-            names = [use.name for use in sorted(users, key=lambda use: use.likely)]
-            unseen = (name for name in names if name not in seen)
+            marks = _guess_marks(self.index.used_by(self.tree, target.name))
+            unseen = (name for name in marks if name not in seen)
             for found in islice(self._not_shown(unseen, targets), _CALLERS_EACH):
                 seen.add(found.name)
                 if self._is_known(found):
@@ -176,7 +176,7 @@ class Packer:
                 lines = split_lines(found.source or "")
                 mentions = (line for line in lines if word in _WORD.findall(line))
                 line = min(mentions, key=lambda line: f"{word}(" not in line, default="")
-                yield f"{found.name}  {line.strip()[:120]}"
+                yield f"{found.name}{marks[found.name]}  {line.strip()[:120]}"
 
     def _not_shown(self, names: Iterable[str], targets: list[Target]) -> Iterator[Target]:
         for name in names:
@@ -185,6 +185,14 @@ class Packer:
                 continue
             if not any(shown.name == name or _holds(shown, found) for shown in targets):
                 yield found
+
+
+def _guess_marks(uses: Iterable[Use]) -> dict[str, str]:
+    """Each name, proven uses first, with a mark if only a method's name suggests the link."""
+    marks: dict[str, str] = {}
+    for use in sorted(uses, key=lambda use: use.likely):
+        marks.setdefault(use.name, " (a guess, by name)" if use.likely else "")
+    return marks
 
 
 def _holds(outer: Target, inner: Target) -> bool:

@@ -1,6 +1,7 @@
 """Read import statements, find the files that they mean, and follow them from module to module."""
 
 import ast
+import itertools
 import posixpath
 import sys
 from collections import deque
@@ -8,8 +9,16 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from typing import NamedTuple
 
-from stuart.analysis.names import BLOCKS, bound_names, exported, is_main_guard, is_type_checking
-from stuart.analysis.scopes import Definition, Import
+from stuart.analysis.names import (
+    BLOCKS,
+    bound_names,
+    exported,
+    is_main_guard,
+    is_type_checking,
+    needed_names,
+)
+from stuart.analysis.scopes import Definition, Import, analyse
+from stuart.records.roots import Root
 from stuart.records.syntax import parse
 from stuart.records.tree import Tree, dotted_name
 
@@ -47,8 +56,11 @@ class Imported(NamedTuple):
         """The import as a statement for the file at `path`."""
         if not self.origin:
             return f"import {self.item}"
-        origin = relative_name(path, self.origin) if self.relative else self.origin
-        return f"from {origin} import {self.item}"
+        return f"from {self.origin_in(path)} import {self.item}"
+
+    def origin_in(self, path: str) -> str:
+        """What follows `from` in the file at `path`."""
+        return relative_name(path, self.origin) if self.relative else self.origin
 
 
 class ImportSite(NamedTuple):
@@ -131,19 +143,64 @@ def find_module(tree: Tree, importer: str, written: str) -> ModuleLocation:
         return module_at(tree, posixpath.join(folder, stem).rstrip("/"))
     if dotted.partition(".")[0] in sys.stdlib_module_names:
         return module_at(tree, f"src/{stem}", stem)
-    # Python puts a script's folder on the path, and pytest the one above a test's package.
+    own = [root.stem_of(dotted) for root in [*tree.roots.around(importer), _beside(tree, importer)]]
+    found = module_at(tree, *dict.fromkeys(filter(None, own)))
+    if found.path or not (others := tree.roots.beside(importer)):
+        return found
+    if path := tree.imported_path(dotted, importer):
+        return module_at(tree, _stem_of(path))
+    return ModuleLocation("", (*found.folders, *filter(None, (o.stem_of(dotted) for o in others))))
+
+
+def _beside(tree: Tree, path: str) -> Root:
+    """Python puts a script's folder on the path, and pytest the one above a test's package."""
+    folder = posixpath.dirname(path)
     while folder and f"{folder}/__init__.py" in tree:
         folder = posixpath.dirname(folder)
-    return module_at(tree, f"src/{stem}", stem, posixpath.join(folder, stem))
+    return Root(folder)
+
+
+def _stem_of(path: str) -> str:
+    return path.removesuffix(".py").removesuffix("/__init__")
 
 
 def module_at(tree: Tree, *stems: str) -> ModuleLocation:
-    """The first module at any of these paths without `.py`. A package wins over a plain module."""
+    """The first module at any of these paths without `.py`."""
     for stem in stems:
-        for path in (posixpath.join(stem, "__init__.py"), f"{stem}.py"):
-            if path in tree:
-                return ModuleLocation(path, (stem,))
+        if path := tree.module_at(stem):
+            return ModuleLocation(path, (stem,))
     return ModuleLocation("", stems)
+
+
+def home_root(tree: Tree, path: str) -> Root:
+    """The root from which a file is imported: the deepest that holds it and is no package."""
+    holding = [root for root in tree.roots.around(path) if root.name_of(path)]
+    outside_packages = [
+        root
+        for root in holding
+        if root.package or root.folder == "src" or f"{root.folder}/__init__.py" not in tree
+    ]
+    return max(outside_packages, key=lambda root: len(root.folder), default=Root(""))
+
+
+def import_name(tree: Tree, path: str) -> str:
+    """The name that imports a file: `core.db` for `libs/core/src/core/db.py` in a workspace."""
+    return home_root(tree, path).name_of(path) or dotted_name(path)
+
+
+def name_like(tree: Tree, path: str, written: str, other: str) -> str:
+    """The name of the file `path` for code that imports the file `other` as `written`."""
+    folder = f"/{_stem_of(other)}".removesuffix(f"/{written.replace('.', '/')}")
+    is_same_home = home_root(tree, path) == home_root(tree, other)
+    return (is_same_home and Root(folder[1:]).name_of(path)) or import_name(tree, path)
+
+
+def share_package(tree: Tree, path: str, other: str) -> bool:
+    """Whether two files lie in one top-level package, so that a relative import joins them."""
+    tops = {
+        (home_root(tree, file), import_name(tree, file).partition(".")[0]) for file in (path, other)
+    }
+    return len(tops) == 1
 
 
 class Modules:
@@ -152,6 +209,7 @@ class Modules:
     def __init__(self, tree: Tree) -> None:
         self.tree = tree
         self.syntax, self.sites = cache(self._parse), cache(self._find_sites)
+        self.inner_names = cache(self._find_inner_names)
 
     def _parse(self, path: str) -> ast.Module:
         module = self.tree.module(path)
@@ -176,6 +234,69 @@ class Modules:
     def provider(self, importer: str, imported: Imported) -> str | None:
         """The project's module that an import takes its name from, if any."""
         return self.path_of(importer, imported.dotted) or self.path_of(importer, imported.origin)
+
+    def name_for(self, importer: str, path: str) -> str:
+        """The absolute name by which one file should import another, spelled as its imports are."""
+        examples = [
+            (name, found)
+            for imported in self.imports(importer, nested=True)
+            for name in (imported.origin, imported.dotted)
+            if not imported.relative and (found := self.path_of(importer, name))
+        ]
+        if not examples:
+            return import_name(self.tree, path)
+        nearest = max(examples, key=lambda pair: len(posixpath.commonpath([pair[1], path])))
+        return name_like(self.tree, path, *nearest)
+
+    def import_from(self, importer: str, path: str, name: str, relative: bool) -> Imported:
+        """An import of a name of the file `path`. It is `relative` only where that can be."""
+        if relative and importer != path and share_package(self.tree, importer, path):
+            return Imported(dotted_name(path), name, relative=True)
+        return Imported(self.name_for(importer, path), name)
+
+    def import_of(self, importer: str, path: str, relative: bool) -> Imported:
+        """An import of the module at `path`, under a name that nothing in the importer has."""
+        whole = self.import_from(importer, path, "", relative)
+        package, _, last = whole.origin.rpartition(".")
+        is_taken = not self.is_free(importer, last)
+        if (
+            is_taken
+            and not whole.relative
+            and self.may_import_package(importer, whole.origin.partition(".")[0])
+        ):
+            return Imported("", whole.origin)
+        numbered = (f"{last}_module{number or ''}" for number in itertools.count())
+        name = next(
+            name for name in itertools.chain([last], numbered) if self.is_free(importer, name)
+        )
+        return Imported(package, last, None if name == last else name, whole.relative)
+
+    def carried(self, imported: Imported, old: str, new: str) -> Imported:
+        """An import of the file `old`, as the file `new` must write it to mean the same."""
+        if not imported.relative or share_package(self.tree, old, new):
+            return imported
+        # A relative origin is held under its record name, which may start above the root.
+        above = dotted_name(old).removesuffix(import_name(self.tree, old))
+        return imported._replace(origin=imported.origin.removeprefix(above), relative=False)
+
+    def _find_inner_names(self, path: str) -> set[str]:
+        """The names that a module's functions, classes and comprehensions bind."""
+        top, regions = analyse(self.syntax(path).body)
+        scopes = {region.scope for region in regions} - {top}
+        return {name for scope in scopes for name in scope.bindings}
+
+    def is_unused(self, path: str, name: str) -> bool:
+        """Whether a module neither binds nor reads a name at its top level."""
+        return name not in self.binds(path) | needed_names(self.syntax(path).body)
+
+    def is_free(self, path: str, name: str) -> bool:
+        """Whether a module could bind a name, and mean that by it in each of its functions."""
+        return self.is_unused(path, name) and name not in self.inner_names(path)
+
+    def may_import_package(self, path: str, name: str) -> bool:
+        """Whether `import name.x` would give a module that package everywhere, and hide nothing."""
+        has_it = any(one.bound == one.meaning == name for one in self.imports(path))
+        return name not in self.inner_names(path) and (has_it or self.is_unused(path, name))
 
     def loaded_by(self, path: str) -> Iterator[str]:
         """The modules that run when this one is imported."""

@@ -110,7 +110,8 @@ class Region:
     """Code in one scope, within the statement of a module or a class that starts on `line`.
 
     A use is a name with what follows it, `a.b.().c` for `a.b(x).c`, and the node of that name.
-    It starts with a dot where the attributes are those of some other expression.
+    It starts with a dot where the attributes are those of some other expression. `copies` are the
+    calls that copy an object with new fields, each after that object.
     """
 
     scope: Scope
@@ -119,6 +120,7 @@ class Region:
     strings: list[str]
     imports: list[Import]
     assigned_attributes: list[Binding]
+    copies: list[tuple[ast.expr, ast.Call]]
 
 
 def analyse(
@@ -135,6 +137,16 @@ def parameters_of(arguments: ast.arguments) -> list[ast.arg]:
     return [*arguments.posonlyargs, *arguments.args, *arguments.kwonlyargs, *starred]
 
 
+def copied_object(call: ast.AST) -> ast.expr | None:
+    """`cart` in `replace(cart, total=1)` or `cart._replace(total=1)`, whose keywords are fields."""
+    if not (isinstance(call, ast.Call) and call.keywords):
+        return None
+    name = last_name(call.func)
+    if name in ("replace", "evolve") and len(call.args) == 1:
+        return call.args[0]
+    return getattr(call.func, "value", None) if name in ("_replace", "__replace__") else None
+
+
 class _ScopeWalker:
     """Walks one region at a time. The regions inside it are queued as jobs."""
 
@@ -146,7 +158,7 @@ class _ScopeWalker:
         self.jobs += [(scope, getattr(node, "lineno", 0), [node]) for node in nodes]
 
     def walk(self, scope: Scope, line: int, nodes: list[Any]) -> Region:
-        self._region = region = Region(scope, line, [], [], [], [])
+        self._region = region = Region(scope, line, [], [], [], [], [])
         self._scope, uses, strings = scope, region.uses, region.strings
         self._stack = stack = nodes[::-1]
         while stack:
@@ -210,6 +222,8 @@ class _ScopeWalker:
                 steps = steps and f".{CALL}{steps}"
                 stack += node.args
                 stack += node.keywords
+                if node.keywords and (copied := copied_object(node)):
+                    self._region.copies.append((copied, node))
                 node = node.func
             elif kind is ast.Name:
                 return self._region.uses.append((node.id + steps, node))

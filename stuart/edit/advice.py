@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from itertools import islice
 
+from stuart.analysis.imports import import_name
 from stuart.analysis.names import dotted_text
 from stuart.edit.edit import Edit
 from stuart.edit.rewrite.text import syntax_of
@@ -13,7 +14,7 @@ from stuart.records.changes import pair_records
 from stuart.records.lint import is_surely_no_worse, newly_undefined
 from stuart.records.model import Module, Record
 from stuart.records.signature import Parameters, parameters
-from stuart.records.tree import Tree, dotted_name
+from stuart.records.tree import Tree
 from stuart.wording import listed
 
 MAX_NOTES = 12
@@ -53,7 +54,7 @@ def _undefined(tree: Tree, index: Index, old: Module | None, module: Module) -> 
         if name not in known:
             known.add(name)
             user = module.record_at(line).name
-            own = f"from {dotted_name(module.path)} import "
+            own = f"from {import_name(tree, module.path)} import "
             fixes = [fix for fix in index.imports_for(tree, name) if not fix.startswith(own)]
             choices = " or ".join(f"`{fix}`" for fix in fixes[:2])
             yield (

@@ -1,15 +1,17 @@
 """Move a top-level definition or a module, with its uses."""
 
-from stuart.analysis.imports import Modules
+from stuart.analysis.imports import Modules, import_name
 from stuart.edit.edit import Edit, refactored, renamed_records
 from stuart.edit.places import module_path_for, new_module
+from stuart.edit.refactor.conventions import definition_cautions
 from stuart.edit.refactor.move_definition import DefinitionMove
 from stuart.edit.refactor.move_uses import MovedUses
+from stuart.edit.refactor.notebooks import with_notebooks
 from stuart.edit.refactor.rename_module import rename_module
 from stuart.edit.subject import Subject, editable_module, subject_of
 from stuart.errors import Refused
 from stuart.index.index import Index
-from stuart.records.tree import Target, Tree, dotted_name
+from stuart.records.tree import Target, Tree
 
 
 def move(tree: Tree, index: Index, name: str, module: str) -> Edit:
@@ -17,11 +19,16 @@ def move(tree: Tree, index: Index, name: str, module: str) -> Edit:
     place = module.strip()
     found = tree.find(place)
     subject = _subject(tree, index, name, found)
+    word = subject.word or import_name(tree, subject.target.path).rpartition(".")[2]
+    return with_notebooks(tree, word, lambda seen: _move(seen, index, subject, place, found))
+
+
+def _move(tree: Tree, index: Index, subject: Subject, place: str, found: Target | None) -> Edit:
     target = subject.target
     source, record = editable_module(target), target.record
     if not (record and record.name):
         if found and found.path.endswith("__init__.py"):
-            place = f"{found.name}.{dotted_name(source.path).rpartition('.')[2]}"
+            place = found.path.removesuffix("__init__.py") + source.path.rpartition("/")[2]
         return rename_module(tree, index, source, place)
     if record.depth or record.is_nameless or subject.is_part or (found and found.record):
         raise Refused(
@@ -36,6 +43,8 @@ def move(tree: Tree, index: Index, name: str, module: str) -> Edit:
     plan = DefinitionMove(Modules(tree), index, source, destination, record.qualname)
     uses = MovedUses(tree, index, subject, plan)
     uses.run()
+    for caution in () if plan.imports_back else definition_cautions(source, subject, is_move=True):
+        uses.warn(caution, source.path, target.line)
     redirected = tree.changed({**packages, destination.path: destination, **uses.changes()})
     after = plan.apply(redirected, uses.imports)
     changes = {path: after.get(path) for path in tree.differences(after)}

@@ -3,15 +3,15 @@
 import keyword
 import re
 
+from stuart.analysis.imports import home_root, import_name
 from stuart.edit.rewrite.imports import IsLocal
 from stuart.errors import Refused
 from stuart.records.model import File, Mode, Module
 from stuart.records.paths import MAX_FILES, folders_of, is_secret, path_problem
+from stuart.records.roots import LOOSE_FOLDERS, Root
 from stuart.records.split import empty_module
 from stuart.records.tree import Tree, dotted_name
 
-# Folders that hold scripts or tests are not made packages unasked.
-_LOOSE_FOLDERS = {"tests", "test", "testing", "scripts", "examples", "docs", "benchmarks", "bin"}
 _FILE_TYPES = {"md", "rst", "txt", "toml", "cfg", "ini", "json", "yaml", "yml", "csv", "pyi"}
 
 
@@ -67,23 +67,29 @@ def module_path_for(tree: Tree, name: str) -> str:
             f"{name[:300]!r} is not a module. Give a dotted name such as shop.cart or a path that "
             "ends in .py; for any other file, use put_file."
         )
-    top, stem = name.partition(".")[0], name.replace(".", "/")
-    in_src = _has_folder(tree, f"src/{top}") or (
-        top not in _LOOSE_FOLDERS | {"conftest", "setup", "src"}
-        and not top.startswith("test_")
-        and not _has_folder(tree, top)
-        and _has_folder(tree, "src", ".py")
-    )
-    stem = f"src/{stem}" if in_src else stem
+    stem = _root_for(tree, name).stem_of(name) or ""
     return f"{stem}/__init__.py" if _has_folder(tree, stem, ".py") else f"{stem}.py"
+
+
+def _root_for(tree: Tree, name: str) -> Root:
+    """The root that has most of a module's packages, or else the one where a new one belongs."""
+    parts = name.split(".")
+    is_loose = parts[0] in LOOSE_FOLDERS | {"conftest", "setup", "src"} or name.startswith("test_")
+    roots = [Root("src"), Root("")] if is_loose else tree.roots.around("") + tree.roots.beside("")
+    for end in range(len(parts), 0, -1):
+        for root in roots:
+            if (folder := root.stem_of(".".join(parts[:end]))) and _has_folder(tree, folder):
+                return root
+    return Root("src" if not is_loose and _has_folder(tree, "src", ".py") else "")
 
 
 def new_module(tree: Tree, path: str) -> tuple[Module, dict[str, File | None]]:
     """An empty module at a new path, and the `__init__.py` files that it needs."""
     check_new_path(tree, path)
     packages: dict[str, File | None] = {}
-    in_package = False
-    for folder in sorted(folders_of([path])):
+    in_package, home = False, home_root(tree, path)
+    above = folders_of([f"{home.folder}/-" if not home.package else home.folder])
+    for folder in sorted(folders_of([path]) - above):
         if f"{folder}.py" in tree and f"{folder}/__init__.py" not in tree:
             raise Refused(
                 f"{dotted_name(folder)} is a module, so it cannot hold {path}. Choose another "
@@ -92,9 +98,9 @@ def new_module(tree: Tree, path: str) -> tuple[Module, dict[str, File | None]]:
         marker, name = f"{folder}/__init__.py", folder.rpartition("/")[2]
         if marker in tree or marker == path:
             in_package = True
-        elif not is_name(name) or folder == "src":
+        elif not is_name(name):
             continue
-        elif not in_package and name in _LOOSE_FOLDERS:
+        elif not in_package and name in LOOSE_FOLDERS:
             break
         elif not _has_folder(tree, folder, ".py"):
             packages[marker], in_package = empty_module(marker), True
@@ -107,5 +113,5 @@ def _has_folder(tree: Tree, folder: str, suffix: str = "") -> bool:
 
 def own_packages(tree: Tree, path: str) -> IsLocal:
     """A test of whether a top-level package is the project's own, for the module at `path`."""
-    own = dotted_name(path).partition(".")[0]
-    return lambda top: top == own or tree.module_path(top) is not None
+    own = import_name(tree, path).partition(".")[0]
+    return lambda top: top == own or tree.imported_path(top, path) is not None

@@ -1,6 +1,7 @@
 """Add or replace definitions."""
 
 import ast
+import builtins
 import re
 import sys
 
@@ -9,6 +10,7 @@ from stuart.analysis.scopes import Function
 from stuart.edit.edit import Edit, edit_of
 from stuart.edit.places import is_name, module_path_for, new_module, own_packages
 from stuart.edit.rewrite.body import body_of, is_class, node_at
+from stuart.edit.rewrite.imports import sites_in
 from stuart.edit.rewrite.inserting import put_statements
 from stuart.edit.rewrite.snippet import read_snippet
 from stuart.edit.rewrite.text import syntax_of
@@ -52,6 +54,8 @@ def put(tree: Tree, index: Index, target: str, source: str) -> Edit:
         warnings.append(f"{module.path} has the name of a module of the standard library.")
     elif owner is None:
         warnings += _shadowed(module, snippet)
+    if "import" in snippet.text:
+        _refuse_capture(module, edited, snippet)
     return edit_of(tree, {**changes, module.path: edited}, found.name, warnings)
 
 
@@ -139,3 +143,19 @@ def _shadowed(module: Module, snippet: Module) -> list[str]:
         for block in body_of(module).blocks
         for name in sorted(fresh & block.binds)
     ]
+
+
+def _refuse_capture(module: Module, edited: Module, snippet: Module) -> None:
+    """Refuse a new import that changes what a name means to the code that was there."""
+    added = {site.imported.bound for site in sites_in(edited)}
+    added -= {site.imported.bound for site in sites_in(module)}
+    blocks = body_of(module).blocks if added else []
+    outer = {*vars(builtins), *(name for block in blocks for name in block.binds)}
+    for block in blocks:
+        is_kept = block.code in edited.text and block.name not in snippet.positions
+        if is_kept and (taken := sorted(added & outer & block.reads)):
+            raise Refused(
+                f"{module.path} already uses the name {taken[0]} at line {block.node.lineno}, and "
+                "the import would give it another meaning. Import it under another name with `as`, "
+                "or add the import with patch."
+            )

@@ -3,8 +3,10 @@
 import ast
 import re
 
+from stuart.analysis.imports import import_name
 from stuart.analysis.names import bound_names, exported
 from stuart.edit.edit import Edit, edit_of
+from stuart.edit.refactor.left_behind import LeftBehind
 from stuart.edit.rewrite.body import body_of
 from stuart.edit.rewrite.lists import without_items
 from stuart.edit.rewrite.text import SourceText, Splice, rewritten, spliced, syntax_of
@@ -57,7 +59,19 @@ def remove(tree: Tree, index: Index, name: str) -> Edit:
         )
     likely = [use.name for use in uses]
     warnings = [f"{name} may still be used by {listed(likely, 8)}."] if likely else []
+    warnings += _left_behind(tree, index, subject)
     return edit_of(tree, {module.path: edited}, target.name, warnings)
+
+
+def _left_behind(tree: Tree, index: Index, subject: Subject) -> tuple[str, ...]:
+    target = subject.target
+    if target.record is None:
+        subject = Subject(target, import_name(tree, target.path))
+    if not subject.word.isidentifier():
+        return ()
+    job = LeftBehind(tree, index, subject, subject.word)
+    job.run()
+    return job.warnings
 
 
 def _without_part(module: Module, subject: Subject) -> Module:

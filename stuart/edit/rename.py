@@ -1,18 +1,21 @@
 """Rename a definition or a module, with every use that can be proved."""
 
+import posixpath
 import unicodedata
 from dataclasses import replace
 
-from stuart.analysis.names import inspecting_decorators
+from stuart.analysis.imports import import_name
 from stuart.edit.edit import Edit, refactored, renamed_records
 from stuart.edit.places import is_name
+from stuart.edit.refactor.conventions import definition_cautions
+from stuart.edit.refactor.notebooks import with_notebooks
 from stuart.edit.refactor.rename_global import GlobalRename
 from stuart.edit.refactor.rename_member import MemberRename
 from stuart.edit.refactor.rename_module import rename_module
-from stuart.edit.subject import Subject, definitions_of, editable_module, subject_of
+from stuart.edit.subject import Subject, editable_module, subject_of
 from stuart.errors import Refused
 from stuart.index.index import Index
-from stuart.records.tree import Target, Tree, dotted_name
+from stuart.records.tree import Target, Tree
 
 
 def rename(tree: Tree, index: Index, name: str, new_name: str) -> Edit:
@@ -23,13 +26,18 @@ def rename(tree: Tree, index: Index, name: str, new_name: str) -> Edit:
         if done := _already_renamed(tree, index, name, new_name):
             return Edit({}, f"No change: {done.name} exists and {name} does not", (done.name,))
         raise
+    word = subject.word or import_name(tree, subject.target.path).rpartition(".")[2]
+    return with_notebooks(tree, word, lambda seen: _rename(seen, index, subject, new_name))
+
+
+def _rename(tree: Tree, index: Index, subject: Subject, new_name: str) -> Edit:
     target = subject.target
     module, record = editable_module(target), target.record
     if not (record and record.name):
-        package = dotted_name(module.path).rpartition(".")[0]
-        is_sibling = package and is_name(new_name)
+        folder = posixpath.dirname(module.path)
+        is_sibling = folder and is_name(new_name)
         return rename_module(
-            tree, index, module, f"{package}.{new_name}" if is_sibling else new_name
+            tree, index, module, f"{folder}/{new_name}.py" if is_sibling else new_name
         )
     name = tree.name_of(module.path, subject.qualname)
     new = _short_name(subject, name, new_name)
@@ -37,9 +45,8 @@ def rename(tree: Tree, index: Index, name: str, new_name: str) -> Edit:
         return Edit({}, f"No change: {name} already has that name", (target.name,))
     job = (MemberRename if subject.owner else GlobalRename)(tree, index, subject, new)
     job.run()
-    for node in definitions_of(module, subject.qualname).values():
-        for decorator in inspecting_decorators(node):
-            job.warn(f"@{decorator} may register it under its name", module.path, target.line)
+    for caution in definition_cautions(module, subject, is_move=False):
+        job.warn(caution, module.path, target.line)
     owners = sorted(job.family) if isinstance(job, MemberRename) else []
     olds = [f"{owner}.{job.word}" for owner in owners] or [name]
     renames = {
@@ -60,7 +67,12 @@ def _already_renamed(tree: Tree, index: Index, name: str, new_name: str) -> Targ
     last = new_name.replace(":", ".").rpartition(".")[2]
     done = [name[:cut] + last] if cut else index.named(tree, last)
     is_gone = ":" in name or not index.named(tree, name)
-    return tree.find(done[0]) if is_gone and len(done) == 1 else None
+    if not is_gone or len(done) != 1:
+        return None
+    owner, _, _ = done[0].rpartition(".")
+    header = tree.find(owner) if ":" in owner else None
+    is_field = header and index.resolve(tree, header.path, done[0].partition(":")[2]) == header.name
+    return header if is_field else tree.find(done[0])
 
 
 def _short_name(subject: Subject, name: str, new_name: str) -> str:

@@ -51,11 +51,15 @@ class Catalog:
         execute = self.tables(WORDS).execute
         pieces = _words(unicodedata.normalize("NFKC", word))
         if not pieces:
-            return [path for (path,) in execute("SELECT path FROM modules ORDER BY path")]
+            return self.module_paths()
         rows = execute(
             "SELECT path FROM words(?) JOIN modules ON id = words.rowid ORDER BY path",
             [" AND ".join(f'"{piece.decode()}"' for piece in sorted(pieces)[:20])],
         )
+        return [path for (path,) in rows]
+
+    def module_paths(self) -> list[str]:
+        rows = self.tables(WORDS).execute("SELECT path FROM modules ORDER BY path")
         return [path for (path,) in rows]
 
     def by_short_name(self, short_name: str) -> list[tuple[str, str]]:

@@ -16,7 +16,7 @@ from stuart.records.model import File
 from stuart.records.tree import Tree
 
 # Raise it whenever a table, or what is derived into one, changes.
-VERSION = 7
+VERSION = 8
 WAIT_SECONDS = 60
 BATCH = 100
 _SCHEMA = (

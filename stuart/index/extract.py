@@ -128,6 +128,10 @@ class _FactReader:
         for text in region.strings:
             if "." in text and _DOTTED_STRING.fullmatch(text):
                 references.add(f"{facts.STRING} {text.replace(':', '.')}")
+        for copied, call in region.copies:
+            for keyword in call.keywords if (owner := dotted_text(copied, calls=True)) else ():
+                if keyword.arg:
+                    references.add(self._reference(scope, f"{owner}.{keyword.arg}", copied))
         for statement in region.imports:
             for alias in statement.names:
                 module, name, loads = _import_parts(Binding(alias, statement))

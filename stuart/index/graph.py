@@ -17,6 +17,7 @@ from stuart.records.tree import Target, dotted_name
 # An attribute of an unknown object is matched by name alone to at most this many methods.
 MAX_GUESSES = 3
 _BUILTIN_ATTRIBUTES = {name for kind in (str, bytes, list, dict, set) for name in dir(kind)}
+_NO_ATTRIBUTES = (facts.IMPORT, facts.STRING, facts.FIXTURE)
 
 
 class Use(NamedTuple):
@@ -47,6 +48,31 @@ class Graph:
         (meanings,) = self._resolver.follow(path, f"{facts.GLOBAL} {name}").steps
         bound = (meaning for meaning in meanings if isinstance(meaning, BoundName))
         return {definition.path for definition in bound if definition.name == name}
+
+    def attribute_owners(self, path: str, record: str, word: str) -> set[str]:
+        owners = set()
+        for reference in self._catalog.facts(path).references.get(record, ()):
+            mark, start, steps = parts_of(reference)
+            for end, step in enumerate(steps, 1):
+                is_attribute = mark not in _NO_ATTRIBUTES and (end > 1 or mark != facts.GLOBAL)
+                if step == word and is_attribute:
+                    found, rest = self._resolver.follow(
+                        path, f"{mark}{start} {'.'.join(steps[:end])}"
+                    )
+                    bound = (
+                        (one for one in found[-1] if isinstance(one, BoundName)) if found else ()
+                    )
+                    holders = {self._holder(name) for name in bound if name.record}
+                    if rest or not holders:
+                        return set()
+                    owners |= holders
+        return owners
+
+    def _holder(self, bound: BoundName) -> str:
+        """The class or module that binds a name. A class's first attributes are in its record."""
+        outer, _, own = bound.record.partition("#")[0].rpartition(".")
+        is_header = own != bound.name and bound.record in self._catalog.facts(bound.path).scopes
+        return self._tree.name_of(bound.path, bound.record if is_header else outer)
 
     def uses(self, target: Target) -> list[Use]:
         """For a class or module, what any record in it uses outside it."""

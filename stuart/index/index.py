@@ -67,9 +67,17 @@ class Index:
         """The files that define what `name` may mean in the module at `path`, by the same name."""
         return self._run(tree, lambda catalog: Graph(catalog).sources(path, name))
 
+    def attribute_owners(self, tree: Tree, path: str, record: str, word: str) -> set[str]:
+        """The classes and modules whose `word` a record reaches; none, unless all are known."""
+        return self._run(tree, lambda catalog: Graph(catalog).attribute_owners(path, record, word))
+
     def mentioning(self, tree: Tree, word: str) -> list[str]:
         """The path of every module whose text may hold an identifier."""
         return self._run(tree, lambda catalog: catalog.mentioning(word))
+
+    def module_paths(self, tree: Tree) -> list[str]:
+        """The files that are split into records, known without reading them."""
+        return self._run(tree, Catalog.module_paths)
 
     def named(self, tree: Tree, qualname: str) -> list[str]:
         """The records whose qualname is or ends in `qualname`, and the modules whose name does."""

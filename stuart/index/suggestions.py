@@ -4,7 +4,7 @@ import sys
 from collections import Counter
 from collections.abc import Iterator
 
-from stuart.analysis.imports import absolute_name
+from stuart.analysis.imports import absolute_name, import_name
 from stuart.index.catalog import Catalog
 from stuart.index.path_roles import PathRole, path_role
 from stuart.records.tree import dotted_name
@@ -57,9 +57,9 @@ def imports_for(catalog: Catalog, name: str) -> list[str]:
     definitions = [row for row in catalog.by_short_name(name) if "." not in row[1]]
     definitions.sort(key=lambda row: (path_role(row[0]), not row[1], row[0].count("/")))
     own = {
-        _line(dotted_name(path), name if record else "", name): path_role(path)
+        _line(module, name if record else "", name): path_role(path)
         for path, record in reversed(definitions)
-        if _is_importable(dotted_name(path))
+        if _is_importable(module := import_name(catalog.tree, path))
     }
     existing = Counter(_existing_imports(catalog, name))
     standard = [
@@ -84,14 +84,16 @@ def _existing_imports(catalog: Catalog, name: str) -> Iterator[str]:
     catalog.store_facts(paths)
     for path in paths:
         for binding in catalog.facts(path).scopes[""].get(name, ()):
-            module = absolute_name(path, binding.module)
+            own = import_name(catalog.tree, path)
+            above = dotted_name(path).removesuffix(own) if binding.module.startswith(".") else ""
+            module = absolute_name(path, binding.module).removeprefix(above)
             if binding.loads:
                 yield f"import {binding.loads}"
             elif _is_importable(module):
                 yield _line(module, binding.name, name)
-            elif "@" in binding.record and _is_importable(dotted_name(path)):
+            elif "@" in binding.record and _is_importable(own):
                 # Defined under `if` or `try`, so no record has the name.
-                yield _line(dotted_name(path), name, name)
+                yield _line(own, name, name)
 
 
 def _is_importable(dotted: str) -> bool:

@@ -8,6 +8,7 @@ from typing import TypeVar
 from stuart.errors import Refused
 from stuart.git import merge_text
 from stuart.merge.lines import merge_lines
+from stuart.merge.moves import carry_edits
 from stuart.merge.name_lists import merge_name_list
 from stuart.merge.order import Key, Side, gap_above, members_keep_their_classes, merged_order
 from stuart.merge.renames import merge_rename_and_edit
@@ -48,6 +49,22 @@ def merge_trees(
     base: Tree, ours: Tree, theirs: Tree, labels: Labels = ("ours", "theirs")
 ) -> Merged:
     """Apply to `ours` what changed from `base` to `theirs`."""
+    merged = _merge_by_path(base, ours, theirs, labels)
+    if disputed := {
+        conflict.path for conflict in merged.conflicts if conflict.path.endswith(".py")
+    }:
+        new_ours, new_theirs = carry_edits(base, ours, theirs, disputed)
+        new_theirs, new_ours = carry_edits(base, new_theirs, new_ours, disputed)
+        if carried := {path: new_ours.get(path) for path in ours.differences(new_ours)}:
+            again = _merge_by_path(base, new_ours, new_theirs, labels)
+            # A file in conflict is offered as each side left it, or an edit would be lost.
+            touched = {*carried, *theirs.differences(new_theirs)}
+            if touched.isdisjoint(conflict.path for conflict in again.conflicts):
+                return Merged(carried | again.changes, again.conflicts)
+    return merged
+
+
+def _merge_by_path(base: Tree, ours: Tree, theirs: Tree, labels: Labels) -> Merged:
     merged = Merged()
     for path in base.differences(theirs):
         if ours.stamp(path) == base.stamp(path):

@@ -7,11 +7,13 @@ from collections.abc import Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from itertools import zip_longest
+from typing import TypeVar
 
 from stuart.records.lines import split_lines
 from stuart.records.model import File, Kind, Module, Record, digest_of
 from stuart.records.tree import Tree
 
+Name = TypeVar("Name")
 _WORD = re.compile(r"(\w+)")
 
 
@@ -147,9 +149,9 @@ def by_name(changes: list[Change], action: Action) -> dict[str, Change]:
     return {change.name: change for change in changes if change.action is action}
 
 
-def unique_matches(*sides: Iterable[tuple[Hashable, str]]) -> list[tuple[str, str]]:
+def unique_matches(*sides: Iterable[tuple[Hashable, Name]]) -> list[tuple[Name, Name]]:
     """From two lists of (key, name), the pairs of names whose key is in each list exactly once."""
-    names: dict[Hashable, tuple[list[str], list[str]]] = defaultdict(lambda: ([], []))
+    names: dict[Hashable, tuple[list[Name], list[Name]]] = defaultdict(lambda: ([], []))
     for side, keyed in enumerate(sides):
         for key, name in keyed:
             if key:

@@ -1,10 +1,11 @@
 """A tree is one state of all the files of a project. It finds files and records by name."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from stuart.records.model import File, Kind, Module, Record, Stamp, digest_of
+from stuart.records.roots import SETTINGS_FILES, ImportRoots, Root
 
 Loader = Callable[[list[str]], Iterable[File]]
 Changes = Mapping[str, File | None]
@@ -56,6 +57,14 @@ class Target:
         return self.file.data
 
 
+@dataclass
+class _RootsCache:
+    """Shared by the trees of one base: its settings files, and the roots for each state of them."""
+
+    paths: list[str] | None = None
+    by_stamps: dict[tuple[tuple[str, Stamp | None], ...], ImportRoots] = field(default_factory=dict)
+
+
 class Tree:
     """An immutable set of files, loaded on demand.
 
@@ -65,6 +74,7 @@ class Tree:
 
     def __init__(self, base: Mapping[str, Stamp], load: Loader, overlay: Changes | None = None):
         self._base, self._load, self._overlay = base, load, overlay or {}
+        self._roots_cache = _RootsCache()
 
     @classmethod
     def of(cls, files: Iterable[File] = ()) -> "Tree":
@@ -78,7 +88,9 @@ class Tree:
             for path, file in {**self._overlay, **changes}.items()
             if (file.stamp if file else None) != self._base.get(path)
         }
-        return Tree(self._base, self._load, overlay)
+        tree = Tree(self._base, self._load, overlay)
+        tree._roots_cache = self._roots_cache
+        return tree
 
     def stamp(self, path: str) -> Stamp | None:
         if path in self._overlay:
@@ -99,6 +111,17 @@ class Tree:
     def digest(self) -> str:
         rows = (f"{path}\0{digest}\0{mode}\0" for path, (digest, mode) in self.stamps.items())
         return digest_of("".join(rows).encode())
+
+    @cached_property
+    def roots(self) -> ImportRoots:
+        cache = self._roots_cache
+        if cache.paths is None:
+            cache.paths = _settings_among(self._base)
+        paths = sorted({*cache.paths, *_settings_among(self._overlay)})
+        stamps = tuple((path, self.stamp(path)) for path in paths)
+        if stamps not in cache.by_stamps:
+            cache.by_stamps[stamps] = ImportRoots(self.files(paths))
+        return cache.by_stamps[stamps]
 
     def get(self, path: str) -> File | None:
         return next(self.files([path]), None)
@@ -126,11 +149,27 @@ class Tree:
             paths.update(path for path, _ in self._base.items() ^ other._base.items())
         return sorted(path for path in paths if self.stamp(path) != other.stamp(path))
 
-    def module_path(self, dotted: str) -> str | None:
-        """The file of a dotted module name. A package wins over a module, as in Python."""
-        stem = dotted.replace(".", "/")
-        places = (f"src/{stem}/__init__.py", f"src/{stem}.py", f"{stem}/__init__.py", f"{stem}.py")
+    def module_at(self, stem: str) -> str | None:
+        """The module at a path without `.py`. A package wins over a module, as in Python."""
+        places = (f"{stem}/__init__.py".lstrip("/"), f"{stem}.py")
         return next((path for path in places if path in self), None)
+
+    def module_path(self, dotted: str) -> str | None:
+        """The file of a dotted name as records spell it: from `src/`, or from the tree's top."""
+        stem = dotted.replace(".", "/")
+        return self.module_at(f"src/{stem}") or self.module_at(stem) if stem else None
+
+    def imported_path(self, dotted: str, importer: str = "") -> str | None:
+        """The file that an absolute import means. If two other projects offer it, neither."""
+
+        def offered(roots: list[Root]) -> list[str]:
+            stems = (root.stem_of(dotted) for root in roots)
+            return [path for stem in stems if stem and (path := self.module_at(stem))]
+
+        if near := offered(self.roots.around(importer)):
+            return near[0]
+        far = set(offered(self.roots.beside(importer)))
+        return far.pop() if len(far) == 1 else None
 
     def name_of(self, path: str, local_name: str = "") -> str:
         """The name of a file or of a record in it. A module with no dotted name goes by path."""
@@ -162,10 +201,17 @@ class Tree:
     def _file_named(self, name: str) -> File | None:
         name = name.removeprefix("./")
         path = name if name in self else self.module_path(name.rstrip("/"))
+        if path is None and name.replace(".", "").isidentifier():
+            path = self.imported_path(name)
         return self.get(path) if path else None
 
 
+def _settings_among(paths: Iterable[str]) -> list[str]:
+    alike = (path for path in paths if path.endswith(SETTINGS_FILES))
+    return [path for path in alike if path.rpartition("/")[2] in SETTINGS_FILES]
+
+
 def dotted_name(path: str) -> str:
-    """`shop.cart` for `src/shop/cart.py`; `shop` for `shop/__init__.py`."""
+    """A module's name in records: `shop.cart` for `src/shop/cart.py`, `shop` for its package."""
     stem = path.removesuffix(".py").removesuffix("/__init__")
     return stem.removeprefix("src/").replace("/", ".")

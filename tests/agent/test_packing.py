@@ -9,7 +9,7 @@ from stuart.agent.tracebacks import records_in
 from stuart.index.index import Index
 from stuart.layout import Layout
 from stuart.llm.messages import tokens_in
-from tests.support.trees import tree_of
+from tests.support.trees import edited, tree_of
 
 TREE = tree_of(
     {
@@ -89,3 +89,14 @@ def test_a_module_comes_without_its_functions_that_are_known(tmp_path):
     with closing(Index(Layout(tmp_path))) as index:
         text = Packer(tree, index, known=first).pack(["m"], 1000)
     assert text == "# m\n# first is here, as above.\n\n\ndef second(): ..."
+
+
+def test_a_link_that_only_a_methods_name_suggests_is_marked_as_a_guess(packer):
+    user = "from shop.money import cents\ndef pay(bill):\n    return cents(bill.total())\n"
+    packer = Packer(edited(TREE, {"src/shop/pay.py": user}), packer.index)
+    used = packer.pack(["shop.pay:pay"], 1000)
+    assert "shop.cart:Cart.total (a guess, by name)  def" in used
+    assert "shop.money:cents  def" in used
+    callers = packer.pack(["shop.cart:Cart.total"], 1000)
+    assert "shop.pay:pay (a guess, by name)  return" in callers
+    assert "shop.cart:bill  return" in callers

@@ -274,3 +274,27 @@ def test_renames_a_name_that_has_no_record_of_its_own(project_of, text, name):
     project = project_of(text.replace("§", "old"))
     assert project.do(rename, name, "new").warnings == ()
     assert project["m.py"] == text.replace("§", "new")
+
+
+def test_a_field_is_renamed_in_copies_whose_type_is_known(project_of):
+    types = """\
+@dataclass
+class Point:
+    §: int
+    def moved(self): return replace(self, §=1)
+    @classmethod
+    def origin(cls): return cls(§=0)
+@dataclass
+class Other:
+    old: int
+def make() -> Point: pass
+"""
+    user = """\
+import dataclasses as dc
+from a import Other, Point, make
+def f(p: Point, o: Other): return dc.replace(p, §=1), dc.replace(o, old=1), p._replace(§=2)
+def g(): return dc.replace(make(), §=make().§)
+def h(unknown): return dc.replace(unknown, old=1)
+"""
+    edit = check(project_of, {"a.py": types, "b.py": user}, "a:Point.old")
+    assert edit.warnings == ("Left the keyword old, which may set it: b.py:5",)

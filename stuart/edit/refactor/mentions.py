@@ -8,8 +8,9 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from stuart.analysis.imports import Imported, read_import
-from stuart.analysis.names import annotation_of, dotted_text, unsubscripted
-from stuart.analysis.scopes import Binding, Definition, Function, Scope, analyse
+from stuart.analysis.names import annotation_of, dotted_text, is_docstring, unsubscripted
+from stuart.analysis.scopes import Binding, Definition, Function, Scope, analyse, copied_object
+from stuart.edit.refactor.labels import label_of
 from stuart.edit.rewrite.text import SourceText
 from stuart.errors import Refused
 from stuart.records.kinds import GENERICS, last_name
@@ -69,6 +70,7 @@ class AttributeMention(Mention):
     owner_type: Reference | None
     is_assigned: bool
     is_object: bool
+    locals: frozenset[str]
 
 
 @dataclass(frozen=True)
@@ -76,7 +78,8 @@ class StringMention(Mention):
     """A string literal. `bare_at` is the word's offset, if the string is just the word.
 
     If it is an argument, `callee` is the last name of what is called, and `first_argument` is the
-    one that it follows: `object` and `cart` in `patch.object(cart, "total")`.
+    one that it follows: `object` and `cart` in `patch.object(cart, "total")`. `label` is the key
+    or the variable that holds it, or the call that takes it first, as in `mock.patch()`.
     """
 
     bare_at: int | None
@@ -84,13 +87,19 @@ class StringMention(Mention):
     first_argument: Reference | None
     is_type: bool
     is_export: bool
+    label: str
+    is_docstring: bool
 
 
 @dataclass(frozen=True)
 class KeywordMention(Mention):
-    """`callee(word=...)`, in a call or a class pattern."""
+    """`callee(word=...)`, in a call or a class pattern.
+
+    Where it sets a field of a copy, as in `replace(cart, word=1)`, `field` is like `cart.word`.
+    """
 
     callee: Reference | None
+    field: AttributeMention | None = None
 
 
 def word_pattern(word: str) -> re.Pattern[str]:
@@ -145,10 +154,10 @@ class _MentionFinder:
         for node, parent in self._parents.items():
             match node:
                 case ast.Attribute(attr=name) if name == word:
-                    yield self._attribute(node)
+                    is_assigned = not isinstance(node.ctx, ast.Load)
+                    yield self._attribute(node.value, self._places(node)[-1], is_assigned)
                 case ast.keyword(arg=name) if name == word:
-                    callee = self._reference(getattr(parent, "func", None))
-                    yield KeywordMention(*self._places(node)[0], None, callee)
+                    yield self._keyword(parent, self._places(node)[0])
                 case ast.MatchClass(kwd_attrs=names) if word in names:
                     end = source.start(node.kwd_patterns[names.index(word)])
                     place = [place for place in self._places(node) if place[0] < end][-1]
@@ -211,18 +220,30 @@ class _MentionFinder:
         return Reference(dotted, False, next(imports, None))
 
     def _name(self, node: ast.AST, place: tuple[int, int, int]) -> NameMention:
-        scope, binder = self._scopes[node], self._binder(node, self._word)
-        names = frozenset(name for outer in (scope, *scope.outer)[:-1] for name in outer.bindings)
+        binder = self._binder(node, self._word)
         member_of = self._class(binder.node) if binder.is_class else None
-        return NameMention(*place, member_of, self._resolved(node, self._word), names)
+        return NameMention(*place, member_of, self._resolved(node, self._word), self._locals(node))
 
-    def _attribute(self, node: ast.Attribute) -> AttributeMention:
-        owner = node.value
+    def _locals(self, name: ast.AST | None) -> frozenset[str]:
+        scopes = (self._scopes[name], *self._scopes[name].outer)[:-1] if name else ()
+        return frozenset(local for scope in scopes for local in scope.bindings)
+
+    def _keyword(self, call: ast.AST, place: tuple[int, int, int]) -> KeywordMention:
+        function = getattr(call, "func", None)
+        # `cls(word=1)` sets a field of the class around it.
+        copied = function if dotted_text(function) == "cls" else copied_object(call)
+        field = self._attribute(copied, place, is_assigned=True) if copied else None
+        return KeywordMention(*place, None, self._reference(function), field)
+
+    def _attribute(
+        self, owner: ast.expr, place: tuple[int, int, int], is_assigned: bool
+    ) -> AttributeMention:
         owner_type = self._reference(owner.func) if isinstance(owner, ast.Call) else None
         values: list[ast.AST] = [owner]
+        access: Any = self._parents[owner]
         member_of = None
         if owner_type and owner_type.dotted == "super":
-            owner_type, member_of = None, self._class_around(node)
+            owner_type, member_of = None, self._class_around(owner)
         elif isinstance(owner, ast.Name):
             binder = self._binder(owner, owner.id)
             found = binder.bindings.get(owner.id, ())
@@ -232,9 +253,16 @@ class _MentionFinder:
             owner_type = types.pop() if len(types) == 1 else None
             if len(bindings) == 1 and binder.is_self(bindings[0]):
                 member_of = self._class_around(binder.node)
-        place = (*self._places(node)[-1], member_of, self._source.start(node))
-        is_assigned, is_object = not isinstance(node.ctx, ast.Load), all(map(_is_object, values))
-        return AttributeMention(*place, self._reference(owner), owner_type, is_assigned, is_object)
+        return AttributeMention(
+            *place,
+            member_of,
+            owner_start=self._source.start(access),
+            owner=self._reference(owner),
+            owner_type=owner_type,
+            is_assigned=is_assigned,
+            is_object=all(map(_is_object, values)),
+            locals=self._locals(next(filter(self._scopes.__contains__, ast.walk(owner)), None)),
+        )
 
     def _class_around(self, node: ast.AST) -> ClassStatement | None:
         classes = (outer for outer in self._ancestors(node) if isinstance(outer, ast.ClassDef))
@@ -275,8 +303,9 @@ class _MentionFinder:
         statement = next(outer for outer in above if isinstance(outer, ast.stmt))
         is_export = self._source.text.startswith("__all__", self._source.start(statement))
         place = self._place(start, end)
+        prose = label_of(node, self._parents), is_docstring(above[0])
         if isinstance(node, ast.JoinedStr):
-            return StringMention(*place, None, bare_at, "", None, False, is_export)
+            return StringMention(*place, None, bare_at, "", None, False, is_export, *prose)
         callee, first_argument, is_type = "", None, False
         call = above[1] if isinstance(above[0], ast.keyword) else above[0]
         if isinstance(call, ast.Call):
@@ -289,7 +318,9 @@ class _MentionFinder:
         is_type |= any(annotation_of(self._parents[part]) is part for part in [node, *above[:-1]])
         is_type |= bool(generics) and generics[0] in GENERICS - {"Annotated"}
         is_type &= "Literal" not in generics
-        return StringMention(*place, None, bare_at, callee, first_argument, is_type, is_export)
+        return StringMention(
+            *place, None, bare_at, callee, first_argument, is_type, is_export, *prose
+        )
 
 
 def _is_object(node: ast.AST) -> bool:

@@ -20,7 +20,7 @@ from stuart.edit.tidy import drop_unused_imports, users_through
 from stuart.errors import Refused
 from stuart.index.index import Index
 from stuart.records.model import File, Module
-from stuart.records.tree import Tree, dotted_name
+from stuart.records.tree import Tree
 from stuart.wording import listed
 
 Imports = dict[str, list[Imported]]
@@ -55,7 +55,29 @@ class DefinitionMove:
         for name in sorted(code.binds):
             self._refuse_clash(name)
         words = sorted((code.reads | code.in_examples) - code.binds)
-        self._needs = [need for word in words for need in self._imports_for(word)]
+        self._needs = [self._carry(need) for word in words for need in self._imports_for(word)]
+        self._refuse_imports_of_itself()
+
+    def _refuse_imports_of_itself(self) -> None:
+        """A module can reach itself through an import only once it has run to its end."""
+        for need in self._needs:
+            if (
+                self._modules.provider(self.new, need) == self.new
+                and need.bound in self._code.reads
+            ):
+                is_module = self._modules.path_of(self.new, need.dotted) == self.new
+                if (
+                    need.bound in self._code.needed_at_once
+                    if is_module
+                    else need.bound != need.name
+                ):
+                    raise Refused(
+                        f"{self._name} reaches {self.new} as {need.bound}, and would import its "
+                        "own module there. Import what it uses by its own name first."
+                    )
+
+    def _carry(self, imported: Imported) -> Imported:
+        return self._modules.carried(imported, self.old, self.new)
 
     def _refuse_shared_state(self) -> None:
         nodes = ast.walk(self._modules.syntax(self.old))
@@ -67,10 +89,16 @@ class DefinitionMove:
             )
 
     def _refuse_clash(self, name: str) -> None:
+        if self._is_taken(name) and not self._means_the_same(name):
+            raise Refused(f"{self.new} already uses the name {name}. Rename one of them first.")
+
+    def _is_taken(self, word: str) -> bool:
+        """Whether the new module binds a word, or reads it as a builtin or from a star import."""
         modules, new = self._modules, self.new
-        is_hidden = name in vars(builtins) and name in needed_names(modules.syntax(new).body)
-        if (name in modules.binds(new) or is_hidden) and not self._means_the_same(name):
-            raise Refused(f"{new} already uses the name {name}. Rename one of them first.")
+        if word in modules.binds(new):
+            return True
+        is_outer = word in vars(builtins) or self._index.resolve(modules.tree, new, word)
+        return bool(is_outer) and word in needed_names(modules.syntax(new).body)
 
     def _means_the_same(self, word: str) -> bool:
         tree = self._modules.tree
@@ -84,10 +112,10 @@ class DefinitionMove:
             self.warnings.append(f"{self._name} reads {word}, which now means {new}.")
             return []
         wanted = self._bindings_of(word)
-        if word not in modules.binds(new):
+        if word not in modules.binds(new) and not (wanted and self._is_taken(word)):
             return wanted
         present = {other.meaning for other in modules.imports(new) if other.bound == word}
-        if wanted and present == {need.meaning for need in wanted}:
+        if wanted and present == {self._carry(need).meaning for need in wanted}:
             return wanted
         if is_read and (wanted or word in vars(builtins)) and not self._means_the_same(word):
             raise Refused(
@@ -114,7 +142,9 @@ class DefinitionMove:
 
     def _from(self, path: str, word: str) -> Imported:
         imports = self._modules.imports(self.old) + self._modules.imports(self.new)
-        return Imported(dotted_name(path), word, relative=any(other.relative for other in imports))
+        importer = self.new if path == self.old else self.old
+        relative = any(other.relative for other in imports)
+        return self._modules.import_from(importer, path, word, relative)
 
     def apply(self, tree: Tree, imports: Imports) -> Tree:
         """The tree with the definition moved. `imports` are those that its users need."""
@@ -136,6 +166,11 @@ class DefinitionMove:
             names = listed(self.also_moved, 8)
             self.notes.insert(0, f"moved {names} along, to avoid an import cycle")
         self._warn_of_patches()
+        projects = [tree.roots.project_of(path) or "." for path in (self.old, self.new)]
+        if projects[0] != projects[1]:
+            self.warnings.append(
+                f"It leaves the project {projects[0]} for {projects[1]}: check their dependencies."
+            )
         nodes = statements_in(self._modules.syntax(self.new).body)
         if line := next((node.lineno for node in nodes if isinstance(node, ast.Assert)), None):
             self.warnings.append(f"Users now import a module that asserts: {self.new}:{line}")
@@ -164,7 +199,7 @@ class DefinitionMove:
             needs.insert(0, Imported("__future__", "annotations"))
         destination = drop_imports(modules[new], self._is_superseded)
         destination = add_imports(destination, needs, own_packages(tree, new))
-        modules[new] = with_definitions(destination, modules[old], code.names, late)
+        modules[new] = with_definitions(destination, modules[old], code.names, late, self._carry)
         modules[old] = without_names(modules[old], code.names)
         back = self.also_moved + [self._name] * self.imports_back
         wanted = {**imports, old: imports.get(old, []) + [self._from(new, word) for word in back]}

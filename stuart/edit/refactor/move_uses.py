@@ -3,31 +3,33 @@
 import re
 from collections import defaultdict
 
-from stuart.analysis.imports import Imported
+from stuart.analysis.imports import Imported, import_name, name_like
 from stuart.edit.refactor.mentions import AttributeMention, StringMention, mentions
 from stuart.edit.refactor.move_definition import DefinitionMove
-from stuart.edit.refactor.prose import example_imports, occurrences
+from stuart.edit.refactor.prose import Occurrence, example_imports
+from stuart.edit.refactor.python_paths import Passage
 from stuart.edit.refactor.refactoring import PATCHING, GlobalRefactoring
 from stuart.edit.rewrite.imports import redirected
 from stuart.edit.rewrite.text import SourceText
 from stuart.edit.subject import Subject
 from stuart.errors import Refused
 from stuart.index.index import Index
-from stuart.records.model import File, Module
-from stuart.records.tree import Tree, dotted_name
+from stuart.records.model import Module
+from stuart.records.tree import Tree
 
 
 class MovedUses(GlobalRefactoring):
     """`imports` collects, by path, the imports to add once the splices are made."""
 
     def __init__(self, tree: Tree, index: Index, subject: Subject, move: DefinitionMove) -> None:
-        super().__init__(tree, index, subject, dotted_name(move.new))
+        super().__init__(tree, index, subject, import_name(tree, move.new))
         self._old_path, self._new_path, self._imports_back = move.old, move.new, move.imports_back
         self._patch_warning = f"Patching {self.word} in its old module reaches only uses there"
         self.imports: dict[str, list[Imported]] = defaultdict(list)
 
     def _in_module(self, module: Module) -> None:
         self._in_imports(module)
+        self.check_imports(module.path)
         for mention in mentions(module, self.word):
             if isinstance(mention, AttributeMention):
                 self._in_attribute(module.path, mention)
@@ -48,10 +50,14 @@ class MovedUses(GlobalRefactoring):
             elif self.modules.path_of(path, imported.origin) != self._old_path:
                 continue
             elif imported.name == self.word:
-                wanted = imported._replace(origin=self.new)
-                self.splices[path] += redirected(source, path, site, wanted)
+                self.splices[path] += redirected(source, path, site, self._anew(path, imported))
             elif imported.name == "*" and loses_star and self.holds(path):
-                self.imports[path].append(imported._replace(origin=self.new, name=self.word))
+                self.imports[path].append(self._anew(path, imported._replace(name=self.word)))
+
+    def _anew(self, path: str, imported: Imported) -> Imported:
+        """An import from the old module, as one from the new."""
+        new = self.modules.import_from(path, self._new_path, imported.name, imported.relative)
+        return imported._replace(origin=new.origin, relative=new.relative)
 
     def _in_attribute(self, path: str, mention: AttributeMention) -> None:
         owner = self.module_meant(path, mention.owner)
@@ -60,51 +66,64 @@ class MovedUses(GlobalRefactoring):
         elif owner == self._old_path and mention.is_assigned and self._imports_back:
             self.warn(self._patch_warning, path, mention.line)
         elif owner == self._old_path:
+            if path == self._new_path and self.word in mention.locals:
+                raise Refused(
+                    f"At {path}:{mention.line}, a local {self.word} would hide the moved one. "
+                    "Rename either first."
+                )
             prefix = "" if path == self._new_path else f"{self._module_name(path)}."
             self.splice(path, mention.owner_start, mention.start, prefix)
 
     def _module_name(self, path: str) -> str:
         """A name for the new module in the file at `path`. It is imported there if need be."""
-        for imported in self.modules.imports(path):
-            if imported.dotted == self.new and not imported.for_typing:
+        modules = self.modules
+        for imported in modules.imports(path):
+            is_usable = not imported.for_typing and imported.bound not in modules.inner_names(path)
+            if is_usable and modules.path_of(path, imported.dotted) == self._new_path:
                 return imported.alias or imported.name
-        package, _, last = self.new.rpartition(".")
-        module = self.tree.module(path)
-        is_free = module and not re.search(rf"(?<![\w.]){last}\b", module.text)
-        relative = any(imported.relative for imported in self.modules.imports(path))
-        wanted = Imported(package, last, None, relative) if is_free else Imported("", self.new)
+        relative = any(imported.relative for imported in modules.imports(path))
+        wanted = modules.import_of(path, self._new_path, relative)
         self.imports[path].append(wanted)
-        return wanted.name
+        return wanted.alias or wanted.name
 
     def _in_string(self, module: Module, mention: StringMention) -> None:
         path, callee, patched = module.path, mention.callee, mention.first_argument
         if mention.bare_at is None:
-            self._in_prose(module, mention.start, mention.end, callee in (*PATCHING, "patch"))
+            self.in_string(module, mention)
         elif callee in PATCHING and self.module_meant(path, patched) == self._old_path:
             subject = patched.dotted if patched else ""
             start = module.text.rfind(subject, 0, mention.start)
-            if self._imports_back or start < 0:
+            if self._imports_back or start < 0 or path == self._new_path:
                 self.warn(self._patch_warning, path, mention.line)
             else:
                 self.splice(path, start, start + len(subject), self._module_name(path))
         elif not (mention.is_export or mention.is_type or self._imports_back):
             self.check_string(path, mention)
 
-    def _in_prose(self, file: File, start: int, end: int, is_patch: bool = False) -> None:
-        text = file.text or ""
-        imports = example_imports(text[start:end])
-        for place in occurrences(text, self.word, start, end):
+    def _may_mean_it_in_template(self, place: Occurrence) -> bool:
+        return False
+
+    def _in_prose(self, passage: Passage) -> None:
+        file, text, start = passage.file, passage.text, passage.start
+        imports = example_imports(text[start : passage.end])
+        is_patch = re.search(r"(patch|(set|del)attr)\(\)$", passage.label or "")
+        for place in self.occurrences_in(passage):
             if self.holder_at(file, place, imports) != self._old_path:
                 continue
             is_full = self.modules.path_of(file.path, place.owner or "") == self._old_path
-            lone_import = re.compile(rf"from\s+({place.origin})\s+import\s+$")
-            alone = lone_import.search(text, start, place.start)
+            alone = re.compile(rf"from\s+({place.origin})\s+import\s+$").search(
+                text, start, place.start
+            )
+            new = name_like(
+                self.tree, self._new_path, place.origin or place.owner or "", self._old_path
+            )
             if self._imports_back:
                 if is_patch:
                     self.warn_at(self._patch_warning, file, place.start)
             elif is_full and not place.in_example:
-                self.splice(file.path, place.owner_start, place.start - 1, self.new)
+                if self.is_proven_path(passage, place):
+                    self.splice(file.path, place.owner_start, place.start - 1, new)
             elif place.origin and alone and text[place.end : place.end + 1] != ",":
-                self.splice(file.path, alone.start(1), alone.end(1), self.new)
+                self.splice(file.path, alone.start(1), alone.end(1), new)
             else:
                 self.warn_at(f"Left {self.word} under its old module", file, place.start)

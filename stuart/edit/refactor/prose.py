@@ -1,4 +1,4 @@
-"""Find a name in strings and documents: in dotted paths, doctests and Sphinx links."""
+"""Find a name in strings and documents: in dotted paths, doctests, links and template tags."""
 
 import re
 from collections.abc import Iterator
@@ -13,25 +13,31 @@ _LINK = re.compile(
 )
 _READS_NAMES = re.compile(r"__(qual)?name__|__all__|__dict__|\b(dir|vars|help)\(|Traceback")
 _BEFORE_NAME = re.compile(r"(<[^>]*|\w\.)$")
-_FROM = re.compile(r"\bfrom\s+([\w.]+)\s+import\b")
+_FROM = re.compile(r"\bfrom\s+([\w.]+)\s+import\b[\w\s,(]*$")
+_TAIL = re.compile(r"(?:[.:][^\W\d]\w*)*")
+_OPEN_TAG = re.compile(r"(?<!\$)\{[{%](?:(?![}%]\}).)*$", re.DOTALL)
 _LITERAL = re.compile(r"\"[^\"]*\"|'[^']*'|#.*")
 
 
 class Occurrence(NamedTuple):
     """A word in prose. `owner` is the dotted name before it: empty if none, None if unknown.
 
-    `origin` is the module after `from`, in a doctest's import. `in_output` marks a doctest's output
-    that may print the name: in a repr, a call or a path, or after an example that reads names.
+    The whole dotted name runs from `owner_start` to `path_end`, and `lead` precedes it on its line.
+    `origin` is the module after `from`, in an import. `in_output` marks a doctest's output that may
+    print the name: in a repr, a call or a path, or after an example that reads names.
     """
 
     start: int
     end: int
     owner: str | None
     owner_start: int
+    path_end: int
+    lead: str
     in_example: bool
     in_output: bool
+    in_template: bool
     is_link: bool
-    origin: str | None = None
+    origin: str | None
 
 
 def occurrences(text: str, word: str, start: int, end: int) -> Iterator[Occurrence]:
@@ -40,10 +46,11 @@ def occurrences(text: str, word: str, start: int, end: int) -> Iterator[Occurren
     sessions = [found.span() for found in _EXAMPLE_WITH_OUTPUT.finditer(text, start, end)]
     for match in re.compile(rf"\b{re.escape(word)}\b").finditer(text, start, end):
         at = match.start()
-        line = re.split("[\r\n]", text[max(at - 300, start) : at])[-1]
+        before = text[max(at - 300, start) : at]
+        line = re.split("[\r\n]", before)[-1]
         session = next((text[first:last] for first, last in sessions if first <= at < last), "")
         example = next((span for span in examples if span[0] <= at < span[1] and session), None)
-        path = re.search(r"(?<![\w.])([^\W\d][\w.]*)[.:]$", line)
+        path = re.search(r"(?<![\w.])([^\W\d][\w.]*(?::[^\W\d][\w.]*)?)[.:]$", line)
         is_link = bool(_LINK.search(line[: path.start() if path else None]))
         owner = path[1] if path else None if line.endswith(".") and not is_link else ""
         in_code = example is not None and not any(
@@ -53,7 +60,7 @@ def occurrences(text: str, word: str, start: int, end: int) -> Iterator[Occurren
             continue
         if in_code and line.endswith(":"):
             owner = ""
-        origin = _FROM.search(line) if in_code else None
+        origin = _FROM.search(line) if in_code or not session else None
         owner_start = at - len(owner) - 1 if owner else at
         in_output = bool(session) and example is None
         if in_output and not (
@@ -63,8 +70,18 @@ def occurrences(text: str, word: str, start: int, end: int) -> Iterator[Occurren
             or text.startswith("(", match.end())
         ):
             continue
+        tail = _TAIL.match(text, match.end(), end)
         yield Occurrence(
-            *match.span(), owner, owner_start, in_code, in_output, is_link, origin and origin[1]
+            *match.span(),
+            owner=owner and owner.replace(":", "."),
+            owner_start=owner_start,
+            path_end=tail.end() if tail else match.end(),
+            lead=line[: len(line) - (at - owner_start)],
+            in_example=in_code,
+            in_output=in_output,
+            in_template=bool(_OPEN_TAG.search(before)),
+            is_link=is_link,
+            origin=origin and origin[1],
         )
 
 
@@ -78,8 +95,8 @@ def example_imports(text: str) -> dict[str, str]:
             name, _, alias = item.strip().partition(" as ")
             if found and found[1]:
                 meanings[alias or name] = f"{found[1]}.{name}"
-            elif alias:
-                meanings[alias] = name
+            else:
+                meanings[alias or name] = name
     return meanings
 
 

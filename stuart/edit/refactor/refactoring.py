@@ -4,17 +4,19 @@ import re
 import sys
 from abc import ABC, abstractmethod
 from collections import defaultdict
+from collections.abc import Iterator
 from functools import cache
 
 from stuart.analysis.imports import Imported, Modules
 from stuart.edit.refactor.mentions import AttributeMention, Reference, StringMention, word_pattern
-from stuart.edit.refactor.prose import Occurrence, expanded
+from stuart.edit.refactor.prose import Occurrence, example_imports, expanded, occurrences
+from stuart.edit.refactor.python_paths import Passage, is_python_path
 from stuart.edit.rewrite.text import Splice, rewritten, spliced
 from stuart.edit.subject import Subject
 from stuart.index.index import Index
 from stuart.records.lines import count_lines
 from stuart.records.model import Blob, File, Kind, Module
-from stuart.records.tree import Target, Tree
+from stuart.records.tree import Target, Tree, dotted_name
 from stuart.wording import listed
 
 REFLECTION = ("getattr", "hasattr")
@@ -22,8 +24,11 @@ PATCHING = ("setattr", "delattr", "object", "spy")
 _PLAIN_TYPES = ("str", "bytes", "int", "float", "list", "tuple", "dict", "set", "frozenset")
 # Changelogs and data files, which keep the old name.
 _HISTORY = re.compile(
-    r"(^|/)(change|history|news|release)(?!.*\.py$)|\.(lock|json|svg|csv|po)$", re.IGNORECASE
+    r"(^|/)((change|history|news|release)(.*\.(md|rst|txt)|[a-z]*))$|\.(lock|svg|csv|po|mo|ipynb)$",
+    re.IGNORECASE,
 )
+_UNSPLIT_CODE = (".py", ".pyi", ".pyx", ".pxd")
+MAX_PLACES = 25
 
 
 class Refactoring(ABC):
@@ -43,20 +48,75 @@ class Refactoring(ABC):
         for module in self.mentioning():
             self._in_module(module)
         pattern, word = word_pattern(self.word), self.word.encode()
-        paths = [path for path in self.tree.stamps if not _HISTORY.search(path)]
-        for file in self.tree.files(paths):
-            if isinstance(file, Blob) and word in file.data:
-                if file.path.endswith(".py"):
-                    cause = f"Mentions {self.word} but does not parse, so is unchanged"
-                    self.warn(cause, file.path, 1)
-                elif file.text and pattern.search(file.text):
-                    self._in_prose(file, 0, len(file.text))
+        unsplit = self.tree.stamps.keys() - self.index.module_paths(self.tree)
+        files = self.tree.files(path for path in unsplit if not _HISTORY.search(path))
+        for file in sorted(
+            (file for file in files if word in file.data), key=lambda file: file.path
+        ):
+            if file.path.endswith(_UNSPLIT_CODE):
+                cause = f"Mentions {self.word} but does not parse or is a stub, so is unchanged"
+                self.warn(cause, file.path, 1)
+            elif file.text and pattern.search(file.text):
+                self._in_prose(Passage(file, 0, len(file.text)))
 
     @abstractmethod
     def _in_module(self, module: Module) -> None: ...
 
     @abstractmethod
-    def _in_prose(self, file: File, start: int, end: int) -> None: ...
+    def _in_prose(self, passage: Passage) -> None: ...
+
+    def in_string(self, module: Module, mention: StringMention) -> None:
+        """Visit a string that has more than the word."""
+        label = self.label_of(module.path, mention)
+        self._in_prose(
+            Passage(
+                module, mention.start, mention.end, label, mention.is_type, mention.is_docstring
+            )
+        )
+
+    def label_of(self, path: str, mention: StringMention) -> str:
+        """A string's label, with a call under the name that it is imported from."""
+        meanings = {one.bound: one.meaning for one in self.modules.imports(path, nested=True)}
+        called = mention.label.removesuffix("()")
+        return mention.label if called == mention.label else f"{expanded(called, meanings)}()"
+
+    def occurrences_in(self, passage: Passage) -> Iterator[Occurrence]:
+        """Those outside a template's tags. The rest are listed, as a template has no types."""
+        for place in occurrences(passage.text, self.word, passage.start, passage.end):
+            if not place.in_template:
+                yield place
+            elif self._may_mean_it_in_template(place):
+                self.warn_at(f"Left {self.word} in a template", passage.file, place.start)
+
+    def _may_mean_it_in_template(self, place: Occurrence) -> bool:
+        return True
+
+    def is_proven_path(self, passage: Passage, place: Occurrence) -> bool:
+        """Whether a dotted name that spells the subject surely means it. If not, it is listed."""
+        file, text = passage.file, passage.text
+        written = text[place.owner_start : place.path_end].replace(":", ".")
+        is_code = passage.is_document or passage.is_type
+        if is_code:
+            named = self.spelled(file, written, example_imports(text))
+        else:
+            named = self.absolute(file.path, written)
+        if is_python_path(passage, place, named):
+            return True
+        self.warn_at(f"Left {self.word} in text that may be no Python path", file, place.start)
+        return False
+
+    def check_imports(self, path: str) -> None:
+        """Warn of imports that would reach the subject from a root that no setting names."""
+        own = f".{dotted_name(self.target.path)}"
+        for imported, node, _ in self.modules.sites(path, nested=True):
+            if self.target.record:
+                names = [imported.origin] if imported.name == self.word else []
+            else:
+                names = [imported.origin, imported.dotted]
+            names = [name for name in names if name not in sys.stdlib_module_names]
+            is_alike = any(name and own.endswith(f".{name}") for name in names)
+            if is_alike and not self.modules.provider(path, imported):
+                self.warn("Left an import that Stuart cannot follow", path, node.lineno)
 
     def swap(self, path: str, start: int) -> None:
         """Write the new name over the word at an offset."""
@@ -66,7 +126,10 @@ class Refactoring(ABC):
         self.splices[path].append(Splice(start, end, text))
 
     def warn(self, cause: str, path: str, line: int) -> None:
-        self._warnings[cause][f"{path}:{line}"] = None
+        self.warn_of(cause, f"{path}:{line}")
+
+    def warn_of(self, cause: str, place: str) -> None:
+        self._warnings[cause][place] = None
 
     def warn_at(self, cause: str, file: File, offset: int) -> None:
         self.warn(cause, file.path, count_lines((file.text or "")[:offset]) + 1)
@@ -79,7 +142,9 @@ class Refactoring(ABC):
 
     @property
     def warnings(self) -> tuple[str, ...]:
-        return tuple(f"{cause}: {listed(places, 12)}" for cause, places in self._warnings.items())
+        return tuple(
+            f"{cause}: {listed(places, MAX_PLACES)}" for cause, places in self._warnings.items()
+        )
 
     def changes(self) -> dict[str, File | None]:
         changes: dict[str, File | None] = {}
@@ -112,6 +177,13 @@ class Refactoring(ABC):
                 rest = ".".join(parts[cut:])
                 return self._resolved(holder, rest) if rest else self.tree.find(holder)
         return None
+
+    def spelled(self, file: File, dotted: str, imports: dict[str, str]) -> Target | None:
+        """What a name in prose stands for: in full, by a doctest's imports, or in its module."""
+        found = self.absolute(file.path, expanded(dotted, imports))
+        if found is None and isinstance(file, Module):
+            return self.meaning(file.path, Reference(dotted))
+        return found
 
     def module_meant(self, path: str, reference: Reference | None) -> str | None:
         found = self.meaning(path, reference)
@@ -165,9 +237,9 @@ class GlobalRefactoring(Refactoring):
             self.warn_of_string(path, mention.line)
 
     def holder_at(self, file: File, place: Occurrence, imports: dict[str, str]) -> str | None:
-        """The module that a dotted name or a doctest's import takes the word from."""
-        dotted = place.origin or expanded(place.owner or "", imports)
-        found = self.absolute(file.path, dotted) if dotted else None
-        if found is None and place.owner and isinstance(file, Module):
-            found = self.meaning(file.path, Reference(place.owner))
+        """The module that a dotted name or an import in prose takes the word from."""
+        if place.origin:
+            found = self.absolute(file.path, place.origin)
+        else:
+            found = self.spelled(file, place.owner, imports) if place.owner else None
         return found.path if found and found.position is None else None

@@ -7,11 +7,12 @@ from functools import cached_property
 from stuart.analysis.imports import ImportSite
 from stuart.analysis.names import needed_names
 from stuart.edit.refactor.mentions import AttributeMention, NameMention, StringMention, mentions
-from stuart.edit.refactor.prose import example_imports, occurrences
+from stuart.edit.refactor.prose import example_imports
+from stuart.edit.refactor.python_paths import Passage
 from stuart.edit.refactor.refactoring import PATCHING, GlobalRefactoring
 from stuart.edit.rewrite.text import SourceText
 from stuart.errors import Refused
-from stuart.records.model import File, Module
+from stuart.records.model import Module
 
 _NAMED_BY_STRING = (
     *("TypeVar", "NewType", "ParamSpec", "TypeVarTuple"),
@@ -28,6 +29,7 @@ class GlobalRename(GlobalRefactoring):
         path, source = module.path, SourceText(module.text)
         if self.holds(path):
             self._refuse_clash(path)
+        self.check_imports(path)
         for site in self.modules.sites(path, nested=True):
             self._in_import(source, path, site)
         for mention in mentions(module, self.word):
@@ -59,6 +61,13 @@ class GlobalRename(GlobalRefactoring):
         imported, end = site.imported, source.end(site.alias)
         is_top = site in self.modules.sites(path)
         if self.imports_target(path, imported):
+            if not (is_top or imported.alias) and self.new in needed_names(
+                self.modules.syntax(path).body
+            ):
+                raise Refused(
+                    f"At {path}:{site.node.lineno}, importing {self.new} would hide the {self.new} "
+                    "that the module uses. Choose another name."
+                )
             self.swap(path, source.start(site.alias))
             if imported.alias == self.word:
                 self.swap(path, end - len(self.word))
@@ -82,7 +91,7 @@ class GlobalRename(GlobalRefactoring):
     def _in_string(self, module: Module, mention: StringMention) -> None:
         path, callee = module.path, mention.callee
         if mention.is_type or mention.bare_at is None:
-            self._in_prose(module, mention.start, mention.end, mention.is_type)
+            self.in_string(module, mention)
             return
         position = module.position_at(mention.line)
         is_own = path == self.target.path and position == self.target.position
@@ -95,26 +104,30 @@ class GlobalRename(GlobalRefactoring):
         elif not mention.is_export:
             self.check_string(path, mention)
 
-    def _in_prose(self, file: File, start: int, end: int, is_type: bool = False) -> None:
-        text, is_code = file.text or "", isinstance(file, Module)
+    def _in_prose(self, passage: Passage) -> None:
+        file, text, is_code = passage.file, passage.text, isinstance(passage.file, Module)
         imports = example_imports(text)
         if self.word in imports:
             origin, _, name = imports[self.word].rpartition(".")
             sees_it = name == self.word and self.holds(self.modules.path_of(file.path, origin))
         else:
             sees_it = is_code and self.holds(file.path)
-        for place in occurrences(text, self.word, start, end):
+        for place in self.occurrences_in(passage):
             is_bare = place.owner == "" and not place.origin
             if place.in_output:
                 if sees_it:
                     self.warn_at(f"Left {self.word} in a doctest's output", file, place.start)
-            elif (
-                self.holds(self.holder_at(file, place, imports))
-                or (is_bare and (place.in_example or is_type) and sees_it)
-                or (is_bare and place.is_link and (sees_it or self._is_unique))
+            elif self.holds(self.holder_at(file, place, imports)):
+                if place.origin and not place.in_example:
+                    self.warn_at(f"Left {self.word} in code that is quoted", file, place.start)
+                elif self.is_proven_path(passage, place):
+                    self.swap(file.path, place.start)
+            elif is_bare and (
+                ((place.in_example or passage.is_type) and sees_it)
+                or (place.is_link and (sees_it or self._is_unique))
             ):
                 self.swap(file.path, place.start)
             elif is_bare and place.in_example and not is_code and self.word not in imports:
                 self.warn_at(f"Left {self.word} in a doctest", file, place.start)
-            elif is_code and re.fullmatch(r"\.\w+", text[start:end]):
+            elif is_code and re.fullmatch(r"\.\w+", text[passage.start : passage.end]):
                 self.warn_at(f"Left a built string that ends in .{self.word}", file, place.start)

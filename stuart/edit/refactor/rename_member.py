@@ -2,7 +2,6 @@
 
 import ast
 import re
-from functools import cached_property
 
 from stuart.analysis.names import bound_names, dotted_text, unsubscripted
 from stuart.edit.refactor.mentions import (
@@ -15,14 +14,15 @@ from stuart.edit.refactor.mentions import (
     StringMention,
     mentions,
 )
-from stuart.edit.refactor.prose import example_imports, expanded, occurrences
+from stuart.edit.refactor.prose import Occurrence, example_imports
+from stuart.edit.refactor.python_paths import Passage
 from stuart.edit.refactor.refactoring import PATCHING, Refactoring
 from stuart.edit.rewrite.body import node_at
 from stuart.edit.subject import Subject
 from stuart.errors import Refused
 from stuart.index.index import Index
 from stuart.records.kinds import last_name
-from stuart.records.model import File, Kind, Module
+from stuart.records.model import Kind, Module
 from stuart.records.tree import Target, Tree
 
 _LOOKUP = re.compile(r"attr(getter)?\(|methodcaller|patch|spy|vars\(|dir\(|__(dict|name|slots)__")
@@ -102,11 +102,6 @@ class MemberRename(Refactoring):
                     cause = f"A base class from outside the project may also have {self.word}"
                     self.warn(cause, found.path, node.lineno)
 
-    @cached_property
-    def _proven_users(self) -> set[str]:
-        uses = (self.index.used_by(self.tree, f"{name}.{self.word}") for name in self.family)
-        return {use.name for users in uses for use in users if not use.likely}
-
     def _has_member(self, found: Target | None) -> bool | None:
         """Whether a class has the renamed member; None if that is not known."""
         if found and found.kind is Kind.MODULE:
@@ -124,12 +119,8 @@ class MemberRename(Refactoring):
             if mention.member_of and self._lineage_at(path, mention.member_of) & self.family:
                 self.swap(path, mention.start)
         elif isinstance(mention, KeywordMention):
-            callee = self.meaning(path, mention.callee)
-            has_member = self._has_member(callee)
-            if has_member and self.target.kind is Kind.SCHEMA and not self._has_own_init(callee):
-                self.swap(path, mention.start)
-            elif self.target.kind is Kind.SCHEMA and not callee:
-                self.warn(f"Left the keyword {self.word}, which may set it", path, mention.line)
+            if self.target.kind is Kind.SCHEMA:
+                self._in_keyword(module, mention)
         elif isinstance(mention, AttributeMention):
             verdict = self._owner_has_member(module, mention)
             if verdict:
@@ -139,11 +130,22 @@ class MemberRename(Refactoring):
         elif isinstance(mention, StringMention):
             is_patch = mention.callee in PATCHING
             if mention.bare_at is None:
-                self._in_prose(module, mention.start, mention.end)
+                self.in_string(module, mention)
             elif is_patch and self._has_member(self.meaning(path, mention.first_argument)):
                 self.swap(path, mention.bare_at)
             elif self._may_look_up(module):
                 self.warn_of_string(path, mention.line)
+
+    def _in_keyword(self, module: Module, mention: KeywordMention) -> None:
+        path = module.path
+        if callee := self.meaning(path, mention.callee):
+            sets_it: bool | None = bool(self._has_member(callee)) and not self._has_own_init(callee)
+        else:
+            sets_it = self._owner_has_member(module, mention.field) if mention.field else None
+        if sets_it:
+            self.swap(path, mention.start)
+        elif sets_it is None:
+            self.warn(f"Left the keyword {self.word}, which may set it", path, mention.line)
 
     def _may_look_up(self, module: Module) -> bool:
         """Whether a module reads members by name, or names a class that has this one."""
@@ -171,24 +173,21 @@ class MemberRename(Refactoring):
         if self.is_foreign(path, mention.owner):
             return False
         # The index knows more types, but only record by record.
-        position = module.position_at(mention.line) or 0
-        owners = {
-            module.text[other.owner_start : other.start]
-            for other in self._mentions[path]
-            if isinstance(other, AttributeMention) and module.position_at(other.line) == position
-        }
-        user = self.tree.name_of(path, module.records[position].name)
-        return True if len(owners) == 1 and user in self._proven_users else None
+        record = module.record_at(mention.line).name
+        owners = self.index.attribute_owners(self.tree, path, record, self.word)
+        if not owners or mention.is_object:
+            return None
+        return True if owners <= self.family else None if owners & self.family else False
 
-    def _in_prose(self, file: File, start: int, end: int) -> None:
-        text = file.text or ""
-        for place in occurrences(text, self.word, start, end):
-            owner = None
-            if place.owner:
-                owner = self.absolute(file.path, expanded(place.owner, example_imports(text)))
-                owner = owner or self.meaning(file.path, Reference(place.owner))
+    def _may_mean_it_in_template(self, place: Occurrence) -> bool:
+        return place.owner != ""
+
+    def _in_prose(self, passage: Passage) -> None:
+        file, imports = passage.file, example_imports(passage.text)
+        for place in self.occurrences_in(passage):
+            owner = self.spelled(file, place.owner, imports) if place.owner else None
             verdict = self._has_member(owner)
-            if verdict:
+            if verdict and self.is_proven_path(passage, place):
                 self.swap(file.path, place.start)
             elif verdict is None and place.in_example and place.owner != "":
                 self.warn_at(f"Left `.{self.word}` in a doctest", file, place.start)

@@ -1,31 +1,33 @@
 """Give a module another name or another package."""
 
-import ast
+import posixpath
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
-from stuart.analysis.imports import ImportSite, relative_name
-from stuart.analysis.names import needed_names
+from stuart.analysis.imports import Imported, ImportSite, import_name, name_like
 from stuart.edit.edit import Edit, refactored
 from stuart.edit.places import module_path_for, new_module
+from stuart.edit.refactor.conventions import module_cautions
 from stuart.edit.refactor.mentions import AttributeMention, NameMention, StringMention, mentions
-from stuart.edit.refactor.prose import occurrences
+from stuart.edit.refactor.prose import Occurrence, example_imports
+from stuart.edit.refactor.python_paths import Passage, is_imported_under, is_python_path
 from stuart.edit.refactor.refactoring import Refactoring
 from stuart.edit.rewrite.imports import rebased_imports, redirected, with_origin
 from stuart.edit.rewrite.text import SourceText, Splice
 from stuart.edit.subject import Subject
 from stuart.errors import Refused
 from stuart.index.index import Index
-from stuart.records.model import File, Module
-from stuart.records.tree import Target, Tree, dotted_name
+from stuart.records.model import Module
+from stuart.records.tree import Target, Tree
 
 
 def rename_module(tree: Tree, index: Index, module: Module, new_name: str) -> Edit:
     old = tree.name_of(module.path)
     if module.path.endswith("__init__.py"):
         raise Refused(f"{old} is a package. Move its modules one by one, each with move.")
-    if existing := tree.find(new_name):
+    if existing := tree.find(new_name) or tree.find(new_name.removesuffix(".py") + "/__init__.py"):
         if existing.path == module.path:
             return Edit({}, f"No change: {old} already has that name", (old,))
         raise Refused(f"{existing.name} exists. Choose another name, or move definitions into it.")
@@ -33,6 +35,10 @@ def rename_module(tree: Tree, index: Index, module: Module, new_name: str) -> Ed
     packages = new_module(tree, path)[1]
     job = _ModuleRename(tree, index, module, path)
     job.run()
+    for caution in module_cautions(module):
+        job.warn_of(caution, module.path)
+    if f"{module.path}i" in tree:
+        job.warn_of("Left its stub", f"{module.path}i")
     changes = job.changes()
     moved = changes.get(module.path) or module
     changes |= {**packages, module.path: None, path: replace(moved, path=path)}
@@ -45,88 +51,141 @@ def rename_module(tree: Tree, index: Index, module: Module, new_name: str) -> Ed
 
 class _ModuleRename(Refactoring):
     def __init__(self, tree: Tree, index: Index, module: Module, path: str) -> None:
-        self._old_dotted, self._new_dotted = dotted_name(module.path), dotted_name(path)
-        self._package, _, last = self._new_dotted.rpartition(".")
-        super().__init__(tree, index, Subject(Target(module.path, module), self._old_dotted), last)
-        self._keeps_package = self._package == self.subject.owner
+        subject = Subject(Target(module.path, module), import_name(tree, module.path))
+        super().__init__(tree, index, subject, import_name(tree, path).rpartition(".")[2])
+        self._new_path = path
+        self._keeps_package = posixpath.dirname(path) == posixpath.dirname(module.path)
         if not self._keeps_package:
             sites = self.modules.sites(module.path, nested=True)
-            self.splices[module.path] += rebased_imports(SourceText(module.text), sites, path)
+            carry = partial(self.modules.carried, old=module.path, new=path)
+            self.splices[module.path] += rebased_imports(
+                SourceText(module.text), sites, path, carry
+            )
             if (offset := module.text.find("__file__")) >= 0:
                 self.warn_at("__file__ now lies in another folder", module, offset)
 
     def _means_module(self, path: str, dotted: str) -> bool:
         return self.modules.path_of(path, dotted) == self.target.path
 
+    def _respelled(self, written: str) -> str:
+        return name_like(self.tree, self._new_path, written, self.target.path)
+
     def _in_module(self, module: Module) -> None:
         path, source = module.path, SourceText(module.text)
         sites = self.modules.sites(path, nested=True)
+        self.check_imports(path)
         # A name bound to the module is renamed too, unless the new name is taken there.
-        syntax = self.modules.syntax(path)
-        words = {node.id for node in ast.walk(syntax) if isinstance(node, ast.Name)}
-        words |= self.modules.binds(path) | needed_names(syntax.body)
-        adopts_name = self.new not in words and (
+        adopts_name = self.modules.is_free(path, self.new) and (
             self._keeps_package or not path.endswith("__init__.py")
         )
         for site in sites:
-            self.splices[path] += self._in_import(source, path, site, adopts_name)
+            self.splices[path] += self._in_import(source, module, site, adopts_name)
         direct = {site.imported for site in sites if self._means_module(path, site.imported.dotted)}
-        rebinds = adopts_name and any(
-            imported.bound == self.word and not imported.alias for imported in direct
-        )
-        by_path = any(not imported.origin and not imported.alias for imported in direct)
-        is_top = not direct.isdisjoint(self.modules.imports(path))
+        by_name = {one for one in direct if one.item == self.word}
+        by_path = {one.name for one in direct if not one.origin and not one.alias}
+        is_top = not by_name.isdisjoint(self.modules.imports(path))
         for mention in mentions(module, self.word):
             if isinstance(mention, NameMention):
                 reference = mention.reference
-                if rebinds and (reference.imported in direct or (is_top and reference.is_global)):
+                is_bound = reference.imported in by_name or (is_top and reference.is_global)
+                if adopts_name and is_bound:
                     self.swap(path, mention.start)
             elif isinstance(mention, AttributeMention):
                 self._in_attribute(path, mention, by_path)
             elif isinstance(mention, StringMention):
-                if mention.bare_at is None:
-                    self._in_prose(module, mention.start, mention.end)
-                elif mention.is_export and rebinds:
+                if mention.bare_at is None or self._is_imported_by(path, mention):
+                    self.in_string(module, mention)
+                elif mention.is_export and adopts_name and is_top:
                     self.swap(path, mention.bare_at)
                 else:
                     self.warn(f'Left the string "{self.word}"', path, mention.line)
 
+    def _is_imported_by(self, path: str, mention: StringMention) -> bool:
+        is_import = is_imported_under(self.label_of(path, mention))
+        return is_import and self._means_module(path, self.word)
+
     def _in_import(
-        self, source: SourceText, path: str, site: ImportSite, adopts_name: bool
+        self, source: SourceText, module: Module, site: ImportSite, adopts_name: bool
     ) -> Iterator[Splice]:
-        imported = site.imported
+        path, imported = module.path, site.imported
         if self._means_module(path, imported.origin):
-            new = relative_name(path, self._new_dotted) if imported.relative else self._new_dotted
-            yield from with_origin(source, site, new)
+            new = self._from_new_module(path, imported.origin, imported.relative)
+            yield from with_origin(source, site, new.origin_in(path))
         elif self._means_module(path, imported.dotted):
-            keeps = imported.bound == self.word and not adopts_name and self.new != self.word
-            alias = self.word if keeps else imported.alias
+            keeps = imported.item == self.word and not adopts_name and self.new != self.word
+            new = self._from_new_module(path, imported.dotted, imported.relative)
             if not imported.origin and (imported.alias or "." in imported.name):
-                wanted = imported._replace(name=self._new_dotted)
+                wanted = imported._replace(name=new.origin)
+                yield from self._on_change_of_package(source, module, site, wanted)
             else:
-                wanted = imported._replace(origin=self._package, name=self.new, alias=alias)
+                wanted = imported._replace(
+                    origin=new.origin.rpartition(".")[0],
+                    name=self.new,
+                    alias=self.word if keeps else imported.alias,
+                    relative=new.relative,
+                )
             yield from redirected(source, path, site, wanted)
 
-    def _in_attribute(self, path: str, mention: AttributeMention, by_path: bool) -> None:
+    def _from_new_module(self, path: str, written: str, relative: bool) -> Imported:
+        if relative:
+            return self.modules.import_from(path, self._new_path, "", relative)
+        return Imported(self._respelled(written), "")
+
+    def _on_change_of_package(
+        self, source: SourceText, module: Module, site: ImportSite, wanted: Imported
+    ) -> Iterator[Splice]:
+        """`import a.b` binds `a`. As `import c.b`, it must not take a name, nor lose one in use."""
+        path, old, new = module.path, site.imported.bound, wanted.bound
+        if old == new:
+            return
+        others = [one for one in self.modules.imports(path, True) if one != site.imported]
+        if not self.modules.may_import_package(path, new):
+            raise Refused(
+                f"{path} already uses the name {new}, which `import {wanted.name}` would take. "
+                f"Import {site.imported.name} there under an alias first."
+            )
+        rest = module.text.replace(site.imported.name, "")
+        is_used = re.search(rf"(?<![\w.]){old}\.\w", rest)
+        if is_used and not any(one.bound == old for one in others):
+            yield Splice(source.start(site.alias), source.start(site.alias), f"{old}, ")
+
+    def _in_attribute(self, path: str, mention: AttributeMention, by_path: set[str]) -> None:
         owner = mention.owner
         whole = owner and owner._replace(dotted=f"{owner.dotted}.{self.word}")
         if not whole or self.module_meant(path, whole) != self.target.path:
             return
         package = self.module_meant(path, owner)
-        is_parent = package is None or dotted_name(package) == self.subject.owner
+        is_parent = package in (None, f"{posixpath.dirname(self.target.path)}/__init__.py")
         if self._keeps_package and is_parent:
             self.swap(path, mention.start)
-        elif by_path and whole.dotted == self._old_dotted:
-            self.splice(path, mention.owner_start, mention.end, self._new_dotted)
+        elif whole.dotted in by_path:
+            self.splice(path, mention.owner_start, mention.end, self._respelled(whole.dotted))
         else:
             self.warn(f"Left `{whole.dotted}`, which needs a new import", path, mention.line)
 
-    def _in_prose(self, file: File, start: int, end: int) -> None:
-        text = file.text or ""
-        for place in occurrences(text, self.word, start, end):
+    def _may_mean_it_in_template(self, place: Occurrence) -> bool:
+        return "load " in place.lead or place.owner == self.subject.owner != ""
+
+    def _in_prose(self, passage: Passage) -> None:
+        file, text = passage.file, passage.text
+        for place in self.occurrences_in(passage):
             dotted = f"{place.owner}.{self.word}" if place.owner else self.word
-            is_path = place.owner or re.match(r"[.:](?!py\b)\w", text[place.end : place.end + 4])
-            if dotted == self._old_dotted and place.owner is not None and is_path:
-                self.splice(file.path, place.owner_start, place.end, self._new_dotted)
-            elif place.in_example or text.startswith(".py", place.end):
-                self.warn_at(f"Left {self.word} in a doctest or a file name", file, place.start)
+            is_module = place.owner is not None and self._means_module(file.path, dotted)
+            if (
+                text.startswith(".py", place.end)
+                and not text[place.end + 3 : place.end + 4].isalnum()
+            ):
+                self.warn_at(f"Left {self.word} in a file name", file, place.start)
+            elif is_module and not place.origin and self._may_be_module(passage, place):
+                if self.is_proven_path(passage, place):
+                    self.splice(file.path, place.owner_start, place.end, self._respelled(dotted))
+            elif place.in_example or self._means_module(file.path, f"{place.origin}.{self.word}"):
+                self.warn_at(f"Left {self.word} in code that is quoted", file, place.start)
+
+    def _may_be_module(self, passage: Passage, place: Occurrence) -> bool:
+        """A top-level module's name alone is most often a plain word, or a doctest's variable."""
+        if place.owner:
+            return True
+        if place.in_example:
+            return place.lead.endswith("from ") or self.word in example_imports(passage.text)
+        return place.path_end > place.end or is_python_path(passage, place, self.target)

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import takewhile
 
-from stuart.analysis.imports import Imported, ImportSite, import_sites, relative_name
+from stuart.analysis.imports import Imported, ImportSite, import_sites
 from stuart.analysis.names import bound_names, is_type_checking
 from stuart.analysis.scopes import Import
 from stuart.edit.rewrite.body import Block, Body, body_of
@@ -22,6 +22,8 @@ LINE_LENGTH = 88
 _ORIGIN = re.compile(r"from\s*(\.[. ]*[\w.]*?|[\w.]+)\s*\bimport\b")
 IsLocal = Callable[[str], bool]
 """Whether a top-level package is the project's own."""
+Carry = Callable[[Imported], Imported]
+"""An import, as it must be written in the module that its code moves to."""
 
 
 def sites_in(module: Module, nested: bool = False) -> list[ImportSite]:
@@ -109,7 +111,10 @@ def _without_import(module: Module, unwanted: Imported) -> Module:
 
 def _with_import(module: Module, imported: Imported, is_local: IsLocal) -> Module:
     body = body_of(module)
-    top = takewhile(lambda block: not block.is_definition, body.blocks)
+    # It goes above the first definition, and above the first statement that needs it.
+    top = takewhile(
+        lambda block: not block.is_definition and imported.bound not in block.reads, body.blocks
+    )
     opening = [block for block in top if block.is_import]
     if extended := _extended(module, [block.node for block in opening], imported):
         return extended
@@ -220,11 +225,13 @@ def with_origin(source: SourceText, site: ImportSite, origin: str) -> list[Splic
     return [Splice(found.start(1), found.start(1) + len(found[1].rstrip()), origin)]
 
 
-def rebased_imports(source: SourceText, sites: Iterable[ImportSite], path: str) -> Iterator[Splice]:
+def rebased_imports(
+    source: SourceText, sites: Iterable[ImportSite], path: str, carry: Carry
+) -> Iterator[Splice]:
     """Splices that make relative imports mean the same from the file at `path`."""
     for site in sites:
         if site.imported.relative:
-            yield from with_origin(source, site, relative_name(path, site.imported.origin))
+            yield from with_origin(source, site, carry(site.imported).origin_in(path))
 
 
 def redirected(source: SourceText, path: str, site: ImportSite, wanted: Imported) -> list[Splice]:

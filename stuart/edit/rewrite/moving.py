@@ -15,7 +15,7 @@ from stuart.analysis.names import (
 )
 from stuart.analysis.scopes import Definition, Function, annotation_parts
 from stuart.edit.rewrite.body import Block, Body, body_of
-from stuart.edit.rewrite.imports import rebased_imports
+from stuart.edit.rewrite.imports import Carry, rebased_imports
 from stuart.edit.rewrite.indent import DEFAULT_UNIT, indent_unit, reindent
 from stuart.edit.rewrite.placing import Placer
 from stuart.edit.rewrite.text import SourceText, Splice, spliced
@@ -113,7 +113,7 @@ def without_names(module: Module, names: Set[str]) -> Module:
 
 
 def with_definitions(
-    module: Module, origin: Module, names: Set[str], late: Sequence[Imported]
+    module: Module, origin: Module, names: Set[str], late: Sequence[Imported], carry: Carry
 ) -> Module:
     """The module with `origin`'s definitions of `names`. They import `late` only where used."""
     body = body_of(module)
@@ -122,7 +122,7 @@ def with_definitions(
     for block in MovedCode(body_of(origin), names).blocks:
         code = with_line_ends(block.code)
         sites = import_sites(origin.path, parse(code).body, nested=True)
-        code = spliced(code, rebased_imports(SourceText(code), sites, module.path))
+        code = spliced(code, rebased_imports(SourceText(code), sites, module.path, carry))
         if not body.lazy_annotations:
             code = _with_quoted_annotations(code, {imported.bound for imported in late})
         code = _with_example_imports(code, module.path, late)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from functools import partial
 from typing import TYPE_CHECKING
 
-from stuart.analysis.imports import import_sites
+from stuart.analysis.imports import find_module, import_sites
 from stuart.analysis.names import bound_names, dotted_text, needed_names
 from stuart.analysis.scopes import analyse
 from stuart.gate.checks.guards import definition_of, expects, statements_of, unguarded
@@ -39,9 +39,18 @@ def lost_names(index: "Index", base: Tree, tree: Tree) -> list[Finding]:
             ("uses", _read_from_modules(index, tree, file, words)),
         )
         for name, line in uses
-        if name in lost
+        if name.rpartition(".")[2] in words and _as_recorded(base, file.path, name) in lost
     }
     return sorted(found, key=lambda finding: (finding.name, finding.message))
+
+
+def _as_recorded(base: Tree, importer: str, dotted: str) -> str:
+    """A module, or a name in one, as records spell it. Under another root, imports do not."""
+    module, _, name = dotted.rpartition(".")
+    if path := find_module(base, importer, dotted).path:
+        return dotted_name(path)
+    path = find_module(base, importer, module).path if module else ""
+    return f"{dotted_name(path)}.{name}" if path else dotted
 
 
 def lost_members(

@@ -91,3 +91,14 @@ def test_the_quick_all_clear_never_hides_a_finding(monkeypatch):
     monkeypatch.setattr(source, "is_surely_no_worse", lambda before, after: False)
     assert quick == [source.source_findings(*candidate) for candidate in trials]
     assert any(quick) and not all(quick)
+
+
+@pytest.mark.parametrize(("change", "lost"), [("", "core.db.connect"), (None, "core.db")])
+def test_an_import_from_another_member_of_a_workspace_is_followed(check, change, lost):
+    files = {
+        "libs/core/pyproject.toml": "",
+        "libs/core/src/core/db.py": "def connect():\n    pass\n",
+        "apps/web/main.py": "from core.db import connect\n",
+    }
+    (finding,) = check(files, {"libs/core/src/core/db.py": change})
+    assert f"imports {lost}, which no longer exists" in finding
