@@ -29,7 +29,7 @@ def put_file(tree: Tree, path: str, text: str) -> Edit:
     if text and not text.endswith(("\n", "\r")) and (not was or was.endswith(("\n", "\r"))):
         text += usual_line_end(text)
     if was:
-        text = BOM * was.startswith(BOM) + text.removeprefix(BOM)
+        text = (BOM if was.startswith(BOM) else "") + text.removeprefix(BOM)
         text = restyled(was, text, usual_line_end(was))
     return edit_of(tree, {path: text_file(path, text, old.mode if old else Mode.PLAIN)}, path)
 

@@ -83,7 +83,7 @@ class _Ranking:
 
     def _penalty(self, candidate: Candidate) -> float:
         of_kind = _KIND_PENALTIES.get(candidate.kind, _OTHER_KIND_PENALTY)
-        return of_kind + _NOT_SOURCE_PENALTY * (not self._is_wanted(candidate))
+        return of_kind if self._is_wanted(candidate) else of_kind + _NOT_SOURCE_PENALTY
 
     def _tier(self, candidate: Candidate) -> int:
         """This sorts before any score: 2 if the query is its name, 1 if it is part of its text."""

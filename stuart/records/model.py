@@ -118,7 +118,7 @@ class Module:
     @cached_property
     def data(self) -> bytes:
         text = self.text if self.final_newline else _LAST_LINE_END.sub("", self.text, count=1)
-        return (BOM * self.bom + text).encode(self.encoding)
+        return (BOM + text if self.bom else text).encode(self.encoding)
 
     @cached_property
     def stamp(self) -> Stamp:

@@ -220,7 +220,7 @@ def _abridged(record: Record, lines: list[str]) -> str:
     line = signature(record)
     if record.kind is Kind.MODULE:
         return f"{line!r}\n" if line else ""
-    return f"{margin}{line}{' ...' * line.endswith(':')}\n"
+    return f"{margin}{line} ...\n" if line.endswith(":") else f"{margin}{line}\n"
 
 
 def _fields(record: Record, head: _Head, lines: list[str], inner: str) -> list[str]:

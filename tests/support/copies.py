@@ -7,7 +7,6 @@ from tempfile import TemporaryDirectory
 
 from tests.support.projects import SHOP, git, make_project
 
-
 _NAME = "shop"
 
 

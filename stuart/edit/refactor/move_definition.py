@@ -201,7 +201,7 @@ class DefinitionMove:
         destination = add_imports(destination, needs, own_packages(tree, new))
         modules[new] = with_definitions(destination, modules[old], code.names, late, self._carry)
         modules[old] = without_names(modules[old], code.names)
-        back = self.also_moved + [self._name] * self.imports_back
+        back = [*self.also_moved, self._name] if self.imports_back else self.also_moved
         wanted = {**imports, old: imports.get(old, []) + [self._from(new, word) for word in back]}
         changes: dict[str, File | None] = {}
         for path, module in modules.items():

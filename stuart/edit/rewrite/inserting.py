@@ -168,7 +168,7 @@ class _Inserter:
 
     def __init__(self, module: Module, body: Body, pin: Block | None) -> None:
         self._body, self._pin = body, pin
-        self._prefix = f"{dotted_name(module.path)}:{body.owner}{'.' * bool(body.owner)}"
+        self._prefix = f"{dotted_name(module.path)}:" + (body.owner and f"{body.owner}.")
         self._unit = indent_unit(module.text)
 
     def put(self, pieces: list[Block]) -> list[Block]:

@@ -21,7 +21,7 @@ def natural_place(body: Body, new: Sequence[Block]) -> int | None:
     for block in new:
         user = next((one for one in definitions if _uses(body, one, block.name)), None)
         if user and block.name.startswith("_"):
-            return body.blocks.index(user) + bool(body.owner)
+            return body.blocks.index(user) + (1 if body.owner else 0)
         if sibling := _last_namesake(definitions, block):
             return body.blocks.index(sibling) + 1
     return body.blocks.index(definitions[-1]) if definitions[-1].name == "main" else None

@@ -105,7 +105,7 @@ class Patcher:
         )
         is_bounded = len(anchors) == 2 and len(head) + len(tail) <= len(news)
         before, _, after = with_line_ends(rest).partition("\0")
-        beside = before.rpartition("\n")[2] + after.partition("\n")[0] * (new[-1] != "\n")
+        beside = before.rpartition("\n")[2] + ("" if new[-1] == "\n" else after.partition("\n")[0])
         is_whole = not beside.strip() and new.strip().count("\n") >= old.strip().count("\n")
         return is_located and (is_bounded or is_whole)
 
