@@ -5,12 +5,13 @@ import re
 from functools import cached_property
 
 from stuart.analysis.imports import ImportSite
-from stuart.analysis.names import needed_names
+from stuart.analysis.names import inspecting_decorators, needed_names
 from stuart.edit.refactor.mentions import AttributeMention, NameMention, StringMention, mentions
 from stuart.edit.refactor.prose import example_imports
 from stuart.edit.refactor.python_paths import Passage
 from stuart.edit.refactor.refactoring import PATCHING, GlobalRefactoring
 from stuart.edit.rewrite.text import SourceText
+from stuart.edit.subject import definitions_of, editable_module
 from stuart.errors import Refused
 from stuart.records.model import Module
 
@@ -24,6 +25,11 @@ class GlobalRename(GlobalRefactoring):
     @cached_property
     def _is_unique(self) -> bool:
         return len(self.index.named(self.tree, self.word)) == 1
+
+    @cached_property
+    def _is_registered(self) -> bool:
+        found = definitions_of(editable_module(self.target), self.subject.qualname)
+        return any(map(inspecting_decorators, found.values()))
 
     def _in_module(self, module: Module) -> None:
         path, source = module.path, SourceText(module.text)
@@ -129,5 +135,10 @@ class GlobalRename(GlobalRefactoring):
                 self.swap(file.path, place.start)
             elif is_bare and place.in_example and not is_code and self.word not in imports:
                 self.warn_at(f"Left {self.word} in a doctest", file, place.start)
+            elif is_code and place.owner and self._is_registered and not passage.is_document:
+                cause = (
+                    f"Left a string that ends in .{self.word}, as a route's or a task's name may"
+                )
+                self.warn_at(cause, file, place.start)
             elif is_code and re.fullmatch(r"\.\w+", text[passage.start : passage.end]):
                 self.warn_at(f"Left a built string that ends in .{self.word}", file, place.start)

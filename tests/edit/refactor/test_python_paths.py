@@ -160,3 +160,8 @@ def test_a_name_that_a_framework_finds_is_warned_of(project_of, operation, name,
         "shop/views.py": "from web import site\n@site.route('/')\ndef index(): 1\n",
     }
     assert caution in project_of(files).do(operation, name, new).warnings[-1]
+
+
+def test_a_routes_name_in_a_string_is_listed(project_of):
+    files = {"routes.py": "@bp.route('/')\ndef index(): 1\n", "u.py": "url_for('main.index')\n"}
+    assert project_of(files).do(rename, "routes:index", "home").warnings[0].endswith("u.py:1")
