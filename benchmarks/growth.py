@@ -7,6 +7,7 @@ git repository that gets the same edits. Neither has `git gc` run by hand until 
 """
 
 import argparse
+import ast
 import json
 import logging
 import os
@@ -21,6 +22,7 @@ from sized import STUART, keep_caches_in, new_repository, row, run, sized_projec
 
 from stuart.edit.edit import Edit
 from stuart.layout import Layout
+from stuart.records.lines import split_lines
 from stuart.records.model import Kind, Module
 from stuart.records.split import with_text
 from stuart.records.tree import Tree
@@ -34,7 +36,7 @@ READERS = {
     "log": ("log",),
     "log --limit 10": ("log", "--limit", "10"),
     "log NAME": ("log", "probe:probe_total"),
-    "review": ("review",),
+    "review of a branch": ("review", "--base", "start"),
 }
 
 
@@ -69,21 +71,26 @@ def clone_bytes(project: Path, threads: int = 0) -> int:
 
 
 def functions(tree: Tree) -> list[tuple[str, str]]:
-    """The top-level functions of the real packages, but for those of one line."""
+    """The top-level functions of the real packages, but for those with a body on the `def` line."""
     return sorted(
         (file.path, record.name)
         for file in tree.files()
         if isinstance(file, Module) and "probe" not in file.path
         for record in file.records
-        if record.kind is Kind.FUNCTION and not record.depth
-        if record.source.splitlines()[-1].startswith("    ")
+        if record.kind is Kind.FUNCTION and not record.depth and indent_of(record.source).isspace()
     )
+
+
+def indent_of(function: str) -> str:
+    """What stands before the first statement of the body, on its line."""
+    first = ast.parse(function).body[0].body[0]
+    return split_lines(function)[first.lineno - 1][: first.col_offset]
 
 
 def with_a_new_line(module: Module, name: str, number: int) -> Module:
     """The module with a harmless statement at the end of a function."""
     source = module.records[module.positions[name]].source
-    revised = f"{source}    assert {number + 1}, 'revised'\n"
+    revised = f"{source}{indent_of(source)}assert {number + 1}, 'revised'\n"
     return with_text(module, module.text.replace(source, revised))
 
 
@@ -129,6 +136,8 @@ def commit_probe(project: Path, number: int) -> None:
 def reading_seconds(projects: list[Path]) -> list[dict[str, float]]:
     """For each project, the median CPU time of each reader's first run after a commit."""
     times = [{label: [] for label in READERS} for _ in projects]
+    for project in projects:
+        run(project, "git", "branch", "start")
     for number in range(RUNS + 1):
         for project, own in zip(projects, times, strict=True):
             commit_probe(project, number)
