@@ -4,13 +4,10 @@ import difflib
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import filterfalse
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from stuart.errors import StuartError
 from stuart.gate.verdict import Candidate, Survivor
 from stuart.git import Repository
-from stuart.layout import DATABASE
 from stuart.records.changes import Action, Change, record_changes, unified_diff
 from stuart.records.lines import split_lines, with_line_ends
 from stuart.records.model import Kind
@@ -18,9 +15,9 @@ from stuart.records.paths import path_problem
 from stuart.records.signature import signature
 from stuart.records.tree import Tree
 from stuart.results import Result
+from stuart.review.branch_commits import commits_since
 from stuart.store.details import GateSummary
 from stuart.store.history import Commit, renames_in
-from stuart.store.store import Store
 from stuart.workspace.inspection import Inspection
 from stuart.workspace.log import LoggedCommit
 from stuart.workspace.verifying import VerifyResult
@@ -78,7 +75,7 @@ def summarise(workspace: Workspace, base: str | None = None) -> ReviewResult:
         raise StuartError("A review compares git commits, and there are none. See `stuart log`.")
     base = base or _default_base(repository)
     fork = _fork_point(repository, base)
-    commits = workspace.store.commits(_commits_since(workspace, repository, fork))[::-1]
+    commits = workspace.store.commits(commits_since(workspace, repository, fork))[::-1]
     old, new = _tree_at(workspace, repository, fork), workspace.committed
     if workspace.layout.in_place and workspace.settings.git:
         # The person's uncommitted edits may have been imported, and are no part of the branch.
@@ -168,17 +165,6 @@ def _tree_at(workspace: Workspace, repository: Repository, revision: str) -> Tre
     changed = workspace.in_tree(repository.differing(revision))
     owned = (path for path in changed if path in tree or not (folder / path).exists())
     return tree.changed(workspace.files_in_git(revision, filterfalse(path_problem, owned)))
-
-
-def _commits_since(workspace: Workspace, repository: Repository, revision: str) -> list[str]:
-    if workspace.layout.local_db:
-        return workspace.commits_in_git(f"{revision}..HEAD")
-    known: set[str] = set()
-    if found := repository.file_at(revision, DATABASE):
-        with TemporaryDirectory() as scratch:
-            Path(scratch, DATABASE).write_bytes(found[0])
-            known.update(Store(Path(scratch, DATABASE)).commit_ids())
-    return [id_ for id_ in workspace.store.commit_ids() if id_ not in known]
 
 
 def _diff(change: Change, old: Tree, new: Tree) -> str:

@@ -137,8 +137,8 @@ def _commits(
     ]
 
 
-def load_revisions(connection: Connection) -> dict[str, list[Revision]]:
-    """Each commit's revisions, by its id."""
+def load_revisions(connection: Connection, ids: Iterable[str]) -> dict[str, list[Revision]]:
+    """The revisions of each of these commits, by its id."""
     old, new, revision = tables.files.alias(), tables.files.alias(), tables.revisions.c
     path = func.coalesce(new.c.path, old.c.path)
     rows = connection.execute(
@@ -146,6 +146,7 @@ def load_revisions(connection: Connection) -> dict[str, list[Revision]]:
         .select_from(tables.revisions.join(tables.commits))
         .outerjoin(old, old.c.id == revision.before_id)
         .outerjoin(new, new.c.id == revision.after_id)
+        .where(among(tables.commits.c.id, ids))
     )
     found = defaultdict(list)
     for id_, name, *parts in rows:

@@ -81,13 +81,14 @@ class Store:
             raise Refused(f"{count} with {prefix!r}. `stuart log` lists their ids.")
         return self.commits(found)[0]
 
-    def revisions(self) -> Mapping[str, list[Revision]]:
-        """By commit id: the files that each commit changed, against its first parent."""
+    def revisions(self, ids: Iterable[str] | None = None) -> Mapping[str, list[Revision]]:
+        """For these commits, or all: the files that each changed, against its first parent."""
         with self._database.reading() as connection:
-            return history.load_revisions(connection)
+            return history.load_revisions(connection, self.commit_ids() if ids is None else ids)
 
-    def before_and_after(self, revisions: Sequence[Revision]) -> tuple[Tree, Tree]:
-        """Two trees that hold only the revised files: as they were before, and after."""
+    def before_and_after(self, commit_id: str) -> tuple[Tree, Tree]:
+        """Two trees that hold only the files that a commit changed: as they were, and after it."""
+        revisions = self.revisions([commit_id]).get(commit_id, [])
         before = self.tree_of({path: stamp for path, stamp, _ in revisions if stamp})
         return before, self.tree_of({path: stamp for path, _, stamp in revisions if stamp})
 

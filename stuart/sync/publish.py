@@ -153,7 +153,7 @@ def recover(checkout: Checkout) -> None:
     if store.head() != commit_id:
         note.unlink()
         return
-    before, after = store.before_and_after(store.revisions().get(commit_id, []))
+    before, after = store.before_and_after(commit_id)
     transition = _Transition(checkout, commit_id, before, after)
     if is_undoing:
         transition.undo(after, steps)

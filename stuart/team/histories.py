@@ -98,9 +98,8 @@ class Histories:
             new = replace(original, changes=new.changes, details=details, parents=new.parents)
         adopted = []
         if incoming and self.theirs:
-            revisions = self.theirs.revisions()
             for other in incoming:
-                adopted.append((other, *self.theirs.before_and_after(revisions.get(other.id, []))))
+                adopted.append((other, *self.theirs.before_and_after(other.id)))
             new = replace(new, parents=(*new.parents, incoming[-1].id))
         publish(workspace, new, tree, PublishSteps(git_message=None, write_files=False), adopted)
         return new

@@ -54,7 +54,7 @@ def diff(context: ToolContext, part: Part = 1) -> DiffResult:
 def diff_of_commit(context: ToolContext, commit_id: str) -> DiffResult:
     store = context.workspace.store
     commit = context.workspace.commit_named(commit_id)
-    before, after = store.before_and_after(store.revisions().get(commit.id, []))
+    before, after = store.before_and_after(commit.id)
     return _diff(context, before, after, list(commit.changes), 1)
 
 

@@ -113,7 +113,7 @@ def _is_in_store(workspace: Workspace, secret: Secret) -> bool:
     if secret.is_in_database(workspace.layout.database.read_bytes()):
         return True
     # A secret of several lines can lie across two records.
-    pairs = map(store.before_and_after, store.revisions().values())
+    pairs = map(store.before_and_after, store.commit_ids())
     return any(secret.is_in_file(file) for _, after in pairs for file in after.files())
 
 

@@ -18,7 +18,7 @@ def revert(workspace: Workspace, commit_id: str) -> CommitAttempt:
     with caught_up(workspace):
         store, base = workspace.store, workspace.committed
         undone = workspace.commit_named(commit_id)
-        before, after = store.before_and_after(store.revisions().get(undone.id, []))
+        before, after = store.before_and_after(undone.id)
         merged = merge_trees(after, base, before)
         if merged.conflicts:
             raise Refused(

@@ -128,3 +128,24 @@ def test_unchanged_callers_come_first_and_control_characters_are_inert(tmp_path)
         assert r"Red \x1b" in text
         assert text.replace("\n", "").isprintable()
     assert "&#64;&#8203;team" in review["markdown"]
+
+
+def test_the_bases_database_is_read_once_and_what_is_kept_never_misleads(tmp_path):
+    root = make_project(tmp_path / "shop")
+    kept, ids = root / ".stuart/review-base", []
+    with opened(root) as workspace:
+        for _ in range(2):
+            draft_edit(workspace, "README.md", "Shop", "Shop!")
+            ids.append(publish_ungated(workspace).id)
+
+    def reviewed(base):
+        ran = stuart(root, "review", "--base", base, "--json", "--verbose")
+        was_read = ":./stuart.db" in ran.err
+        return [commit["id"] for commit in ran.json["commits"]], was_read
+
+    assert reviewed("HEAD~2") == (ids, True)
+    assert reviewed("HEAD~2") == (ids, False)
+    assert reviewed("HEAD~1") == (ids[1:], True)
+    for damaged in (kept.read_bytes()[:-1], b"", b"\xff"):
+        kept.write_bytes(damaged)
+        assert reviewed("HEAD~1") == (ids[1:], True)

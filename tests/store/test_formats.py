@@ -73,7 +73,7 @@ def test_a_database_of_any_earlier_format_opens_whole(database, tmp_path):
     assert (revert.details["reverts"], revert.parents) == (doubled.id, (doubled.id,))
     assert doubled.details["tests"]["passed"] == 1
     assert {record.kind for record in store.tree().get("shop.py").records} == {*Kind} - {Kind.FILE}
-    assert store.before_and_after(store.revisions()[first.id])[1].get("shop.py").data == SHOP
+    assert store.before_and_after(first.id)[1].get("shop.py").data == SHOP
     history = stuart(tmp_path, "log", "shop:net", "--json").json["commits"]
     assert [commit["changes"][0]["action"] for commit in history] == ["renamed", "changed", "added"]
 
