@@ -57,7 +57,8 @@ class Repository:
     def run(self, *arguments: str, stdin: bytes = b"") -> bytes:
         process = _git(self.folder, arguments, stdin)
         if process.returncode:
-            raise GitError(next(word for word in arguments if word[0] != "-"), process)
+            words = (word for word in arguments if word[0] != "-" and "=" not in word)
+            raise GitError(next(words), process)
         return process.stdout
 
     def query(self, *arguments: str) -> str | None:

@@ -7,11 +7,13 @@ not anything refers to that, so a kill or another git loses nothing.
 
 import logging
 import os
+import re
 import time
 import zlib
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from filelock import FileLock
 
@@ -30,8 +32,13 @@ _JOIN_RATIO = 4
 # Git's default. A clone or `git gc` would cut a longer chain, and store a whole copy there.
 _LONGEST_CHAIN = 50
 # After this long, git too takes a `gc.pid` for the leftover of a kill.
-_GC_SECONDS = 12 * 3600
+_MAINTENANCE_SECONDS = 12 * 3600
+# After each commit, git briefly takes its lock to see whether any maintenance is due.
+_PATIENCE_SECONDS = 0.5
 _OWN_PACKS = "stuart-packs"
+_KEPT_BY_STUART = b"stuart\n"
+# In git's order, for adding and for deleting: it ignores an index whose pack is gone.
+_SUFFIXES = (".pack", ".rev", ".idx")
 
 
 def pack_database_versions(repository: Repository) -> None:
@@ -41,7 +48,7 @@ def pack_database_versions(repository: Repository) -> None:
         loose = _loose_versions(objects)
         if len(loose) >= PACK_FROM_VERSIONS and _allows_maintenance(repository):
             with FileLock(objects.with_name(f"{_OWN_PACKS}.lock"), timeout=0):
-                _Packer(repository, objects).pack(loose[:_MOST_VERSIONS])
+                _Packer(repository, objects).pack(loose[-_MOST_VERSIONS:])
     except (GitError, OSError) as error:
         _log.debug("The database's versions were not packed: %s", error)
 
@@ -80,11 +87,19 @@ class _Packer:
 
     def __init__(self, repository: Repository, objects: Path) -> None:
         self._repository, self._folder = repository, objects.absolute() / "pack"
-        self._list, self._gc_note = objects.with_name(_OWN_PACKS), objects.with_name("gc.pid")
-        names = self._list.read_text(errors="replace").split() if self._list.exists() else []
-        present = {path.stem for path in self._folder.glob("*.pack")}
-        kept = {path.stem for path in self._folder.glob("*.keep")}
-        self._packs = [name for name in names if name in present - kept]
+        self._signs_of_maintenance = objects.with_name("gc.pid"), objects / "maintenance.lock"
+        self._list = objects.with_name(_OWN_PACKS)
+        listed = self._list.read_text(errors="replace") if self._list.exists() else ""
+        names = re.findall(r"pack-[0-9a-f]+", listed)
+        self._packs = [name for name in names if self._is_own(name)]
+
+    def _is_own(self, pack: str) -> bool:
+        """Not if it is gone, or somebody keeps it. Stuart's own mark is the leftover of a kill."""
+        keep = self._folder / f"{pack}.keep"
+        if keep.is_file() and keep.read_bytes() == _KEPT_BY_STUART:
+            keep.unlink()
+        parts = (self._folder / (pack + suffix) for suffix in (".pack", ".idx"))
+        return all(map(Path.exists, parts)) and not keep.exists()
 
     def pack(self, loose: list[Path]) -> None:
         # Rows are only appended, so an older version is a small delta from the newest.
@@ -103,8 +118,7 @@ class _Packer:
             ids += held
             joined.append(name)
         if len(joined) > 1:
-            suffixes = (".pack", ".rev", ".idx")
-            files = [self._folder / (name + suffix) for name in joined for suffix in suffixes]
+            files = [self._folder / (name + suffix) for name in joined for suffix in _SUFFIXES]
             self._replace(ids, files, depth=_LONGEST_CHAIN)
 
     def _ids_in(self, pack: str) -> list[str]:
@@ -114,25 +128,43 @@ class _Packer:
 
     def _replace(self, ids: Iterable[str], files: list[Path], *, depth: int) -> None:
         """Write these objects to a new pack, then delete the files that held them."""
-        self._require_no_gc()
-        # Each further thread would start from a whole copy of its own.
-        options = ("--quiet", "--threads=1", "--window=10", f"--depth={depth}")
-        hashes = self._repository.run(
-            *("pack-objects", *options, "--delta-base-offset", str(self._folder / "pack")),
-            stdin="".join(f"{id_}\n" for id_ in ids).encode(),
-        )
-        # A pack is named by its content, so after a kill the new one may be among the old.
-        new = [f"pack-{digest}" for digest in hashes.decode().split()]
-        self._packs = [name for name in self._packs if name not in new] + new
-        write_atomically(self._list, "\n".join(self._packs).encode())
-        self._require_no_gc()
+        self._require_no_maintenance()
+        with TemporaryDirectory(prefix="tmp_stuart", dir=self._folder.parent) as scratch:
+            # Each further thread would start from a whole copy of its own.
+            options = ("--quiet", "--threads=1", "--window=10", f"--depth={depth}")
+            digest = self._repository.run(
+                *("-c", "pack.packSizeLimit=0", "pack-objects", *options, "--delta-base-offset"),
+                f"{scratch}/pack",
+                stdin="".join(f"{id_}\n" for id_ in ids).encode(),
+            )
+            self._require_no_maintenance()
+            name = f"pack-{digest.decode().strip()}"
+            # A pack is named by its content, and a running git may be about to delete this one.
+            if (self._folder / f"{name}.idx").exists():
+                return
+            self._packs.append(name)
+            write_atomically(self._list, "\n".join(self._packs).encode())
+            # Without this, a git that had seen the old files could drop the new pack.
+            keep = self._folder / f"{name}.keep"
+            write_atomically(keep, _KEPT_BY_STUART)
+            for suffix in _SUFFIXES:
+                if (part := Path(scratch, name + suffix)).exists():
+                    part.replace(self._folder / part.name)
         for path in files:
-            if path.stem not in new:
-                path.unlink(missing_ok=True)
-        self._packs = [name for name in self._packs if (self._folder / f"{name}.pack").exists()]
+            path.unlink(missing_ok=True)
+        keep.unlink()
 
-    def _require_no_gc(self) -> None:
-        """It counts on the files that it has seen, and may drop the new pack."""
-        with suppress(FileNotFoundError):
-            if time.time() - self._gc_note.stat().st_mtime < _GC_SECONDS:
-                raise BlockingIOError("git gc is running")
+    def _require_no_maintenance(self) -> None:
+        """Git's own packing can fail if a file that it has seen is deleted."""
+        deadline = time.monotonic() + _PATIENCE_SECONDS
+        while any(map(_is_fresh, self._signs_of_maintenance)):
+            if time.monotonic() > deadline:
+                raise BlockingIOError("git is packing")
+            time.sleep(0.02)
+
+
+def _is_fresh(path: Path) -> bool:
+    try:
+        return time.time() - path.stat().st_mtime < _MAINTENANCE_SECONDS
+    except FileNotFoundError:
+        return False

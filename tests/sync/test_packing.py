@@ -115,8 +115,9 @@ def test_nothing_is_packed_where_maintenance_is_off(root, setting):
     assert packs(root) == []
 
 
-def test_nothing_is_packed_during_a_gc_until_git_would_give_it_up_for_dead(root):
-    versions, note = add_versions(root), root / ".git/gc.pid"
+@pytest.mark.parametrize("sign", ["gc.pid", "objects/maintenance.lock"])
+def test_nothing_is_packed_while_git_packs_unless_that_died_long_ago(root, sign):
+    versions, note = add_versions(root), root / ".git" / sign
     note.write_text("1 elsewhere")
     pack(root)
     assert packs(root) == []
@@ -125,14 +126,30 @@ def test_nothing_is_packed_during_a_gc_until_git_would_give_it_up_for_dead(root)
     assert loose(root).isdisjoint(versions)
 
 
-def test_nothing_is_deleted_if_a_gc_starts_meanwhile(root, monkeypatch):
-    versions, write = add_versions(root), packing.write_atomically
+def test_a_repack_between_the_new_pack_and_the_deletions_loses_nothing(root, monkeypatch):
+    versions, unlink = add_versions(root), Path.unlink
 
-    def write_as_gc_starts(*arguments):
-        (root / ".git/gc.pid").write_text("1 elsewhere")
-        write(*arguments)
+    def unlink_after_a_repack(path, **options):
+        if path.parent.name + path.name in versions:
+            git(root, "repack", "-Adq")
+        unlink(path, **options)
 
-    monkeypatch.setattr(packing, "write_atomically", write_as_gc_starts)
+    before = objects(root)
+    monkeypatch.setattr(Path, "unlink", unlink_after_a_repack)
+    pack(root)
+    assert loose(root).isdisjoint(versions)
+    assert objects(root) == before
+
+
+def test_a_pack_that_is_there_already_is_not_relied_on(root):
+    """`git repack -A` writes unreachable objects out again, and then deletes their pack."""
+    versions = add_versions(root)
+    files = [root / ".git/objects" / id_[:2] / id_[2:] for id_ in versions]
+    for number, file in enumerate(files):
+        os.link(file, root / f"link{number}")
+    pack(root)
+    for number, file in enumerate(files):
+        os.link(root / f"link{number}", file)
     pack(root)
     assert loose(root) >= set(versions)
 
@@ -161,7 +178,7 @@ def test_worktrees_share_their_packs(root, tmp_path):
     assert int(git(root, "count-objects", "-v").split()[5]) == 4
 
 
-@pytest.mark.parametrize("deletions", range(5))
+@pytest.mark.parametrize("deletions", range(6))
 def test_stopping_at_any_deletion_loses_nothing_and_packing_goes_on(root, monkeypatch, deletions):
     add_versions(root)
     pack(root)
@@ -183,6 +200,7 @@ def test_stopping_at_any_deletion_loses_nothing_and_packing_goes_on(root, monkey
     assert objects(root) > before
     assert loose(root).isdisjoint(versions)
     assert len(packs(root)) == 1
+    assert not list(root.glob(".git/objects/pack/*.keep"))
     git(root, "fsck")
 
 
