@@ -29,6 +29,7 @@ def build_parser() -> argparse.ArgumentParser:
     add.set_defaults(run=run_add)
     listing = commands.add_parser("list", help="print the entries and their total")
     listing.add_argument("--category", help="show only this category")
+    listing.add_argument("--month", help="show only this month (YYYY-MM)")
     listing.set_defaults(run=run_list)
     importing = commands.add_parser("import", help="bring in expenses from a CSV file")
     importing.add_argument(
@@ -68,8 +69,9 @@ def main(argv: list[str] | None = None) -> int:
 
 
 def run_list(args: argparse.Namespace) -> None:
-    """Print the numbered entries by date, only those in args.category if given, then their total."""
-    print("\n".join(format_entries(load_entries(args.file), args.category)))
+    """Print the numbered entries by date, filtered by any category and month, then their total."""
+    month = None if args.month is None else parse_month(args.month)
+    print("\n".join(format_entries(load_entries(args.file), args.category, month)))
 
 
 def run_remove(args: argparse.Namespace) -> None:

@@ -87,6 +87,28 @@ def test_list_by_category_shows_and_totals_only_its_entries(tmp_path, capsys):
     assert capsys.readouterr().out == 'Total  0.00\n'
 
 
+@pytest.mark.parametrize('options, numbers, total', [
+    (['--month', '2026-03'], ['2', '3'], '6.00'),
+    (['--month', '2026-03', '--category', 'food'], ['3'], '4.00'),
+    (['--month', '2026-05'], [], '0.00'),
+])
+def test_list_by_month_shows_only_its_entries_with_their_numbers(tmp_path, capsys, options, numbers, total):
+    file = ['--file', str(tmp_path / 'ledger.json')]
+    for amount, day, category in [('8', '2026-04-01', 'food'), ('4', '2026-03-31', 'food'), ('2', '2026-03-01', 'travel'), ('1', '2025-03-15', 'food')]:
+        main([*file, 'add', amount, 'Thing', '--date', day, '--category', category])
+    capsys.readouterr()
+    assert main([*file, 'list', *options]) == 0
+    *rows, last = capsys.readouterr().out.splitlines()
+    assert [row.split()[0] for row in rows] == numbers
+    assert last.split() == ['Total', total]
+
+
+@pytest.mark.parametrize('month', ['2026-13', ''])
+def test_list_refuses_a_bad_month(tmp_path, capsys, month):
+    assert main(['--file', str(tmp_path / 'ledger.json'), 'list', '--month', month]) == 2
+    assert capsys.readouterr().err.startswith('error: invalid month')
+
+
 def test_entries_saved_without_a_category_count_as_other(tmp_path, capsys):
     path = tmp_path / 'ledger.json'
     path.write_text(json.dumps([{'amount': '12.50', 'description': 'Lunch', 'date': '2026-03-01'}]))
