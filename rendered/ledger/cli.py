@@ -30,6 +30,7 @@ def build_parser() -> argparse.ArgumentParser:
     listing = commands.add_parser("list", help="print the entries and their total")
     listing.add_argument("--category", help="show only this category")
     listing.add_argument("--month", help="show only this month (YYYY-MM)")
+    listing.add_argument("--search", metavar="TEXT", help="show only descriptions containing this")
     listing.set_defaults(run=run_list)
     importing = commands.add_parser("import", help="bring in expenses from a CSV file")
     importing.add_argument(
@@ -69,9 +70,9 @@ def main(argv: list[str] | None = None) -> int:
 
 
 def run_list(args: argparse.Namespace) -> None:
-    """Print the numbered entries by date, filtered by any category and month, then their total."""
+    """Print the numbered entries by date, filtered by any category, month and search, then their total."""
     month = None if args.month is None else parse_month(args.month)
-    print("\n".join(format_entries(load_entries(args.file), args.category, month)))
+    print("\n".join(format_entries(load_entries(args.file), args.category, month, args.search)))
 
 
 def run_remove(args: argparse.Namespace) -> None:

@@ -12,14 +12,18 @@ def format_amount(amount: Decimal) -> str:
 
 
 def format_entries(
-    entries: list[Entry], category: str | None = None, month: datetime.date | None = None
+    entries: list[Entry],
+    category: str | None = None,
+    month: datetime.date | None = None,
+    search: str | None = None,
 ) -> list[str]:
-    """Number all entries by date; return aligned lines of those in any given category and month, then their total."""
+    """Number all entries by date; return aligned lines of those matching every given filter, then their total."""
     shown = [
         (number, entries[index])
         for number, index in enumerate(date_order(entries), start=1)
         if category is None or entries[index].category.casefold() == category.casefold()
         if month is None or entries[index].date.replace(day=1) == month.replace(day=1)
+        if search is None or search.casefold() in entries[index].description.casefold()
     ]
     total = format_amount(sum((e.amount for _, e in shown), Decimal(0)))
     if not shown:

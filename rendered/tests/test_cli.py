@@ -103,6 +103,22 @@ def test_list_by_month_shows_only_its_entries_with_their_numbers(tmp_path, capsy
     assert last.split() == ['Total', total]
 
 
+@pytest.mark.parametrize('options, numbers, total', [
+    (['--search', 'uNc'], ['2', '3', '4'], '14.00'),
+    (['--search', 'lunch', '--category', 'food', '--month', '2026-03'], ['2'], '2.00'),
+    (['--search', 'food'], [], '0.00'),
+])
+def test_list_by_search_shows_only_matching_descriptions_in_any_case(tmp_path, capsys, options, numbers, total):
+    file = ['--file', str(tmp_path / 'ledger.json')]
+    for amount, description, day, category in [('1', 'Tea', '2026-03-01', 'food'), ('2', 'Late LUNCH', '2026-03-02', 'food'), ('4', 'Lunch bus', '2026-03-03', 'travel'), ('8', 'lunch', '2026-04-01', 'food')]:
+        main([*file, 'add', amount, description, '--date', day, '--category', category])
+    capsys.readouterr()
+    assert main([*file, 'list', *options]) == 0
+    *rows, last = capsys.readouterr().out.splitlines()
+    assert [row.split()[0] for row in rows] == numbers
+    assert last.split() == ['Total', total]
+
+
 @pytest.mark.parametrize('month', ['2026-13', ''])
 def test_list_refuses_a_bad_month(tmp_path, capsys, month):
     assert main(['--file', str(tmp_path / 'ledger.json'), 'list', '--month', month]) == 2
