@@ -40,9 +40,11 @@ def build_parser() -> argparse.ArgumentParser:
     report = commands.add_parser("report", help="print a month's spending by category")
     report.add_argument("month", help="YYYY-MM")
     report.set_defaults(run=run_report)
-    budget = commands.add_parser("budget", help="set a category's monthly budget")
+    budget = commands.add_parser("budget", help="set or clear a category's monthly budget")
     budget.add_argument("category")
-    budget.add_argument("amount")
+    change = budget.add_mutually_exclusive_group(required=True)
+    change.add_argument("amount", nargs="?")
+    change.add_argument("--clear", action="store_true", help="remove the category's budget")
     budget.set_defaults(run=run_budget)
     remove = commands.add_parser("remove", help="delete an entry")
     remove.add_argument("number", metavar="N", help="its number in list; later entries move up")
@@ -98,7 +100,13 @@ def run_report(args: argparse.Namespace) -> None:
 
 
 def run_budget(args: argparse.Namespace) -> None:
-    """Set or replace a category's monthly budget, which cannot be negative."""
+    """Set, replace or clear a category's monthly budget, which cannot be negative."""
+    if args.clear:
+        budgets = load_budgets(args.file)
+        if budgets.pop(args.category.casefold(), None) is None:
+            raise ValueError(f"no budget for {args.category!r}")
+        save_budgets(args.file, budgets)
+        return
     amount = parse_new_amount(args.amount)
     if amount < 0:
         raise ValueError(f"invalid amount: {args.amount!r} (a budget cannot be negative)")

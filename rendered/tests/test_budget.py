@@ -34,3 +34,24 @@ def test_a_bad_budget_gives_a_short_error_and_saves_nothing(tmp_path, capsys, am
     assert main(['--file', str(path), 'budget', 'food', amount]) == 2
     assert capsys.readouterr().err.startswith('error: invalid amount: ')
     assert not path.exists()
+
+
+def test_clear_removes_only_that_budget_and_fails_if_there_is_none(tmp_path, capsys):
+    path = tmp_path / 'ledger.json'
+    file = ['--file', str(path)]
+    main([*file, 'add', '5', 'Lunch', '--category', 'food'])
+    main([*file, 'budget', 'travel', '50'])
+    before = path.read_text()
+    main([*file, 'budget', 'food', '0'])
+    assert main([*file, 'budget', 'Food', '--clear']) == 0
+    assert path.read_text() == before
+    assert main([*file, 'budget', 'food', '--clear']) == 2
+    assert capsys.readouterr().err.startswith('error: no budget')
+    assert path.read_text() == before
+
+
+@pytest.mark.parametrize('options', [[], ['300', '--clear']])
+def test_budget_needs_either_an_amount_or_clear(tmp_path, options):
+    with pytest.raises(SystemExit) as stop:
+        main(['--file', str(tmp_path / 'ledger.json'), 'budget', 'food', *options])
+    assert stop.value.code == 2
