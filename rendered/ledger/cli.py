@@ -11,6 +11,7 @@ from ledger.entries import (
     parse_new_amount,
     remove_entry,
 )
+from ledger.exporting import format_csv
 from ledger.importing import parse_csv
 from ledger.report import format_entries, format_report
 from ledger.storage import load_budgets, load_entries, save_budgets, save_entries
@@ -37,6 +38,9 @@ def build_parser() -> argparse.ArgumentParser:
         "source", metavar="FILE", type=Path, help="columns: date, amount, description[, category]"
     )
     importing.set_defaults(run=run_import)
+    export = commands.add_parser("export", help="write the entries to a CSV file")
+    export.add_argument("target", metavar="FILE", type=Path, help="must not exist yet")
+    export.set_defaults(run=run_export)
     report = commands.add_parser("report", help="print a month's spending by category")
     report.add_argument("month", help="YYYY-MM")
     report.set_defaults(run=run_report)
@@ -111,3 +115,13 @@ def run_budget(args: argparse.Namespace) -> None:
     if amount < 0:
         raise ValueError(f"invalid amount: {args.amount!r} (a budget cannot be negative)")
     save_budgets(args.file, {**load_budgets(args.file), args.category.casefold(): amount})
+
+
+def run_export(args: argparse.Namespace) -> None:
+    """Write the entries by date to a new CSV file, never over an existing one."""
+    text = format_csv(load_entries(args.file))
+    try:
+        with args.target.open("x", encoding="utf-8", newline="") as out:
+            out.write(text)
+    except OSError as error:
+        raise ValueError(f"cannot write {args.target}: {error.strerror}") from error
