@@ -42,7 +42,7 @@ def build_parser() -> argparse.ArgumentParser:
     export.add_argument("target", metavar="FILE", type=Path, help="must not exist yet")
     export.set_defaults(run=run_export)
     report = commands.add_parser("report", help="print a month's spending by category")
-    report.add_argument("month", help="YYYY-MM")
+    report.add_argument("month", nargs="?", help="YYYY-MM (default: this month)")
     report.set_defaults(run=run_report)
     budget = commands.add_parser("budget", help="set or clear a category's monthly budget")
     budget.add_argument("category")
@@ -99,7 +99,7 @@ def run_import(args: argparse.Namespace) -> None:
 
 def run_report(args: argparse.Namespace) -> None:
     """Print one month's spending in each category against any budget, then the total."""
-    month = parse_month(args.month)
+    month = datetime.date.today() if args.month is None else parse_month(args.month)
     print("\n".join(format_report(load_entries(args.file), month, load_budgets(args.file))))
 
 

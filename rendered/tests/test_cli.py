@@ -130,3 +130,13 @@ def test_entries_saved_without_a_category_count_as_other(tmp_path, capsys):
     path.write_text(json.dumps([{'amount': '12.50', 'description': 'Lunch', 'date': '2026-03-01'}]))
     assert main(['--file', str(path), 'list', '--category', 'other']) == 0
     assert capsys.readouterr().out.splitlines()[0] == '1  2026-03-01  other  Lunch  12.50'
+
+
+def test_report_without_a_month_covers_the_current_one(tmp_path, capsys):
+    file = ['--file', str(tmp_path / 'ledger.json')]
+    first = datetime.date.today().replace(day=1)
+    for amount, day in [('5', first), ('7', first - datetime.timedelta(days=1))]:
+        main([*file, 'add', amount, 'Lunch', '--date', day.isoformat()])
+    capsys.readouterr()
+    assert main([*file, 'report']) == 0
+    assert capsys.readouterr().out.splitlines()[-1].split() == ['Total', '5.00']
