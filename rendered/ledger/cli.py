@@ -100,7 +100,10 @@ def run_import(args: argparse.Namespace) -> None:
 def run_report(args: argparse.Namespace) -> None:
     """Print one month's spending in each category against any budget, then the total."""
     month = datetime.date.today() if args.month is None else parse_month(args.month)
-    print("\n".join(format_report(load_entries(args.file), month, load_budgets(args.file))))
+    lines = format_report(load_entries(args.file), month, load_budgets(args.file))
+    if args.month is None:
+        print(f"{month:%Y-%m}")
+    print("\n".join(lines))
 
 
 def run_budget(args: argparse.Namespace) -> None:

@@ -140,3 +140,13 @@ def test_report_without_a_month_covers_the_current_one(tmp_path, capsys):
     capsys.readouterr()
     assert main([*file, 'report']) == 0
     assert capsys.readouterr().out.splitlines()[-1].split() == ['Total', '5.00']
+
+
+def test_report_names_the_month_first_only_when_it_was_left_out(tmp_path, capsys):
+    report = ['--file', str(tmp_path / 'ledger.json'), 'report']
+    month = f'{datetime.date.today():%Y-%m}'
+    assert main([*report, month]) == 0
+    given = capsys.readouterr().out
+    assert month not in given
+    assert main(report) == 0
+    assert capsys.readouterr().out == f'{month}\n{given}'
