@@ -3,7 +3,6 @@
 from stuart.analysis.imports import Modules, import_name
 from stuart.edit.edit import Edit, refactored, renamed_records
 from stuart.edit.places import module_path_for, new_module
-from stuart.edit.refactor.conventions import definition_cautions
 from stuart.edit.refactor.move_definition import DefinitionMove
 from stuart.edit.refactor.move_uses import MovedUses
 from stuart.edit.refactor.notebooks import with_notebooks
@@ -43,8 +42,6 @@ def _move(tree: Tree, index: Index, subject: Subject, place: str, found: Target 
     plan = DefinitionMove(Modules(tree), index, source, destination, record.qualname)
     uses = MovedUses(tree, index, subject, plan)
     uses.run()
-    for caution in () if plan.imports_back else definition_cautions(source, subject, is_move=True):
-        uses.warn(caution, source.path, target.line)
     redirected = tree.changed({**packages, destination.path: destination, **uses.changes()})
     after = plan.apply(redirected, uses.imports)
     changes = {path: after.get(path) for path in tree.differences(after)}

@@ -7,7 +7,7 @@ from dataclasses import replace
 from stuart.analysis.imports import import_name
 from stuart.edit.edit import Edit, refactored, renamed_records
 from stuart.edit.places import is_name
-from stuart.edit.refactor.conventions import definition_cautions
+from stuart.edit.refactor.conventions import rename_cautions
 from stuart.edit.refactor.notebooks import with_notebooks
 from stuart.edit.refactor.rename_global import GlobalRename
 from stuart.edit.refactor.rename_member import MemberRename
@@ -45,7 +45,7 @@ def _rename(tree: Tree, index: Index, subject: Subject, new_name: str) -> Edit:
         return Edit({}, f"No change: {name} already has that name", (target.name,))
     job = (MemberRename if subject.owner else GlobalRename)(tree, index, subject, new)
     job.run()
-    for caution in definition_cautions(module, subject, is_move=False):
+    for caution in rename_cautions(module, subject):
         job.warn(caution, module.path, target.line)
     owners = sorted(job.family) if isinstance(job, MemberRename) else []
     olds = [f"{owner}.{job.word}" for owner in owners] or [name]

@@ -226,3 +226,21 @@ def test_warns_of_a_destination_that_cannot_be_imported_everywhere(project_of):
         {"a.py": "def f(): 1\n", "b.py": "import sys\nassert sys.platform == 'win32'\n"}
     )
     assert project.do(move, "a:f", "b").warnings[0].endswith("b.py:2")
+
+
+@pytest.mark.parametrize("first", ["app.main", "app.pages"])
+def test_a_moved_route_is_still_registered_whichever_module_is_imported_first(
+    project_of, tmp_path, first
+):
+    main = "app = []\n\n\n@app.append\ndef index():\n    return 1\n"
+    project = project_of({"app/__init__.py": "", "app/main.py": main})
+    project.do(move, "app.main:index", "app.pages")
+    write_files(tmp_path, {file.path: file.data for file in project.tree.files()})
+    program = f"import {first}; from app.main import app; print(app[0]())"
+    assert subprocess.check_output([sys.executable, "-Sc", program], cwd=tmp_path) == b"1\n"
+
+
+def test_a_setting_stays_where_its_framework_looks(project_of):
+    project = project_of({"web/settings.py": "DEBUG = True\nUSE_TZ = True\n"})
+    assert project.do(move, "web.settings:USE_TZ", "web.clock").warnings == ()
+    assert project["web/settings.py"] == "from web.clock import USE_TZ as USE_TZ\n\nDEBUG = True\n"

@@ -19,7 +19,7 @@ _FOUND_NAMES = re.compile(
     r"urlpatterns|app_name|application|register|handler\d{3}|Command|Migration|pytest_\w+"
     r"|pytestmark|collect_ignore\w*|upgrade|downgrade|(down_)?revision"
 )
-_STORED_BASES = {"Model", "SQLModel", "AbstractUser", "AbstractBaseUser", "Document"}
+_MODEL_BASES = {"Model", "SQLModel", "AbstractUser", "AbstractBaseUser", "Document"}
 
 
 def module_cautions(module: Module) -> Iterator[str]:
@@ -29,21 +29,27 @@ def module_cautions(module: Module) -> Iterator[str]:
         yield "A framework or a command may find this module by its name"
 
 
-def definition_cautions(module: Module, subject: Subject, is_move: bool) -> Iterator[str]:
-    """Why a definition's name, or its module if it moves, may matter."""
-    word, is_global = subject.word, not subject.owner
-    if is_global and (
-        _FOUND_NAMES.fullmatch(word) or word.isupper() and _SETTINGS.search(module.path)
-    ):
-        yield f"A framework may look for {word} in this module"
-    for node in definitions_of(module, subject.qualname).values():
-        for decorator in inspecting_decorators(node):
-            if is_move:
-                yield f"@{decorator} may register it only once its new module is imported"
-            else:
-                yield f"@{decorator} may register it under its name"
-    holder = subject.owner if subject.is_part else subject.qualname
-    for node in definitions_of(module, holder).values():
-        bases = map(last_name, node.bases) if isinstance(node, ast.ClassDef) else ()
-        if _STORED_BASES.intersection(bases):
-            yield "A table, a column or a migration may be named after it"
+def is_found_by_name(module: Module, word: str) -> bool:
+    """Whether a framework may look for a top-level name in this very module."""
+    return bool(_FOUND_NAMES.fullmatch(word) or (word.isupper() and _SETTINGS.search(module.path)))
+
+
+def registering_decorators(module: Module, qualname: str) -> list[str]:
+    nodes = definitions_of(module, qualname).values()
+    return [decorator for node in nodes for decorator in inspecting_decorators(node)]
+
+
+def is_database_model(module: Module, qualname: str) -> bool:
+    nodes = definitions_of(module, qualname).values()
+    bases = (base for node in nodes if isinstance(node, ast.ClassDef) for base in node.bases)
+    return not _MODEL_BASES.isdisjoint(map(last_name, bases))
+
+
+def rename_cautions(module: Module, subject: Subject) -> Iterator[str]:
+    """Why a definition's own name may matter."""
+    if not subject.owner and is_found_by_name(module, subject.word):
+        yield f"A framework may look for {subject.word} in this module"
+    for decorator in registering_decorators(module, subject.qualname):
+        yield f"@{decorator} may register it under its name"
+    if is_database_model(module, subject.owner if subject.is_part else subject.qualname):
+        yield "A table, a column or a migration may be named after it"

@@ -6,20 +6,28 @@ import builtins
 from stuart.analysis.imports import Imported, ImportSite, Modules
 from stuart.analysis.names import (
     bound_names,
+    is_main_guard,
     is_type_checking,
     needed_names,
     statements_in,
     surely_binds,
 )
 from stuart.edit.places import own_packages
-from stuart.edit.rewrite.body import body_of
+from stuart.edit.refactor.conventions import (
+    is_database_model,
+    is_found_by_name,
+    registering_decorators,
+)
+from stuart.edit.rewrite.body import Block, body_of
 from stuart.edit.rewrite.imports import add_imports, drop_imports
 from stuart.edit.rewrite.moving import ABOUT_THE_MODULE, MovedCode, with_definitions, without_names
 from stuart.edit.rewrite.text import rewritten
 from stuart.edit.tidy import drop_unused_imports, users_through
 from stuart.errors import Refused
 from stuart.index.index import Index
+from stuart.index.path_roles import PathRole, path_role
 from stuart.records.model import File, Module
+from stuart.records.syntax import parse
 from stuart.records.tree import Tree
 from stuart.wording import listed
 
@@ -40,8 +48,19 @@ class DefinitionMove:
             raise Refused(
                 f"{self.old} binds {name} along with other names, or twice. Untangle it first."
             )
-        self.imports_back = code.is_still_used(name) or name in modules.exports(self.old)
+        is_needed = code.is_still_used(name) or name in modules.exports(self.old)
+        self._re_exports = not is_needed and is_found_by_name(source, name)
+        self.imports_back = is_needed or self._re_exports
+        self._registrar = None if self.imports_back else self._registrar_in(source)
         self._plan(code)
+
+    def _registrar_in(self, source: Module) -> str | None:
+        """What makes use of the definition as its module is imported, if nothing else does."""
+        if is_database_model(source, self._name):
+            return "its base class"
+        decorators = registering_decorators(source, self._name)
+        tree, name = self._modules.tree, f"{self.old}:{self._name}"
+        return f"@{decorators[0]}" if decorators and not self._index.used_by(tree, name) else None
 
     @property
     def also_moved(self) -> list[str]:
@@ -140,11 +159,19 @@ class DefinitionMove:
             return [self._from(old, word)]
         return []
 
-    def _from(self, path: str, word: str) -> Imported:
+    @property
+    def _is_relative(self) -> bool:
         imports = self._modules.imports(self.old) + self._modules.imports(self.new)
+        return any(imported.relative for imported in imports)
+
+    def _from(self, path: str, word: str) -> Imported:
+        """An import of a name from one end of the move, for the other end."""
         importer = self.new if path == self.old else self.old
-        relative = any(other.relative for other in imports)
-        return self._modules.import_from(importer, path, word, relative)
+        imported = self._modules.import_from(importer, path, word, self._is_relative)
+        # `x as x` tells linters, and the dropping of unused imports, that it is meant.
+        return (
+            imported._replace(alias=word) if word == self._name and self._re_exports else imported
+        )
 
     def apply(self, tree: Tree, imports: Imports) -> Tree:
         """The tree with the definition moved. `imports` are those that its users need."""
@@ -165,6 +192,10 @@ class DefinitionMove:
         if self.also_moved:
             names = listed(self.also_moved, 8)
             self.notes.insert(0, f"moved {names} along, to avoid an import cycle")
+        if self._re_exports:
+            self.notes.append(f"{self.old} imports it back, as a framework may look there")
+        if self._registrar:
+            after = self._with_new_module_loaded(after)
         self._warn_of_patches()
         projects = [tree.roots.project_of(path) or "." for path in (self.old, self.new)]
         if projects[0] != projects[1]:
@@ -175,6 +206,26 @@ class DefinitionMove:
         if line := next((node.lineno for node in nodes if isinstance(node, ast.Assert)), None):
             self.warnings.append(f"Users now import a module that asserts: {self.new}:{line}")
         return after
+
+    def _with_new_module_loaded(self, tree: Tree) -> Tree:
+        """The old module imports the new one last, which is safe whichever is imported first."""
+        modules, old = Modules(tree), tree.module(self.old)
+        if old is None or self.new in modules.loaded_by(self.old):
+            return tree
+        if path_role(self.old) is PathRole.TEST:
+            self.warnings.append(f"Pytest finds {self._name} only in a test module or a conftest.")
+            return tree
+        statement = modules.import_of(self.old, self.new, self._is_relative).statement(self.old)
+        code = f"{statement}  # noqa: E402, F401{old.line_end}"
+        body = body_of(old)
+        guards = (at for at, block in enumerate(body.blocks) if is_main_guard(block.node))
+        block = Block(parse(code).body, code, f"# Registers {self._name}.{old.line_end}")
+        body.insert(next(guards, len(body.blocks)), block)
+        self.warnings.append(
+            f"{self.old} now ends by importing {self.new}, so that {self._registrar} still "
+            f"registers {self._name}, but after the rest."
+        )
+        return tree.changed({self.old: rewritten(old, body.text)})
 
     def _cyclic_imports(self, modules: Modules) -> list[Imported]:
         """The needed imports that would make a cycle with the new module."""

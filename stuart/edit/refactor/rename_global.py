@@ -5,13 +5,14 @@ import re
 from functools import cached_property
 
 from stuart.analysis.imports import ImportSite
-from stuart.analysis.names import inspecting_decorators, needed_names
+from stuart.analysis.names import needed_names
+from stuart.edit.refactor.conventions import registering_decorators
 from stuart.edit.refactor.mentions import AttributeMention, NameMention, StringMention, mentions
 from stuart.edit.refactor.prose import example_imports
 from stuart.edit.refactor.python_paths import Passage
 from stuart.edit.refactor.refactoring import PATCHING, GlobalRefactoring
 from stuart.edit.rewrite.text import SourceText
-from stuart.edit.subject import definitions_of, editable_module
+from stuart.edit.subject import editable_module
 from stuart.errors import Refused
 from stuart.records.model import Module
 
@@ -28,8 +29,7 @@ class GlobalRename(GlobalRefactoring):
 
     @cached_property
     def _is_registered(self) -> bool:
-        found = definitions_of(editable_module(self.target), self.subject.qualname)
-        return any(map(inspecting_decorators, found.values()))
+        return bool(registering_decorators(editable_module(self.target), self.word))
 
     def _in_module(self, module: Module) -> None:
         path, source = module.path, SourceText(module.text)

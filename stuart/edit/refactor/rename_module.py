@@ -13,7 +13,7 @@ from stuart.edit.refactor.conventions import module_cautions
 from stuart.edit.refactor.mentions import AttributeMention, NameMention, StringMention, mentions
 from stuart.edit.refactor.prose import Occurrence, example_imports
 from stuart.edit.refactor.python_paths import Passage, is_imported_under, is_python_path
-from stuart.edit.refactor.refactoring import Refactoring
+from stuart.edit.refactor.refactoring import PATCHING, REFLECTION, Refactoring
 from stuart.edit.rewrite.imports import rebased_imports, redirected, with_origin
 from stuart.edit.rewrite.text import SourceText, Splice
 from stuart.edit.subject import Subject
@@ -21,6 +21,8 @@ from stuart.errors import Refused
 from stuart.index.index import Index
 from stuart.records.model import Module
 from stuart.records.tree import Target, Tree
+
+_LOADS_BY_NAME = re.compile(r"import_module|__import__|import_string|pkgutil|autodiscover|lazy")
 
 
 def rename_module(tree: Tree, index: Index, module: Module, new_name: str) -> Edit:
@@ -97,8 +99,17 @@ class _ModuleRename(Refactoring):
                     self.in_string(module, mention)
                 elif mention.is_export and adopts_name and is_top:
                     self.swap(path, mention.bare_at)
-                else:
-                    self.warn(f'Left the string "{self.word}"', path, mention.line)
+                elif self._may_look_up(module, mention):
+                    self.warn_of_string(path, mention.line)
+
+    def _may_look_up(self, module: Module, mention: StringMention) -> bool:
+        """Whether the module's last name alone, in a string, could lead to it."""
+        return (
+            self._means_module(module.path, self.word)
+            or mention.is_export
+            or mention.callee in (*REFLECTION, *PATCHING)
+            or bool(_LOADS_BY_NAME.search(module.text))
+        )
 
     def _is_imported_by(self, path: str, mention: StringMention) -> bool:
         is_import = is_imported_under(self.label_of(path, mention))

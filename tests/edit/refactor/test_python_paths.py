@@ -150,7 +150,7 @@ def test_removal_lists_what_still_names_it(project_of, name, path, text):
         (rename, "shop.models:Book", "Volume", "a migration"),
         (rename, "shop.models:Book.title", "name", "a migration"),
         (rename, "shop.settings:DEBUG", "LOUD", "may look for DEBUG"),
-        (move, "shop.views:index", "shop.pages", "only once its new module is imported"),
+        (move, "shop.views:index", "shop.pages", "still registers index"),
     ],
 )
 def test_a_name_that_a_framework_finds_is_warned_of(project_of, operation, name, new, caution):
