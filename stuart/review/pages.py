@@ -10,6 +10,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from stuart import markup
 from stuart.review.stats import CommitStats
 from stuart.review.summary import ReviewResult
+from stuart.store.details import assumptions_in
 from stuart.workspace.log import LoggedCommit
 
 # Mermaid reads labels as Markdown, in which `__init__` is bold.
@@ -48,7 +49,7 @@ class ShownCommit:
     def of(cls, commit: LoggedCommit) -> "ShownCommit":
         result = (commit.tests and commit.tests.summary) or "did not pass through the gate"
         plan = [task.title for task in (commit.ask and commit.ask.plan) or ()]
-        assumptions = list((commit.ask and commit.ask.assumptions) or ())
+        assumptions = assumptions_in(commit)
         return cls(commit.id, commit.kind, commit.title, commit.message, result, plan, assumptions)
 
 

@@ -23,18 +23,18 @@ _SCHEMA = ("CREATE TABLE entries (key TEXT PRIMARY KEY, value BLOB)",)
 # Raise the number whenever a measure changes. A body's shape also depends on Python's `ast`.
 _TOTAL = f"total 1 {sys.version_info[:2]}"
 
-Step = Mapping[str, Stamp | None]
-"""The modules that one commit changed. None removes one."""
+Versions = Mapping[str, Stamp | None]
+"""The version of each module, by path. None is a module that was removed."""
 
 
-def figures_after(steps: Sequence[Step], store: Store, layout: Layout) -> list[Figures]:
-    """The figures after each step, starting from no code."""
+def figures_after(steps: Sequence[Versions], store: Store, layout: Layout) -> list[Figures]:
+    """The figures after each step, which has the modules that one commit changed."""
     with closing(IndexDatabase(layout, _SCHEMA, "stats.db")) as database:
         return database.run(partial(_figures_after, steps, store))
 
 
 def _figures_after(
-    steps: Sequence[Step], store: Store, connection: sqlite3.Connection
+    steps: Sequence[Versions], store: Store, connection: sqlite3.Connection
 ) -> list[Figures]:
     cache, rows = _Cache(connection, store), []
     known_before, state = len(cache.figures), ""
@@ -61,7 +61,7 @@ class _Cache:
         self._stamps = {path: Stamp(*stamp) for path, stamp in stamps.items()}
         self._total = Measures(**total)
 
-    def measure(self, modules: Step) -> Figures:
+    def measure(self, modules: Versions) -> Figures:
         for path in [path for path, stamp in self._stamps.items() if modules.get(path) != stamp]:
             key = path + self._stamps.pop(path).digest
             self._total.add(Measures(**self._read(key)), -1)

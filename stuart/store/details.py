@@ -143,3 +143,7 @@ class Details(JsonObject):
             if not all(isinstance(value, expected) for value in values):
                 raise TypeError("a detail of a commit has the wrong type")
         return details
+
+
+def assumptions_in(details: Details) -> list[str]:
+    return list((details.ask and details.ask.assumptions) or ())

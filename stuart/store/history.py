@@ -15,10 +15,10 @@ from stuart.records.changes import Action, Change
 from stuart.records.model import Kind, Stamp
 from stuart.store import tables
 from stuart.store.details import Details
-from stuart.store.versions import KINDS, MODES, among, insert_rows, text
+from stuart.store.versions import KIND_NAMED, MODE_NAMED, among, insert_rows, text
 from stuart.wording import title_of
 
-_ACTIONS = {action.value: action for action in Action}
+_ACTION_NAMED = {action.value: action for action in Action}
 
 
 class Origin(StrEnum):
@@ -115,7 +115,8 @@ def _entries(connection: Connection, chosen: ColumnElement[bool]) -> dict[int, l
     change, entries = tables.changes.c, defaultdict(list)
     query = select(change.commit_number, change.name, change.action, change.kind, change.old_name)
     for number, name, action, kind, old in connection.execute(query.where(chosen)).all():
-        entries[number].append(Entry(text(name), _ACTIONS[action], KINDS[kind], old and text(old)))
+        entry = Entry(text(name), _ACTION_NAMED[action], KIND_NAMED[kind], old and text(old))
+        entries[number].append(entry)
     return entries
 
 
@@ -215,4 +216,4 @@ def _storable(given: str) -> str:
 
 
 def _stamp(digest: str | None, mode: str) -> Stamp | None:
-    return Stamp(digest, MODES[mode]) if digest else None
+    return Stamp(digest, MODE_NAMED[mode]) if digest else None

@@ -15,7 +15,7 @@ from stuart.records.tree import Tree
 from stuart.store import history, tables, versions
 from stuart.store.database import REPLACED, DamagedDatabase, DatabaseFile
 from stuart.store.history import Commit, Origin, Revision
-from stuart.store.versions import MODES, Version, text
+from stuart.store.versions import MODE_NAMED, Version, text
 
 _CACHED_FILES = 256
 _CACHED_BLOB_BYTES = 64 << 10
@@ -161,7 +161,9 @@ class Store:
             query = select(file.path, file.digest, file.mode).join(tables.tree)
             with self._database.reading() as connection:
                 rows = connection.execute(query).all()
-                stamps = {path: Stamp(text(digest), MODES[mode]) for path, digest, mode in rows}
+                stamps = {
+                    path: Stamp(text(digest), MODE_NAMED[mode]) for path, digest, mode in rows
+                }
                 if len(rows) != len(stamps):
                     raise ValueError("a path is in the tree twice")
                 self._current = signature, self.tree_of(stamps), history.commit_ids(connection)

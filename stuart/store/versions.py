@@ -15,8 +15,8 @@ Version = tuple[str, Stamp]
 
 _Row = tuple[object, ...]
 # Several times faster than calling the enum.
-KINDS = {kind.value: kind for kind in Kind}
-MODES = {mode.value: mode for mode in Mode}
+KIND_NAMED = {kind.value: kind for kind in Kind}
+MODE_NAMED = {mode.value: mode for mode in Mode}
 
 
 def among(column: ColumnElement[Any], values: Iterable[object]) -> ColumnElement[bool]:
@@ -38,7 +38,7 @@ def version_ids(connection: Connection, paths: Iterable[str]) -> dict[Version, i
     rows = connection.execute(
         select(file.path, file.digest, file.mode, file.id).where(among(file.path, paths))
     )
-    return {(path, Stamp(digest, Mode(mode))): id_ for path, digest, mode, id_ in rows}
+    return {(path, Stamp(digest, MODE_NAMED[mode])): id_ for path, digest, mode, id_ in rows}
 
 
 def load(connection: Connection, ids: Iterable[int]) -> Iterator[File]:
@@ -112,15 +112,15 @@ def _module(
     records = []
     for id_, gap in layout:
         name, kind, source = rows[id_]
-        records.append(Record(text(name), KINDS[kind], source, gap))
+        records.append(Record(text(name), KIND_NAMED[kind], source, gap))
     # Checked before joining: a few rows, repeated, could expand to gigabytes.
     if records[0].name or sum([len(record.source) for record in records]) > MAX_FILE_BYTES:
         raise ValueError(f"{row.path} is not a module")
-    mode = Mode(row.mode)
+    mode = MODE_NAMED[row.mode]
     return Module(row.path, tuple(records), mode, row.encoding, row.bom, row.final_newline)
 
 
 def _blob(row: Row[Any]) -> Blob:
     if row.mode == Mode.LINK and (not row.data or b"\0" in row.data):
         raise ValueError(f"{row.path} is not a link")
-    return Blob(row.path, row.data, Mode(row.mode))
+    return Blob(row.path, row.data, MODE_NAMED[row.mode])

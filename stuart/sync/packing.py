@@ -17,11 +17,12 @@ from tempfile import TemporaryDirectory
 
 from filelock import FileLock
 
+from stuart.debug import log
 from stuart.git import GitError, Repository
 from stuart.layout import write_atomically
 from stuart.store.database import SQLITE_HEADER
 
-_log = logging.getLogger(__name__)
+_logger = logging.getLogger(__name__)
 PACK_FROM_VERSIONS = 8
 # A long backlog is worked off over several commits.
 _MOST_VERSIONS = 32
@@ -50,7 +51,7 @@ def pack_database_versions(repository: Repository) -> None:
             with FileLock(objects.with_name(f"{_OWN_PACKS}.lock"), timeout=0):
                 _Packer(repository, objects).pack(loose[-_MOST_VERSIONS:])
     except (GitError, OSError) as error:
-        _log.debug("The database's versions were not packed: %s", error)
+        log(_logger, f"the database's versions were not packed: {error}")
 
 
 def _loose_versions(objects: Path) -> list[Path]:

@@ -24,7 +24,7 @@ from stuart.records.split import read_file
 from stuart.records.tree import Tree
 from stuart.results import with_texts
 from stuart.secret_shapes import without_known_shapes
-from stuart.store.details import Details
+from stuart.store.details import Details, assumptions_in
 from stuart.store.history import Commit, Entry, Origin
 from stuart.sync.checkout import PENDING, Checkout
 from stuart.sync.git_setup import keep_line_ends, show_database_as_text
@@ -94,9 +94,7 @@ def git_message(commit: Commit) -> str:
     kept = list(takewhile(lambda line: not _TRACEBACK.search(line), lines))
     if left_out := len(lines) - len(kept) if commit.kind is Origin.ASK else 0:
         body = "\n".join([*kept, f"[{counted(left_out, 'pasted line')} left out]"])
-    assumed = "\n".join(
-        f"Assumed: {text}" for text in getattr(commit.details.ask, "assumptions", None) or ()
-    )
+    assumed = "\n".join(f"Assumed: {text}" for text in assumptions_in(commit.details))
     changes = [f"- {entry}" for entry in commit.changes[:_LISTED_CHANGES]]
     if len(commit.changes) > _LISTED_CHANGES:
         changes.append(f"- and {len(commit.changes) - _LISTED_CHANGES} more")

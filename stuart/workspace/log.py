@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from stuart.errors import Refused
 from stuart.index.lookup import locate
 from stuart.results import Result
-from stuart.store.details import Details
+from stuart.store.details import Details, assumptions_in
 from stuart.store.history import Commit, Entry, Origin, touching
 from stuart.wording import counted, listing
 from stuart.workspace.workspace import Workspace
@@ -76,7 +76,7 @@ def _described(commit: LoggedCommit) -> str:
         lines[-1] += f"  [`stuart log --json` has its {counted(more + 1, 'line')}]"
     elif commit.title != commit.message:
         lines.append(f"  {textwrap.shorten(commit.message, 200, placeholder=' ...')}")
-    lines += [f"  assumed: {text}" for text in (commit.ask and commit.ask.assumptions) or ()]
+    lines += [f"  assumed: {text}" for text in assumptions_in(commit)]
     if changed := commit.test_changes:
         lines.append(f"  ! a person allowed changes to existing tests: {', '.join(changed)}")
     return "\n".join([*lines, listing(commit.changes)]).rstrip()

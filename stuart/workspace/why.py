@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from stuart.results import Result
+from stuart.store.details import assumptions_in
 from stuart.store.history import Commit, Origin, touching, undone_in
 
 _TEXT_SHOWN = 600
@@ -37,7 +38,7 @@ def asks_behind(commits: Sequence[Commit], name: str) -> list[EarlierAsk]:
             commit.id,
             commit.message,
             commit.created,
-            list((commit.details.ask and commit.details.ask.assumptions) or ()),
+            assumptions_in(commit.details),
             commit.id in undone,
         )
         for commit, _ in touching(commits, name)
