@@ -10,18 +10,12 @@ from typing import Annotated, Any, TypeVar
 
 import typer
 
+from stuart.cli.help_pages import SUMMARIES, CommandPage, FrontPage
 from stuart.cli.output import ProgressView, Report
 from stuart.cli.questions import person_at_terminal
 from stuart.person import Person
 from stuart.project import Project
 from stuart.results import Result
-
-CHANGE = "Change code"
-READ = "Read"
-DRAFT = "The draft"
-TEAM = "History and teamwork"
-SET_UP = "Set up"
-AGENTS = "Other agents and experiments"
 
 Command = TypeVar("Command", bound=Callable[..., Report | Result])
 Directory = Annotated[
@@ -33,7 +27,7 @@ DraftName = Annotated[
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 Verbose = Annotated[
-    bool, typer.Option("--verbose", help="Show each command, git call and request, with its time.")
+    bool, typer.Option("--verbose", help="Show and time each command, git call and request.")
 ]
 AllowTestChanges = Annotated[
     bool, typer.Option("--allow-test-changes", help="Accept changes to existing tests.")
@@ -43,7 +37,8 @@ AllowInstall = Annotated[
 ]
 
 app = typer.Typer(
-    help="Code as small records: changed through tools, gated by tests, rendered for review.",
+    cls=FrontPage,
+    help="A coding agent that keeps code as records and gates every commit with tests.",
     pretty_exceptions_enable=False,
     rich_markup_mode="markdown",
     context_settings={"help_option_names": ["-h", "--help"]},
@@ -76,6 +71,12 @@ class Invocation:
             draft=self.draft,
         )
         return self._closing.enter_context(project)
+
+    def report_on_stdout(self, result: Result) -> Report:
+        """For a command whose failures are the output that was asked for."""
+        if self.as_json:
+            return Report.of(result)
+        return Report(text=result.text, exit_code=result.exit_code)
 
     def be_verbose(self) -> None:
         from stuart.cli.verbose import showing_debug_log
@@ -113,10 +114,11 @@ def option(help_: str, *names: str, **more: Any) -> Any:
     return typer.Option(*names, help=help_, show_default=False, **more)
 
 
-def command(panel: str, example: str, **options: Any) -> Callable[[Command], Command]:
+def command(example: str, **options: Any) -> Callable[[Command], Command]:
     """Register a function that takes an Invocation first and returns what to print.
 
     It gains `--json`, `--verbose`, `-C` and `--draft`. `example` is what follows `stuart`.
+    A command with no summary in `help_pages` is for programs, and hidden.
     """
 
     def register(function: Command) -> Command:
@@ -145,16 +147,20 @@ def command(panel: str, example: str, **options: Any) -> Callable[[Command], Com
                 return Report.interrupted(interruption)
             return result if isinstance(result, Report) else Report.of(result)
 
+        # Typer reads the options from the signature: the function's own, then the shared ones.
         context, *shared, _ = inspect.signature(run).parameters.values()
         _, *own = inspect.signature(function).parameters.values()
         parameters = [context, *own, *shared]
         vars(run)["__signature__"] = inspect.Signature(parameters)
         run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+        name = function.__name__.rstrip("_")
         app.command(
-            function.__name__.rstrip("_"),
+            name,
+            cls=CommandPage,
             help=inspect.getdoc(function),
             epilog=f"Example: `stuart {example}`",
-            rich_help_panel=panel,
+            short_help=SUMMARIES.get(name),
+            hidden=name not in SUMMARIES,
             **options,
         )(run)
         return function

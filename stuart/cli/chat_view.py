@@ -35,7 +35,8 @@ def converse(chat: Chat, view: AskView, invocation: Invocation) -> Report:
         if message.strip() in _LEAVING:
             break
         view.begin_turn()
-        replies.append(reply := chat.send(message))
+        reply = chat.send(message)
+        replies.append(reply)
         view.close()
         if not invocation.as_json:
             _draw(reply, is_whole=message.strip() == "/diff" or not is_typed)
@@ -43,7 +44,7 @@ def converse(chat: Chat, view: AskView, invocation: Invocation) -> Report:
             raise KeyboardInterrupt
     data = {"turns": [reply.as_json() for reply in replies], "usage": chat.usage}
     has_failed = not (is_typed or all(reply.ok for reply in replies))
-    error = "Not every message succeeded." * (has_failed and invocation.as_json)
+    error = "Not every message succeeded." if has_failed and invocation.as_json else ""
     return Report(data, error=error, exit_code=int(has_failed))
 
 

@@ -17,7 +17,7 @@ from stuart.cli.output import INTERRUPTED, Report, print_report
 from stuart.errors import StuartError
 from stuart.wording import on_draft
 
-# In the order in which `stuart --help` lists their commands.
+# Each registers its commands when it is imported.
 for _module in ("changing", "reading", "draft", "team", "setup", "hook", "mcp", "lab"):
     import_module(f"stuart.cli.commands.{_module}")
 

@@ -6,6 +6,7 @@ import typer
 
 from stuart.cli.app import app
 from stuart.cli.completion import record_names
+from stuart.cli.help_pages import SUMMARIES
 from stuart.workspace import status
 from tests.support.projects import SHOP, call, make_project, stuart
 
@@ -108,6 +109,25 @@ def test_every_command_has_help_an_example_and_the_shared_options():
     for name, command in typer.main.get_command(app).commands.items():
         options = {option for parameter in command.params for option in parameter.opts}
         assert command.help and f"stuart {name}" in command.epilog and {"--json", "-C"} <= options
+
+
+def test_the_help_fits_two_screens_with_a_line_for_each_command(tmp_path, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
+    lines = stuart(tmp_path, "--help").out.splitlines()
+    assert len(lines) <= 62
+    assert max(map(len, lines)) <= 80
+    commands = typer.main.get_command(app).commands
+    assert commands.keys() - SUMMARIES.keys() == {"dump", "action"}
+    rows = [tuple(line.split(maxsplit=1)) for line in lines]
+    assert [row for row in rows if row and row[0] in commands] == list(SUMMARIES.items())
+    assert list(SUMMARIES)[:5] == ["ask", "chat", "verify", "adopt", "init"]
+
+
+def test_a_commands_own_help_has_its_full_text_and_no_value_after_a_flag(tmp_path):
+    page = stuart(tmp_path, "verify", "--help").out
+    assert "Changes nothing." in page
+    assert "--allow-test-changes" in page
+    assert "bool" not in page
 
 
 def test_names_are_completed_by_module_and_then_by_record(root, monkeypatch):

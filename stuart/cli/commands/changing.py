@@ -1,4 +1,4 @@
-"""The everyday commands: `ask`, `editable`, `chat`, `queue` and `explain`."""
+"""`ask`, `editable`, `chat`, `queue` and `explain`."""
 
 import sys
 from dataclasses import replace
@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import typer
 
 import stuart
-from stuart.cli.app import CHANGE, READ, AllowInstall, AllowTestChanges, Invocation, command, option
+from stuart.cli.app import AllowInstall, AllowTestChanges, Invocation, command, option
 from stuart.cli.completion import record_names
 from stuart.cli.output import ProgressView, Report, print_diff, say
 from stuart.errors import StuartError
@@ -23,7 +23,14 @@ def _model_option(help_: str, **more: Any) -> Any:
     return option(help_, rich_help_panel="Model and caps", **more)
 
 
-@command(CHANGE, 'ask "add a percentage discount to the cart"')
+Backend = Annotated[str | None, _model_option("Overrides the setting.")]
+ModelName = Annotated[str | None, _model_option("Overrides the setting, for all roles.")]
+ProfileFolder = Annotated[Path | None, _model_option("A folder of prompts and strategy.")]
+RecordTo = Annotated[Path | None, _model_option("Save the model's replies here.")]
+ReplayFrom = Annotated[Path | None, _model_option("Take the replies from this file.")]
+
+
+@command('ask "add a percentage discount to the cart"')
 def ask(
     invocation: Invocation,
     text: Annotated[str, typer.Argument(help="What you want.", show_default=False)] = "",
@@ -52,15 +59,17 @@ def ask(
     interactive: Annotated[bool, option("Approve the plan and the diff.", "--interactive")] = False,
     allow_test_changes: AllowTestChanges = False,
     allow_install: AllowInstall = False,
-    backend: Annotated[str | None, _model_option("Overrides the setting.")] = None,
-    model: Annotated[str | None, _model_option("Overrides the setting, for all roles.")] = None,
-    temperature: Annotated[float | None, _model_option("The same.")] = None,
+    backend: Backend = None,
+    model: ModelName = None,
+    temperature: Annotated[
+        float | None, _model_option("Overrides the setting, for all roles.")
+    ] = None,
     max_steps: Annotated[int, _model_option("Cap on requests. Default 200.", min=1)] = 200,
     max_tokens: Annotated[int | None, _model_option("Cap on tokens.", min=1)] = None,
     max_cost: Annotated[float | None, _model_option("Cap on dollars.")] = None,
-    profile: Annotated[Path | None, _model_option("A folder of prompts and strategy.")] = None,
-    record: Annotated[Path | None, _model_option("Save the model's replies here.")] = None,
-    replay: Annotated[Path | None, _model_option("Take the replies from this file.")] = None,
+    profile: ProfileFolder = None,
+    record: RecordTo = None,
+    replay: ReplayFrom = None,
 ) -> Report:
     """Turn a request into tested, committed, rendered code."""
     from stuart.cli.ask_view import AskView, report_of
@@ -82,7 +91,7 @@ def ask(
     return replace(report, data=data | {"usage": view.usage})
 
 
-@command(CHANGE, "editable shop.cart:Cart.total")
+@command("editable shop.cart:Cart.total")
 def editable(
     invocation: Invocation,
     names: Annotated[list[str] | None, _NAMES] = None,
@@ -109,13 +118,13 @@ def editable(
     return Report.of(result, "" if watch else result.diff)
 
 
-@command(CHANGE, "chat")
+@command("chat")
 def chat(
     invocation: Invocation,
     allow_test_changes: AllowTestChanges = False,
     allow_install: AllowInstall = False,
-    backend: Annotated[str | None, _model_option("Overrides the setting.")] = None,
-    model: Annotated[str | None, _model_option("Overrides the setting, for all roles.")] = None,
+    backend: Backend = None,
+    model: ModelName = None,
     max_cost: Annotated[float | None, _model_option("Cap on dollars, for each message.")] = None,
 ) -> Report:
     """Ask, question and correct, in one conversation. Piped, each line is a message."""
@@ -127,7 +136,7 @@ def chat(
     return converse(project.chat(backend=backend, model=model, max_cost=max_cost), view, invocation)
 
 
-@command(CHANGE, "queue backlog.md --jobs 8")
+@command("queue backlog.md --jobs 8")
 def queue(
     invocation: Invocation,
     file: Annotated[
@@ -139,11 +148,11 @@ def queue(
     resume: Annotated[bool, option("Go on with the queue that stopped.", "--resume")] = False,
     allow_test_changes: AllowTestChanges = False,
     allow_install: AllowInstall = False,
-    backend: Annotated[str | None, _model_option("Overrides the setting.")] = None,
-    model: Annotated[str | None, _model_option("Overrides the setting, for all roles.")] = None,
+    backend: Backend = None,
+    model: ModelName = None,
     max_tokens: Annotated[int | None, _model_option("Cap on tokens, for the whole queue.")] = None,
     max_cost: Annotated[float | None, _model_option("Cap on dollars, for the whole queue.")] = None,
-    profile: Annotated[Path | None, _model_option("A folder of prompts and strategy.")] = None,
+    profile: ProfileFolder = None,
 ) -> Report:
     """Work on many asks side by side, and land each through the gate."""
     from stuart.cli.queue_view import QueueView
@@ -152,16 +161,16 @@ def queue(
     return Report.of(invocation.project().queue(**invocation.arguments))
 
 
-@command(READ, 'explain "how is tax added to a cart?"')
+@command('explain "how is tax added to a cart?"')
 def explain(
     invocation: Invocation,
     question: Annotated[str, typer.Argument(help="What you want to know.")],
     continue_: Annotated[bool, option("Follow up on what was last asked.", "--continue")] = False,
-    backend: Annotated[str | None, _model_option("Overrides the setting.")] = None,
-    model: Annotated[str | None, _model_option("Overrides the setting.")] = None,
+    backend: Backend = None,
+    model: ModelName = None,
     max_cost: Annotated[float | None, _model_option("Cap on dollars.")] = None,
-    record: Annotated[Path | None, _model_option("Save the model's replies here.")] = None,
-    replay: Annotated[Path | None, _model_option("Take the replies from this file.")] = None,
+    record: RecordTo = None,
+    replay: ReplayFrom = None,
 ) -> Report:
     """Answer a question from the code, citing records. Nothing is changed."""
     from stuart.cli.ask_view import AskView

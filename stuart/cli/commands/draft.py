@@ -6,20 +6,20 @@ from typing import Annotated
 
 import typer
 
-from stuart.cli.app import DRAFT, AllowInstall, AllowTestChanges, Invocation, command, option
+from stuart.cli.app import AllowInstall, AllowTestChanges, Invocation, command, option
 from stuart.cli.output import Report
 from stuart.errors import StuartError
 from stuart.project import Project
 from stuart.results import Result
 
 
-@command(DRAFT, "status")
+@command("status")
 def status(invocation: Invocation) -> Result:
     """Show the draft, and any change made on disk outside Stuart."""
     return invocation.project().status()
 
 
-@command(DRAFT, "diff")
+@command("diff")
 def diff(
     invocation: Invocation,
     commit: Annotated[str, typer.Argument(help="A commit's id.", show_default=False)] = "",
@@ -29,7 +29,7 @@ def diff(
     return Report(result.as_json(), diff=result.diff)
 
 
-@command(DRAFT, "test --all")
+@command("test --all")
 def test(
     invocation: Invocation,
     whole: Annotated[bool, typer.Option("--all", help="Run the whole suite too.")] = False,
@@ -38,14 +38,10 @@ def test(
     ] = False,
 ) -> Report:
     """Run the checks, and the tests that the draft can affect."""
-    result = invocation.project().test(all=whole, accept=accept)
-    if invocation.as_json:
-        return Report.of(result)
-    # Failures are the output that was asked for, so they go to stdout.
-    return Report(text=result.text, exit_code=result.exit_code)
+    return invocation.report_on_stdout(invocation.project().test(all=whole, accept=accept))
 
 
-@command(DRAFT, 'commit -m "Round totals to cents"')
+@command('commit -m "Round totals to cents"')
 def commit(
     invocation: Invocation,
     message: Annotated[str, typer.Option("--message", "-m", help="What changed, and why.")],
@@ -56,7 +52,7 @@ def commit(
     return invocation.project(allow_test_changes).commit(message, from_disk=from_disk)
 
 
-@command(DRAFT, "verify --base origin/main")
+@command("verify --base origin/main")
 def verify(
     invocation: Invocation,
     base: Annotated[str, option("The git commit to compare with.", metavar="REF")] = "HEAD",
@@ -66,13 +62,13 @@ def verify(
     return invocation.project().verify(base=base, allow_test_changes=allow_test_changes)
 
 
-@command(DRAFT, "discard")
+@command("discard")
 def discard(invocation: Invocation) -> Result:
     """Drop the draft. Its diff stays in `.stuart/discarded.diff`."""
     return invocation.project().discard()
 
 
-@command(DRAFT, "run python -m shop --help", context_settings={"allow_interspersed_args": False})
+@command("run python -m shop --help", context_settings={"allow_interspersed_args": False})
 def run(
     invocation: Invocation,
     words: Annotated[list[str], typer.Argument(metavar="CMD...", help="A command.")],
@@ -88,13 +84,13 @@ def run(
     return Report(data, error=error, exit_code=result.exit_code)
 
 
-@command(DRAFT, "tools")
+@command("tools")
 def tools(invocation: Invocation) -> Result:
     """List the tools through which code is read and changed."""
     return Project.tools()
 
 
-@command(DRAFT, """call patch '{"name": "shop.cart:total", "old": "+", "new": "-"}'""")
+@command("""call patch '{"name": "shop.cart:total", "old": "+", "new": "-"}'""")
 def call(
     invocation: Invocation,
     tool: Annotated[str, typer.Argument(help="One of `stuart tools`.")],
@@ -126,7 +122,7 @@ def _arguments(invocation: Invocation, tool: str, given: str | None) -> dict[str
     return arguments
 
 
-@command(DRAFT, "drafts")
+@command("drafts")
 def drafts(invocation: Invocation) -> Result:
     """List the named drafts. Any command works on one with `--draft NAME`."""
     return invocation.project().drafts()

@@ -5,11 +5,11 @@ from typing import Annotated, Literal
 
 import typer
 
-from stuart.cli.app import AGENTS, Invocation, command
+from stuart.cli.app import Invocation, command
 from stuart.results import Result
 
 
-@command(AGENTS, "hook install claude")
+@command("hook install claude")
 def hook(
     invocation: Invocation,
     action: Annotated[

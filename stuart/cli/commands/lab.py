@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from stuart.cli.app import AGENTS, Invocation, command, option
+from stuart.cli.app import Invocation, command, option
 from stuart.cli.output import ProgressView, say
 from stuart.events import Event, Progress
 from stuart.results import Result
@@ -15,7 +15,7 @@ _MAX_PAD = 100_000
 _MAX_WORKERS = 256
 
 
-def _model(help_: str, **more: Any) -> Any:
+def _model_option(help_: str, **more: Any) -> Any:
     return option(help_, rich_help_panel="Model, and caps for each problem", **more)
 
 
@@ -34,16 +34,16 @@ Out = Annotated[Path | None, option("Keep the run in this folder.", metavar="DIR
 Resume = Annotated[bool, option("Go on with the last run like this one.", "--resume")]
 Pad = Annotated[int, option("Add this many unrelated records.", min=0, max=_MAX_PAD)]
 ProfileFolder = Annotated[Path | None, option("A folder of prompts and strategy.", metavar="DIR")]
-Backend = Annotated[str | None, _model("Overrides the setting.")]
-ModelName = Annotated[str | None, _model("Overrides the setting, for all roles.")]
-Temperature = Annotated[float | None, _model("The same.")]
-MaxSteps = Annotated[int, _model("Cap on requests. Default 200.", min=1)]
-MaxTokens = Annotated[int | None, _model("Cap on tokens.", min=1)]
-MaxCost = Annotated[float | None, _model("Cap on dollars.")]
+Backend = Annotated[str | None, _model_option("Overrides the setting.")]
+ModelName = Annotated[str | None, _model_option("Overrides the setting, for all roles.")]
+Temperature = Annotated[float | None, _model_option("Overrides the setting, for all roles.")]
+MaxSteps = Annotated[int, _model_option("Cap on requests. Default 200.", min=1)]
+MaxTokens = Annotated[int | None, _model_option("Cap on tokens.", min=1)]
+MaxCost = Annotated[float | None, _model_option("Cap on dollars.")]
 MaxTotalCost = Annotated[float | None, option("Cap on dollars, for the whole run.")]
 
 
-@command(AGENTS, "eval --limit 10 --workers 2")
+@command("eval --limit 10 --workers 2")
 def eval_(
     invocation: Invocation,
     problem_set: ProblemSet = None,
@@ -90,7 +90,7 @@ def eval_(
     return invocation.project().eval(**invocation.arguments)
 
 
-@command(AGENTS, "evolve --generations 8 --limit 18")
+@command("evolve --generations 8 --limit 18")
 def evolve(
     invocation: Invocation,
     problem_set: ProblemSet = None,

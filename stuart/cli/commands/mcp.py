@@ -2,11 +2,11 @@
 
 import signal
 
-from stuart.cli.app import AGENTS, AllowInstall, AllowTestChanges, Invocation, command
+from stuart.cli.app import AllowInstall, AllowTestChanges, Invocation, command
 from stuart.cli.output import Report, say
 
 
-@command(AGENTS, "mcp -C path/to/project")
+@command("mcp -C path/to/project")
 def mcp(
     invocation: Invocation,
     allow_test_changes: AllowTestChanges = False,
@@ -25,7 +25,7 @@ def mcp(
     return Report(None)
 
 
-@command(AGENTS, "acp")
+@command("acp")
 def acp(
     invocation: Invocation,
     allow_test_changes: AllowTestChanges = False,

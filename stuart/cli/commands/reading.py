@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from stuart.cli.app import READ, Invocation, command, option
+from stuart.cli.app import Invocation, command, option
 from stuart.cli.completion import record_names
 from stuart.cli.output import Report
 from stuart.results import Result
@@ -13,13 +13,13 @@ from stuart.results import Result
 NAME = typer.Argument(help="A record, module or file.", autocompletion=record_names)
 
 
-@command(READ, "tree shop.cart")
+@command("tree shop.cart")
 def tree(invocation: Invocation, name: Annotated[str, NAME] = "") -> Result:
     """List the names in the project, or in a folder, module or class."""
     return invocation.project().tree(name)
 
 
-@command(READ, "show shop.cart:Cart.total")
+@command("show shop.cart:Cart.total")
 def show(
     invocation: Invocation,
     name: Annotated[str, NAME],
@@ -31,7 +31,7 @@ def show(
     return replace(Report.of(result), exact=result.exact_bytes)
 
 
-@command(READ, 'search "apply a discount"')
+@command('search "apply a discount"')
 def search(
     invocation: Invocation,
     query: Annotated[str, typer.Argument(help="Plain words, an identifier or a literal.")],
@@ -42,13 +42,13 @@ def search(
     return invocation.project().search(query, limit=limit, regex=regex)
 
 
-@command(READ, "refs shop.cart:Cart.total")
+@command("refs shop.cart:Cart.total")
 def refs(invocation: Invocation, name: Annotated[str, NAME]) -> Result:
     """List what a record uses, and what uses it."""
     return invocation.project().refs(name)
 
 
-@command(READ, "why shop.cart:Cart.total")
+@command("why shop.cart:Cart.total")
 def why(invocation: Invocation, name: Annotated[str, NAME]) -> Result:
     """List the asks and assumptions that shaped a record, newest first."""
     return invocation.project().why(name)

@@ -7,13 +7,13 @@ from typing import Annotated
 
 import typer
 
-from stuart.cli.app import SET_UP, Invocation, command, option
+from stuart.cli.app import Invocation, command, option
 from stuart.cli.output import Report
 from stuart.project import Project
 from stuart.results import Result
 
 
-@command(SET_UP, "demo")
+@command("demo")
 def demo(
     invocation: Invocation,
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="A new or empty folder.")] = Path(
@@ -34,16 +34,13 @@ def demo(
     return replace(report, text=report.text + following)
 
 
-@command(SET_UP, "adopt")
+@command("adopt")
 def adopt(invocation: Invocation) -> Report:
     """Import and install an existing repository, and run its suite. No tracked file changes."""
-    result = invocation.project().adopt()
-    if invocation.as_json:
-        return Report.of(result)
-    return Report(text=result.text, exit_code=result.exit_code)
+    return invocation.report_on_stdout(invocation.project().adopt())
 
 
-@command(SET_UP, 'init --description "A command-line expense ledger"')
+@command('init --description "A command-line expense ledger"')
 def init(
     invocation: Invocation,
     name: Annotated[str | None, typer.Option(help="Default: the folder's name.")] = None,
@@ -63,7 +60,7 @@ def init(
     return Report(data, f"{project.root} is a Stuart project. Next: {following}.")
 
 
-@command(SET_UP, "import ../shop")
+@command("import ../shop")
 def import_(
     invocation: Invocation,
     path: Annotated[
@@ -74,7 +71,7 @@ def import_(
     return invocation.project().import_(path)
 
 
-@command(SET_UP, "render --force")
+@command("render --force")
 def render(
     invocation: Invocation,
     force: Annotated[bool, typer.Option("--force", help="Overwrite hand edits.")] = False,
@@ -83,7 +80,7 @@ def render(
     return invocation.project().render(force=force)
 
 
-@command(SET_UP, "config backend ollama")
+@command("config backend ollama")
 def config(
     invocation: Invocation,
     key: Annotated[str | None, typer.Argument(help="Default: show them all.")] = None,
@@ -97,7 +94,7 @@ def config(
     return invocation.project().config(key, value, project=project, local=local)
 
 
-@command(SET_UP, "install --extra postgres")
+@command("install --extra postgres")
 def install(
     invocation: Invocation,
     extra: Annotated[list[str] | None, typer.Option(help="Also this extra, from now on.")] = None,
@@ -110,7 +107,7 @@ def install(
     return invocation.project().install(extra=extra or (), group=group or (), with_=with_ or ())
 
 
-@command(SET_UP, "doctor")
+@command("doctor")
 def doctor(
     invocation: Invocation,
     model: Annotated[bool, option("Make one small real call to each model, with a tool.")] = False,

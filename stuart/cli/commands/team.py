@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from stuart.cli.app import TEAM, AllowInstall, AllowTestChanges, Invocation, command
+from stuart.cli.app import AllowInstall, AllowTestChanges, Invocation, command
 from stuart.cli.commands.reading import NAME
 from stuart.cli.output import Report
 from stuart.errors import StuartError
@@ -14,13 +14,13 @@ from stuart.project import Project
 from stuart.results import Result
 
 
-@command(TEAM, "check")
+@command("check")
 def check(invocation: Invocation) -> Result:
     """Exit 0 only if the database is sound and the files equal it. Runs no project code."""
     return invocation.project().check()
 
 
-@command(TEAM, "log shop.cart:Cart.total")
+@command("log shop.cart:Cart.total")
 def log(
     invocation: Invocation,
     name: Annotated[str, NAME] = "",
@@ -30,7 +30,7 @@ def log(
     return invocation.project().log(name, limit=limit)
 
 
-@command(TEAM, "revert 3fa9c1")
+@command("revert 3fa9c1")
 def revert(
     invocation: Invocation,
     commit_id: Annotated[str, typer.Argument(metavar="ID", help="From `stuart log`.")],
@@ -40,7 +40,7 @@ def revert(
     return Report.of(result, result.diff)
 
 
-@command(TEAM, "forget < token.txt")
+@command("forget < token.txt")
 def forget(invocation: Invocation) -> Result:
     """Remove the secret on stdin from history, transcripts and the database's bytes.
 
@@ -53,7 +53,7 @@ def forget(invocation: Invocation) -> Result:
     return invocation.project().forget(secret)
 
 
-@command(TEAM, "dump stuart.db", hidden=True)
+@command("dump stuart.db")
 def dump(invocation: Invocation, database: Path) -> Report:
     """Print a database as text. `git diff` calls this."""
     try:
@@ -64,7 +64,7 @@ def dump(invocation: Invocation, database: Path) -> Report:
     return Report({"text": text}, text)
 
 
-@command(TEAM, "review --base origin/main --html review.html")
+@command("review --base origin/main --html review.html")
 def review(
     invocation: Invocation,
     base: Annotated[
@@ -76,7 +76,7 @@ def review(
     return invocation.project().review(base, html=html)
 
 
-@command(TEAM, "action verify --output report", hidden=True)
+@command("action verify --output report")
 def action(
     invocation: Invocation,
     command: str,
@@ -90,7 +90,7 @@ def action(
     return invocation.project().action(**invocation.arguments)
 
 
-@command(TEAM, "stats --chart stats.svg")
+@command("stats --chart stats.svg")
 def stats(
     invocation: Invocation,
     chart: Annotated[Path | None, typer.Option(help="Also draw an SVG chart here.")] = None,
@@ -99,7 +99,7 @@ def stats(
     return invocation.project().stats(chart=chart)
 
 
-@command(TEAM, "merge")
+@command("merge")
 def merge(invocation: Invocation) -> Result:
     """Finish a git merge, rebase or cherry-pick that stopped on `stuart.db`.
 
