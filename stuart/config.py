@@ -86,6 +86,7 @@ def save(key: str, text: str, layout: Layout | None = None, *, local: bool = Fal
     else:
         path = layout.settings if layout else user_file().resolve()
     heading = f"# Your settings for {ascii(str(layout.root))}\n" if layout and local else ""
+    # Refuses a broken file, in Stuart's words and not tomlkit's.
     read_toml(path)
     document = _edited(
         path, read_text(path) if path.exists() else heading, key, value if text else None

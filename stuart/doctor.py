@@ -26,7 +26,7 @@ from stuart.records.tree import Tree
 from stuart.results import Result
 from stuart.settings import Role, RoleSettings, Settings, ignored_in_project, load
 from stuart.store.store import Store
-from stuart.wording import listed
+from stuart.wording import last_line, listed
 
 _PATIENCE_SECONDS = 120
 _TRIAL_TOKENS = 2_000
@@ -114,7 +114,7 @@ def _answer(executor: Executor, tree: Tree, code: str) -> tuple[bool, str]:
     """Whether some Python ran in the sandbox, and the last line that it printed."""
     python = executor.staging.stage(tree).interpreter.python
     result = executor.run(tree, [python, "-c", code], timeout=_PATIENCE_SECONDS)
-    return result.exit_code == 0, result.output.strip().rpartition("\n")[2][:200]
+    return result.exit_code == 0, last_line(result.output)[:200]
 
 
 def _interpreter(executor: Executor, tree: Tree) -> Diagnosis:
@@ -210,8 +210,8 @@ def _called_model(settings: Settings, emit: Emit, role: str) -> Diagnosis:
     is_stepwise = traits.is_small if settings.stepwise is None else settings.stepwise
     facts = [
         f"{which} {'called the tool' if reply.calls else 'answered'}",
-        *["it will be asked step by step"] * is_stepwise,
+        "it will be asked step by step" if is_stepwise else "",
         f"window {traits.window:,}" if traits.window else "window unknown",
         "price unknown" if reply.cost is None else f"this cost ${reply.cost:.4f}",
     ]
-    return Diagnosis("model", True, "; ".join(facts))
+    return Diagnosis("model", True, "; ".join(filter(None, facts)))

@@ -119,7 +119,9 @@ class Tool(Generic[R]):
         if isinstance(value, str) and value.lstrip().startswith(("[", "{")):
             with suppress(ValueError, RecursionError):
                 value = json.loads(value)
-        return [value] * bool(value) if isinstance(value, str | dict) else value
+        if isinstance(value, str | dict):
+            return [value] if value else []
+        return value
 
     def _validated(self, arguments: Mapping[str, object]) -> dict[str, Any]:
         from pydantic import ValidationError

@@ -1,4 +1,4 @@
-"""Counts and lists, as messages give them."""
+"""Counts, lists and excerpts, as messages give them."""
 
 import re
 import textwrap
@@ -33,6 +33,14 @@ def title_of(text: str) -> str:
     return (
         line if len(line) <= TITLE_WIDTH else f"{textwrap.wrap(line[:500], TITLE_WIDTH - 3)[0]}..."
     )
+
+
+def last_line(output: str) -> str:
+    return output.strip().rpartition("\n")[2]
+
+
+def suite_summary(scope: str, passed: int, failed: int) -> str:
+    return f"{scope} tests: {passed} passed, {failed} failed"
 
 
 def on_draft(advice: str, name: str) -> str:

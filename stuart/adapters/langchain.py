@@ -55,7 +55,8 @@ def run(
     ran = context.project.run(words, timeout=seconds, output_limit=_OUTPUT_BYTES, keep=keep)
     ending = f"Stopped after {seconds} s." if ran.timed_out else f"Exit code {ran.exit_code}."
     for what, paths in (("Kept", ran.kept), ("Not kept", ran.dropped)):
-        ending += f" {what}: {listed(paths)}." * bool(paths)
+        if paths:
+            ending += f" {what}: {listed(paths)}."
     ok = ran.exit_code == 0 and not ran.timed_out
     return ToolResult(ok, f"{ending}\n{ran.output}", asdict(ran))
 

@@ -12,6 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from stuart.errors import StuartError
 from stuart.events import Event, Notice, Progress, Step, SuiteRan
 from stuart.results import ToolResult
+from stuart.wording import suite_summary
 
 GRACE_SECONDS = 120
 _HEARTBEAT_SECONDS = 1
@@ -23,7 +24,7 @@ _PICKED_UP = (
 )
 
 Arguments = Mapping[str, object]
-Report = Callable[[str], Awaitable[None]]
+ReportProgress = Callable[[str], Awaitable[None]]
 
 
 class _Stopped(BaseException):
@@ -56,7 +57,7 @@ class _Call:
             case Progress(label, done, total):
                 self.progress.append(f"{label}: {done} of {total}")
             case SuiteRan(scope, passed, failed):
-                self.progress.append(f"{scope} tests: {passed} passed, {failed} failed")
+                self.progress.append(suite_summary(scope, passed, failed))
                 while self.left_at and not self.is_given_up:
                     time.sleep(_POLL_SECONDS)
         # A notice may come in the middle of writing a commit.
@@ -81,13 +82,13 @@ class Calls:
             self._early_notices.append(event.text)
 
     async def answer(
-        self, name: str, arguments: Arguments, report: Report, *, may_share: bool
+        self, name: str, arguments: Arguments, report: ReportProgress, *, may_share: bool
     ) -> tuple[ToolResult, list[str]]:
         """The result and its notices. With `may_share`, it joins a call that was not cancelled."""
-        call, last, told = _Call(name, arguments), self._last, []
+        call, last, remarks = _Call(name, arguments), self._last, []
         is_repeat = last and (last.name, last.arguments) == (name, arguments)
         if last and is_repeat and not last.is_given_up and (last.left_at or may_share):
-            told.append(_PICKED_UP.format(seconds=call.began - last.began))
+            remarks.append(_PICKED_UP.format(seconds=call.began - last.began))
             call = last
         else:
             if last and last.left_at:
@@ -104,7 +105,7 @@ class Calls:
                 call.is_stopped |= call is not self._last or not call.has_begun
         if call is self._last:
             self._last = None
-        return call.result.result(), [*call.notices, *told]
+        return call.result.result(), [*call.notices, *remarks]
 
     def close(self) -> None:
         if self._running:
@@ -127,7 +128,7 @@ class Calls:
             self._running = None
 
 
-async def _follow(call: _Call, report: Report) -> None:
+async def _follow(call: _Call, report: ReportProgress) -> None:
     """One slow test, an install or an earlier call can be silent for longer than a client waits."""
     told, last_told = len(call.progress), time.monotonic()
     while True:

@@ -52,7 +52,9 @@ class Turn(Generic[T]):
 
     def request(self, messages: Sequence[Message] = ()) -> Request:
         tools = (*self.tools, *self.closing)
-        specs = self.offered or [ToolSpec(one.name, one.description, one.schema) for one in tools]
+        specs = self.offered or [
+            ToolSpec(tool.name, tool.description, tool.schema) for tool in tools
+        ]
         messages = messages or [Said(self.opening)]
         return Request(self.role, self.prompt, messages, specs, self.temperature)
 
@@ -68,8 +70,11 @@ def converse(
 ) -> Decision[T] | None:
     """The role's decision, or None if the role ran out of steps or wasted too many."""
     history, wasted = history or History(), 0
-    is_new, history.start = not history.start, history.start or [Said(turn.opening)]
-    emit(TurnStarted(turn.role, f"{turn.prompt}\n\n" * is_new + history.start[-1].text))
+    if history.start:
+        emit(TurnStarted(turn.role, history.start[-1].text))
+    else:
+        history.start = [Said(turn.opening)]
+        emit(TurnStarted(turn.role, f"{turn.prompt}\n\n{turn.opening}"))
     fixed = request_tokens(turn.request())
     for _ in range(steps):
         request = turn.request(history.messages())
@@ -101,9 +106,8 @@ def converse(
             if isinstance(results[-1], Decision):
                 history.exchanges.append(exchange)
                 return results[-1]
-            is_repeat = any(
-                _calls_in(last.reply) == _calls_in(reply) for last in history.exchanges[-1:]
-            )
+            previous = history.exchanges[-1].reply if history.exchanges else Reply()
+            is_repeat = _calls_in(previous) == _calls_in(reply)
             wasted = wasted + 1 if is_repeat or not any(result.ok for result in results) else 0
         history.exchanges.append(exchange)
         if wasted >= MAX_WASTED_REPLIES:

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, field
 
-from stuart.agent.memory import Exchange, recall, remember
+from stuart.agent.memory import PastAsk, recall, remember
 from stuart.agent.profile import Briefing, Profile
 from stuart.agent.roles import Roles
 from stuart.agent.tracebacks import records_in
@@ -54,7 +54,7 @@ def explain(
             text, cited = answer(roles, Briefing(question, earlier=earlier))
         except CapReached as cap:
             return ExplainResult(ok=False, text=f"Stopped at {cap}.", usage=meter.usage.report())
-    remember(layout, Exchange(text=question, status="answered", said=text), goes_on=True)
+    remember(layout, PastAsk(text=question, status="answered", said=text), goes_on=True)
     return ExplainResult(text=text, usage=meter.usage.report(), cited=cited)
 
 
@@ -69,9 +69,12 @@ def answer(roles: Roles, briefing: Briefing, given: tuple[str, ...] = ()) -> tup
         try:
             cited.append(ToolContext(roles.workspace).locate_to_read(name)[0].name)
         except Refused:
-            invented += [name] * _passes_for_a_record(roles.workspace, name)
-    warning = f"\n\nNo record is named {listed(invented)}, so doubt what is said of it."
-    return without_secrets(text.strip() + warning * bool(invented)), list(dict.fromkeys(cited))
+            if _passes_for_a_record(roles.workspace, name):
+                invented.append(name)
+    text = text.strip()
+    if invented:
+        text += f"\n\nNo record is named {listed(invented)}, so doubt what is said of it."
+    return without_secrets(text), list(dict.fromkeys(cited))
 
 
 def _passes_for_a_record(workspace: Workspace, name: str) -> bool:

@@ -82,7 +82,7 @@ def _within(texts: dict[str, str], tokens: int) -> str:
     sections = {}
     for done, path in enumerate(sorted(chosen, key=lambda path: len(rules[path]))):
         text = clipped(rules[path], tokens // (len(chosen) - done) - tokens_in(path) - 12)
-        note = " (cut short; `show` gives it all)" * (text != texts[path].strip())
+        note = " (cut short; `show` gives it all)" if text != texts[path].strip() else ""
         sections[path] = f"# {path}{note}\n{text}"
         tokens -= tokens_in(sections[path]) + 1
     return "\n\n".join(sections[path] for path in chosen)

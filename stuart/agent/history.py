@@ -48,7 +48,8 @@ class Handover:
     @property
     def text(self) -> str:
         """All that the model has been told, or has written in a call."""
-        calls = (call for one in self.messages if isinstance(one, Reply) for call in one.calls)
+        replies = (message for message in self.messages if isinstance(message, Reply))
+        calls = (call for reply in replies for call in reply.calls)
         written = (value for call in calls for value in (call.arguments or {}).values())
         return "\n".join([*(message.text for message in self.messages), *map(str, written)])
 
@@ -95,8 +96,8 @@ class History:
             is_handed_over = len(self.start) > 1
             self.start = [Said(opening)] if is_handed_over else self.start
             return is_handed_over
-        edits = clipped("; ".join(edit for one in self.exchanges for edit in one.edits), 100)
-        head = "\n".join([_RESTARTED, *([f"Your edits so far: {edits}"] * bool(edits))])
+        edits = clipped("; ".join(edit for past in self.exchanges for edit in past.edits), 100)
+        head = f"{_RESTARTED}\nYour edits so far: {edits}" if edits else _RESTARTED
         room = max(tokens - tokens_in(head) - 7, 0)
         last, *earlier = (exchange.retold() for exchange in reversed(self.exchanges))
         kept = [clipped(last, room)]

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 
 from stuart.agent.events import Assumed, Remark, Replied, ToolUsed, TurnStarted
-from stuart.agent.memory import Exchange, recall, remember
+from stuart.agent.memory import PastAsk, recall, remember
 from stuart.agent.options import AskOptions, AskResult, Status
 from stuart.agent.state import STATE_FILE, AskState, saved_state
 from stuart.agent.transcript import Transcript
@@ -87,7 +87,8 @@ class Journal:
         assumptions = self.state.assumptions
         if isinstance(event, Assumed) and len(assumptions) < _MOST_ASSUMPTIONS:
             text = " ".join(without_secrets(event.text)[:500].split())
-            assumptions += [text] * (text not in ("", *assumptions))
+            if text and text not in assumptions:
+                assumptions.append(text)
         is_edit = isinstance(event, ToolUsed) and event.is_edit
         if is_edit or isinstance(event, TurnStarted | Replied | Assumed):
             self.save()
@@ -95,20 +96,21 @@ class Journal:
     def remember(self, status: str, said: str = "", commit: str | None = None) -> None:
         """Keep the ask for a follow-up."""
         state, workspace = self.state, self._workspace
-        saved = None if commit or status in _UNPLANNED else workspace.saved_draft()
-        changes = (
-            workspace.store.commit(commit).changes if commit else saved and saved.draft.changes()
-        )
-        exchange = Exchange(
+        changes: Iterable[Entry | Change] = ()
+        if commit:
+            changes = workspace.store.commit(commit).changes
+        elif status not in _UNPLANNED and (saved := workspace.saved_draft()):
+            changes = saved.draft.changes()
+        past_ask = PastAsk(
             text=state.text,
             status=status,
             said=without_secrets(said),
             tasks=state.tasks,
-            changed=_headline(changes or ()),
+            changed=_names_changed(changes),
             assumptions=state.assumptions,
             commit=commit,
         )
-        remember(workspace.layout, exchange, goes_on=state.is_follow_up or state.resumed)
+        remember(workspace.layout, past_ask, goes_on=state.is_follow_up or state.resumed)
 
     def begin_task(self) -> None:
         save_draft(self._start_path, self._workspace.draft, self._workspace.base.head)
@@ -166,21 +168,21 @@ class Journal:
                 diff = diff or unified_diff(self._workspace.draft.base, self._workspace.tree)
         self._transcript.write(f"# Ended as {status}\n\n{fenced(text)}")
         return AskResult(
-            status,
-            without_secrets(text),
-            0 if is_success else exit_code,
-            state.usage.report(),
-            state.plan(),
-            diff,
-            commit,
-            state.attempts,
-            state.usage.rejected_calls,
-            str(self._transcript.path),
-            without_secrets(reason),
-            list(verdict.untested),
-            list(verdict.strength.survivors),
-            list(verdict.blind),
-            list(state.assumptions),
+            status=status,
+            text=without_secrets(text),
+            exit_code=0 if is_success else exit_code,
+            usage=state.usage.report(),
+            plan=state.plan(),
+            diff=diff,
+            commit=commit,
+            attempts=state.attempts,
+            rejected_calls=state.usage.rejected_calls,
+            transcript=str(self._transcript.path),
+            reason=without_secrets(reason),
+            untested=list(verdict.untested),
+            survivors=list(verdict.strength.survivors),
+            blind=list(verdict.blind),
+            assumptions=list(state.assumptions),
         )
 
     def _new_state(self, text: str, follow_up: bool) -> AskState:
@@ -191,27 +193,27 @@ class Journal:
         if not follow_up:
             if workspace.draft.paths:
                 raise Refused(
-                    "There is uncommitted work. `stuart commit` commits it; "
-                    f"`stuart ask --continue` amends it; {DRAFT_ADVICE}"
+                    "There is uncommitted work. `stuart commit -m MESSAGE` commits it; "
+                    f'`stuart ask --continue "..."` amends it; {DRAFT_ADVICE}'
                 )
             return state
-        exchanges = recall(workspace.layout)
-        if not (exchanges or workspace.draft.paths):
+        past_asks = recall(workspace.layout)
+        if not (past_asks or workspace.draft.paths):
             raise StuartError("There is no earlier ask to follow. Leave out --continue.")
-        last = next((one for one in reversed(exchanges) if one.status != "answered"), None)
+        last = next((past for past in reversed(past_asks) if past.status != "answered"), None)
         if last and last.status == "needs_answer":
-            exchanges.remove(last)
+            past_asks.remove(last)
             state.text = f"{last.text}\n\nQuestion: {last.said}\nAnswer: {text}"
         saved = saved_state(self._workspace.layout)
         state.amends = saved and (saved.amends or saved)
-        told = [Views(workspace).earlier(exchanges), self._draft_retold(state.amends, exchanges)]
+        told = [Views(workspace).earlier(past_asks), self._draft_retold(state.amends, past_asks)]
         state.earlier = "\n\n".join(filter(None, told))
         return state
 
-    def _draft_retold(self, stopped: AskState | None, exchanges: list[Exchange]) -> str:
+    def _draft_retold(self, stopped: AskState | None, past_asks: list[PastAsk]) -> str:
         if not (names := [change.name for change in self._workspace.draft.changes()]):
-            is_gone = any(one.changed and not one.commit for one in exchanges[-1:])
-            return "That draft has since been committed or dropped." * is_gone
+            had_draft = past_asks and past_asks[-1].changed and not past_asks[-1].commit
+            return "That draft has since been committed or dropped." if had_draft else ""
         left = stopped.tasks[stopped.finished :] if stopped and stopped.has_draft else []
         lines = [f"The draft, which this request amends, already changes {listed(names, 12)}."]
         lines += (
@@ -237,7 +239,7 @@ class Journal:
         return state
 
 
-def _headline(changes: Iterable[Entry | Change]) -> list[str]:
+def _names_changed(changes: Iterable[Entry | Change]) -> list[str]:
     """A module stands for its records if it is new or gone, or if many of them changed."""
     by_module: dict[str, list[str]] = {}
     for change in changes:

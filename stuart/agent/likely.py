@@ -26,7 +26,7 @@ _TOKENS_A_CHANCE = 3_000
 
 
 @dataclass(frozen=True)
-class Likely:
+class LikelyCode:
     tree: Tree
     index: Index
     is_test: Callable[[str], bool]
@@ -36,8 +36,8 @@ class Likely:
         named: dict[str, Target] = {}
         for word in list(dict.fromkeys(_LIKE_CODE.findall(_OPENING_WORD.sub("", text))))[:200]:
             names = [word] if self.tree.find(word) else self.index.named(self.tree, word)
-            code = [one for one in self._code(names[:20]) if one.record]
-            top = [one for one in code if one.record and not one.record.depth]
+            code = [target for target in self._code(names[:20]) if target.record]
+            top = [target for target in code if target.record and not target.record.depth]
             if len(meant := top or code) <= _MOST_NAMESAKES:
                 named |= {target.name: target for target in meant}
         return list(named.values())[:_MOST_NAMED]
@@ -58,7 +58,7 @@ class Likely:
 
     def _chances(self, text: str, hits: Sequence[Hit]) -> dict[str, float]:
         chances: defaultdict[str, float] = defaultdict(float)
-        found = (one for one in self._code([hit.name for hit in hits]) if _is_body(one))
+        found = (target for target in self._code([hit.name for hit in hits]) if _is_body(target))
         for rank, target in enumerate(found):
             chances[target.name] += 0.7 / (rank + 1.5)
         for target in self.named_in(text):

@@ -29,7 +29,7 @@ _OUTCOMES = {
 }
 
 
-class Exchange(BaseModel):
+class PastAsk(BaseModel):
     """`said` is the answer, the question put back, or why the ask stopped."""
 
     text: str
@@ -43,7 +43,8 @@ class Exchange(BaseModel):
     def retold(self, undone: Mapping[str, str]) -> str:
         """`undone` gives the revert of each commit that has one."""
         outcome = _OUTCOMES.get(self.status, "It stopped unfinished.")
-        outcome += _UNDONE.format(revert) if (revert := undone.get(self.commit or "")) else ""
+        if revert := undone.get(self.commit or ""):
+            outcome += _UNDONE.format(revert)
         # The planner reads this too, and sees no code.
         said = clipped(_CODE_BLOCK.sub("", self.said).strip(), 200)
         tasks = (f"Task: {task.title}. {clipped(task.detail, 80)}" for task in self.tasks)
@@ -51,29 +52,29 @@ class Exchange(BaseModel):
             f"The user: {clipped(self.text, 150)}",
             lines_within(tasks, 200),
             f"{outcome} {said}".strip(),
-            f"Changed: {clipped(listed(self.changed, 12), 150)}" * bool(self.changed),
-            f"Assumed: {clipped(' | '.join(self.assumptions), 150)}" * bool(self.assumptions),
+            f"Changed: {clipped(listed(self.changed, 12), 150)}" if self.changed else "",
+            f"Assumed: {clipped(' | '.join(self.assumptions), 150)}" if self.assumptions else "",
         ]
         return "\n".join(filter(None, lines))
 
 
-_STORED = TypeAdapter(list[Exchange])
+_STORED = TypeAdapter(list[PastAsk])
 
 
-def recall(layout: Layout) -> list[Exchange]:
+def recall(layout: Layout) -> list[PastAsk]:
     """Oldest first."""
     with suppress(FileNotFoundError, ValidationError):
         return _STORED.validate_json((layout.draft_folder / _FILE).read_bytes())
     return []
 
 
-def remember(layout: Layout, exchange: Exchange, *, goes_on: bool) -> None:
-    """An exchange that was resumed, or whose question was answered, replaces its earlier form."""
+def remember(layout: Layout, past_ask: PastAsk, *, goes_on: bool) -> None:
+    """An ask that was resumed, or whose question was answered, replaces its earlier form."""
     earlier = recall(layout) if goes_on else []
-    earlier = [old for old in earlier if old.commit or not exchange.text.startswith(old.text)]
-    kept = with_texts(_STORED.dump_python([*earlier, exchange][-_KEPT:]), without_known_shapes)
+    earlier = [old for old in earlier if old.commit or not past_ask.text.startswith(old.text)]
+    kept = with_texts(_STORED.dump_python([*earlier, past_ask][-_KEPT:]), without_known_shapes)
     write_atomically(layout.beside_draft(_FILE), json.dumps(kept).encode())
 
 
-def forget(layout: Layout) -> None:
+def forget_past_asks(layout: Layout) -> None:
     (layout.draft_folder / _FILE).unlink(missing_ok=True)

@@ -57,7 +57,7 @@ class Overview:
     def text(self, bodies: Sequence[str], most_hits: int, tokens: int) -> str:
         listing = self._listing(min(tokens // 6, _LISTING_TOKENS))
         hits = lines_within(self._other_hits(bodies, most_hits), tokens // 12)
-        sections = [f"# The project:\n{listing}", f"# More search hits:\n{hits}" * bool(hits)]
+        sections = [f"# The project:\n{listing}", f"# More search hits:\n{hits}" if hits else ""]
         left = tokens - tokens_in("\n\n".join(sections))
         sections.insert(1, self.views.packer().bodies(bodies, left))
         return "\n\n".join(filter(None, sections))
@@ -65,9 +65,11 @@ class Overview:
     def _candidates(self, likely: Sequence[str]) -> list[Candidate]:
         names = dict.fromkeys([*(hit.name for hit in self.hits), *likely])
         return [
-            Candidate(one.name, one.kind, signature(one.record), tokens_in(one.source or ""))
-            for one in self.views.locate_all(names)
-            if one.record and not self.views.is_test(one.path)
+            Candidate(
+                target.name, target.kind, signature(target.record), tokens_in(target.source or "")
+            )
+            for target in self.views.locate_all(names)
+            if target.record and not self.views.is_test(target.path)
         ]
 
     def _listing(self, tokens: int) -> str:
@@ -80,7 +82,7 @@ class Overview:
             module = tree.module(path) if path and not self.views.is_test(path) else None
             if module and (lines := count_lines(module.text)) >= _LONG_MODULE_LINES:
                 entries[row] += f" ({lines} lines)"
-        more = ["[`tree` lists more]"] * (len(entries) < len(names))
+        more = ["[`tree` lists more]"] if len(entries) < len(names) else []
         return ", ".join([*_by_package(entries), *more]) or "It is empty."
 
     def _other_hits(self, bodies: Sequence[str], most: int) -> list[str]:

@@ -97,18 +97,21 @@ class Packer:
 
     def bodies(self, names: Sequence[str], tokens: int, spare: int = 0) -> str:
         """Small records go in whole, and the large ones share what is left."""
-        targets = [one for one in self._distinct(names)[:MAX_SELECTED] if not self._is_known(one)]
+        targets = [
+            target for target in self._distinct(names)[:MAX_SELECTED] if not self._is_known(target)
+        ]
         paths = [target.path for target in targets]
         targets.sort(key=lambda target: (paths.index(target.path), target.position or 0))
         given: defaultdict[str, set[str | int]] = defaultdict(set)
         around = {
-            one.name: _surroundings(one, self._source(one), given[one.path]) for one in targets
+            target.name: _surroundings(target, self._source(target), given[target.path])
+            for target in targets
         }
         texts: dict[str, str] = {}
         by_size = sorted(targets, key=lambda target: len(target.source or ""))
         for done, target in enumerate(by_size):
             share = tokens // (len(targets) - done)
-            most = share + spare * (target.kind is Kind.FUNCTION)
+            most = share + spare if target.kind is Kind.FUNCTION else share
             texts[target.name] = self._body(target, around[target.name], most)
             size = tokens_in(texts[target.name]) + 1
             borrowed = min(max(size - share, 0), spare)

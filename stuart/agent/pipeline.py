@@ -1,15 +1,17 @@
 """An ask, from its text to one commit."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import replace
 
+from stuart.agent.after_the_plan import add_repair_if_red, add_task_for_gaps, refactor
 from stuart.agent.conflicts import redo_conflicts
-from stuart.agent.decisions import CodeSelection, NoPlan, Task
+from stuart.agent.decisions import NoPlan
 from stuart.agent.events import PlanProgress, Replied
 from stuart.agent.explaining import answer
 from stuart.agent.issue_text import commit_message
 from stuart.agent.journal import DRAFT_ADVICE, Journal, approval_advice
+from stuart.agent.judging import judge_with_strength
 from stuart.agent.options import AskOptions, AskResult
 from stuart.agent.planning import Planning, Unplanned, reads_as_question
 from stuart.agent.preflight import name_unknown_prices, require_an_environment
@@ -17,16 +19,16 @@ from stuart.agent.profile import Briefing, profile_for
 from stuart.agent.roles import Roles
 from stuart.agent.side_by_side import run_side_by_side
 from stuart.agent.state import TaskState
-from stuart.agent.stepwise.switch import Switch
+from stuart.agent.stepwise.switch import StepwiseSwitch
 from stuart.agent.stepwise.task import StepwiseTask
-from stuart.agent.task import CannotSee, GiveUp, Replan, TaskRun, Unfinished, judge
+from stuart.agent.stops import CannotSee, GiveUp, Replan, Unfinished
+from stuart.agent.task import TaskRun
 from stuart.agent.usage import CapReached, Meter
 from stuart.agent.views import Views
 from stuart.agent.waves import next_wave
 from stuart.errors import ModelError, Refused, StuartError
 from stuart.events import Event, EventBus
 from stuart.gate.digest import digest
-from stuart.gate.verdict import Verdict
 from stuart.llm.messages import Model, NoTools
 from stuart.person import Person
 from stuart.records.changes import unified_diff
@@ -38,12 +40,8 @@ from stuart.workspace import committing
 from stuart.workspace.disk import start_from_disk, take_in_saved_files
 from stuart.workspace.workspace import ConflictingDraft, Workspace
 
-_GAPS_SHOWN, _SAVES_OUTLASTED = 12, 3
-_REPAIR = Task(
-    title="Make the tests pass",
-    detail="The work for the request is in place, but the failures below remain. Fix the code.",
-    kind="chore",
-)
+# How often a commit is tried again, because a person has saved or committed meanwhile.
+_COMMIT_RETRIES = 3
 
 
 def ask(
@@ -112,7 +110,7 @@ class _Ask:
     def __init__(self, roles: Roles, journal: Journal, options: AskOptions) -> None:
         self._roles, self._journal, self._options = roles, journal, options
         self._workspace, self._person, self._emit = roles.workspace, roles.person, roles.emit
-        self._state, self._switch = journal.state, Switch(roles, journal)
+        self._state, self._switch = journal.state, StepwiseSwitch(roles, journal)
         self._planning = Planning(roles, journal, self._switch, asks_person=options.interactive)
         left, self._head = self._state.left_branch, self._workspace.base.head
         self._branch = self._workspace.branch() if left is None else left
@@ -135,7 +133,7 @@ class _Ask:
                 self._planning.get_approved()
                 self._do_tasks()
                 if self._state.refactor:
-                    self._refactor()
+                    refactor(self._roles, self._journal)
                 if self._state.thorough:
                     self._close_gaps()
             return finish()
@@ -189,7 +187,7 @@ class _Ask:
         state = self._state
         replans_left = self._roles.profile.strategy.replans
         if state.finished == len(state.tasks):
-            self._add_repair_if_red()
+            add_repair_if_red(self._roles, self._journal)
         while state.finished < len(state.tasks):
             self._show_progress()
             if self._did_a_wave():
@@ -214,7 +212,7 @@ class _Ask:
             return False
         run_side_by_side(self._roles, self._journal, wave)
         if state.finished == len(state.tasks):
-            self._add_repair_if_red()
+            add_repair_if_red(self._roles, self._journal)
         return True
 
     def _do_task(self) -> None:
@@ -223,7 +221,7 @@ class _Ask:
             try:
                 return TaskRun(roles, journal).run()
             except (Unfinished, NoTools) as trouble:
-                self._switch.turn(trouble)
+                self._switch.fall_back(trouble)
         with self._switch.trying():
             return StepwiseTask(roles, journal).run(may_be_done=was_stepwise)
 
@@ -231,48 +229,13 @@ class _Ask:
         state = self._state
         self._emit(PlanProgress(tuple(task.title for task in state.tasks), state.finished))
 
-    def _add_repair_if_red(self) -> None:
-        """Add a task to fix a finished draft that turned red while the ask was stopped."""
-        state, workspace = self._state, self._workspace
-        if not judge(self._roles, state.aim, whole=True).ok:
-            changed = self._roles.views.changed_since(workspace.committed)
-            self._journal.begin_task()
-            state.tasks.append(_REPAIR)
-            state.current = TaskState(
-                selection=CodeSelection(tuple(changed)), is_done_if_green=True
-            )
-
-    def _refactor(self) -> None:
-        workspace, state = self._workspace, self._state
-        green, is_better = workspace.draft, False
-        approved = set(workspace.gate.test_changes(committing.candidate_of(green)))
-        names = self._roles.views.changed_since(green.base)
-        try:
-            with suppress(CapReached, NoTools):
-                if self._roles.write_code(Briefing(state.text), names, role="refactorer")[0]:
-                    verdict = judge(self._roles, state.aim, whole=True)
-                    is_better = verdict.ok and approved.issuperset(verdict.test_changes)
-        finally:
-            if not is_better:
-                self._journal.go_back_to(green, "refactorer", "The refactoring")
-        state.refactor = False
-
     def _close_gaps(self) -> None:
         """Send the survivors and the untested changes back to the tester, once."""
         workspace, state, green = self._workspace, self._state, self._workspace.draft
-        verdict = self._with_strength(judge(self._roles, state.aim, whole=True))
-        survivors, state.thorough = verdict.strength.survivors[:_GAPS_SHOWN], False
-        gaps = [f"- No test runs {name}." for name in verdict.untested[:_GAPS_SHOWN]]
-        gaps += [
-            f"- The tests pass with this mistake in {one.name}: {one.mutation}" for one in survivors
-        ]
-        if not gaps:
+        verdict = judge_with_strength(self._roles, state.aim)
+        state.thorough = False
+        if not add_task_for_gaps(self._journal, verdict):
             return
-        names = dict.fromkeys([*verdict.untested[:_GAPS_SHOWN], *(one.name for one in survivors)])
-        detail = "\n".join(["Add tests of the requested behaviour that close these gaps.", *gaps])
-        self._journal.begin_task()
-        state.tasks.append(Task(title="Strengthen the tests", detail=detail, kind="test"))
-        state.current = TaskState(selection=CodeSelection(tuple(names)))
         try:
             self._do_tasks()
         except (GiveUp, CapReached):
@@ -281,10 +244,6 @@ class _Ask:
                 raise
             del state.tasks[state.finished :]
 
-    def _with_strength(self, verdict: Verdict) -> Verdict:
-        candidate = committing.candidate_of(self._workspace.draft)
-        return replace(verdict, strength=self._workspace.gate.strength(candidate, verdict))
-
     def hand_over(self) -> AskResult:
         self._require_a_change()
         return self._journal.end("drafted", "The draft is ready to land.")
@@ -292,7 +251,7 @@ class _Ask:
     def commit(self) -> AskResult:
         """Commit, on top of whatever has been saved or committed meanwhile."""
         self._follow_others()
-        for _ in range(_SAVES_OUTLASTED):
+        for _ in range(_COMMIT_RETRIES):
             try:
                 return self._commit()
             except (Outdated, ConflictingDraft, GiveUp):
@@ -321,7 +280,7 @@ class _Ask:
         diff = unified_diff(draft.base, draft.tree)
         options = self._options
         if not options.commit or (options.interactive and not self._person.approve_diff(diff)):
-            verdict = self._with_strength(judge(self._roles, state.aim, whole=True))
+            verdict = judge_with_strength(self._roles, state.aim)
             text = f"The draft is green, and not committed: {digest(verdict)}"
             return end("drafted", "\n".join([text, *state.left_out, DRAFT_ADVICE]), verdict=verdict)
         git_head = workspace.repository and workspace.repository.resolve("HEAD")

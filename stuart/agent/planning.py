@@ -8,8 +8,8 @@ from stuart.agent.journal import Journal
 from stuart.agent.profile import Briefing
 from stuart.agent.roles import Roles
 from stuart.agent.state import TaskState
-from stuart.agent.stepwise.switch import Switch, whole_ask
-from stuart.agent.task import Unfinished
+from stuart.agent.stepwise.switch import StepwiseSwitch, whole_ask
+from stuart.agent.stops import Unfinished
 from stuart.agent.waves import in_waves
 from stuart.debug import without_secrets
 from stuart.llm.messages import NoTools
@@ -35,7 +35,7 @@ def reads_as_question(text: str) -> bool:
 
 class Planning:
     def __init__(
-        self, roles: Roles, journal: Journal, switch: Switch, *, asks_person: bool
+        self, roles: Roles, journal: Journal, switch: StepwiseSwitch, *, asks_person: bool
     ) -> None:
         self._roles, self._journal, self._state = roles, journal, journal.state
         self._switch, self._asks_person = switch, asks_person
@@ -61,7 +61,7 @@ class Planning:
                     raise Unfinished("The planner gave no usable plan")
                 return planned
             except (Unfinished, NoTools) as trouble:
-                self._switch.turn(trouble, "planner")
+                self._switch.fall_back(trouble, "planner")
         text = self._state.text
         return NoPlan("answered") if reads_as_question(text) else [whole_ask(text)]
 

@@ -5,7 +5,7 @@ from typing import get_args
 from stuart.agent.aims import tests_to_mend
 from stuart.agent.roles import Roles
 from stuart.agent.state import AskState
-from stuart.agent.task import CannotSee
+from stuart.agent.stops import CannotSee
 from stuart.events import Notice
 from stuart.gate.pytest.outcomes import family_of
 from stuart.settings import Role
@@ -33,7 +33,8 @@ def name_unknown_prices(roles: Roles, state: AskState) -> None:
     if state.is_follow_up:
         return
     # A resumed ask may have only its gate and its commit left, and then no model.
-    if state.tasks and state.finished + state.current.is_done_if_green >= len(state.tasks):
+    tasks_left = len(state.tasks) - state.finished
+    if state.tasks and (tasks_left == 0 or (tasks_left == 1 and state.current.is_done_if_green)):
         return
     models = (roles.traits(role) for role in get_args(Role) if role != "meta")
     if names := list(dict.fromkeys(model.name for model in models if model.lacks_price)):

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any, get_args
 
@@ -85,8 +85,9 @@ class Profile:
         return {path.name: read_text(path) for path in (*sorted(PROMPTS.glob("*.j2")), *overrides)}
 
     def render(self, role: str, briefing: Briefing) -> str:
+        environment = _environment(frozenset(self.templates.items()))
         try:
-            return self._environment.get_template(f"{role}.j2").render(vars(briefing)).strip()
+            return environment.get_template(f"{role}.j2").render(vars(briefing)).strip()
         except Exception as error:
             # A template is a small program, and can fail in any way that Python can.
             line = f" (line {error.lineno})" if hasattr(error, "lineno") else ""
@@ -108,17 +109,19 @@ class Profile:
             for briefing in (Briefing(task=task), Briefing(**filled)):
                 self.render(role, briefing)
 
-    @cached_property
-    def _environment(self) -> ImmutableSandboxedEnvironment:
-        environment = ImmutableSandboxedEnvironment(
-            loader=DictLoader(self.templates),
-            undefined=StrictUndefined,
-            trim_blocks=True,
-            lstrip_blocks=True,
-            keep_trailing_newline=True,
-        )
-        environment.filters["fenced"] = fenced
-        return environment
+
+@lru_cache(maxsize=8)
+def _environment(templates: frozenset[tuple[str, str]]) -> ImmutableSandboxedEnvironment:
+    """It keeps what it has compiled, for the next ask of a chat, a queue or an evaluation."""
+    environment = ImmutableSandboxedEnvironment(
+        loader=DictLoader(dict(templates)),
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    environment.filters["fenced"] = fenced
+    return environment
 
 
 def _require_profile(folder: Path) -> None:

@@ -22,7 +22,7 @@ _LEAST_CAP_TO_SHARE = 8_000
 _WORTH_SHARING_TOKENS = 450
 
 
-def spare(cap: int) -> int:
+def briefing_tokens(cap: int) -> int:
     """What the instructions and the tools' schemas leave of a request."""
     return max(cap - 2200, 400)
 
@@ -58,7 +58,7 @@ class Prompter:
         briefing = _untold(fill(briefing, tokens, known), handover.role, known)
         messages = handover.continued_with(profile.render(turn.role, briefing))
         has_room = request_tokens(turn.request(messages)) <= cap * 9 // 10
-        return turn, History(messages * has_room, prefix)
+        return turn, History(messages if has_room else (), prefix)
 
     def _offered(self, turn: Turn[T]) -> Sequence[Tool[Any]]:
         """Tools come first in a request, so a start is shared only if they are the same."""
@@ -92,8 +92,8 @@ def _untold(briefing: Briefing, role: str, known: str) -> Briefing:
 
 def _bounded(briefing: Briefing, cap: int, *, is_whole_ask: bool) -> Briefing:
     """The briefing with each text cut to its share of `cap`, so that no prompt can overflow."""
-    ask = clipped(briefing.ask, spare(cap) * 5 // 8)
-    left = spare(cap) - tokens_in(ask)
+    ask = clipped(briefing.ask, briefing_tokens(cap) * 5 // 8)
+    left = briefing_tokens(cap) - tokens_in(ask)
     task, selection = briefing.task, briefing.selection
     return replace(
         briefing,

@@ -16,7 +16,7 @@ from stuart.agent.objections import assertless_tests, newly_undefined
 from stuart.agent.overview import Overview
 from stuart.agent.packing import clipped, lines_within
 from stuart.agent.profile import Briefing, Profile
-from stuart.agent.prompting import Filler, Prompter, spare
+from stuart.agent.prompting import Filler, Prompter, briefing_tokens
 from stuart.agent.room import Room, room_for
 from stuart.agent.strategy_code import StrategyCode
 from stuart.agent.tracebacks import without_library_frames
@@ -151,7 +151,7 @@ class Roles:
         return replace(briefing, guide=guide)
 
     def _guide_tokens(self, role: str) -> int:
-        return min(spare(self.room(role).cap) // 6, _GUIDE_TOKENS)
+        return min(briefing_tokens(self.room(role).cap) // 6, _GUIDE_TOKENS)
 
     def _looking_context(self) -> ToolContext:
         def check_edit(edit: Edit) -> None:

@@ -13,7 +13,8 @@ from stuart.agent.journal import Journal
 from stuart.agent.options import AskOptions
 from stuart.agent.roles import Roles
 from stuart.agent.state import AskState, saved_state
-from stuart.agent.task import GiveUp, Replan, TaskRun
+from stuart.agent.stops import GiveUp, Replan
+from stuart.agent.task import TaskRun
 from stuart.agent.views import Views
 from stuart.events import Event, EventBus
 from stuart.llm.messages import NoTools

@@ -20,6 +20,7 @@ from stuart.execution.sandbox.launcher import Sandbox
 from stuart.execution.sandbox.mounts import Bind, Cover
 from stuart.execution.sandbox.startup import starter_command, starter_mounts
 from stuart.settings import Settings
+from stuart.wording import last_line
 
 T = TypeVar("T")
 
@@ -90,7 +91,7 @@ class StrategyCode:
             command = starter_command("import caller", _INSIDE)
             process = sandbox.start(command, _INSIDE, mounts, {}, (DEVNULL, PIPE, STDOUT))
             ran = finish(process, sandbox.stop, SECONDS, _OUTPUT_BYTES)
-        last = ran.output.strip().rpartition("\n")[2]
+        last = last_line(ran.output)
         if ran.timed_out:
             fault = f"takes over {SECONDS} s"
         elif ran.exit_code:

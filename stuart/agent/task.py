@@ -8,17 +8,18 @@ from stuart.agent.decisions import CodeSelection, Ruling
 from stuart.agent.events import Remark
 from stuart.agent.history import Handover
 from stuart.agent.journal import Journal
+from stuart.agent.judging import judge
 from stuart.agent.profile import Briefing
 from stuart.agent.roles import Roles
+from stuart.agent.stops import GiveUp, Replan, Unfinished
 from stuart.agent.tracebacks import records_in, without_hidden_source, without_library_frames
-from stuart.edit.tidy import drop_unused_imports
 from stuart.gate.checks.commands import required
 from stuart.gate.digest import digest, headline
 from stuart.gate.verdict import Verdict
 from stuart.records.changes import unified_diff
 from stuart.records.tree import Tree
 from stuart.strategy import Attempt, Step
-from stuart.workspace.committing import Aim, candidate_of, with_formatting
+from stuart.workspace.committing import Aim, candidate_of
 from stuart.workspace.draft import Draft
 
 _TEMPERATURE_STEP = 0.3
@@ -29,50 +30,6 @@ _TESTER_UNFINISHED = "The tester did not finish."
 _CODER_UNFINISHED = "The coder did not finish its turn."
 _CONFLICT = "This change of yours conflicts with a later commit. Redo what is missing of it:"
 _UNFINISHED = (_TESTER_UNFINISHED, _CODER_UNFINISHED)
-
-
-class GiveUp(Exception):
-    """The ask stops here, with its draft kept."""
-
-
-class Unfinished(GiveUp):
-    """It stops because a role did not keep to its calls."""
-
-
-class Replan(Exception):
-    """The task cannot be done as planned."""
-
-
-class CannotSee(Exception):
-    """Blind tests block the ask, and no role can mend that."""
-
-    def __init__(self, verdict: Verdict) -> None:
-        self.verdict = verdict
-
-
-def judge(roles: Roles, aim: Aim, *, whole: bool, stop_early: bool = True) -> Verdict:
-    """Run the gate on the draft. Before the whole suite, drop imports that the ask left unused."""
-    workspace, draft = roles.workspace, roles.workspace.draft
-    drafts = [draft]
-    if whole and (tidy := drop_unused_imports(draft.base, draft.tree, workspace.index)).changes:
-        # An import can be there for its side effect, so the untidied draft gets its chance too.
-        drafts = [draft.with_edit(tidy), draft]
-    for draft in drafts:
-        draft = with_formatting(workspace, draft)
-        verdict = workspace.gate.judge(
-            candidate_of(draft, aim),
-            whole=whole and roles.runs_whole_suite,
-            stop_early=stop_early,
-            commands=aim.commands,
-        )
-        if verdict.ok or verdict.unseen:
-            break
-    workspace.keep(draft)
-    if verdict.unseen:
-        raise CannotSee(verdict)
-    if not verdict.ok:
-        roles.emit(Remark("gate", digest(verdict, test_source=False, limit=600)))
-    return verdict
 
 
 class TaskRun:
@@ -153,7 +110,8 @@ class TaskRun:
         given = [*self._state.with_names, *records_in(pasted, self._workspace.tree)[:5]]
         task, state = self._task, self._state
         # A task that is one of several has its own words. The request's would find the others'.
-        words = [task.title, task.detail, state.text * (len(state.tasks) == 1 or not task.detail)]
+        uses_request = len(state.tasks) == 1 or not task.detail
+        words = [task.title, task.detail, state.text if uses_request else ""]
         query = without_library_frames("\n".join(words), self._workspace.tree)[:2000]
         briefing = replace(self._briefing(self._views.is_test), earlier=state.earlier)
         selection, self._handover = self._roles.design(briefing, query, given)
@@ -175,7 +133,8 @@ class TaskRun:
                 return
             if verdict.findings and not was_hollow:
                 was_hollow = True
-                self._write_tests(" ".join(f"{one.name} {one.message}" for one in verdict.findings))
+                faults = (f"{finding.name} {finding.message}" for finding in verdict.findings)
+                self._write_tests(" ".join(faults))
                 continue
             ruling = self._supervise("The new tests already pass, before any code was written.")
             if ruling.action == "retry":
@@ -264,7 +223,9 @@ class TaskRun:
     def _next_step(self, attempts_left: int, is_repeat: bool) -> Step:
         """A first slip needs only its failures. After a second, a fresh start does better."""
         verdict, number = self._verdict, self._strategy.iterations - attempts_left
-        usual: Step = "supervise" if is_repeat else "continue" if number == 1 else "reflect"
+        usual: Step = "continue" if number == 1 else "reflect"
+        if is_repeat:
+            usual = "supervise"
         if attempts_left <= 0:
             return usual
         errors = [f"{failure.test}: {failure.error}" for failure in verdict.failures]

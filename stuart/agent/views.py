@@ -6,12 +6,13 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import chain, islice
 
-from stuart.agent.likely import Likely
-from stuart.agent.memory import Exchange
+from stuart.agent.likely import LikelyCode
+from stuart.agent.memory import PastAsk
 from stuart.agent.packing import MAX_SELECTED, Packer, clipped, lines_within
 from stuart.agent.profile import Briefing
 from stuart.agent.reuse import helpers_like
 from stuart.errors import Refused
+from stuart.gate.pytest.outcomes import family_of
 from stuart.index.lookup import locate
 from stuart.llm.messages import tokens_in
 from stuart.person import never
@@ -46,13 +47,13 @@ class Views:
     def is_under_test(self, path: str) -> bool:
         return path.endswith(".py") and not self.is_test(path)
 
-    def earlier(self, exchanges: Sequence[Exchange]) -> str:
+    def earlier(self, past_asks: Sequence[PastAsk]) -> str:
         """What a follow-up follows."""
-        if not exchanges:
+        if not past_asks:
             return ""
         store = self._workspace.store
         undone = undone_in(store.commits(store.commit_ids()[-20:], with_changes=False))
-        return "\n\n".join(exchange.retold(undone) for exchange in exchanges)
+        return "\n\n".join(past_ask.retold(undone) for past_ask in past_asks)
 
     def asks_behind(self, names: Sequence[str], known: str) -> str:
         """The last few asks that changed these records and still stand, unless they are `known`."""
@@ -64,7 +65,7 @@ class Views:
             for ask in asks_behind(commits, name):
                 asks[ask.commit] = ask
                 shaped.setdefault(ask.commit, []).append(name.rpartition(":")[2])
-        newest = (one for one in commits if one.id in asks and not asks[one.id].undone)
+        newest = (commit for commit in commits if commit.id in asks and not asks[commit.id].undone)
         lines = []
         for commit in islice(newest, _ASKS_RECALLED):
             ask = asks[commit.id]
@@ -73,12 +74,13 @@ class Views:
             text = commit.title if is_long else _start_of(ask.text)
             assumed = _start_of(" | ".join(ask.assumptions))
             if f"): {text}" not in known:
-                lines += [f"({listed(shaped[ask.commit], 4)}): {text}"]
-                lines += [f"  Assumed: {assumed}"] * bool(assumed)
+                lines.append(f"({listed(shaped[ask.commit], 4)}): {text}")
+                if assumed:
+                    lines.append(f"  Assumed: {assumed}")
         return "\n".join(lines)
 
-    def likely(self) -> Likely:
-        return Likely(self._workspace.tree, self._workspace.index, self.is_test)
+    def likely(self) -> LikelyCode:
+        return LikelyCode(self._workspace.tree, self._workspace.index, self.is_test)
 
     def packer(self, hides: Callable[[str], bool] = never, known: str = "") -> Packer:
         return Packer(self._workspace.tree, self._workspace.index, hides, known)
@@ -87,12 +89,8 @@ class Views:
         """Look up names that a model wrote, or pytest's ids, and skip those that do not exist."""
         targets = []
         for name in names:
-            path, _, inner = name.partition("[")[0].partition("::")
-            try:
-                spelled = f"{path}:{inner.replace('::', '.')}" if inner else name
-                targets.append(locate(self._workspace.tree, self._workspace.index, spelled))
-            except Refused:
-                continue
+            with suppress(Refused):
+                targets.append(locate(self._workspace.tree, self._workspace.index, family_of(name)))
         return targets
 
     def changed_since(self, start: Tree) -> list[str]:
@@ -114,7 +112,9 @@ class Views:
         lines = helpers_like(told, briefing.selection.interface, task, set(code))
         helpers = lines_within(lines, min(tokens // 10 - 15, _HELPER_TOKENS))
         sections = [packed, helpers and f"# Use these, if they do part of it:\n{helpers}"]
-        return "\n\n".join(filter(None, [*sections, installed * (installed not in known)]))
+        if installed not in known:
+            sections.append(installed)
+        return "\n\n".join(filter(None, sections))
 
     def _installed(self, names: Sequence[str]) -> str:
         """The signatures of those names that are a library's."""
@@ -138,7 +138,11 @@ class Views:
         selected = self.locate_all([*named, *briefing.selection.names])
         code = [target for target in selected if hides(target.path)]
         # A test calls what is public, and the rest is seldom worth its room.
-        public = [one for one in code if one.record and not one.record.short_name.startswith("_")]
+        public = [
+            target
+            for target in code
+            if target.record and not target.record.short_name.startswith("_")
+        ]
         names = [target.name for target in (public or code)[:_SUBJECTS]]
         stubs = self.code(names, min(left - tokens_in(sources), _STUB_TOKENS), hides)
         return "\n\n".join(filter(None, [stubs, sources, places]))
@@ -159,9 +163,10 @@ class Views:
                 if record.short_name.startswith("test") and record.kind is Kind.FUNCTION
                 if tokens_in(record.source) <= _EXAMPLE_TOKENS
             ]
-            alike = (one for word in words for one in tests if f"{word}(" in one.source.lower())
-            set_up = (one for one in tests if f"{one.short_name}()" not in one.source)
-            return [tree.name_of(module.path, one.name) for one in islice(chain(alike, set_up), 1)]
+            alike = (test for word in words for test in tests if f"{word}(" in test.source.lower())
+            with_fixtures = (test for test in tests if f"{test.short_name}()" not in test.source)
+            if example := next(chain(alike, with_fixtures), None):
+                return [tree.name_of(module.path, example.name)]
         return []
 
     def _related_tests(self, targets: Sequence[Target]) -> Iterator[str]:
@@ -198,7 +203,7 @@ class Views:
 
 def _joined(items: list[str], separator: str, tokens: int) -> str:
     kept = lines_within(items, tokens).splitlines()
-    return separator.join(kept + ["..."] * (len(kept) < len(items)))
+    return separator.join([*kept, "..."] if len(kept) < len(items) else kept)
 
 
 def _start_of(text: str) -> str:

@@ -11,12 +11,7 @@ def in_waves(done: Sequence[Task], planned: Sequence[Task]) -> list[Task]:
     """The whole plan, with each task as early as those that it is `after` allow."""
     if all(task.after is None for task in planned):
         return [*done, *planned]
-    needs = [
-        [number - 1 for number in task.after]
-        if task.after is not None
-        else [place - 1] * (place > 0)
-        for place, task in enumerate(planned)
-    ]
+    needs = [_places_needed(task, place) for place, task in enumerate(planned)]
     depths: list[int] = []
     for needed in needs:
         depths.append(max((depths[place] + 1 for place in needed), default=0))
@@ -29,6 +24,13 @@ def in_waves(done: Sequence[Task], planned: Sequence[Task]) -> list[Task]:
             for place in order
         ),
     ]
+
+
+def _places_needed(task: Task, place: int) -> list[int]:
+    """Counted from 0. A task that does not say what it is after needs the one before it."""
+    if task.after is not None:
+        return [number - 1 for number in task.after]
+    return [place - 1] if place else []
 
 
 def next_wave(state: AskState) -> list[Task]:

@@ -18,7 +18,7 @@ from stuart import (
 )
 from stuart.cli.output import ProgressView, Report, printable, say
 from stuart.events import Event, Progress, SuiteRan
-from stuart.wording import counted
+from stuart.wording import counted, suite_summary
 
 if TYPE_CHECKING:
     from rich.live import Live
@@ -67,7 +67,7 @@ class AskView(ProgressView):
                 for number, line in enumerate(text.splitlines()[:_REMARK_LINES]):
                     self._line("" if number else speaker, line, "31" if speaker == "gate" else "")
             case SuiteRan(scope, passed, failed) if passed or failed:
-                self._line("gate", f"{scope} tests: {passed} passed, {failed} failed", "2")
+                self._line("gate", suite_summary(scope, passed, failed), "2")
             case Progress():
                 return
             case _:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, TextIO
 from stuart.events import Event, Notice, Progress, Step, SuiteRan
 from stuart.markup import printable as printable
 from stuart.results import Result
+from stuart.wording import suite_summary
 
 if TYPE_CHECKING:
     from rich.progress import Progress as Bar
@@ -98,7 +99,7 @@ class ProgressView:
                 say(f"{text}...", colour="2")
             case SuiteRan(scope, passed, failed) if passed or failed:
                 self.close()
-                say(f"{scope} tests: {passed} passed, {failed} failed", colour="2")
+                say(suite_summary(scope, passed, failed), colour="2")
 
     def close(self) -> None:
         if self._bar:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from itertools import count
 
 from stuart.agent.issue_text import commit_message
+from stuart.agent.memory import recall
 from stuart.agent.options import AskResult
 from stuart.debug import without_secrets
 from stuart.errors import Refused, StuartError
@@ -42,11 +43,14 @@ class Destination:
 
 
 def with_pull_request(workspace: Workspace, text: str, ask: Callable[[], AskResult]) -> AskResult:
+    """`text` names the branch. It is empty for an ask that is resumed."""
     repository, began_on = workspace.repository, workspace.branch()
     if not (repository and workspace.settings.git):
         raise StuartError("--pr needs a project that commits to git. Leave it out.")
     if not (began_on and (start := repository.resolve("HEAD"))):
         raise StuartError("--pr needs a branch with a commit. Switch to one, or make the first.")
+    if not text and (past_asks := recall(workspace.layout)):
+        text = past_asks[-1].text
     destination = _destination(repository, text)
     branch, remote = destination.branch, destination.remote
     # No hook runs and nothing is sent, but a lack of access or a branch that is behind shows.

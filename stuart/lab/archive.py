@@ -7,9 +7,9 @@ from typing import Literal
 from pydantic import BaseModel, Field
 
 from stuart.agent.usage import Tally
-from stuart.lab.external_sets import reading
 from stuart.lab.problem import Files
 from stuart.lab.profiles import write_files
+from stuart.lab.reading import reading
 from stuart.lab.runs import ResultFolder
 from stuart.layout import read_text, write_atomically
 

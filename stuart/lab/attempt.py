@@ -4,17 +4,15 @@ from collections.abc import Callable, Iterable
 from contextlib import closing
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
-from functools import cached_property, partial
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from stuart.agent import pipeline
-from stuart.agent.events import Replied, ToolUsed
 from stuart.agent.options import AskOptions
-from stuart.agent.transcript import Transcript
-from stuart.agent.usage import CapReached, Meter, Tally
+from stuart.agent.usage import CapReached
 from stuart.errors import ModelError, ProfileFault, StuartError
-from stuart.events import Event, EventBus, Notice
+from stuart.events import EventBus, Notice
 from stuart.execution.environment.interpreter import Interpreter
 from stuart.gate.verdict import Candidate
 from stuart.lab.adoption import TemporaryProject, temporary_project
@@ -22,21 +20,19 @@ from stuart.lab.baseline import run_baseline
 from stuart.lab.budget import OverBudget
 from stuart.lab.commit_tests import CommitTests
 from stuart.lab.isolation import hide_from_sandbox, require_sandbox
-from stuart.lab.job import Job, Outcome, ProblemResult
-from stuart.lab.other_agent import OtherAgent, Surroundings, last_line, run_agent
+from stuart.lab.job import Job, ProblemOutcome, ProblemResult
+from stuart.lab.observer import Observer
+from stuart.lab.other_agent import OtherAgent, Surroundings, last_words, run_agent
 from stuart.lab.padding import padding
 from stuart.lab.plain import answer_plainly
 from stuart.lab.problem import CheckpointProblem, CommitProblem, Files, Problem
 from stuart.lab.profiles import PROFILE_FAULT, write_files
 from stuart.lab.scoring import Score, blobs, score
 from stuart.lab.series import Series, attempt_series
-from stuart.llm.connect import connect
-from stuart.llm.messages import Model
 from stuart.markup import fenced
 from stuart.person import Person
 from stuart.records.model import File
 from stuart.records.tree import Tree
-from stuart.settings import Settings
 from stuart.sync.importing import import_folder
 from stuart.sync.setup import init
 from stuart.workspace.workspace import Workspace
@@ -50,37 +46,6 @@ class _Ending:
     solution: Tree | None = None
     reason: str = ""
     attempts: int = 0
-
-
-class Observer:
-    """Connects to the model, and collects figures from events, so that no ending loses them."""
-
-    def __init__(self, folder: Path, settings: Settings) -> None:
-        self.transcript = Transcript(folder)
-        self.usage = Tally()
-        self.largest_request = self.rejected_calls = 0
-        self.notices: dict[str, None] = {}
-        self._settings = settings
-
-    @cached_property
-    def model(self) -> Model:
-        return connect(self._settings, self)
-
-    def __call__(self, event: Event) -> None:
-        self.transcript(event)
-        match event:
-            case Notice(text):
-                self.notices[text] = None
-            case ToolUsed(ok=False):
-                self.rejected_calls += 1
-            case Replied(reply=reply, usage=total):
-                read = total.prompt_tokens - self.usage.prompt_tokens
-                written = total.completion_tokens - self.usage.completion_tokens
-                self.usage.add(read, written, reply)
-                self.largest_request = max(self.largest_request, read)
-
-    def meter(self, max_steps: int) -> Meter:
-        return Meter(self.model, max_steps, self._settings.max_tokens, self._settings.max_cost)
 
 
 def attempt(job: Job) -> ProblemResult:
@@ -132,7 +97,7 @@ class _Attempt:
             transcript=observer.transcript.path.read_text(encoding="utf-8"),
         )
 
-    def _verdict(self) -> tuple[Outcome, Score]:
+    def _verdict(self) -> tuple[ProblemOutcome, Score]:
         try:
             require_sandbox(self._settings)
             if isinstance(self._problem, CommitProblem):
@@ -160,11 +125,9 @@ class _Attempt:
         if ending.solution is None:
             return Score(ending.reason or ending.status)
         scored = judge(ending.solution)
-        return (
-            scored
-            if scored.passed
-            else replace(scored, reason=f"{ending.reason} {scored.reason}".lstrip())
-        )
+        if scored.passed:
+            return scored
+        return replace(scored, reason=f"{ending.reason} {scored.reason}".lstrip())
 
     def _on_files(self, problem: Problem) -> Score:
         conditions, root = self._conditions, self._folder / "project"
@@ -273,7 +236,7 @@ class _Attempt:
             reason = f"The agent was stopped after {agent.timeout:g} s (--agent-timeout)."
             return _Ending("timed_out", left, reason, attempts=1)
         if ran.exit_code:
-            reason = f"The agent exited with code {ran.exit_code} ({last_line(ran)})."
+            reason = f"The agent exited with code {ran.exit_code} ({last_words(ran)})."
             return _Ending("failed", left, reason, attempts=1)
         return _Ending("done", left, attempts=1)
 

@@ -18,6 +18,7 @@ from stuart.lab.scoring import Score
 from stuart.records.model import Blob, File
 from stuart.records.tree import Tree
 from stuart.sync.scan import paths_in, read_entry
+from stuart.wording import last_line
 
 _TESTS = "tests"
 _SETTINGS = Blob("pytest.ini", b"[pytest]\n")
@@ -54,7 +55,7 @@ class CheckpointTests:
         outcomes = self._run(checkpoint, self._with_tests(checkpoint, Tree.of()), "--collect-only")
         for name, outcome in failed_in(outcomes).items():
             if "::" not in name:
-                cause = outcome.message or outcome.traceback.strip().rpartition("\n")[2]
+                cause = outcome.message or last_line(outcome.traceback)
                 raise StuartError(f"The hidden tests cannot be loaded. {name}: {cause[:300]}")
         if not (tests := [name for name in outcomes if "::" in name]):
             raise StuartError(f"{checkpoint.name} has no test.")

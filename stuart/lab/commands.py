@@ -33,7 +33,7 @@ from stuart.settings import Settings
 from stuart.wording import counted
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class RunOptions:
     """The options that `eval` and `evolve` share, then `evolve`'s `held_out`, then `eval`'s."""
 
@@ -74,7 +74,7 @@ class RunOptions:
 
     def refuse(self, subject: str, *names: str) -> None:
         """Raise if one of the named options was given."""
-        for name in filter(vars(self).get, names):
+        if name := next((name for name in names if getattr(self, name)), None):
             given = "a problem set" if name == "problem_set" else f"--{name.replace('_', '-')}"
             raise StuartError(f"{subject} does not go with {given}. Leave out one of the two.")
 

@@ -39,7 +39,7 @@ def evaluate(
             if running and free < most:
                 break
             allowance = min(most, free) if math.isfinite(free) else None
-            problem = _unsolved(waiting.popleft())
+            problem = _without_reference(waiting.popleft())
             folder = saved.checkpoints(problem.id)
             job = Job(problem=problem, conditions=conditions, allowance=allowance, folder=folder)
             running[pool.submit(job)] = allowance or 0
@@ -53,7 +53,10 @@ def evaluate(
                 announced.add(notice)
                 emit(Notice(notice))
             emit(ProblemAttempted(result))
-            failures = 0 if result.is_scored else failures + _is_costly(result)
+            if result.is_scored:
+                failures = 0
+            elif _is_costly(result):
+                failures += 1
             if failures >= MAX_FAILURES_IN_A_ROW:
                 waiting.clear()
     emit(Progress("Problems", len(problems), len(problems)))
@@ -70,7 +73,7 @@ def shortfall(results: Sequence[ProblemResult], total: int, budget: Budget) -> S
     return SetUpError(last["setup_error"]) if "setup_error" in last else OverBudget(budget.ending)
 
 
-def _unsolved(problem: AnyProblem) -> AnyProblem:
+def _without_reference(problem: AnyProblem) -> AnyProblem:
     return problem.model_copy(update={"reference": {}}) if isinstance(problem, Problem) else problem
 
 

@@ -3,17 +3,14 @@
 import gzip
 import json
 import re
-import zlib
-from collections.abc import Iterator
-from contextlib import contextmanager
 from itertools import filterfalse
 from pathlib import Path
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, Field
 
-from stuart.errors import StuartError
 from stuart.lab.hidden_tests import as_script, hidden_files
 from stuart.lab.problem import UNRATED, Files, Problem
+from stuart.lab.reading import reading
 from stuart.layout import read_text
 from stuart.markup import fenced
 from stuart.records.paths import MAX_FILE_BYTES
@@ -62,25 +59,6 @@ class _Exercises(BaseModel):
 
 class _Track(BaseModel):
     exercises: _Exercises = _Exercises()
-
-
-@contextmanager
-def reading(place: object) -> Iterator[None]:
-    """Turn any error in the data being read into a StuartError that names `place`."""
-    try:
-        yield
-    except ValidationError as error:
-        first = error.errors()[0]
-        cause = ": ".join(filter(None, [".".join(map(str, first["loc"])), first["msg"]]))
-        raise StuartError(f"{place} is wrong ({cause}). Correct it.") from None
-    except UnicodeDecodeError:
-        raise StuartError(f"{place} is not UTF-8 text. Save it as UTF-8.") from None
-    except SyntaxError as error:
-        raise StuartError(
-            f"{place} has code that is not Python ({error.msg}). Correct it."
-        ) from None
-    except (ValueError, RecursionError, EOFError, zlib.error, gzip.BadGzipFile) as error:
-        raise StuartError(f"{place} is wrong ({error}). Correct it.") from None
 
 
 def json_lines(path: Path) -> list[Problem]:

@@ -60,13 +60,11 @@ def sign_test(gained: int, lost: int) -> float:
 
 
 def spending_of(tallies: Sequence[Tally]) -> Spending:
-    costs = [tally.cost for tally in tallies if tally.cost is not None]
+    total = Tally()
+    for tally in tallies:
+        total.include(tally)
     return Spending(
-        requests=sum(tally.requests for tally in tallies),
-        prompt_tokens=sum(tally.prompt_tokens for tally in tallies),
-        completion_tokens=sum(tally.completion_tokens for tally in tallies),
-        tokens=sum(tally.tokens for tally in tallies),
-        cost=sum(costs) if len(costs) == len(tallies) else None,
+        total.requests, total.prompt_tokens, total.completion_tokens, total.tokens, total.cost
     )
 
 

@@ -13,7 +13,7 @@ from stuart.lab.problem import AnyProblem, Files
 from stuart.settings import Settings
 
 Baseline = Literal["whole-files", "plain"]
-Outcome = Literal["passed", "failed", "server_failure", "setup_error", "capped"]
+ProblemOutcome = Literal["passed", "failed", "server_failure", "setup_error", "capped"]
 
 
 class SetUpError(StuartError):
@@ -57,7 +57,7 @@ class ProblemResult(BaseModel, frozen=True):
 
     id: str
     difficulty: str
-    outcome: Outcome
+    outcome: ProblemOutcome
     status: str
     reason: str = ""
     failed_tests: tuple[str, ...] = ()

@@ -17,9 +17,9 @@ from stuart.errors import Refused
 from stuart.function_tool import Tool
 from stuart.gate.pytest.outcomes import family_of
 from stuart.lab.archive import Archive, Generation
-from stuart.lab.attempt import Observer
 from stuart.lab.baseline import patched
 from stuart.lab.job import Conditions, ProblemResult
+from stuart.lab.observer import Observer
 from stuart.lab.problem import Files
 from stuart.lab.profiles import patch_between, problem_with, with_defaults
 from stuart.lab.runs import ResultFolder

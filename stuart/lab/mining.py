@@ -13,9 +13,9 @@ from stuart.lab import sets
 from stuart.lab.adoption import temporary_project
 from stuart.lab.commit_tests import CommitTests, Unsuitable
 from stuart.lab.commits import LoggedCommit, belongs_to_tests, history
-from stuart.lab.external_sets import reading
 from stuart.lab.job import Conditions
 from stuart.lab.problem import AnyProblem, CommitProblem
+from stuart.lab.reading import reading
 from stuart.lab.runs import write_json
 from stuart.layout import read_text, write_atomically
 from stuart.wording import counted, title_of
@@ -90,7 +90,7 @@ def _objection(commit: LoggedCommit) -> str:
         return "it is a merge" if commit.parents else "it has no parent"
     tests = set(filter(belongs_to_tests, commit.lines))
     source = [
-        size for path, size in commit.lines.items() if path[-3:] == ".py" and path not in tests
+        size for path, size in commit.lines.items() if path.endswith(".py") and path not in tests
     ]
     if not source:
         return "it changes no Python source"

@@ -20,6 +20,7 @@ from stuart.lab.checkouts import check_out
 from stuart.records.model import File
 from stuart.records.tree import Tree
 from stuart.sync.drift import folder_as_tree
+from stuart.wording import last_line
 
 _MAX_OUTPUT_BYTES = 16 << 20
 _CANNOT_RUN = (126, 127)
@@ -75,12 +76,10 @@ def run_agent(
     except (StuartError, OSError) as error:
         output = f"{ran.output}\nWhat the agent left cannot be read. {error}"
         return CommandResult(ran.exit_code or 1, output, ran.timed_out), start
-    is_absent = (
-        ran.exit_code in _CANNOT_RUN or ran.exit_code and _names_own_file(agent, ran, folder)
-    )
-    if is_absent and not start.differences(left):
+    is_absent = ran.exit_code in _CANNOT_RUN or _names_own_file(agent, ran, folder)
+    if ran.exit_code and is_absent and not start.differences(left):
         raise StuartError(
-            f"The agent could not be started ({last_line(ran)}).",
+            f"The agent could not be started ({last_words(ran)}).",
             "It runs in another folder, so give a program on your PATH, or its whole path.",
         )
     return ran, left
@@ -89,12 +88,12 @@ def run_agent(
 def _names_own_file(agent: OtherAgent, ran: CommandResult, folder: Path) -> bool:
     """As `python agent.py` does, when it complains of a file that is only where the user is."""
     words = (word.strip("'\"") for word in agent.command.split())
-    named = (word for word in words if word in last_line(ran))
+    named = (word for word in words if word in last_words(ran))
     return any(os.path.isfile(word) and not os.path.exists(folder / word) for word in named)
 
 
-def last_line(ran: CommandResult) -> str:
-    return ran.output.strip().rpartition("\n")[2][:200] or "it printed nothing"
+def last_words(ran: CommandResult) -> str:
+    return last_line(ran.output)[:200] or "it printed nothing"
 
 
 def _variables(folder: Path, around: Surroundings) -> dict[str, str]:

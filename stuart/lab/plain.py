@@ -25,15 +25,15 @@ def answer_plainly(workspace: Workspace, request: str, meter: Meter, emit: Emit)
     code = list(tree.files(filter(views.is_under_test, tree.stamps)))
     code = sorted((file for file in code if file.text), key=lambda file: file.path)
     sections = [f"{file.path}\n{fenced(file.text or '', 'python')}" for file in code]
-    prompt = "\n\n".join([*sections, request, *[_ONLY_CHANGES] * bool(code), ONE_BLOCK])
+    instructions = [_ONLY_CHANGES, ONE_BLOCK] if code else [ONE_BLOCK]
+    prompt = "\n\n".join([*sections, request, *instructions])
     emit(TurnStarted("coder", prompt))
     reply = meter.complete(Request("coder", SYSTEM, [Said(prompt)], ()))
     emit(Replied("coder", reply, meter.usage.report()))
     place = Finder(tree, index, views).place(request, (), lambda question, options: None)
     known = [*(place.known if place else ()), *definitions_of(code)]
-    for target, source in puts_in(
-        reply.text, tree, known, place.module if place else "main"
-    ).items():
+    puts = puts_in(reply.text, tree, known, place.module if place else "main")
+    for target, source in puts.items():
         with suppress(Refused):
             tree = tree.changed(put(tree, index, target, source).changes)
     return tree

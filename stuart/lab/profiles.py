@@ -75,8 +75,8 @@ def problem_with(files: Files) -> str | None:
     Jinja's sandbox limits neither time nor memory, so the check is a process that can be stopped.
     """
     try:
-        code = files.get(CODE_FILE, _USUAL_CODE)
-        StrategyCode(code * (code != _USUAL_CODE)).check()
+        if (code := files.get(CODE_FILE, _USUAL_CODE)) != _USUAL_CODE:
+            StrategyCode(code).check()
     except StuartError as error:
         return str(error)
     with TemporaryDirectory(prefix="stuart-profile-") as folder:

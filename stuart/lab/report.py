@@ -1,4 +1,4 @@
-"""Results for a person to read: a table, a conclusion, and an HTML page."""
+"""An evolution's result, for a person to read: a conclusion, and an HTML page."""
 
 import shlex
 from pathlib import Path

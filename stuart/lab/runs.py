@@ -12,10 +12,10 @@ from filelock import FileLock, Timeout
 
 from stuart.errors import ModelError, Refused, StuartError
 from stuart.lab.budget import OverBudget
-from stuart.lab.external_sets import reading
 from stuart.lab.job import Conditions, ProblemResult, SetUpError
 from stuart.lab.problem import AnyProblem
 from stuart.lab.profiles import with_defaults
+from stuart.lab.reading import reading
 from stuart.layout import read_text, write_atomically
 from stuart.records.model import digest_of
 
@@ -59,7 +59,11 @@ def open_run(home: Path, out: Path | None, identity: Identity, *, resume: bool) 
         raise StuartError(f"{folder} is not empty. Give --out a new folder.")
     if stored is not None and not resume:
         raise StuartError(f"{folder} holds a run. Go on with --resume, or give another --out.")
-    if stored is not None and (changed := _differences(stored, identity)) and _has_scores(folder):
+    if (
+        stored is not None
+        and (changed := _differences(stored, identity))
+        and _is_set_up_fixed(folder)
+    ):
         raise StuartError(
             f"The run in {folder} had another {changed}. Restore that, or start a new run."
         )
@@ -81,11 +85,11 @@ def open_run(home: Path, out: Path | None, identity: Identity, *, resume: bool) 
         lock.release()
 
 
-def _has_scores(folder: Path) -> bool:
-    """Until it has, a run's set-up may still be corrected."""
+def _is_set_up_fixed(folder: Path) -> bool:
+    """A run whose every result is unscored may still have its set-up corrected."""
     results = ResultFolder(folder / "results")
     found = [results.get(path.stem) for path in (folder / "results").glob("*.json")]
-    return not found or any(one and (one.is_scored or one.checkpoints) for one in found)
+    return not found or any(result and (result.is_scored or result.checkpoints) for result in found)
 
 
 def write_json(path: Path, data: object) -> None:

@@ -20,6 +20,7 @@ from stuart.layout import Layout
 from stuart.records.model import Blob, File
 from stuart.records.tree import Tree
 from stuart.settings import Settings
+from stuart.wording import last_line
 
 _GRADER = ".grading/grader.py"
 _REPORT = ".grading/report.json"
@@ -81,9 +82,9 @@ def score(
         if ran.timed_out:
             return Score(f"The hidden tests took over {settings.test_timeout:g} s.")
         if ran.exit_code and not report.exists():
-            last_line = ran.output.strip().rpartition("\n")[2]
+            said = last_line(ran.output)
             raise StuartError(
-                f"pytest could not start ({last_line}). `stuart doctor` checks the set-up."
+                f"pytest could not start ({said}). `stuart doctor` checks the set-up."
             )
         return _score_of(text_of(report))
 

@@ -19,6 +19,7 @@ from stuart.lab.problem import (
     Files,
     Problem,
 )
+from stuart.lab.reading import reading
 from stuart.layout import read_toml
 
 _KINDS = (
@@ -80,7 +81,7 @@ def load(path: Path = SHIPPED) -> list[AnyProblem]:
 
 
 def _from_toml(path: Path) -> AnyProblem:
-    with external_sets.reading(path):
+    with reading(path):
         table = read_toml(path)
         if "repo" in table or "commit" in table:
             return _from_a_commit(path, _CommitFile.model_validate(table))

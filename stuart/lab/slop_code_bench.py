@@ -7,8 +7,8 @@ from typing import Annotated
 import yaml
 from pydantic import AfterValidator, BaseModel, Field
 
-from stuart.lab.external_sets import reading
 from stuart.lab.problem import UNRATED, Checkpoint, CheckpointProblem
+from stuart.lab.reading import reading
 from stuart.layout import read_text
 from stuart.records.paths import path_problem
 from stuart.settings import Name

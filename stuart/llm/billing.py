@@ -27,7 +27,7 @@ def billed(reply: Reply, usage: RequestUsage, raw: Json, endpoint: Endpoint, ser
         return reply
     cost = raw.get("cost") if usage.cost is None else float(usage.cost)
     if not (isinstance(cost, int | float) and 0 <= cost < _MOST_TOKENS):
-        price = listed(endpoint, usage) or listed(replace(endpoint, model=served), usage)
+        price = list_price(endpoint, usage) or list_price(replace(endpoint, model=served), usage)
         cost = float(price.total_price) if price else None
     return replace(
         reply,
@@ -40,7 +40,7 @@ def billed(reply: Reply, usage: RequestUsage, raw: Json, endpoint: Endpoint, ser
     )
 
 
-def listed(endpoint: Endpoint, usage: RequestUsage | None = None) -> PriceCalculation | None:
+def list_price(endpoint: Endpoint, usage: RequestUsage | None = None) -> PriceCalculation | None:
     """The model's entry, at its provider's price or else, as behind a proxy, at its maker's."""
     if endpoint.preset.local or endpoint.model == ANY_MODEL:
         return None

@@ -69,27 +69,33 @@ def resolve(settings: Settings, role: str = "") -> Endpoint:
     backend = _backend_of(own.backend, own.base_url) if own.backend or own.base_url else shared
     preset, inherited = PRESETS[backend], settings if backend == shared else Settings()
     given = own.base_url or inherited.base_url or os.environ.get(preset.url_variable) or preset.url
+    # A role on a backend of its own inherits nothing, so advice must name the role's settings.
+    prefix = "" if backend == shared else f"roles.{role}."
     if not given:
-        raise StuartError(f"The {backend} backend needs a server: `stuart config base_url URL`.")
+        command = f"stuart config {prefix}base_url URL"
+        raise StuartError(f"The {backend} backend needs a server: `{command}`.")
     url, query = _split(given, backend)
     is_openai = backend == "openai" or (
         backend == "compatible"
         and (_provider_at(url) == "openai" or given.rstrip("/") == _openai_base_url())
     )
     # The setting's key is for the setting's server, and not for a role's own.
-    stated = inherited.api_key if own.base_url in (None, settings.base_url) else None
+    shares_key = backend == shared and own.base_url in (None, settings.base_url)
+    stated = settings.api_key if shares_key else None
     key = _key(stated, PRESETS["openai"] if is_openai else preset, url)
     if not key and preset.hosted and _provider_at(url) == backend:
         if not (settings.backend or settings.base_url or backend != shared):
             raise StuartError("No model is set.", _HOW_TO_CHOOSE)
+        setting = ", or `stuart config api_key KEY`" if shares_key else ""
         raise StuartError(
-            f"The {backend} backend has no key.",
-            f"Set {preset.key_variables[0]}, or `stuart config api_key KEY`.",
+            f"The {backend} backend has no key.", f"Set {preset.key_variables[0]}{setting}."
         )
     deployment = _DEPLOYMENT.search(url)
     model = own.model or inherited.model or (deployment[1] if deployment else preset.model)
     if not model:
-        raise StuartError("Azure needs a deployment's name.", "Set `stuart config model NAME`.")
+        raise StuartError(
+            "Azure needs a deployment's name.", f"Set `stuart config {prefix}model NAME`."
+        )
     temperature = settings.temperature if own.temperature is None else own.temperature
     effort = own.effort or settings.effort
     return Endpoint(backend, url, model, is_openai, key, query, temperature, effort)
@@ -116,7 +122,7 @@ def _backend_of(stated: Backend | None, url: str | None, key: str | None = None)
 
 def _provider_at(url: str) -> Backend | None:
     host = _host(url)
-    return next((name for name, one in PRESETS.items() if re.fullmatch(one.host, host)), None)
+    return next((name for name, preset in PRESETS.items() if re.fullmatch(preset.host, host)), None)
 
 
 def _owner_of(key: str) -> Backend | None:

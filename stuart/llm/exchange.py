@@ -20,7 +20,7 @@ from pydantic_ai.usage import RequestUsage
 from stuart.debug import log
 from stuart.errors import StuartError
 from stuart.events import Emit
-from stuart.llm.billing import billed, listed
+from stuart.llm.billing import billed, list_price
 from stuart.llm.endpoint import BAD_URL, Endpoint
 from stuart.llm.failures import Failures, Temporary, is_timeout, network_cause
 from stuart.llm.messages import Filtered, Reply, Request, Writing, request_tokens, tokens_in
@@ -67,7 +67,7 @@ def run(wire: Wire, work: Callable[[], Awaitable[T]], tick: Callable[[], None] =
 
 
 @dataclass
-class Exchange:
+class HttpExchange:
     endpoint: Endpoint
     request: Request
     refused: Collection[str]
@@ -112,7 +112,7 @@ class Exchange:
         usage = RequestUsage(
             input_tokens=request_tokens(self.request), output_tokens=self._tokens_so_far()
         )
-        price = listed(self.endpoint, usage) if usage.output_tokens else None
+        price = list_price(self.endpoint, usage) if usage.output_tokens else None
         return float(price.total_price) if price else 0
 
     async def _outcome(self, wire: Wire) -> tuple[ModelResponse, Reply] | Exception:

@@ -41,6 +41,8 @@ class Temporary(ModelError):
 
 @dataclass(frozen=True)
 class Failures:
+    """Explains the failures of one endpoint. `more_context` is the advice for a full window."""
+
     endpoint: Endpoint
     timeout: float
     more_context: str
@@ -53,7 +55,7 @@ class Failures:
         if is_timeout(error):
             return ModelError(
                 f"{self.server} gave no answer in {self.timeout:g} s. "
-                "Check it, or raise `stuart config request_timeout`."
+                "Check it, or wait longer with `stuart config request_timeout SECONDS`."
             )
         if isinstance(error, library.ModelConnectionError | httpx2.TransportError):
             what = "broke off its reply" if wire.status else "could not be reached"
@@ -92,9 +94,10 @@ class Failures:
         if _POLICY.search(text) and status != 429:
             return ModelError(f"{cause} That is the provider's policy: put the ask another way.")
         if isinstance(error, library.ModelAuthenticationError):
-            owner = "OPENAI_API_KEY" if endpoint.is_openai else ""
-            variable = next(iter(endpoint.preset.key_variables), owner)
-            sources = f"{variable} or " * bool(variable) + "`stuart config api_key`"
+            variables = endpoint.preset.key_variables[:1]
+            if endpoint.is_openai:
+                variables = ("OPENAI_API_KEY",)
+            sources = " or ".join([*variables, "`stuart config api_key`"])
             return ModelError(f"{cause} Check the API key: {sources}.")
         if isinstance(error, library.ModelRateLimitError):
             return Temporary(cause, "That is a rate limit: try again later.", wait, is_busy=True)
@@ -107,7 +110,10 @@ class Failures:
             advice = "Check the server, or try again later."
             return Temporary(cause, advice, wait, is_busy=isinstance(error, _BUSY))
         if status == 404 and endpoint.backend == "ollama":
-            return ModelError(f"{cause} Fetch it with `ollama pull`, or set `stuart config model`.")
+            fetch = f"Fetch it with `ollama pull {endpoint.model}`"
+            return ModelError(
+                f"{cause} {fetch}, or choose another with `stuart config model NAME`."
+            )
         advice = "Check `model`, `base_url` and `backend` in `stuart config`."
         if status == 404 and endpoint.api == "chat" and not urlsplit(endpoint.url).path:
             advice += " The URL usually ends in /v1."
@@ -130,7 +136,9 @@ def is_timeout(error: BaseException) -> bool:
 
 
 def network_cause(error: BaseException) -> BaseException:
-    return next((one for one in _chain(error) if isinstance(one, httpx2.TransportError)), error)
+    return next(
+        (cause for cause in _chain(error) if isinstance(cause, httpx2.TransportError)), error
+    )
 
 
 def _chain(error: BaseException) -> Iterator[BaseException]:

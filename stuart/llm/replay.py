@@ -87,7 +87,9 @@ class Replay:
         self._path = path
         self._replies: list[_RecordedReply] = []
         if not path.is_file():
-            raise StuartError(f"There is no recording at {path}. Make one with `ask --record`.")
+            raise StuartError(
+                f"There is no recording at {path}.", "Make one with `stuart ask --record FILE`."
+            )
         for number, text in enumerate(read_text(path).split("\n"), 1):
             if text.strip():
                 self._replies.append(_parsed(text, f"Line {number} of {path}"))

@@ -11,15 +11,15 @@ from functools import cache, partial
 from stuart.errors import ModelError
 from stuart.events import Emit, Notice
 from stuart.llm.back_off import BackOff
-from stuart.llm.billing import listed
+from stuart.llm.billing import list_price
 from stuart.llm.discovery import Offer, offer_of
 from stuart.llm.endpoint import Endpoint, resolve
-from stuart.llm.exchange import Exchange, open_wire, run
+from stuart.llm.exchange import HttpExchange, open_wire, run
 from stuart.llm.failures import Failures, Rejected, Temporary
 from stuart.llm.messages import USUAL_REPLY_TOKENS, Reply, Request, Traits, request_tokens
 from stuart.llm.presets import ANY_MODEL
 from stuart.settings import Settings
-from stuart.wording import listed as in_words
+from stuart.wording import listed
 
 # All of these outlast a one-minute rate window. Any other failure gets only the first three.
 PAUSES = (0.5, 1.5, 4.0, 10.0, 20.0, 30.0, 30.0)
@@ -50,7 +50,7 @@ class ServedModel:
 
     def traits(self, role: str) -> Traits:
         endpoint, offer = self._endpoint(role)
-        entry = listed(endpoint)
+        entry = list_price(endpoint)
         bills_itself = endpoint.preset.local or endpoint.backend == "openrouter"
         return Traits(
             endpoint.model,
@@ -76,7 +76,7 @@ class ServedModel:
                 if blamed := set(_OPTIONAL.findall(rejection.server_message.lower())) - refused:
                     refused |= blamed
                 elif endpoint.model == ANY_MODEL and offer.others:
-                    names = failures.quoted(in_words(offer.others, 8))
+                    names = failures.quoted(listed(offer.others, 8))
                     raise ModelError(f"{rejection} Its models are {names}.") from None
                 else:
                     raise
@@ -102,7 +102,7 @@ class ServedModel:
         time_left, tries, lost, waited = min(_MOST_WAITING, self._timeout), 0, 0.0, 0.0
         while True:
             self._back_off.wait(endpoint.url, waited)
-            exchange = Exchange(endpoint, request, refused, streams, failures, self._emit)
+            exchange = HttpExchange(endpoint, request, refused, streams, failures, self._emit)
             try:
                 reply = exchange.reply()
             except Temporary as failure:

@@ -15,7 +15,9 @@ from stuart.results import Result
 if TYPE_CHECKING:
     from stuart.github.report import Findings
 
-_DRIFTED = "This differs from stuart.db. Run `stuart commit --from-disk` or `stuart import`."
+_DRIFTED = (
+    "This differs from stuart.db. Run `stuart commit --from-disk -m MESSAGE` or `stuart import`."
+)
 
 
 class ActionCommands(TeamCommands):
@@ -70,14 +72,14 @@ class ActionCommands(TeamCommands):
             found.review = summarise_verified(inspection, verified)
 
     def _check_branch(self, found: Findings, base: str) -> None:
-        """History adds the asks. For the rest, a verdict from this job is better than its word."""
+        """The commits come from history. The rest of a review that `verify` has made is kept."""
         from stuart.review.summary import summarise
         from stuart.workspace.verifying import place_of
 
         found.results.append(checked := self.check())
         with self._inspecting(base, trusts_disk=False) as inspection:
             names = (entry.name for entry in checked.drift)
-            places = (place_of(inspection, name, "drift", _DRIFTED, True) for name in names)
+            places = (place_of(inspection, name, "drift", _DRIFTED, blocks=True) for name in names)
             found.places += filter(None, places)
         with self._using() as workspace:
             history = summarise(workspace, base)

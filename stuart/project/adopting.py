@@ -24,7 +24,7 @@ class AdoptingCommands(ProjectBase):
         from stuart.workspace.adopting import survey
         from stuart.workspace.conventions import conventions
 
-        with self._turn:
+        with self._lock:
             layout = self._layout_if_any()
             if layout is None or self._is_plain_repository():
                 init(layout.root if layout else self._start, in_place=True, emit=self._events)
@@ -48,7 +48,7 @@ class AdoptingCommands(ProjectBase):
         added = {"extras": extra, "groups": group, "packages": with_}
         if any(isinstance(names, str) for names in added.values()):
             raise StuartError('Give the names as a list, such as install(extra=["test"]).')
-        with self._turn, self._remembering(added) as flags, self._using_any(flags) as workspace:
+        with self._lock, self._remembering(added) as flags, self._using_any(flags) as workspace:
             return install_dependencies(workspace)
 
     @contextmanager

@@ -15,6 +15,7 @@ from stuart.layout import GitFolders, Layout, NoProject
 from stuart.person import Person
 
 if TYPE_CHECKING:
+    from stuart.llm.messages import Model
     from stuart.tools.context import ToolContext
     from stuart.workspace.inspection import Inspection
     from stuart.workspace.workspace import Workspace
@@ -40,7 +41,7 @@ class ProjectBase:
         self._start, self._draft = self._path.absolute(), draft
         self._person = person.allowing(allow_test_changes, allow_install)
         self._allow_test_changes, self._allow_install = allow_test_changes, allow_install
-        self._turn = threading.RLock()
+        self._lock = threading.RLock()
         self._workspace: Workspace | None = None
         self._is_busy = False
 
@@ -69,7 +70,7 @@ class ProjectBase:
 
     def close(self) -> None:
         """Stop the test worker. The project can still be used, and then starts another."""
-        with self._turn:
+        with self._lock:
             if self._workspace:
                 self._workspace.close()
 
@@ -131,7 +132,7 @@ class ProjectBase:
         """The workspace, for this thread alone, caught up with any crash and with git."""
         from stuart.sync.refresh import refresh
 
-        with self._turn:
+        with self._lock:
             workspace, is_nested = self._current(flags), self._is_busy
             self._is_busy = True
             try:
@@ -148,7 +149,7 @@ class ProjectBase:
     ) -> Iterator[Inspection]:
         from stuart.workspace.inspection import Inspection
 
-        with self._turn:
+        with self._lock:
             inspection = Inspection.open(
                 self._start, base, self._events, trusts_disk=trusts_disk, git_tree=git_tree
             )
@@ -174,8 +175,11 @@ class ProjectBase:
         return GitFolders.around(self._start.resolve()) is not None
 
     def _any_layout(self) -> Layout:
+        """The project's or, in a plain repository, the one that `adopt` would give it."""
         git = GitFolders.around(self._start.resolve())
-        return self._layout_if_any() or (Layout(git.top, True, True) if git else self._layout())
+        return self._layout_if_any() or (
+            Layout(git.top, in_place=True, local_db=True) if git else self._layout()
+        )
 
     @contextmanager
     def _tool_context(self) -> Iterator[ToolContext]:
@@ -184,6 +188,11 @@ class ProjectBase:
 
         with self._using() as workspace:
             yield ToolContext(workspace, page_chars=sys.maxsize)
+
+
+def name_or_object(model: Model | str | None) -> tuple[str | None, Model | None]:
+    """A `model` argument is a name for the settings, or the caller's own object."""
+    return (model, None) if isinstance(model, str) else (None, model)
 
 
 def path_or_none(given: AnyPath | None) -> Path | None:

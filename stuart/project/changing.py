@@ -11,7 +11,7 @@ import stuart
 from stuart.errors import StuartError
 from stuart.events import Emit, ignore
 from stuart.layout import read_text
-from stuart.project.base import NOBODY, AnyPath, ProjectBase, path_or_none
+from stuart.project.base import NOBODY, AnyPath, ProjectBase, name_or_object, path_or_none
 from stuart.wording import on_draft
 
 
@@ -52,10 +52,7 @@ class ChangingCommands(ProjectBase):
         `issue` is the number of one on GitHub. With `pr`, a commit is pushed for a pull request.
         """
         from stuart.agent import pipeline
-        from stuart.agent.memory import recall
         from stuart.agent.options import AskOptions
-        from stuart.github.issues import issue_request
-        from stuart.github.pull_requests import with_pull_request
         from stuart.llm.connect import choose_model
         from stuart.settings import model_flags
 
@@ -64,11 +61,11 @@ class ChangingCommands(ProjectBase):
         if pr and (plan_only or not commit):
             raise StuartError("--pr needs a commit. Give it later, with --resume.")
         options = AskOptions(
-            with_names,
-            checks,
-            iterations,
-            samples,
-            max_steps,
+            with_names=with_names,
+            checks=checks,
+            iterations=iterations,
+            samples=samples,
+            max_steps=max_steps,
             refactor=refactor,
             thorough=thorough,
             plan_only=plan_only,
@@ -79,11 +76,10 @@ class ChangingCommands(ProjectBase):
             follow_up=continue_,
             side_by_side=isinstance(model, str | None) and not (record or replay),
         )
-        name, own = (model, None) if isinstance(model, str) else (None, model)
+        name, own = name_or_object(model)
         person, events = self._person.allowing(allow_test_changes, allow_install), self._events
-        with self._using(
-            model_flags(backend, name, temperature, max_tokens, max_cost)
-        ) as workspace:
+        flags = model_flags(backend, name, temperature, max_tokens, max_cost)
+        with self._using(flags) as workspace:
             model = choose_model(
                 workspace.settings, events, own, path_or_none(record), path_or_none(replay), resume
             )
@@ -92,12 +88,15 @@ class ChangingCommands(ProjectBase):
             elif not (text or resume) and issue is None:
                 text = person.enter_request()
             if issue is not None:
+                from stuart.github.issues import issue_request
+
                 text = f"{text}\n\n{issue_request(self.root, issue, events)}".strip()
             run = partial(pipeline.ask, workspace, text, model, events, options, person)
             if not pr:
                 return run()
-            stopped = "".join(exchange.text for exchange in recall(workspace.layout)[-1:])
-            return with_pull_request(workspace, text or stopped, run)
+            from stuart.github.pull_requests import with_pull_request
+
+            return with_pull_request(workspace, text, run)
 
     def explain(
         self,
@@ -115,8 +114,8 @@ class ChangingCommands(ProjectBase):
         from stuart.llm.connect import choose_model
         from stuart.settings import model_flags
 
-        name, own = (model, None) if isinstance(model, str) else (None, model)
-        with self._using(model_flags(backend, name, None, None, max_cost)) as workspace:
+        name, own = name_or_object(model)
+        with self._using(model_flags(backend, name, max_cost=max_cost)) as workspace:
             files = path_or_none(record), path_or_none(replay)
             model = choose_model(workspace.settings, self._events, own, *files, resume=False)
             return explain(workspace, question, model, self._events, follow_up=continue_)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import stuart
 from stuart.agent.events import Replied
-from stuart.agent.memory import forget, recall
+from stuart.agent.memory import forget_past_asks, recall
 from stuart.agent.usage import Usage
 from stuart.errors import Refused, StuartError
 from stuart.events import Event
@@ -102,8 +102,9 @@ class Chat:
             text = "Stopped. Any draft is kept: `/resume` goes on, and a message amends it."
             reply = ChatReply(ok=False, status="interrupted", text=text)
         text, self._last_commit = reply.text, reply.commit or self._last_commit
-        for advice, here in () if reply.status == "answered" else _IN_A_CHAT.items():
-            text = text.replace(advice, here)
+        if reply.status != "answered":
+            for advice, here in _IN_A_CHAT.items():
+                text = text.replace(advice, here)
         return replace(reply, text=text.strip(), error="")
 
     def complete(self, word: str) -> list[str]:
@@ -125,10 +126,10 @@ class Chat:
         return handler(command[2] or "")
 
     def _goes_on(self) -> bool:
-        """A chat starts afresh, unless it finds a draft."""
+        """Whether a message has something to follow. A new chat has only any draft."""
         with self.project._using() as workspace:
             if not (self._has_begun or workspace.has_draft):
-                forget(workspace.layout)
+                forget_past_asks(workspace.layout)
             self._has_begun = True
             return workspace.has_draft or bool(recall(workspace.layout))
 
@@ -136,7 +137,8 @@ class Chat:
         options = options or {"continue_": self._goes_on()}
         self._has_begun = True
         result = self.project.ask(text, **options, **self.model_options)
-        self._commits += filter(None, [result.commit])
+        if result.commit:
+            self._commits.append(result.commit)
         diff = result.diff if result.ok or result.status == "needs_approval" else ""
         return ChatReply(
             ok=result.ok or result.status == "needs_answer",
@@ -148,7 +150,8 @@ class Chat:
         )
 
     def _committed(self, result: stuart.CommitResult) -> ChatReply:
-        self._commits += filter(None, [result.commit])
+        if result.commit:
+            self._commits.append(result.commit)
         return _reply_of(result, commit=result.commit, diff=result.diff)
 
     def _from_disk(self) -> None:
@@ -156,13 +159,13 @@ class Chat:
             take_in_saved_files(workspace)
 
     def _on_diff(self, _: str) -> ChatReply:
-        result, commit = self.project.diff(), None
-        if not result.diff and self._last_commit:
-            result = self.project.diff(commit := self._last_commit)
-        text = (
-            f"No draft. This is commit {commit}." if commit else "" if result.diff else result.text
-        )
-        return ChatReply(text=text, diff=result.diff, commit=commit)
+        draft, commit = self.project.diff(), self._last_commit
+        if draft.diff:
+            return ChatReply(text="", diff=draft.diff)
+        if not commit:
+            return ChatReply(text=draft.text)
+        text = f"No draft. This is commit {commit}."
+        return ChatReply(text=text, diff=self.project.diff(commit).diff, commit=commit)
 
     def _on_undo(self, commit: str) -> ChatReply:
         if not commit and (dropped := self.project.discard()).paths:
@@ -212,11 +215,13 @@ class Chat:
         return ChatReply(ok=result.ok, text=result.text, status=status, usage=result.usage)
 
     def _on_new(self, _: str) -> ChatReply:
-        forget(self.project._layout())
+        forget_past_asks(self.project._layout())
         return ChatReply(text="The next message starts afresh. Any draft is kept.")
 
     def _on_help(self, _: str) -> ChatReply:
-        usages = {f"/{name} {one.takes}".strip(): one.about for name, one in COMMANDS.items()}
+        usages = {
+            f"/{name} {command.takes}".strip(): command.about for name, command in COMMANDS.items()
+        }
         return ChatReply(text="\n".join(f"{usage:<25}{about}" for usage, about in usages.items()))
 
 

@@ -54,7 +54,7 @@ class DraftCommands(ProjectBase):
         """
         from stuart.tools.outline import completions
 
-        with self._turn:
+        with self._lock:
             workspace = self._current()
             names = completions(workspace.tree, typed)
             if anywhere and typed.isidentifier():
@@ -173,7 +173,7 @@ class DraftCommands(ProjectBase):
         """Whether the project's code runs under bubblewrap, with no network and no open port."""
         from stuart.execution.sandbox.modes import SandboxMode, choose
 
-        with suppress(StuartError), self._turn:
+        with suppress(StuartError), self._lock:
             settings = self._current().settings
             return (
                 not (settings.network or settings.ports)

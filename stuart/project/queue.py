@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 
 import stuart
-from stuart.project.base import AnyPath, ProjectBase, path_or_none
+from stuart.project.base import AnyPath, ProjectBase, name_or_object, path_or_none
 
 
 class QueueCommands(ProjectBase):
@@ -32,10 +32,10 @@ class QueueCommands(ProjectBase):
         from stuart.queue.coordinator import QueueOptions
         from stuart.settings import model_flags
 
-        name, own = (model, None) if isinstance(model, str) else (None, model)
+        name, own = name_or_object(model)
         tokens, cost = (math.inf if cap is None else cap for cap in (max_tokens, max_cost))
         options = QueueOptions(tokens, cost, path_or_none(profile))
-        with self._using(model_flags(backend, name, None, None, None)) as workspace:
+        with self._using(model_flags(backend, name)) as workspace:
             return queue(
                 workspace,
                 path_or_none(file),

@@ -1,7 +1,7 @@
 """A queue's asks and how far each has come. It is saved, so that `--resume` can go on."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import count
 
@@ -38,7 +38,7 @@ class QueuedAsk:
     usage: AskUsage
 
 
-class Entry(BaseModel):
+class BacklogEntry(BaseModel):
     """`sent_back` counts the times that it was red or in conflict on the newest state."""
 
     text: str
@@ -59,16 +59,15 @@ class Entry(BaseModel):
         self.usage = Usage.of(details.ask.usage) if details.ask else self.usage
 
     def shown(self) -> QueuedAsk:
-        role, usage = self.role * (self.status == "working"), self.usage.report()
         return QueuedAsk(
-            self.text,
-            self.status,
-            self.commit,
-            self.draft,
-            role,
-            self.reason,
-            self.whole_suite,
-            usage,
+            text=self.text,
+            status=self.status,
+            commit=self.commit,
+            draft=self.draft,
+            role=self.role if self.status == "working" else "",
+            reason=self.reason,
+            whole_suite=self.whole_suite,
+            usage=self.usage.report(),
         )
 
 
@@ -77,7 +76,7 @@ class Backlog(BaseModel):
 
     branch: str
     head: str | None
-    entries: list[Entry] = []
+    entries: list[BacklogEntry] = []
 
     def save(self, layout: Layout) -> None:
         write_atomically(layout.scratch(_FILE), self.model_dump_json().encode())
@@ -92,35 +91,42 @@ class Backlog(BaseModel):
 def open_backlog(workspace: Workspace, texts: Sequence[str] | None, *, resume: bool) -> Backlog:
     """Resumed with `texts`, it keeps what it knows of each that it had before."""
     earlier = _saved(workspace.layout)
-    known = earlier.entries if earlier else []
     if earlier and resume:
         workspace.require_branch(earlier.branch)
-        _catch_up(earlier, workspace)
-        if texts is None:
-            return earlier
-    elif texts is None:
-        raise StuartError("There is no queue to resume." * resume or "Give a file of asks.")
-    elif any(one.status in UNDER_WAY for one in known) and {one.text for one in known} & {*texts}:
+        landed = _landed(earlier, workspace)
+        _catch_up(earlier, workspace, landed)
+        if texts is not None:
+            _set_asks(earlier, texts, {*workspace.layout.draft_names, *landed})
+        return earlier
+    if texts is None:
+        problem = "There is no queue to resume." if resume else "The queue has no asks."
+        raise StuartError(problem, "Give a file of them, as in `stuart queue backlog.md`.")
+    if earlier and _could_land_twice(earlier, texts):
         raise Refused(
             "A queue with some of these asks was stopped, and they could land twice.",
             f"Add --resume, or delete {workspace.layout.state / _FILE} to start again.",
         )
-    backlog = earlier if earlier and resume else _new(workspace)
-    taken = {*workspace.layout.draft_names, *(entry.draft for entry in backlog.entries)}
-    taken |= _landed(backlog, workspace).keys()
-    names = (name for number in count(1) if (name := f"{_PREFIX}{number}") not in taken)
-    unused: dict[str, list[Entry]] = {}
-    for entry in reversed(backlog.entries):
-        unused.setdefault(entry.text, []).append(entry)
-    backlog.entries = [
-        unused[text].pop() if unused.get(text) else Entry(text=text, draft=next(names))
-        for text in texts
-    ]
+    backlog = Backlog(branch=workspace.branch(), head=workspace.store.head())
+    _set_asks(backlog, texts, set(workspace.layout.draft_names))
     return backlog
 
 
-def _new(workspace: Workspace) -> Backlog:
-    return Backlog(branch=workspace.branch(), head=workspace.store.head())
+def _could_land_twice(earlier: Backlog, texts: Sequence[str]) -> bool:
+    was_stopped = any(entry.status in UNDER_WAY for entry in earlier.entries)
+    return was_stopped and not {entry.text for entry in earlier.entries}.isdisjoint(texts)
+
+
+def _set_asks(backlog: Backlog, texts: Sequence[str], drafts_in_use: set[str]) -> None:
+    """A text that the backlog has keeps its entry. Any other gets a draft with a new name."""
+    taken = drafts_in_use | {entry.draft for entry in backlog.entries}
+    names = (name for number in count(1) if (name := f"{_PREFIX}{number}") not in taken)
+    unused: dict[str, list[BacklogEntry]] = {}
+    for entry in reversed(backlog.entries):
+        unused.setdefault(entry.text, []).append(entry)
+    backlog.entries = [
+        unused[text].pop() if unused.get(text) else BacklogEntry(text=text, draft=next(names))
+        for text in texts
+    ]
 
 
 def _saved(layout: Layout) -> Backlog | None:
@@ -139,8 +145,8 @@ def _landed(backlog: Backlog, workspace: Workspace) -> dict[str, Commit]:
     return {commit.details.draft: commit for commit in commits if commit.details.draft}
 
 
-def _catch_up(backlog: Backlog, workspace: Workspace) -> None:
-    landed = _landed(backlog, workspace)
+def _catch_up(backlog: Backlog, workspace: Workspace, landed: Mapping[str, Commit]) -> None:
+    """Set each ask's status by what is now in history and in its draft."""
     for entry in backlog.entries:
         if entry.status == "committed":
             continue

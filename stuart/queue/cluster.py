@@ -1,12 +1,9 @@
 """A queue's asks on Dask workers. Drafts travel as text, and no disk or key is shared."""
 
-import json
 import os
 import threading
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
-from functools import partial
-from typing import Any
 
 from stuart.agent.events import Replied, TurnStarted
 from stuart.agent.usage import CapReached
@@ -15,8 +12,8 @@ from stuart.lab.cluster import Cluster
 from stuart.lab.commits import last_tag
 from stuart.llm.messages import Reply
 from stuart.queue import remote
-from stuart.queue.remote import Order, Start, files_beside, put_beside
-from stuart.queue.work import Ending, Job, Permit
+from stuart.queue.remote import News, Order, Start, read_ask_files, write_ask_files
+from stuart.queue.work import AskJob, Ending, Permit
 from stuart.store.details import AskUsage
 from stuart.workspace.draft import files_to_json
 from stuart.workspace.workspace import Workspace
@@ -33,7 +30,7 @@ class DaskWorkers:
         self._cluster = cluster = Cluster(address, width, workspace.emit)
         self._queue, self._lock = f"stuart-{os.urandom(8).hex()}", threading.Lock()
         self._heard = ThreadPoolExecutor(1)
-        self._listeners: dict[str, tuple[Job, Emit]] = {}
+        self._listeners: dict[str, tuple[AskJob, Emit]] = {}
         environments, git = workspace.executor.staging.environments, workspace.repository
         settings = workspace.settings.model_dump(exclude=_NOT_SENT, exclude_unset=True)
         start = Start(
@@ -56,7 +53,7 @@ class DaskWorkers:
         paths = self._first.differences(tree)
         self._newest = paths, files_to_json(tree.files(paths)), list(commit_ids)
 
-    def start(self, job: Job, emit: Emit) -> Future[Ending]:
+    def start(self, job: AskJob, emit: Emit) -> Future[Ending]:
         paths, files, commit_ids = self._newest
         order = Order(
             queue=self._queue,
@@ -66,11 +63,11 @@ class DaskWorkers:
             changed=paths,
             files=files,
             commit_ids=commit_ids,
-            beside=files_beside(self._workspace.layout.with_draft(job.draft)),
+            ask_files=read_ask_files(self._workspace.layout.with_draft(job.draft)),
         )
         self._listeners[order.key] = job, emit
-        parse, text = partial(self._ended, order.key), order.model_dump_json()
-        return self._cluster.run(f"work on {job.draft}", parse, remote.work_on, self._start, text)
+        action, text = f"work on {job.draft}", order.model_dump_json()
+        return self._cluster.run(action, self._ended, remote.work_on, self._start, text)
 
     def close(self) -> None:
         with suppress(Exception):
@@ -81,29 +78,29 @@ class DaskWorkers:
         self._cluster.close()
         self._heard.shutdown(wait=False)
 
-    def _ended(self, key: str, text: str) -> Ending:
-        news = json.loads(text)
-        self._take(key, news, is_last=True)
-        return Ending(*news["ending"])
+    def _ended(self, text: str) -> Ending:
+        news = News.from_text(text)
+        self._take(news, is_last=True)
+        assert news.ending
+        return news.ending
 
     def _hear(self, event: tuple[float, str]) -> None:
-        news = json.loads(event[1])
         # This is Dask's own loop, where nothing may wait for Dask.
-        self._heard.submit(self._take, news["key"], news)
+        self._heard.submit(self._take, News.from_text(event[1]))
 
-    def _take(self, key: str, news: dict[str, Any], *, is_last: bool = False) -> None:
+    def _take(self, news: News, *, is_last: bool = False) -> None:
         """Keep a worker's progress, so that a resumed queue goes on from it."""
         with self._lock:
-            if key not in self._listeners:
+            if (key := news.key) not in self._listeners:
                 return
             job, emit = self._listeners.pop(key) if is_last else self._listeners[key]
-            put_beside(self._workspace.layout.with_draft(job.draft), news["beside"])
-        if news["usage"]:
-            emit(Replied(news["role"], Reply(), AskUsage(news["usage"])))
-        emit(TurnStarted(news["role"], ""))
-        for text in news["notices"]:
+            write_ask_files(self._workspace.layout.with_draft(job.draft), news.ask_files)
+        if news.usage:
+            emit(Replied(news.role, Reply(), AskUsage(news.usage)))
+        emit(TurnStarted(news.role, ""))
+        for text in news.notices:
             emit(Notice(text))
-        for name, text in news.get("transcripts", {}).items():
+        for name, text in news.transcripts.items():
             folder = self._workspace.layout.scratch("transcripts")
             folder.mkdir(exist_ok=True)
             (folder / os.path.basename(name)).write_text(text, encoding="utf-8")

@@ -44,6 +44,7 @@ def queue(
     texts = asks_in(file, events) if file else None
     if scheduler and (model or options.profile):
         raise StuartError("A profile or a model object cannot be sent to a cluster. Leave it out.")
+    # A bad profile or model is refused now, and not by each ask.
     profile_for(AskOptions(profile=options.profile))
     if not (scheduler or model or resume):
         connect(workspace.settings)
@@ -67,7 +68,10 @@ def queue(
             except StuartError as error:
                 if all(entry.status == "waiting" for entry in backlog.entries):
                     raise
-                return replace(result_of(backlog, str(error)), exit_code=error.exit_code)
+                result = result_of(backlog, str(error))
+                # Even if every ask has landed.
+                said = result.error or str(error)
+                return replace(result, ok=False, error=said, exit_code=error.exit_code)
     except KeyboardInterrupt:
         raise KeyboardInterrupt("Interrupted. The same command with --resume goes on.") from None
     return result_of(backlog, coordinator.stopped_for)

@@ -39,15 +39,20 @@ def _read(layout: Layout) -> NamedDraft | None:
     saved, state, name = load_draft(layout.draft), saved_state(layout), layout.draft_name
     last = next(reversed(recall(layout)), None)
     changes = list(map(Entry.of, saved.draft.changes())) if saved else []
+    if state and state.has_draft and not saved:
+        # The ask's work has been committed or discarded.
+        return None
     if last and (last.status == "needs_answer" or (state and state.text == last.text)):
-        if saved or not (state and state.has_draft):
-            return NamedDraft(name, changes, last.text, last.status, on_draft(last.said, name))
-    elif state and (saved or not state.has_draft):
+        return NamedDraft(name, changes, last.text, last.status, on_draft(last.said, name))
+    if state:
         return NamedDraft(name, changes, state.text, "unfinished", "")
     return NamedDraft(name, changes, "", "", "") if saved else None
 
 
 def _described(draft: NamedDraft) -> str:
-    lines = [f"{draft.status}: {title_of(draft.ask)}"] * bool(draft.ask)
-    lines += [listed(map(str, draft.changes))] * bool(draft.changes)
-    return "\n  ".join([draft.name, *lines, *draft.reason.splitlines()])
+    lines = [draft.name]
+    if draft.ask:
+        lines.append(f"{draft.status}: {title_of(draft.ask)}")
+    if draft.changes:
+        lines.append(listed(map(str, draft.changes)))
+    return "\n  ".join([*lines, *draft.reason.splitlines()])

@@ -23,9 +23,8 @@ def asks_in(path: Path, emit: Emit) -> list[str]:
         raise StuartError(f"{path} is not UTF-8 text.", "Save it as UTF-8.")
     lines = text.expandtabs(4).split("\n")
     tokens = MarkdownIt().parse(text)
-    spans = [
-        one.map for one in tokens if one.type == "list_item_open" and one.level == 1 and one.map
-    ]
+    items = (token for token in tokens if token.type == "list_item_open" and token.level == 1)
+    spans = [item.map for item in items if item.map]
     listed = {number for span in spans for number in range(*span)}
     loose = [
         line.strip()

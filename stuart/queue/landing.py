@@ -26,12 +26,14 @@ _REASON_CHARACTERS = 600
 
 
 class Ready(NamedTuple):
+    """A finished draft, by its name, with the state of its ask."""
+
     name: str
     state: AskState
     draft: Draft
 
 
-class Outcome(NamedTuple):
+class LandingResult(NamedTuple):
     """`status` is an ask's, or `red` for what its coder may be able to mend."""
 
     name: str
@@ -47,11 +49,12 @@ class Landing:
     workspace: Workspace
     approve: ApproveTests
 
-    def land(self, ready: Sequence[Ready]) -> Iterator[Outcome]:
+    def land(self, ready: Sequence[Ready]) -> Iterator[LandingResult]:
         groups = [list(ready)]
         while groups:
             steps, later = self._chained(groups.pop())
-            groups += [later] * bool(later)
+            if later:
+                groups.append(later)
             if len(steps) == 1:
                 yield self._commit(steps[0])
             elif verdict := self._judged_together(steps):
@@ -98,7 +101,7 @@ class Landing:
                     return replace(verdict, strength=gate.strength(candidate, verdict))
         return None
 
-    def _commit(self, ready: Ready, given: Verdict | None = None) -> Outcome:
+    def _commit(self, ready: Ready, given: Verdict | None = None) -> LandingResult:
         name, state = ready.name, ready.state
         try:
             attempt = committing.commit(
@@ -113,14 +116,14 @@ class Landing:
             )
         except Refused as refusal:
             is_conflict = isinstance(refusal, ConflictingDraft)
-            return Outcome(name, "red" if is_conflict else "failed", str(refusal))
+            return LandingResult(name, "red" if is_conflict else "failed", str(refusal))
         verdict = attempt.verdict
         if attempt.commit:
-            return Outcome(name, "committed", commit=attempt.commit)
+            return LandingResult(name, "committed", commit=attempt.commit)
         if attempt.needs_approval:
-            return Outcome(name, "needs_approval", approval_advice(verdict))
+            return LandingResult(name, "needs_approval", approval_advice(verdict))
         reason = f"On the newest state: {digest(verdict, limit=_REASON_CHARACTERS)}"
-        return Outcome(name, "failed" if verdict.unseen else "red", reason)
+        return LandingResult(name, "failed" if verdict.unseen else "red", reason)
 
 
 def warn_of_broken_batch(workspace: Workspace) -> None:
@@ -137,7 +140,7 @@ def warn_of_broken_batch(workspace: Workspace) -> None:
 def _share_of(verdict: Verdict, step: Ready, commits_later: int) -> Verdict:
     """The batch's verdict, with only the remarks on one ask's records."""
     own = {change.name for change in step.draft.changes()}
-    survivors = tuple(one for one in verdict.strength.survivors if one.name in own)
+    survivors = tuple(mutant for mutant in verdict.strength.survivors if mutant.name in own)
     return replace(
         verdict,
         untested=tuple(filter(own.__contains__, verdict.untested)),

@@ -9,7 +9,7 @@ from typing import Any
 import distributed
 from pydantic import BaseModel
 
-from stuart.agent.events import Replied, ToolUsed, TurnStarted
+from stuart.agent.events import Replied
 from stuart.agent.usage import CapReached
 from stuart.errors import StuartError
 from stuart.events import Event, EventBus, Notice, SuiteRan
@@ -17,14 +17,14 @@ from stuart.lab.adoption import TemporaryProject, temporary_project
 from stuart.lab.cluster import with_own_key
 from stuart.layout import Layout, write_atomically
 from stuart.llm.back_off import BackOff
-from stuart.queue.work import Ending, Job, Permitted, served, work
+from stuart.queue.work import AskJob, Ending, Permitted, configured_model, role_at_work, work
 from stuart.settings import Settings
 from stuart.workspace.draft import files_from_json
 from stuart.workspace.workspace import Base, Workspace
 
 # Dask's annotations are partial.
 _dask: Any = distributed
-_BESIDE = ("draft.json", "ask.json", "task-start.json", "conversation.json")
+_ASK_FILES = ("draft.json", "ask.json", "task-start.json", "conversation.json")
 _lock, _back_off = threading.Lock(), BackOff()
 _projects: dict[str, tuple[TemporaryProject, ExitStack]] = {}
 
@@ -47,20 +47,41 @@ class Order(BaseModel):
     queue: str
     history: str
     key: str
-    job: Job
+    job: AskJob
     changed: list[str]
     files: list[list[str]]
     commit_ids: list[str]
-    beside: dict[str, str]
+    ask_files: dict[str, str]
 
 
-def files_beside(layout: Layout) -> dict[str, str]:
-    paths = (layout.draft_folder / name for name in _BESIDE)
+class News(BaseModel):
+    """How far the order `key` has come. Only the last has an `ending` and `transcripts`."""
+
+    key: str
+    ask_files: dict[str, str]
+    role: str = ""
+    usage: dict[str, Any] | None = None
+    notices: list[str] = []
+    ending: Ending | None = None
+    transcripts: dict[str, str] = {}
+
+    def as_text(self) -> str:
+        # Unlike pydantic's own JSON, this can carry half of a surrogate pair.
+        return json.dumps(self.model_dump())
+
+    @classmethod
+    def from_text(cls, text: str) -> "News":
+        return cls.model_validate(json.loads(text))
+
+
+def read_ask_files(layout: Layout) -> dict[str, str]:
+    """A draft, and all that its ask needs to go on from it."""
+    paths = (layout.draft_folder / name for name in _ASK_FILES)
     return {path.name: path.read_text("utf-8") for path in paths if path.exists()}
 
 
-def put_beside(layout: Layout, files: dict[str, str]) -> None:
-    for name in _BESIDE:
+def write_ask_files(layout: Layout, files: dict[str, str]) -> None:
+    for name in _ASK_FILES:
         if name in files:
             write_atomically(layout.beside_draft(name), files[name].encode())
         else:
@@ -73,8 +94,10 @@ def work_on(start: str, text: str) -> str:
     try:
         project = _project_for(order.queue, start)
     except StuartError as error:
-        return json.dumps(run.news | {"ending": Ending("failed", f"On a worker: {error}")})
-    return json.dumps(run.in_project(project))
+        run.news.ending = Ending("failed", f"On a worker: {error}")
+    else:
+        run.work_in(project)
+    return run.news.as_text()
 
 
 def release(queue: str) -> None:
@@ -103,29 +126,28 @@ class _Run:
     def __init__(self, order: Order) -> None:
         self._order, self._worker, self._client = order, _dask.get_worker(), _dask.get_client()
         self._task = self._worker.state.tasks[self._worker.get_current_task()]
-        self.news: dict[str, Any] = {"key": order.key, "beside": order.beside}
-        self.news |= {"role": "", "usage": None, "notices": []}
-        earlier = [json.loads(text) for _, text in self._client.get_events(order.history)]
+        self.news = News(key=order.key, ask_files=order.ask_files)
+        earlier = [News.from_text(text) for _, text in self._client.get_events(order.history)]
         # A lost worker, or one that outlived its coordinator, may have gone on from this draft.
-        if any(news["beside"] == order.beside for news in earlier):
-            self.news = earlier[-1] | {"key": order.key}
-        self._worker.log_event(order.history, json.dumps(self.news))
+        if any(news.ask_files == order.ask_files for news in earlier):
+            self.news = earlier[-1].model_copy(update={"key": order.key})
+        self._worker.log_event(order.history, self.news.as_text())
 
-    def in_project(self, project: TemporaryProject) -> dict[str, Any]:
+    def work_in(self, project: TemporaryProject) -> None:
         order, events = self._order, EventBus(self._send)
         self._layout = layout = Layout.at(project.root).with_draft(order.job.draft)
         workspace = Workspace(layout, events)
         workspace.settings = project.settings
-        put_beside(layout, self.news["beside"])
+        write_ask_files(layout, self.news.ask_files)
         files = {file.path: file for file in files_from_json(order.files)}
         base = Base(
             workspace.committed.changed(dict.fromkeys(order.changed) | files), order.commit_ids
         )
-        model = Permitted(served(workspace, events, _back_off), self._permit)
+        model = Permitted(configured_model(workspace, events, _back_off), self._permit)
         ending = work(order.job, workspace, base, model, events)
-        transcript = Path(ending.transcript)
-        kept = {transcript.name: transcript.read_text("utf-8")} if transcript.is_file() else {}
-        return self.news | {"beside": files_beside(layout), "ending": ending, "transcripts": kept}
+        self.news.ending, self.news.ask_files = ending, read_ask_files(layout)
+        if (transcript := Path(ending.transcript)).is_file():
+            self.news.transcripts[transcript.name] = transcript.read_text("utf-8")
 
     def _permit(self, tokens: int) -> None:
         # Dask cannot stop a thread, whose coordinator may be gone.
@@ -136,17 +158,16 @@ class _Run:
 
     def _send(self, event: Event) -> None:
         match event:
-            case TurnStarted(role):
-                self.news["role"] = role
-            case ToolUsed(tool="done", ok=True):
-                self.news["role"] = "gate"
             case Replied(usage=usage):
-                self.news["usage"] = usage
+                self.news.usage = dict(usage)
             case Notice(text):
-                self.news["notices"].append(text)
+                self.news.notices.append(text)
             case SuiteRan():
+                # The draft may have changed, and is sent below.
                 pass
+            case _ if role := role_at_work(event):
+                self.news.role = role
             case _:
                 return
-        self.news["beside"] = files_beside(self._layout)
-        self._worker.log_event([self._order.queue, self._order.history], json.dumps(self.news))
+        self.news.ask_files = read_ask_files(self._layout)
+        self._worker.log_event([self._order.queue, self._order.history], self.news.as_text())

@@ -29,7 +29,8 @@ def result_of(backlog: Backlog, stopped_for: str) -> QueueResult:
     lines = list(map(_described, asks))
     if any(ask.commit and not ask.whole_suite for ask in asks):
         lines.append("* The whole suite ran on the last commit of its batch, and not on this one.")
-    lines += [usage.in_words()] * bool(usage.requests)
+    if usage.requests:
+        lines.append(usage.in_words())
     summary = f"{counts['committed']:,} of {counted(len(asks), 'ask')} committed."
     if counts["committed"] == len(asks):
         return QueueResult(asks=asks, usage=usage, text="\n".join([*lines, summary]))

@@ -8,10 +8,11 @@ from pathlib import Path
 from typing import NamedTuple, Protocol
 
 from stuart.agent import pipeline
+from stuart.agent.events import ToolUsed, TurnStarted
 from stuart.agent.options import AskOptions
 from stuart.agent.state import saved_state
 from stuart.errors import StuartError
-from stuart.events import Emit, EventBus
+from stuart.events import Emit, Event, EventBus
 from stuart.llm.back_off import BackOff
 from stuart.llm.connect import OnDemand, connect
 from stuart.llm.messages import Model, Reply, Request, Traits, request_tokens, traits_of
@@ -23,7 +24,7 @@ Permit = Callable[[int], None]
 """Called with the size of each request. It raises if the queue is to send no more."""
 
 
-class Job(NamedTuple):
+class AskJob(NamedTuple):
     """A draft that `was_red` when it came to land is mended against the whole suite."""
 
     ask_id: str
@@ -35,6 +36,8 @@ class Job(NamedTuple):
 
 
 class Ending(NamedTuple):
+    """`status` is an ask's, and `transcript` a path."""
+
     status: str
     reason: str = ""
     transcript: str = ""
@@ -48,7 +51,7 @@ class Workers(Protocol):
     def catch_up(self) -> None:
         """Have the asks that start from now on work on the newest state."""
 
-    def start(self, job: Job, emit: Emit) -> Future[Ending]:
+    def start(self, job: AskJob, emit: Emit) -> Future[Ending]:
         """Any thread may call this. When the work ends, the draft's folder here has it."""
 
     def close(self) -> None: ...
@@ -66,13 +69,13 @@ class Threads:
         base = self._workspace.base
         self._newest = base.tree.stamps, base.commit_ids
 
-    def start(self, job: Job, emit: Emit) -> Future[Ending]:
+    def start(self, job: AskJob, emit: Emit) -> Future[Ending]:
         stamps, commit_ids = self._newest
 
-        def run(job: Job) -> Ending:
+        def run(job: AskJob) -> Ending:
             events = EventBus(emit)
             own = self._workspace.with_draft(job.draft, events)
-            model = self._model or served(own, events, self._back_off)
+            model = self._model or configured_model(own, events, self._back_off)
             base = Base(own.store.tree_of(stamps), commit_ids)
             return work(job, own, base, Permitted(model, self._permit), events)
 
@@ -82,15 +85,27 @@ class Threads:
         pass
 
 
-def served(workspace: Workspace, emit: Emit, back_off: BackOff) -> Model:
-    """A resumed ask may need no model."""
+def role_at_work(event: Event) -> str:
+    """Who works from this event on. Empty if the event does not say."""
+    match event:
+        case TurnStarted(role):
+            return role
+        case ToolUsed(tool="done", ok=True):
+            return "gate"
+        case _:
+            return ""
+
+
+def configured_model(workspace: Workspace, emit: Emit, back_off: BackOff) -> Model:
+    """The configured model, connected at its first request: a resumed ask may make none."""
     return OnDemand(lambda: connect(workspace.settings, emit, back_off))
 
 
-def work(job: Job, workspace: Workspace, base: Base, model: Model, events: EventBus) -> Ending:
+def work(job: AskJob, workspace: Workspace, base: Base, model: Model, events: EventBus) -> Ending:
     is_begun = saved_state(workspace.layout) is not None
     options = AskOptions(resume=is_begun, profile=job.profile)
-    text, person = "" if is_begun else job.text, Person().allowing(False, job.allow_install)
+    text = "" if is_begun else job.text
+    person = Person().allowing(test_changes=False, install=job.allow_install)
     try:
         with closing(workspace), workspace.pinned(base):
             result = pipeline.prepare(
@@ -103,6 +118,8 @@ def work(job: Job, workspace: Workspace, base: Base, model: Model, events: Event
 
 @dataclass(frozen=True)
 class Permitted:
+    """A model whose every request must first pass `permit`."""
+
     model: Model
     permit: Permit
 

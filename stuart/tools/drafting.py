@@ -122,5 +122,6 @@ def discard(context: ToolContext) -> DiscardResult:
     had_name = layout.draft_name in layout.draft_names
     paths = context.workspace.discard()
     text = f"Dropped the changes to {', '.join(paths)}." if paths else "The draft has no changes."
-    text += f" {layout.draft_name} is removed, with any ask in it." * had_name
+    if had_name:
+        text += f" {layout.draft_name} is removed, with any ask in it."
     return DiscardResult(paths=paths, text=text)

@@ -128,7 +128,8 @@ def apply_edit(context: ToolContext, make: Callable[[Tree], Edit]) -> EditResult
         after = before.changed(edit.changes)
         require_own_paths(workspace, after, edit.changes)
         advice = advise(before, after, workspace.index, edit)
-        advice += filter(None, [misplaced_warning(workspace.layout, after, edit.changes)])
+        if warning := misplaced_warning(workspace.layout, after, edit.changes):
+            advice.append(warning)
         workspace.apply(edit)
     return EditResult(
         text="\n".join([edit.summary, *edit.warnings, *advice]),

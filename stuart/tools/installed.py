@@ -65,7 +65,8 @@ class Installed:
             source = self._module(imported.origin) if imported.name == "*" else None
             if source and source.path not in seen:
                 seen.add(source.path)
-                names = (one.name for one in source.records if not (one.depth or one.is_nameless))
+                top = (record for record in source.records if not record.depth)
+                names = (record.name for record in top if not record.is_nameless)
                 yield from ((name, imported.origin) for name in names if _is_public(name))
                 yield from self._passed_on(source, seen)
             elif _is_public(imported.bound) and (

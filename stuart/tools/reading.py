@@ -74,7 +74,8 @@ def tree(
     if folder is None or (folder and f"{folder}/__init__.py" in files):
         target, is_installed = context.locate_to_read(f"{folder}/__init__.py" if folder else name)
         rows += record_names(Tree.of([target.file]) if is_installed else files, target)
-        rows += Installed(context.workspace).inside(target) if is_installed else ()
+        if is_installed:
+            rows += Installed(context.workspace).inside(target)
     text = "".join(f"{entry}  ({note})\n" if note else f"{entry}\n" for entry, note in rows)
     empty = f"{name} has no definitions." if name else "The project is empty."
     page = paged(text or empty, context.page_chars, part)
@@ -99,9 +100,10 @@ def search(
         # Whether a pattern matches would tell a role what it may not read.
         if not regex or context.visibility(hit.path) is Visibility.ALL
     ]
-    lines = list(map(hit_line, hits))
     if regex:
         lines = [f"{hit.name}  {_line_at(workspace.tree, hit.path, hit.line)}" for hit in hits]
+    else:
+        lines = [f"{hit.name}  {hit.signature}".rstrip() for hit in hits]
     text = _first_lines(context, lines) or "Nothing matches. Try other words, or `tree`."
     return SearchResult(results=hits, text=text)
 
@@ -127,8 +129,9 @@ def show(
         source, line = _lines_of(target.file.text, lines)
         exact = source.encode(getattr(target.file, "encoding", "utf-8"))
     text = paged(_describe_non_text(target) if source is None else source, context.page_chars, part)
-    heading = "# Your role sees only the signatures here.\n" * is_hidden
-    heading += f"# Installed: {target.name}, from line {line}\n" * is_installed
+    heading = "# Your role sees only the signatures here.\n" if is_hidden else ""
+    if is_installed:
+        heading += f"# Installed: {target.name}, from line {line}\n"
     return ShowResult(
         text=heading + text,
         name=target.name,
@@ -179,10 +182,6 @@ def why(context: ToolContext, name: Name) -> WhyResult:
     lines = "\n\n".join(map(described, asks)).splitlines()
     text = _first_lines(context, lines) or f"No ask in this database's history has changed {name}."
     return WhyResult(name=name, asks=asks, text=text)
-
-
-def hit_line(hit: Hit) -> str:
-    return f"{hit.name}  {hit.signature}".rstrip()
 
 
 def paged(text: str, size: int, part: int) -> str:

@@ -52,20 +52,17 @@ def run(
     ending = f"Exit code {ran.exit_code}."
     if ran.timed_out:
         ending = f"It was stopped after {seconds:g} s (the test_timeout setting)."
+    outcome = [ending, output.rstrip()]
+    lines = [*notes, *outcome] if keep else [*outcome, *notes]
     return RunResult(
         ok=not (keep and _failed(ran)),
-        text="\n".join(
-            filter(
-                None,
-                [*notes, ending, output.rstrip()] if keep else [ending, output.rstrip(), *notes],
-            )
-        ),
+        text="\n".join(filter(None, lines)),
         status=ran.exit_code,
         output=output,
         timed_out=ran.timed_out,
         kept=list(ran.kept),
         dropped=list(ran.dropped),
-        summary="".join(notes[:1]).partition("\n")[0],
+        summary=notes[0].partition("\n")[0] if notes else "",
     )
 
 
@@ -81,7 +78,7 @@ def with_files(
         with suppress(OSError):
             dropped = touched_by_command(executor, shown)
         why = "as the command failed" if keep else "as keep was not given"
-        notes = [f"Not kept, {why}: {listed(dropped)}"] * bool(dropped)
+        notes = [f"Not kept, {why}: {listed(dropped)}"] if dropped else []
         return replace(ran, dropped=tuple(dropped)), notes
     try:
         written = written_by_command(executor, shown, context.workspace.tree, context.check_edit)

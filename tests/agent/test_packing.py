@@ -3,7 +3,7 @@ from contextlib import closing
 
 import pytest
 
-from stuart.agent.likely import Likely
+from stuart.agent.likely import LikelyCode
 from stuart.agent.packing import Packer, clipped
 from stuart.agent.tracebacks import records_in
 from stuart.index.index import Index
@@ -78,7 +78,7 @@ def test_a_named_function_is_shown_whole_with_what_it_calls_and_never_as_its_ove
     source = f"{overload}def edit(text):\n    return _open(text)\n\n\ndef _open(text): ...\n"
     tree = tree_of({"tool.py": source, "test_tool.py": "def edit(): ...\n"})
     with closing(Index(Layout(tmp_path))) as index:
-        likely = Likely(tree, index, lambda path: path.startswith("test"))
+        likely = LikelyCode(tree, index, lambda path: path.startswith("test"))
         assert likely.bodies("`edit` fails on a path", [], 500) == ["tool:edit#2", "tool:_open"]
         assert likely.bodies("`edit` fails on a path", [], 10) == []
 

@@ -1,3 +1,4 @@
+import re
 import subprocess
 import sys
 
@@ -115,6 +116,23 @@ def test_one_providers_key_is_not_sent_to_another(monkeypatch):
 def test_a_role_on_another_server_does_not_get_the_shared_key(own):
     chosen = Settings(base_url=ELSEWHERE, api_key="dummy", roles={"coder": own})
     assert (resolve(chosen, "planner").key, resolve(chosen, "coder").key) == ("dummy", None)
+
+
+@pytest.mark.parametrize("backend", ["compatible", "azure"])
+def test_following_the_advice_sets_up_a_role_on_a_backend_of_its_own(backend, monkeypatch):
+    values = {"URL": "https://own.openai.azure.com", "NAME": "deployed", "KEY": "dummy"}
+    config.save("backend", "ollama")
+    config.save("roles.coder.backend", backend)
+    for _ in range(3):
+        try:
+            resolve(settings.load(None), "coder")
+        except StuartError as error:
+            if command := re.search(r"`stuart config (\S+) (\w+)`", str(error)):
+                config.save(command[1], values[command[2]])
+            else:
+                monkeypatch.setenv(re.search(r"Set (\w+)", str(error))[1], values["KEY"])
+    assert resolve(settings.load(None), "coder").url.startswith(values["URL"])
+    assert resolve(settings.load(None), "planner").url == PRESETS["ollama"].url
 
 
 def test_another_backend_leaves_behind_what_was_set_for_the_first(monkeypatch):

@@ -79,8 +79,10 @@ class _Agent:
         message = "".join(_text_of(block, session.project.tree_folder) for block in prompt)
         turn = self._turns.add(partial(session.take_turn, message))
         self._open[id(turn)] = session_id, turn
-        await asyncio.wrap_future(turn.ended)
-        del self._open[id(turn)]
+        try:
+            await asyncio.wrap_future(turn.ended)
+        finally:
+            del self._open[id(turn)]
         return schema.PromptResponse(stop_reason="cancelled" if turn.is_cancelled else "end_turn")
 
     async def cancel(self, session_id: str, **_: Any) -> None:
@@ -106,7 +108,7 @@ def _text_of(block: Any, folder: Path) -> str:
     name = unquote(address.path)
     with suppress(ValueError):
         name = Path(name).resolve().relative_to(folder.resolve()).as_posix()
-        lines = f" (lines {address.fragment})" * bool(address.fragment)
+        lines = f" (lines {address.fragment})" if address.fragment else ""
         return f" `{name}`{lines} "
     text = getattr(resource, "text", "")
     return f"\n{name}:\n{fenced(text)}\n" if text else f" {address.geturl()} "

@@ -10,7 +10,7 @@ from acp import schema
 import stuart
 from stuart import Event, Notice, Person, PlanProgress, Project, Remark, Step, SuiteRan, ToolUsed
 from stuart.markup import fenced
-from stuart.wording import listed, title_of
+from stuart.wording import listed, suite_summary, title_of
 
 Kind = Literal["read", "edit", "delete", "move", "search", "execute", "other"]
 Content = list[Any]
@@ -54,9 +54,11 @@ class Session:
 
         return schema.AvailableCommandsUpdate(
             available_commands=[
-                schema.AvailableCommand(name=name, description=one.about, input=hint(one.takes))
-                for name, one in self._chat.commands.items()
-                # The editor is at hand.
+                schema.AvailableCommand(
+                    name=name, description=command.about, input=hint(command.takes)
+                )
+                for name, command in self._chat.commands.items()
+                # The person is in their editor already.
                 if name != "edit"
             ]
         )
@@ -80,8 +82,7 @@ class Session:
                 kind = _KINDS.get(tool, "edit" if is_edit else "other")
                 self._report(f"{role}: {tool} {subject}", kind, _as_content(text), ok=ok)
             case SuiteRan(scope, passed, failed) if passed or failed:
-                title = f"{scope} tests: {passed} passed, {failed} failed"
-                self._report(title, "execute", [], ok=not failed)
+                self._report(suite_summary(scope, passed, failed), "execute", [], ok=not failed)
             case Notice(text):
                 self._say(text)
             case Step(text):
@@ -102,7 +103,7 @@ class Session:
     def _permitted(self, title: str, kind: Kind, content: Content) -> bool:
         call = schema.ToolCallUpdate(
             tool_call_id=uuid4().hex,
-            title=_safe(title),
+            title=_encodable(title),
             kind=kind,
             status="pending",
             content=content,
@@ -128,7 +129,7 @@ class Session:
         self._send(
             schema.ToolCallStart(
                 tool_call_id=uuid4().hex,
-                title=_safe(title_of(title)),
+                title=_encodable(title_of(title)),
                 kind=kind,
                 status="completed" if ok else "failed",
                 content=content,
@@ -145,7 +146,7 @@ class Session:
 def _entry(title: str, ahead: int) -> schema.PlanEntry:
     status: Literal["completed", "in_progress", "pending"]
     status = "completed" if ahead < 0 else "pending" if ahead else "in_progress"
-    return schema.PlanEntry(content=_safe(title), priority="medium", status=status)
+    return schema.PlanEntry(content=_encodable(title), priority="medium", status=status)
 
 
 def _as_content(text: str) -> Content:
@@ -153,8 +154,9 @@ def _as_content(text: str) -> Content:
 
 
 def _block(text: str) -> schema.TextContentBlock:
-    return schema.TextContentBlock(text=_safe(text))
+    return schema.TextContentBlock(text=_encodable(text))
 
 
-def _safe(text: str) -> str:
+def _encodable(text: str) -> str:
+    """JSON cannot carry half of a surrogate pair."""
     return text.encode(errors="backslashreplace").decode()

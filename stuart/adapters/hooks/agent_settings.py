@@ -84,7 +84,7 @@ def _read(path: Path, agent: str) -> tuple[str, Hooks]:
         raise _refusal(path, 'it and its "hooks" must be JSON objects', "Correct that.")
     for event in (client.start, client.stop):
         groups = hooks.get(event, [])
-        if not (_are_objects(groups) and all(_are_objects(g.get("hooks")) for g in groups)):
+        if not (_are_objects(groups) and all(_are_objects(group.get("hooks")) for group in groups)):
             problem = f'"{event}" must be a list of objects, each with a list of "hooks"'
             raise _refusal(path, problem, "Correct that.")
     return text, hooks

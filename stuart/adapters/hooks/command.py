@@ -49,7 +49,8 @@ def set_up(start: Path, root: Path | None, agent: str, *, is_wanted: bool) -> Ho
         lines = [f"Removed Stuart from {path}." if changed else f"Stuart is not in {path}."]
     else:
         lines = [f"Added Stuart to {path}." if changed else f"Stuart is already in {path}."]
-        lines += [client.next_step] if client else []
+        if client:
+            lines.append(client.next_step)
         if client and program() != [PORTABLE]:
             lines += ["The hooks name this machine's Python, so they will not run for teammates."]
     return HookResult(ok=True, agent=agent, path=str(path), changed=changed, text="\n".join(lines))

@@ -34,7 +34,7 @@ def _answer(project: Project, worktree: Worktree) -> Answer:
         return Answer.of_blind(result)
     if result.ok:
         return Answer(notice=f"Stuart: {result.text}")
-    who = f"\n{_WHO_ALLOWS}" * result.needs_approval
+    who = f"\n{_WHO_ALLOWS}" if result.needs_approval else ""
     return Answer(refusal=f"Stuart refused the commit. {digest(result)}{who}")
 
 

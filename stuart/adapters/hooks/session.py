@@ -11,7 +11,7 @@ from stuart.adapters.hooks.worktree import Status, Worktree
 _KEPT_SECONDS = 7 * 24 * 3600
 
 
-class Session:
+class SessionState:
     """Kept in the git folder. With nothing kept, the agent answers for all that HEAD lacks."""
 
     def __init__(self, worktree: Worktree, name: str, status: Status) -> None:

@@ -7,7 +7,7 @@ import os
 
 from stuart.adapters.hooks.answers import Answer, digest
 from stuart.adapters.hooks.clients import CLIENTS
-from stuart.adapters.hooks.session import Session
+from stuart.adapters.hooks.session import SessionState
 from stuart.adapters.hooks.worktree import Worktree
 from stuart.errors import StuartError
 
@@ -50,7 +50,7 @@ def _answer(folder: str, agent: str, event: dict[str, object]) -> Answer:
         return Answer()
     worktree = _worktree(os.path.join(folder, str(event.get("cwd") or "")), agent)
     status = worktree.status()
-    session = Session(worktree, f"{agent}-{event.get('session_id', '')}", status)
+    session = SessionState(worktree, f"{agent}-{event.get('session_id', '')}", status)
     if name == client.start:
         session.start_turn()
         return Answer()
@@ -72,7 +72,7 @@ def _answer(folder: str, agent: str, event: dict[str, object]) -> Answer:
     return _concluded(session, stamp, refusal)
 
 
-def _concluded(session: Session, stamp: str, refusal: str) -> Answer:
+def _concluded(session: SessionState, stamp: str, refusal: str) -> Answer:
     """Send the agent back, or else end its turn and tell the person."""
     if refusal and session.send_backs < MOST_SEND_BACKS:
         # Counted first: if that fails, there would be no bound.
@@ -96,7 +96,7 @@ def _worktree(current: str, agent: str) -> Worktree:
     return other if other.common == home.common and other.top != home.top else home
 
 
-def _refusal(session: Session, result: VerifyResult) -> str:
+def _refusal(session: SessionState, result: VerifyResult) -> str:
     if result.ok or result.exit_code == StuartError.exit_code:
         return ""
     if not result.needs_approval:

@@ -48,8 +48,12 @@ class Status:
         return [
             path
             for path, mark in self.rows.items()
-            if mark != "??" or not (path[-1] == "/" or self._stat(path) > (_LARGEST_UNTRACKED,))
+            if mark != "??" or not (path.endswith("/") or self._is_large(path))
         ]
+
+    def _is_large(self, path: str) -> bool:
+        stat = self._stat(path)
+        return bool(stat) and stat[0] >= _LARGEST_UNTRACKED
 
 
 class Worktree:
@@ -59,13 +63,19 @@ class Worktree:
         self.folder = self.top = os.path.realpath(folder)
         asked = ("--show-toplevel", "--git-common-dir", "--git-dir")
         top, common, own = self.git("rev-parse", *asked).split("\n")
-        self.common, self.own = (os.path.realpath(os.path.join(self.top, d)) for d in (common, own))
+        self.common, self.own = (
+            os.path.realpath(os.path.join(self.top, git_folder)) for git_folder in (common, own)
+        )
         self.top = top
 
     def git(self, *arguments: str, stdin: str = "", variables: dict[str, str] | None = None) -> str:
         command = ["git", "-C", self.top, "-c", "core.fsmonitor=false", "--no-optional-locks"]
         # Git sets these two for its hooks, and they may be relative to another folder.
-        inherited = {k: v for k, v in os.environ.items() if k not in ("GIT_DIR", "GIT_WORK_TREE")}
+        inherited = {
+            name: text
+            for name, text in os.environ.items()
+            if name not in ("GIT_DIR", "GIT_WORK_TREE")
+        }
         started = time.monotonic()
         done = subprocess.run(
             [*command, *arguments],
@@ -73,6 +83,7 @@ class Worktree:
             input=os.fsencode(stdin),
             capture_output=True,
         )
+        # Only a caller that has imported logging can want the log.
         if logging := sys.modules.get("logging"):
             from stuart.debug import command_line, log
 

@@ -44,7 +44,8 @@ class Case:
         return " ".join(ast.unparse(ast.parse(self.body).body[-1]).split())
 
     def as_test(self, name: str, *, is_typed: bool) -> str:
-        return f"def {name}(){' -> None' * is_typed}:\n{textwrap.indent(self.body, '    ')}\n"
+        returns = " -> None" if is_typed else ""
+        return f"def {name}(){returns}:\n{textwrap.indent(self.body, '    ')}\n"
 
 
 def examples_in(text: str, new: Collection[str], old: Collection[str]) -> Iterator[Case]:

@@ -63,7 +63,7 @@ class Place:
         owner = ""
         for target in reversed(self.shown):
             last, owner = owner, target.record.qualname.rpartition(".")[0] if target.record else ""
-            header = f"class {owner}:\n" * (owner not in ("", last))
+            header = f"class {owner}:\n" if owner not in ("", last) else ""
             sections.setdefault(target.path, []).append(header + _text_of(target).strip("\n"))
         return "\n\n".join(f"# {path}\n" + "\n\n".join(parts) for path, parts in sections.items())
 
@@ -124,7 +124,7 @@ class Finder:
         data = [used for used in uses if used.kind not in (Kind.FUNCTION, Kind.CLASS)]
         setup = self._tree.find(f"{owner}.__init__") if owner else None
         near = [*filter(None, [setup]), *data]
-        return _within([one for one in near if one.name != target.name], _CODE_TOKENS // 3)
+        return _within([other for other in near if other.name != target.name], _CODE_TOKENS // 3)
 
     def _module_in(self, text: str) -> str:
         for pattern in _MODULES:

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from stuart.agent.decisions import Task
 from stuart.agent.journal import Journal
 from stuart.agent.roles import Roles
-from stuart.agent.task import GiveUp
+from stuart.agent.stops import GiveUp
 from stuart.errors import ModelError
 from stuart.events import Notice
 
@@ -18,7 +18,7 @@ def whole_ask(text: str) -> Task:
     return Task(title=textwrap.shorten(text[:400], 80, placeholder="...") or "Ask", detail=text)
 
 
-class Switch:
+class StepwiseSwitch:
     def __init__(self, roles: Roles, journal: Journal) -> None:
         self._roles, self._journal, self._state = roles, journal, journal.state
         self._setting = roles.workspace.settings.stepwise
@@ -41,7 +41,7 @@ class Switch:
                 self._begin(f"{small[0]} is too small to keep to tool calls.")
         return self._state.stepwise
 
-    def turn(self, trouble: Exception, role: str = "coder") -> None:
+    def fall_back(self, trouble: Exception, role: str = "coder") -> None:
         """Go on step by step where the ask would otherwise end, unless the user forbids it."""
         if self._setting is False:
             raise trouble

@@ -9,15 +9,16 @@ from functools import cached_property
 from stuart.agent.decisions import CodeSelection
 from stuart.agent.events import Remark, ToolUsed
 from stuart.agent.journal import Journal
+from stuart.agent.judging import judge
 from stuart.agent.roles import Roles
 from stuart.agent.stepwise.agreement import Sample, trusted
 from stuart.agent.stepwise.blocks import puts_in
+from stuart.agent.stepwise.case_module import CaseModule
 from stuart.agent.stepwise.cases import Case, examples_in
 from stuart.agent.stepwise.finding import Finder, Place
 from stuart.agent.stepwise.questions import Questions
 from stuart.agent.stepwise.reproduction import Evidence, evidence_of, guesses
-from stuart.agent.stepwise.sheet import Sheet
-from stuart.agent.task import GiveUp, judge
+from stuart.agent.stops import GiveUp
 from stuart.agent.tracebacks import records_in, without_hidden_source
 from stuart.events import ignore
 from stuart.gate.digest import digest, headline
@@ -82,8 +83,8 @@ class StepwiseTask:
         return place
 
     @cached_property
-    def _sheet(self) -> Sheet:
-        return Sheet(self._start.tree, self._workspace.index, self._views, self._place)
+    def _case_module(self) -> CaseModule:
+        return CaseModule(self._start.tree, self._workspace.index, self._views, self._place)
 
     @cached_property
     def _suspects(self) -> list[Place]:
@@ -114,7 +115,7 @@ class StepwiseTask:
 
     def _add_cases(self, temperature: float | None, *, reproduce: bool) -> None:
         """Ask the tester once, and see which of all the cases fail without the code."""
-        place, sheet = self._place, self._sheet
+        place, case_module = self._place, self._case_module
         data = (target for target in place.shown if target.kind is not Kind.FUNCTION)
         # A method is of no use without the rest of its class.
         names = [_top_level(target.name) for target in (*place.subjects, *data)]
@@ -123,21 +124,23 @@ class StepwiseTask:
         joiner = ", " if place.new else " or "
         subject = joiner.join(f"`{name}`" for name in place.new or old) or "the result"
         # Shown a test at first, a model copies its values in among the ask's own.
-        usage = "" if reproduce and temperature is None else sheet.usage()
+        usage = "" if reproduce and temperature is None else case_module.usage()
         text = self._questions.tests(stubs, usage, subject, temperature, reproduce=reproduce)
-        self._try_cases(list(dict.fromkeys([*self._cases, *sheet.usable(text)[:_MOST_CASES]])))
+        self._try_cases(
+            list(dict.fromkeys([*self._cases, *case_module.usable(text)[:_MOST_CASES]]))
+        )
         is_change = self._suspects and self._task.kind != "test"
         if is_change and (weak := guesses(self._failing, self._text)):
             self._try_cases([case for case in self._cases if case not in weak])
 
     def _try_cases(self, cases: list[Case]) -> None:
-        workspace, sheet = self._workspace, self._sheet
+        workspace, case_module = self._workspace, self._case_module
         if cases:
             self._begin()
             workspace.keep(self._start)
-            if self._put("tester", sheet.puts(cases, is_typed=workspace.gate.mypy)):
+            if self._put("tester", case_module.puts(cases, is_typed=workspace.gate.mypy)):
                 verdict = workspace.gate.try_new_tests(candidate_of(workspace.draft))
-                self._cases, self._failing = cases, sheet.errors(verdict, cases)
+                self._cases, self._failing = cases, case_module.errors(verdict, cases)
                 self._with_tests = workspace.draft
 
     def _best_sample(self) -> Sample:
@@ -161,7 +164,7 @@ class StepwiseTask:
                 best = trusted(samples, self._cases)
             if best and done >= (to_overrule if best.errors else first_round):
                 return best
-        last = f" The last trouble: {self._failure}" * bool(self._failure)
+        last = f" The last trouble: {self._failure}" if self._failure else ""
         raise GiveUp(f"None of {most} samples of code passed, or agreed against a test.{last}")
 
     def _next_code(self, samples: list[Sample], number: int) -> Puts:
@@ -195,8 +198,8 @@ class StepwiseTask:
             verdict = judge(quiet, self._aim, whole=False, stop_early=False)
             if not verdict.ok:
                 self._roles.emit(Remark("gate", headline(verdict)))
-            sample = Sample(puts, self._sheet.errors(verdict, self._cases), self._size())
-            ours = set(map(self._sheet.id_of, sample.errors))
+            sample = Sample(puts, self._case_module.errors(verdict, self._cases), self._size())
+            ours = set(map(self._case_module.id_of, sample.errors))
             others = tuple(failure for failure in verdict.failures if failure.test not in ours)
             verdict = replace(verdict, failures=others, test_changes=(), doubts=())
             if not verdict.ok:
@@ -220,7 +223,9 @@ class StepwiseTask:
         kept = [case for case in self._cases if case not in sample.errors]
         self._workspace.keep(self._start)
         self._put(
-            "tester", self._sheet.puts(kept, is_typed=self._workspace.gate.mypy), is_shown=False
+            "tester",
+            self._case_module.puts(kept, is_typed=self._workspace.gate.mypy),
+            is_shown=False,
         )
         self._put("coder", sample.puts, is_shown=False)
         for case, error in sample.errors.items():

@@ -20,7 +20,7 @@ _USAGE_TOKENS = 250
 _BUILDS = re.compile(r"\b[A-Z]\w+\(")
 
 
-class Sheet:
+class CaseModule:
     def __init__(self, tree: Tree, index: Index, views: Views, place: Place) -> None:
         self._tree, self._index, self._views, self._place = tree, index, views, place
         self._imports: dict[str, str] = {}
@@ -70,7 +70,8 @@ class Sheet:
 
     def errors(self, verdict: Verdict, cases: Sequence[Case]) -> dict[Case, str]:
         """Each failing case's error. All fail if their module cannot be imported."""
-        ours = {one.test: one.error for one in verdict.failures if path_of(one.test) == self._path}
+        failures = (failure for failure in verdict.failures if path_of(failure.test) == self._path)
+        ours = {failure.test: failure.error for failure in failures}
         found = {case: ours.get(self.id_of(case), ours.get(self._path)) for case in cases}
         return {case: error for case, error in found.items() if error is not None}
 
