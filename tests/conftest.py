@@ -7,16 +7,21 @@ import pytest
 from tests.support.copies import copy_of_project
 from tests.support.environments import forbid_bubblewrap, needs_bubblewrap, needs_landlock
 from tests.support.github import serving
+from tests.support.warm import warm_shop
 
 PROVIDERS = ("OPENAI_", "ANTHROPIC_", "GEMINI_", "GOOGLE_", "OPENROUTER_", "AZURE_")
 # The plugins that are installed here take a sixth of the time of an ask.
 _NEED_NO_PLUGINS = {
     "adapters",
     "agent",
+    "cli",
     "editable",
+    "github",
+    "llm",
     "queue",
     "review",
     "team",
+    "test_project.py",
     "tools",
     "workspace",
 }
@@ -54,6 +59,13 @@ def isolated_user(request, monkeypatch, tmp_path_factory):
 @pytest.fixture
 def root(tmp_path):
     return copy_of_project(tmp_path / "shop")
+
+
+@pytest.fixture
+def shop(tmp_path, tmp_path_factory):
+    """As `root`, but an ask need not first run the suite."""
+    with warm_shop(tmp_path, tmp_path_factory) as root:
+        yield root
 
 
 @pytest.fixture(

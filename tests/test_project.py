@@ -54,15 +54,21 @@ def test_the_public_names_exist_and_are_typed():
             assert set(method.__annotations__) == expected
 
 
-def test_an_ask_with_the_callers_model_commits_silently_and_reports_by_callback(tmp_path, capfd):
+def test_an_ask_with_the_callers_model_commits_silently_and_reports_its_events(shop, capfd):
     events = []
-    with Project.open(make_project(tmp_path), on_event=events.append) as project:
+    with Project.open(shop, on_event=events.append) as project:
         result = project.ask("Add double", model=OwnModel())
+        transcript = Path(result.transcript).read_text()
+        project.call("patch", name="shop.cart:total", old="sum(", new="max(")
+        assert project.test().ran
     assert capfd.readouterr() == ("", "")
     assert result.status == "committed", result.text
     assert result.usage["requests"] == 4
     assert SuiteRan("whole", 4, 0) in events
-    assert "def double" in git(tmp_path, "show", "HEAD:rendered/shop/cart.py")
+    assert "def double" in git(shop, "show", "HEAD:rendered/shop/cart.py")
+    # The transcript has the gate's events, and none from after the ask.
+    assert "Tests (whole): 4 passed" in transcript
+    assert Path(result.transcript).read_text() == transcript
 
 
 def test_a_refusal_is_a_result_and_a_broken_set_up_is_an_error(tmp_path):
@@ -129,8 +135,8 @@ def read_by_attribute(value, printed):
     return {key: read_by_attribute(read(value, key), item) for key, item in printed.items()}
 
 
-def test_each_json_field_is_an_attribute_of_the_result(root):
-    with Project.open(root) as project:
+def test_each_json_field_is_an_attribute_of_the_result(shop):
+    with Project.open(shop) as project:
         assert project.ask("Add double", model=OwnModel()).usage.roles["coder"].requests == 1
         project.call("patch", name="shop.cart:total", old="sum(", new="max(")
         for name, *arguments in (
@@ -138,33 +144,33 @@ def test_each_json_field_is_an_attribute_of_the_result(root):
             *(["diff"], ["test"], ["tools"], ["check"], ["log"], ["review"], ["stats"]),
             *(["config"], ["render"], ["doctor"]),
         ):
-            printed = command_line(root, name, *arguments, "--json").json
+            printed = command_line(shop, name, *arguments, "--json").json
             result = getattr(project, name)(*arguments)
             assert read_by_attribute(result, printed) == printed, name
             assert result.ok == ("error" not in printed), name
         assert project.log().commits[-1].tests is None
 
 
-def test_an_asks_usage_and_plan_are_still_plain_json(root):
-    with Project.open(root) as project:
+def test_an_asks_usage_and_plan_are_still_plain_json(shop):
+    with Project.open(shop) as project:
         result = project.ask("Add double", model=OwnModel(), plan_only=True)
     assert result.plan == [TASK]
     assert json.loads(json.dumps(dataclasses.asdict(result)))["usage"] == result.usage
     assert pickle.loads(pickle.dumps(result)) == result
 
 
-def test_a_request_that_cannot_be_carried_out_is_refused(root):
-    with Project.open(root) as project:
+def test_a_request_that_cannot_be_carried_out_is_refused(shop):
+    with Project.open(shop) as project:
         with pytest.raises(Refused, match="nothing to commit"):
             project.commit("Nothing")
         with pytest.raises(Refused, match="Nothing is named"):
             project.show("nonesuch")
 
 
-def test_a_person_is_asked_about_changes_to_tests_and_a_tool_never_asks(root):
+def test_a_person_is_asked_about_changes_to_tests_and_a_tool_never_asks(shop):
     asked = []
     person = Person(approve_tests=lambda names, diff: asked.append(names) or len(asked) > 1)
-    with Project.open(root, person=person) as project:
+    with Project.open(shop, person=person) as project:
         project.call("patch", name="test_total", old="[1, 2]", new="[2, 1]")
         assert project.call("commit", message="Swap").data["needs_approval"]
         assert asked == []
@@ -172,25 +178,15 @@ def test_a_person_is_asked_about_changes_to_tests_and_a_tool_never_asks(root):
         assert project.commit("Swap").ok
 
 
-def test_the_flags_of_one_ask_do_not_outlast_it(root):
-    with Project.open(root) as project:
+def test_the_flags_of_one_ask_do_not_outlast_it(shop):
+    with Project.open(shop) as project:
         assert "--max-tokens" in project.ask("Add double", model=OwnModel(), max_tokens=1).text
         assert project.ask(resume=True, model=OwnModel()).status == "committed"
 
 
-def test_an_asks_transcript_has_the_gates_events_and_no_later_ones(root):
-    with Project.open(root) as project:
-        transcript = Path(project.ask("Add double", model=OwnModel()).transcript)
-        written = transcript.read_text()
-        project.call("patch", name="shop.cart:total", old="sum(", new="max(")
-        assert project.test().ran
-    assert "Tests (whole): 4 passed" in written
-    assert transcript.read_text() == written
-
-
-def test_a_callback_may_read_the_project_during_an_ask_with_flags(root):
+def test_a_callback_may_read_the_project_during_an_ask_with_flags(shop):
     diffs = []
-    project = Project(root, on_event=lambda event: diffs.append(project.diff().diff))
+    project = Project(shop, on_event=lambda event: diffs.append(project.diff().diff))
     with project:
         assert project.ask("Add double", model=OwnModel(), max_tokens=10**6).status == "committed"
     assert any("+def double" in diff for diff in diffs)

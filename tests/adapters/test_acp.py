@@ -41,28 +41,28 @@ class Editor:
 
 
 @asynccontextmanager
-async def editor_on(root, replies, choice="allow_once"):
+async def editor_on(shop, replies, choice="allow_once"):
     editor = Editor(choice)
     with ModelServer(replies) as editor.server:
         variables = os.environ | {"STUART_BASE_URL": editor.server.url, "STUART_MODEL": "scripted"}
-        spawned = acp.spawn_agent_process(editor, *STUART, "acp", env=variables, cwd=root.parent)
+        spawned = acp.spawn_agent_process(editor, *STUART, "acp", env=variables, cwd=shop.parent)
         async with asyncio.timeout(120), spawned as (editor.agent, _):
             await editor.agent.initialize(protocol_version=acp.PROTOCOL_VERSION)
             editor.session = (
-                await editor.agent.new_session(cwd=str(root), mcp_servers=[])
+                await editor.agent.new_session(cwd=str(shop), mcp_servers=[])
             ).session_id
             yield editor
 
 
-def test_an_ask_streams_its_plan_its_steps_and_its_diff(root):
+def test_an_ask_streams_its_plan_its_steps_and_its_diff(shop):
     async def session():
-        async with editor_on(root, script()) as editor:
-            file = root / "rendered/shop/cart.py"
+        async with editor_on(shop, script()) as editor:
+            file = shop / "rendered/shop/cart.py"
             link = schema.ResourceContentBlock(name="cart.py", uri=file.as_uri())
             assert await editor.prompt("add a discount to", link) == "end_turn"
             assert await editor.prompt("/cost") == "end_turn"
             with pytest.raises(acp.RequestError, match="stuart init"):
-                await editor.agent.new_session(cwd=str(root.parent), mcp_servers=[])
+                await editor.agent.new_session(cwd=str(shop.parent), mcp_servers=[])
         assert "add a discount to `shop/cart.py`" in editor.server.requests[0].text
         plans = [update.entries[0].status for update in editor.of(schema.AgentPlanUpdate)]
         assert plans == ["in_progress", "completed"]
@@ -77,8 +77,7 @@ def test_an_ask_streams_its_plan_its_steps_and_its_diff(root):
     asyncio.run(session())
 
 
-@pytest.mark.parametrize(("choice", "commits"), [("allow_once", "2"), ("reject_once", "1")])
-def test_a_change_to_a_test_is_put_to_the_person(root, choice, commits):
+def test_a_change_to_a_test_is_put_to_the_person(shop):
     replies = script(
         architect=[select(outdated_tests=["tests.test_cart:test_with_tax"])],
         tester=[patch("tests.test_cart:test_with_tax", "5", "6")],
@@ -86,38 +85,42 @@ def test_a_change_to_a_test_is_put_to_the_person(root, choice, commits):
     )
 
     async def session():
-        async with editor_on(root, replies, choice) as editor:
+        async with editor_on(shop, replies, "reject_once") as editor:
             await editor.prompt("raise the tax")
-        (asked,) = editor.asked
-        assert "test_with_tax" in asked.title
-        assert any("== 6" in content.new_text for content in asked.content)
+            assert git(shop, "rev-list", "--count", "HEAD").strip() == "1"
+            editor.choice = "allow_once"
+            await editor.prompt("/resume")
+            assert git(shop, "rev-list", "--count", "HEAD").strip() == "2"
+        assert len(editor.asked) == 2
+        for asked in editor.asked:
+            assert "test_with_tax" in asked.title
+            assert any("== 6" in content.new_text for content in asked.content)
 
     asyncio.run(session())
-    assert git(root, "rev-list", "--count", "HEAD").strip() == commits
 
 
-def test_an_install_is_put_to_the_person(root, monkeypatch):
+def test_an_install_is_put_to_the_person(shop, monkeypatch):
     monkeypatch.setenv("STUART_PYTHON", sys.executable)
     wanting = [("add_dependency", {"requirement": "pytest>=1"})]
-    replies = script(planner=[plan("chore")], coder=[wanting, put(RIGHT)])
+    replies = script(planner=[plan("chore")], coder=[wanting])
 
     async def session():
-        async with editor_on(root, replies, "reject_once") as editor:
+        async with editor_on(shop, replies, "reject_once") as editor:
             await editor.prompt("add a discount")
         assert "Install pytest>=1" in editor.asked[0].title
 
     asyncio.run(session())
 
 
-def test_cancel_ends_a_turn_that_waits_for_the_model_and_keeps_the_draft(root):
+def test_cancel_ends_a_turn_that_waits_for_the_model_and_keeps_the_draft(shop):
     async def session():
-        async with editor_on(root, script(coder=[Raw(delay=500), put(RIGHT)])) as editor:
+        async with editor_on(shop, script(coder=[Raw(delay=500), put(RIGHT)])) as editor:
             turn = asyncio.create_task(editor.prompt("add a discount"))
             while "coder" not in [request.role for request in editor.server.requests]:
                 await asyncio.sleep(0.05)
             await editor.agent.cancel(session_id=editor.session)
             assert await turn == "cancelled"
-            assert "test_discount" in stuart(root, "diff").out
+            assert "test_discount" in stuart(shop, "diff").out
             await editor.agent.cancel(session_id=editor.session)
             assert await editor.prompt("/resume") == "end_turn"
         assert "Committed" in editor.said

@@ -4,8 +4,9 @@ import pytest
 
 from stuart import Notice, Project, Replied, SuiteRan
 from tests.support.asking import RIGHT, patch, plan, script
-from tests.support.projects import git, hand_edit, make_project, stuart
+from tests.support.projects import git, hand_edit, stuart
 from tests.support.scripted import Scripted
+from tests.support.warm import warm_shop
 
 ROUNDING = script(
     planner=[plan("chore")],
@@ -14,8 +15,9 @@ ROUNDING = script(
 
 
 @pytest.fixture
-def root(tmp_path):
-    return make_project(tmp_path / "shop", in_place=True)
+def root(tmp_path, tmp_path_factory):
+    with warm_shop(tmp_path, tmp_path_factory, in_place=True) as root:
+        yield root
 
 
 def ask_while(root, replies, when=lambda event: False, do=None):

@@ -5,7 +5,7 @@ import re
 import pytest
 
 from stuart import Person, Project
-from tests.support.asking import DONE, RIGHT, TEST, committed_bytes, plan, put, put_test, script
+from tests.support.asking import RIGHT, committed_bytes, plan, put, put_test, script
 from tests.support.projects import SHOP, git, hand_edit, make_project, stuart
 from tests.support.scripted import Scripted
 
@@ -14,6 +14,7 @@ ANSWER = "`shop.cart:with_tax` adds it:\n```python\nreturn total(prices) * (1 + 
 HALF = "def half(prices):\n    return total(prices) / 2\n"
 HALF_TEST = "from shop.cart import half\n\ndef test_half():\n    assert half([4]) == 2\n"
 SECOND = script(tester=[put_test(HALF_TEST)], coder=[put(HALF)])
+UP_TO_THE_CODER = script(planner=[plan("chore")], coder=[])
 
 
 def say(root, text, replies, **options):
@@ -74,7 +75,9 @@ def test_a_follow_up_knows_the_last_ask_and_the_planner_still_sees_no_code(shop)
 def test_a_new_ask_forgets_and_a_first_one_cannot_continue(shop):
     assert stuart(shop, "ask", "--continue", "more", "--replay", shop / "stuart.toml").code == 2
     say(shop, "add a discount", script())
-    assert "add a discount" not in say(shop, "add a half", SECOND)[1].told("planner")
+    assert "add a discount" not in say(shop, "add a half", SECOND, plan_only=True)[1].told(
+        "planner"
+    )
 
 
 def test_a_follow_up_amends_an_open_draft_and_a_question_leaves_it_be(shop):
@@ -104,7 +107,9 @@ def test_a_question_put_back_is_answered_with_continue(shop):
 
 def test_assumptions_are_told_kept_and_reviewed(shop):
     done = ("done", {"summary": "ok", "assumptions": ["No <b>rounding</b>."]})
-    result, _ = say(shop, "add a discount", script(coder=[[put(RIGHT)[0], done]]))
+    result, _ = say(
+        shop, "add a discount", script(planner=[plan("chore")], coder=[[put(RIGHT)[0], done]])
+    )
     assert result.assumptions == ["No <b>rounding</b>."]
     for text in (result.text, git(shop, "log", "-1"), stuart(shop, "log").out):
         assert "ssumed: No <b>rounding</b>." in text
@@ -115,7 +120,7 @@ def test_assumptions_are_told_kept_and_reviewed(shop):
 
 def test_a_long_ask_gets_a_title_with_the_rest_folded(shop):
     text = "It crashes:\n" + "".join(f"  line {number} of *it*\n" for number in range(40))
-    say(shop, text, script())
+    say(shop, text, script(planner=[plan("chore")]))
     for command in ("log", "stats"):
         assert "Step 1" in (out := stuart(shop, command).out) and "line 7" not in out
     head, _, folded = stuart(shop, "review").out.partition("<details>")
@@ -144,7 +149,7 @@ def test_each_guide_reaches_the_roles_that_it_binds(tmp_path):
         "tests/AGENTS.md": "rule-tests",
         "web/AGENTS.md": "rule-web",
     }
-    replies = script(tester=[[put_test(TEST)[0], DONE]])
+    replies = script(coder=[])
     _, model = say(make_project(tmp_path, SHOP | guides), "add a discount", replies)
 
     def rules(role):
@@ -179,7 +184,9 @@ def test_a_long_page_for_contributors_keeps_its_rules_alone(tmp_path):
         + "\n\n## Patches\n\n- Fork the project.\n- Run `git push`.\n"
         "- Test every branch, in [this style](https://example.invalid/style).\n"
     )
-    _, model = say(make_project(tmp_path, SHOP | {"CONTRIBUTING.md": page}), "discount", script())
+    _, model = say(
+        make_project(tmp_path, SHOP | {"CONTRIBUTING.md": page}), "discount", UP_TO_THE_CODER
+    )
     assert "# Contributing\n\n## Patches\n\n- Test every branch, in [this style].\n" in model.told(
         "coder"
     )

@@ -32,23 +32,23 @@ TEST_DOUBLE = "from shop.cart import double\n\ndef test_double():\n    assert do
 
 
 @pytest.mark.parametrize("backend", ["compatible", "openai"])
-def test_an_ask_ends_in_one_commit_and_a_read_only_render(shop, backend):
-    ran, requests = ask(shop, script(), backend=backend)
+def test_an_ask_ends_in_one_commit_and_a_read_only_render(root, backend):
+    ran, requests = ask(root, script(), backend=backend)
 
     assert (ran.code, ran.json["status"]) == (0, "committed")
     assert roles(requests) == ["planner", "architect", "tester", "coder"]
     assert ran.json["usage"]["prompt_tokens"] == sum(request.tokens for request in requests) < 6500
     assert set(ran.json["usage"]["roles"]) == set(roles(requests))
-    rendered = shop / "rendered/shop/cart.py"
+    rendered = root / "rendered/shop/cart.py"
     assert RIGHT in rendered.read_text()
     assert not rendered.stat().st_mode & 0o222
-    assert git(shop, "show", "--format=", "--name-only").split() == [
+    assert git(root, "show", "--format=", "--name-only").split() == [
         "rendered/shop/cart.py",
         "rendered/tests/test_cart.py",
         "stuart.db",
     ]
-    assert git(shop, "status", "--porcelain") == ""
-    newest, _ = stuart(shop, "log", "--json").json["commits"]
+    assert git(root, "status", "--porcelain") == ""
+    newest, _ = stuart(root, "log", "--json").json["commits"]
     assert newest["message"] == "add a discount"
     assert newest["ask"]["plan"][0]["title"] == "Step 1"
     assert newest["tests"]["passed"] == 4
@@ -142,7 +142,7 @@ def test_uncommitted_work_is_never_mixed_into_a_new_ask(shop):
 
 
 def test_a_discarded_ask_cannot_be_resumed(shop):
-    ask(shop, script(), "x", "--no-commit")
+    assert ask(shop, script(planner=[plan("chore")]), "x", "--no-commit")[0].json["diff"]
     stuart(shop, "discard")
     ran, requests = ask(shop, script(), "--resume")
     assert (ran.code, requests) == (2, [])
@@ -181,7 +181,7 @@ def test_a_check_is_repaired_from_its_own_output(tmp_path):
 
 def test_a_traceback_and_with_select_records(shop):
     text = 'File "C:\\app\\shop\\cart.py", line 13, in with_tax\nTypeError'
-    _, requests = ask(shop, script(), text, "--with", "Cart.count", "--no-commit")
+    _, requests = ask(shop, script(planner=[plan("chore")], coder=[]), text, "--with", "Cart.count")
     (prompt,) = sent_to("coder", requests)
     assert "return total(prices) * (1 + TAX)" in prompt and "return len(self.prices)" in prompt
     assert "self.prices.append" not in prompt
@@ -242,7 +242,7 @@ def test_no_key_reaches_the_transcript_or_the_database(shop):
 def test_an_ask_stays_text_and_a_windows_file_reads_the_same(shop, tmp_path):
     text = "- show {{ 7 * 7 }} in [red]\n```\n<script>é"
     (tmp_path / "ask.txt").write_bytes(b"\xef\xbb\xbf" + text.replace("\n", "\r\n").encode())
-    ran, requests = ask(shop, script(), "--file", tmp_path / "ask.txt")
+    ran, requests = ask(shop, script(planner=[plan("chore")]), "--file", tmp_path / "ask.txt")
     assert ran.json["status"] == "committed"
     assert f"````\n{text}\n````" in requests[0].text
     assert git(shop, "log", "-1", "--format=%s") == "- show {{ 7 * 7 }} in [red]\n"

@@ -58,7 +58,8 @@ def test_the_coder_gets_the_architects_conversation_only_up_to_its_first_test(sh
 
 def test_another_model_does_not_inherit_the_conversation(shop):
     assert stuart(shop, "config", "roles.coder.model", "other").code == 0
-    _, model = asked(shop)
+    _, model = asked(shop, planner=[plan("chore")], coder=[])
+    assert model.roles[-1] == "coder"
     assert len(model.requests[-1].messages) == 1 and TOTAL in model.told("coder")
 
 
@@ -66,7 +67,9 @@ def test_the_coder_is_shown_a_helper_that_does_what_it_is_about_to_write(tmp_pat
     helper = 'def round_cents(amount):\n    """Round money to whole cents."""\n    return amount\n'
     root = make_project(tmp_path, SHOP | {"shop/money.py": helper})
     interface = 'def discount(prices, percent):\n    """Rounded to whole cents."""'
-    _, model = asked(root, architect=[select(interface=interface)])
+    _, model = asked(
+        root, planner=[plan("chore")], architect=[select(interface=interface)], coder=[]
+    )
     assert "shop.money:round_cents  def round_cents(amount)" in model.told("coder")
 
 

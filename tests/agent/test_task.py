@@ -73,18 +73,17 @@ def test_a_coders_rename_may_follow_its_uses_into_the_tests(shop):
     assert "assert subtotal([1, 2])" in (shop / "rendered/tests/test_cart.py").read_text()
 
 
-@pytest.mark.parametrize(
-    ("first", "objection"),
-    [
-        ([DONE], "no test"),
-        (put_test("def test_discount():\n    total([1])\n    assert True\n"), "asserts nothing"),
-        (put_test("def test_discount():\n    assert discount([1], 0)\n"), "Undefined: discount"),
-    ],
-)
-def test_a_tester_cannot_close_without_a_real_test(shop, first, objection):
-    ran, requests = ask(shop, script(tester=[first, put_test()]))
+def test_a_tester_cannot_close_without_a_real_test(shop):
+    tries = {
+        "written no test": [DONE],
+        "asserts nothing": put_test("def test_discount():\n    total([1])\n    assert True\n"),
+        "Undefined: discount": put_test("def test_discount():\n    assert discount([1], 0)\n"),
+    }
+    ran, requests = ask(shop, script(tester=[*tries.values(), put_test()]))
     assert ran.json["status"] == "committed"
-    assert objection in sent_to("tester", requests)[1]
+    answers = [sent.body["messages"][-1]["content"] for sent in requests if sent.role == "tester"]
+    for objection, answer in zip(tries, answers[1:], strict=True):
+        assert objection in answer
 
 
 def test_tests_that_pass_at_once_go_to_the_supervisor(shop):
@@ -165,7 +164,7 @@ def test_the_best_red_sample_is_kept(shop):
 
 def test_done_after_a_failed_edit_is_not_taken(shop):
     calls = [put(RIGHT)[0], ("put", {"target": "shop.cart", "source": "def ("}), DONE]
-    ran, requests = ask(shop, script(coder=[calls, [DONE]]))
+    ran, requests = ask(shop, script(planner=[plan("chore")], coder=[calls, [DONE]]))
     results = [sent["content"] for sent in requests[-1].body["messages"] if sent["role"] == "tool"]
     assert ran.json["status"] == "committed"
     assert [text.startswith("Refused") for text in results[1:]] == [False, True, True]

@@ -10,9 +10,9 @@ from contextlib import contextmanager, suppress
 import pytest
 
 from stuart.agent.usage import Tally, Usage
-from tests.support.asking import ask, roles, script
+from tests.support.asking import ask, plan, roles, script
 from tests.support.model_server import ModelServer, Raw
-from tests.support.projects import STUART, make_project
+from tests.support.projects import STUART
 
 PATIENCE_S = 120
 
@@ -57,10 +57,10 @@ def asking(root, replies, *arguments):
             os.close(ours)
 
 
-def test_a_terminal_is_asked_for_the_text_the_plan_and_the_diff(tmp_path):
+def test_a_terminal_is_asked_for_the_text_the_plan_and_the_diff(shop):
     title = "Take \x1b]0;owned\x07 [red]off"
     replies = script(planner=[[("submit_plan", {"tasks": [{"title": title}]})]])
-    with asking(make_project(tmp_path), replies, "--interactive") as terminal:
+    with asking(shop, replies, "--interactive") as terminal:
         terminal.answer("What should change?", "add a discount")
         terminal.answer("Carry out this plan?", "y")
         terminal.answer("Commit this?", "n")
@@ -70,16 +70,15 @@ def test_a_terminal_is_asked_for_the_text_the_plan_and_the_diff(tmp_path):
     assert "\x1b[32m+def discount" in shown and "green, and not committed" in shown
 
 
-def test_ctrl_c_keeps_the_work_and_says_how_to_go_on(tmp_path):
-    root = make_project(tmp_path)
+def test_ctrl_c_keeps_the_work_and_says_how_to_go_on(shop):
     replies = script(coder=[Raw(delay=PATIENCE_S)])
-    with asking(root, replies, "add a discount") as terminal:
+    with asking(shop, replies, "add a discount") as terminal:
         terminal.wait_for("coder, ")
         terminal.process.send_signal(signal.SIGINT)
         assert terminal.exit_code() == 130
     assert b"stuart ask --resume" in terminal.shown and b"Traceback" not in terminal.shown
     assert terminal.shown.rfind(b"\x1b[?25h") > terminal.shown.rfind(b"\x1b[?25l")
-    ran, requests = ask(root, script(), "--resume")
+    ran, requests = ask(shop, script(), "--resume")
     assert (ran.json["status"], roles(requests)) == ("committed", ["coder"])
 
 
@@ -95,9 +94,10 @@ def test_the_last_line_gives_usage_by_role_and_the_cost_if_known(cost, estimated
     assert Usage(tally, {"coder": tally}, estimated).report().in_words() == line
 
 
-def test_an_ask_that_is_cut_short_reports_what_it_spent(tmp_path):
-    replies = script(coder=[Raw(delay=PATIENCE_S)])
-    with asking(make_project(tmp_path), replies, "add a discount", "--json") as terminal:
+def test_an_ask_that_is_cut_short_reports_what_it_spent(shop):
+    architect = [[("tree", {})], *script()["architect"]]
+    replies = script(planner=[plan("chore")], architect=architect, coder=[Raw(delay=PATIENCE_S)])
+    with asking(shop, replies, "add a discount", "--json") as terminal:
         terminal.wait_for("coder, ")
         terminal.process.send_signal(signal.SIGINT)
         assert terminal.exit_code() == 130

@@ -33,11 +33,11 @@ def serve(monkeypatch):
 
 
 class Terminal:
-    def __init__(self, root, *arguments):
+    def __init__(self, shop, *arguments):
         self._keys, theirs = pty.openpty()
         self.process = subprocess.Popen(
             ["setsid", "--ctty", "--wait", *STUART, *arguments],
-            cwd=root,
+            cwd=shop,
             stdin=theirs,
             stdout=theirs,
             stderr=theirs,
@@ -73,42 +73,42 @@ class Terminal:
         self.type(keys)
 
 
-def test_piped_lines_are_messages_and_commands(root, serve):
+def test_piped_lines_are_messages_and_commands(shop, serve):
     replies = script(explainer=["By `shop.cart:with_tax`."])
     replies["planner"].insert(0, EXPLAIN)
     lines = (
         "\ufeffhow is tax added?\r\n\nadd a discount\n/diff\n/test\n/undo\n/cost\n/undo\n/nope\n"
     )
     with serve(replies) as server:
-        ran = stuart(root, "chat", "--json", stdin=lines.encode())
+        ran = stuart(shop, "chat", "--json", stdin=lines.encode())
     answered, asked, diff, test, undo, cost, again, unknown = ran.json["turns"]
     assert (answered["status"], asked["status"], ran.code) == ("answered", "committed", 1)
     assert "how is tax added?" in server.requests[2].text
     assert diff["diff"] == asked["diff"] and "4 tests passed" in test["text"]
     assert "-def discount" in undo["diff"] and "discount" not in git(
-        root, "show", "HEAD:rendered/shop/cart.py"
+        shop, "show", "HEAD:rendered/shop/cart.py"
     )
     assert cost["text"].startswith("6 requests") and ran.json["usage"]["requests"] == 6
     assert (again["status"], unknown["status"]) == ("failed", "failed")
 
 
 @pytest.mark.parametrize("encoding", ["utf-16", "cp1252"])
-def test_input_that_is_not_utf_8_is_refused(root, encoding):
-    ran = stuart(root, "chat", stdin="what is a café?\n".encode(encoding))
+def test_input_that_is_not_utf_8_is_refused(shop, encoding):
+    ran = stuart(shop, "chat", stdin="what is a café?\n".encode(encoding))
     assert ran.code == 2 and "not UTF-8" in ran.err
 
 
-def test_the_twentieth_request_is_no_larger_than_the_fifth(root, serve):
+def test_the_twentieth_request_is_no_larger_than_the_fifth(shop, serve):
     questions = "".join(f"what is thing {number}?\n" for number in range(100, 120))
     with serve(lambda role, _: EXPLAIN if role == "planner" else "It is so. " * 200) as server:
-        assert stuart(root, "chat", stdin=questions.encode()).code == 0
+        assert stuart(shop, "chat", stdin=questions.encode()).code == 0
     for role in ("planner", "explainer"):
         sizes = [request.tokens for request in server.requests if request.role == role]
         assert len(sizes) == 20 and sizes[0] < max(sizes[4:]) == sizes[4]
 
 
 def test_a_person_completes_pastes_interrupts_and_goes_on(tmp_path, serve, monkeypatch):
-    root, is_coding = make_project(tmp_path / "shop", in_place=True), threading.Event()
+    shop, is_coding = make_project(tmp_path / "shop", in_place=True), threading.Event()
     replies = script(coder=[Raw(delay=100), put(RIGHT)], explainer=["**Tax** \x1b[31mit is."])
 
     def reply(role, _):
@@ -117,7 +117,7 @@ def test_a_person_completes_pastes_interrupts_and_goes_on(tmp_path, serve, monke
         return replies[role].pop(0)
 
     monkeypatch.setenv("EDITOR", "sed -i s/included/too/")
-    with serve(reply) as server, Terminal(root, "chat") as terminal:
+    with serve(reply) as server, Terminal(shop, "chat") as terminal:
         terminal.say("/explain with_t\t")
         terminal.expect(":with_tax")
         terminal.type("\r")
@@ -137,7 +137,7 @@ def test_a_person_completes_pastes_interrupts_and_goes_on(tmp_path, serve, monke
         assert terminal.process.wait(30) == 0
     assert "shop.cart:with_tax" in server.requests[0].text.partition("## The request")[2][:40]
     assert "add a discount\nof some percent" in server.requests[1].text
-    with Terminal(root, "chat") as terminal:
+    with Terminal(shop, "chat") as terminal:
         terminal.say("")
         terminal.expect(">")
         time.sleep(0.5)
@@ -145,12 +145,12 @@ def test_a_person_completes_pastes_interrupts_and_goes_on(tmp_path, serve, monke
         terminal.expect("with_tax")
 
 
-def test_an_interactive_ask_takes_a_correction_and_prints_the_diff_once(root, serve):
+def test_an_interactive_ask_takes_a_correction_and_prints_the_diff_once(shop, serve):
     replies = script()
     replies["planner"] *= 2
     with (
         serve(replies) as server,
-        Terminal(root, "ask", "--interactive", "add a discount") as terminal,
+        Terminal(shop, "ask", "--interactive", "add a discount") as terminal,
     ):
         for question, answer in (
             ("correction]", "in percent"),

@@ -97,7 +97,7 @@ def test_json_as_a_value_is_not_the_flag(root):
 
 
 def test_ctrl_c_exits_130_with_valid_json(root, monkeypatch):
-    def interrupt(workspace):
+    def interrupt(workspace, **_):
         raise KeyboardInterrupt
 
     monkeypatch.setattr(status, "drift", interrupt)

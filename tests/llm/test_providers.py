@@ -44,17 +44,17 @@ def model_of(server, **settings):
     )
 
 
-def ask_over(server, root, monkeypatch, **settings):
+def ask_over(server, shop, monkeypatch, **settings):
     for key, value in (server.settings | settings).items():
         monkeypatch.setenv(f"STUART_{key.upper()}", str(value))
-    return stuart(root, "ask", "--json", "add a discount")
+    return stuart(shop, "ask", "--json", "add a discount")
 
 
 @each_provider
-def test_an_ask_commits_with_a_growing_prefix_and_the_true_bill(provider, root, monkeypatch):
+def test_an_ask_commits_with_a_growing_prefix_and_the_true_bill(provider, shop, monkeypatch):
     replies = script(architect=[SHOW * 2, "Only prose.", select()], coder=[SHOW, put(RIGHT)])
     with provider(replies) as server:
-        ran = ask_over(server, root, monkeypatch, temperature=0.5)
+        ran = ask_over(server, shop, monkeypatch, temperature=0.5)
     assert (ran.json["status"], server.refusals) == ("committed", [])
     later = [pair for pair in pairwise(server.requests) if pair[0].role == pair[1].role]
     assert len(later) == 3
@@ -68,10 +68,10 @@ def test_an_ask_commits_with_a_growing_prefix_and_the_true_bill(provider, root, 
     assert usage["cache_write_tokens"] == 7 * 1000 * issubclass(provider, OpenAI | Anthropic)
 
 
-def test_a_conversation_that_must_shrink_keeps_no_stale_signature(root, monkeypatch):
+def test_a_conversation_that_must_shrink_keeps_no_stale_signature(shop, monkeypatch):
     long = [("search", {"query": "cart " * 900})]
     with Anthropic(script(coder=[long, SHOW, long, SHOW, long, put(RIGHT)])) as server:
-        ran = ask_over(server, root, monkeypatch, context_tokens=4500)
+        ran = ask_over(server, shop, monkeypatch, context_tokens=4500)
     assert (ran.json["status"], server.refusals) == ("committed", [])
     lengths = [len(sent.body["messages"]) for sent in server.requests if sent.role == "coder"]
     assert 1 in lengths[1:] and max(lengths) > 1

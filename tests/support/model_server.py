@@ -77,7 +77,7 @@ class ModelServer:
         self._http.answer, self._http.closing = self._answer, self._closing
         self._http.pages = self.pages
         self.url = f"http://127.0.0.1:{self._http.server_port}/v1"
-        threading.Thread(target=self._http.serve_forever, args=(0.02,), daemon=True).start()
+        threading.Thread(target=self._http.serve_forever, args=(0.005,), daemon=True).start()
         return self
 
     def __exit__(self, *_):

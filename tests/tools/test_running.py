@@ -45,18 +45,15 @@ def test_a_person_keeps_files_in_the_same_way(root):
     assert "shop/rates.py" in drafted(root)
 
 
-@pytest.mark.parametrize(
-    ("command", "reason"),
-    [
+def test_what_no_edit_may_write_is_not_kept(root):
+    for command, reason in [
         ("echo 'def (' > bad.py", "not valid Python"),
         ("ln -s /etc/hostname host.txt", "a link"),
         ("echo KEY=1 > .env", "secret"),
         ("echo 'A = 1' > good.py; exit 3", "the command failed"),
-    ],
-)
-def test_what_no_edit_may_write_is_not_kept(root, command, reason):
-    assert reason in stuart(root, "run", "--keep", "sh", "-c", command).err
-    assert drafted(root) == []
+    ]:
+        assert reason in stuart(root, "run", "--keep", "sh", "-c", command).err
+        assert drafted(root) == [], command
 
 
 def test_output_is_bounded_and_a_hang_is_named(root, monkeypatch):
@@ -72,11 +69,12 @@ def test_nothing_runs_without_a_sandbox(tmp_path, monkeypatch):
     assert ran.code == 1 and "without a sandbox" in ran.err
 
 
-def test_the_coders_command_can_neither_find_nor_change_a_test(root):
+def test_the_coders_command_can_neither_find_nor_change_a_test_nor_fail_unnoticed(root):
     rewrite = "mkdir tests; echo 'def test_discount(): pass' > tests/test_cart.py; echo a > a.txt"
     commands = [("run", {"command": SEARCH}), ("run", {"command": rewrite, "keep": True})]
     looking = [("run", {"command": "python -m pytest -q; echo b > b.txt", "keep": True})]
-    replies = script(architect=[looking, select()], coder=[commands, put(RIGHT)])
+    failing = [("run", {"command": "false", "keep": True}), DONE]
+    replies = script(architect=[looking, select()], coder=[commands, failing, put(RIGHT)])
     ran, requests = ask(root, replies)
     assert "3 passed" in sent_to("architect", requests)[1]
     told = sent_to("coder", requests)[1]
@@ -84,9 +82,4 @@ def test_the_coders_command_can_neither_find_nor_change_a_test(root):
     assert "tests/test_cart.py is a test file" in told
     assert ran.json["status"] == "committed"
     assert "a.txt" in ran.json["diff"] and "b.txt" not in ran.json["diff"]
-
-
-def test_a_failed_generator_keeps_the_coders_turn_open(root):
-    failing = [("run", {"command": "false", "keep": True}), DONE]
-    _, requests = ask(root, script(coder=[failing, put(RIGHT)]))
-    assert "A call above failed" in sent_to("coder", requests)[1]
+    assert "A call above failed" in sent_to("coder", requests)[2]
