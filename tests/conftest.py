@@ -10,8 +10,9 @@ from tests.support.github import serving
 from tests.support.warm import warm_shop
 
 PROVIDERS = ("OPENAI_", "ANTHROPIC_", "GEMINI_", "GOOGLE_", "OPENROUTER_", "AZURE_")
-# The plugins that are installed here take a sixth of the time of an ask.
-_NEED_NO_PLUGINS = {
+# These folders' tests use the gate, but are about neither plugins nor flaky tests. The plugins
+# that are installed here take a sixth of the time of an ask, and reruns most of a red verdict.
+_ABOVE_THE_GATE = {
     "adapters",
     "agent",
     "cli",
@@ -40,8 +41,9 @@ def isolated_user(request, monkeypatch, tmp_path_factory):
     for name in ("VISUAL", "EDITOR", "FORCE_COLOR", "VIRTUAL_ENV", "CONDA_PREFIX"):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("STUART_MUTATION_SECONDS", "0")
-    if not _NEED_NO_PLUGINS.isdisjoint(request.path.relative_to(request.config.rootpath).parts):
+    if not _ABOVE_THE_GATE.isdisjoint(request.path.relative_to(request.config.rootpath).parts):
         monkeypatch.setenv("STUART_ENV", '{"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}')
+        monkeypatch.setattr("stuart.gate.judging.reruns._RERUNS", 1)
     # No index, unless a test sets one up.
     monkeypatch.setenv("UV_OFFLINE", "1")
     for name in ("CONFIG", "CACHE", "DATA"):

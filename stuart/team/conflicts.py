@@ -18,7 +18,7 @@ from stuart.records.split import read_file
 from stuart.records.tree import Tree
 from stuart.sync.scan import read_entry
 from stuart.sync.write import write_paths
-from stuart.team.operation import conflicts_in, read_stages
+from stuart.team.stages import GitIndex
 
 _MARKER = re.compile(rb"^(?:<{7,}|>{7,}|\|{7,})(?: [^\r\n]*)?(?=\r?$)", re.MULTILINE)
 
@@ -57,11 +57,11 @@ class _Versions:
 
 
 def resolve_files(
-    layout: Layout, incoming: str, trees: Sequence[Tree], *, is_first_run: bool
+    layout: Layout, index: GitIndex, incoming: str, trees: Sequence[Tree], *, is_first_run: bool
 ) -> list[MergeConflict]:
     """Write and stage what merges, and return the rest. `trees` are base, ours and theirs."""
     labels, conflicts, staged = ("HEAD", incoming), [], []
-    for versions in _changed_on_both_sides(layout, trees, labels, is_first_run):
+    for versions in _changed_on_both_sides(layout, index, trees, labels, is_first_run):
         path, disk = versions.path, read_entry(layout.tree, versions.path)
         result, names = versions.merged(labels)
         is_unmarkable = bool(names) and versions.is_open and not versions.has_markers(result)
@@ -75,23 +75,22 @@ def resolve_files(
         # `git merge --abort` refuses a resolved file that differs from the index.
         if not (versions.is_open and needs_person):
             staged.append(f"{RENDERED}/{path}")
-    Repository(layout.root).stage(staged)
+    index.repository.stage(staged)
     return conflicts
 
 
 def _changed_on_both_sides(
-    layout: Layout, trees: Sequence[Tree], labels: Labels, is_first_run: bool
+    layout: Layout, index: GitIndex, trees: Sequence[Tree], labels: Labels, is_first_run: bool
 ) -> Iterator[_Versions]:
-    repository, prefix = Repository(layout.root), f"{RENDERED}/"
-    still_open, seen = conflicts_in(repository), set()
-    for place, stages in (conflicts_in(repository, added=True) | still_open).items():
+    prefix, still_open, seen = f"{RENDERED}/", index.conflicts(), set()
+    for place, stages in (index.conflicts(added=True) | still_open).items():
         path = place.removeprefix(prefix)
         if not place.startswith(prefix) or path_problem(path):
             continue
         disk = read_entry(layout.tree, path)
         if place in still_open or (disk and _MARKER.search(disk.data)):
             seen.add(path)
-            versions = _Versions(path, read_stages(repository, place, stages), place in still_open)
+            versions = _Versions(path, index.versions(place, stages), place in still_open)
             if versions.is_open or versions.has_markers(disk):
                 yield versions
     # Lines can merge cleanly where records do not: two definitions of one name, far apart.

@@ -23,6 +23,7 @@ from stuart.sync.write import make_read_only
 from stuart.team.conflicts import MergeConflict, resolve_files
 from stuart.team.histories import Histories
 from stuart.team.operation import GitOperation
+from stuart.team.stages import GitIndex
 from stuart.wording import listed
 from stuart.workspace.committing import commit
 from stuart.workspace.draft import Draft
@@ -71,6 +72,7 @@ class _Finisher:
 
     def __init__(self, workspace: Workspace, repository: Repository) -> None:
         self.workspace, self.layout, self.repository = workspace, workspace.layout, repository
+        self.index = GitIndex(repository)
         self.commits: list[str] = []
         self.verdict: Verdict | None = None
         self.conflicts: list[MergeConflict] = []
@@ -86,7 +88,7 @@ class _Finisher:
                         "The result is green and staged, but git did not go on "
                         f"({error.last_output}). Put that right, then run `stuart merge` again."
                     ) from None
-            operation = GitOperation.current(self.repository)
+            operation = operation.now()
             if not operation.top.unmerged():
                 (self.layout.state / _NOTE).unlink()
                 if operation.command:
@@ -104,9 +106,9 @@ class _Finisher:
         is_first_run = noted.get("stop") != operation.key
         edits = self._unrelated_edits(operation) if is_first_run else dict(noted["edits"])
         with TemporaryDirectory(dir=layout.state) as scratch:
-            histories = Histories.load(workspace, repository, Path(scratch))
+            histories = Histories.load(workspace, self.index, Path(scratch))
             self.conflicts = resolve_files(
-                layout, operation.incoming, histories.trees, is_first_run=is_first_run
+                layout, self.index, operation.incoming, histories.trees, is_first_run=is_first_run
             )
             write_atomically(note, json.dumps({"stop": operation.key, "edits": edits}).encode())
             if self.conflicts:
@@ -129,7 +131,7 @@ class _Finisher:
                 return "red"
             # Tests take time, and neither git nor an editor honours Stuart's lock.
             moved = self._tree_on_disk(left_out).differences(tree)
-            if moved or GitOperation.current(repository) != operation:
+            if moved or operation.now() != operation:
                 what = listed(moved) or "Git"
                 raise Refused(f"{what} changed while the tests ran. Run this again.")
             edited = self._unstaged() - {*left_out}

@@ -6,7 +6,6 @@ from pathlib import Path
 from stuart.errors import StuartError
 from stuart.events import Notice
 from stuart.gate.verdict import Candidate, Verdict
-from stuart.git import Repository
 from stuart.layout import DATABASE, write_atomically
 from stuart.records.tree import Tree
 from stuart.store.details import Details
@@ -14,7 +13,8 @@ from stuart.store.forgetting import forgotten_by_one, remove_from_database
 from stuart.store.history import Commit, Origin, renames_in
 from stuart.store.store import Store
 from stuart.sync.publish import PublishSteps, build_commit, publish
-from stuart.team.operation import GitOperation, Stages, conflicts_in, read_stages, reopen
+from stuart.team.operation import GitOperation
+from stuart.team.stages import GitIndex, Stages
 from stuart.wording import listed
 from stuart.workspace.gate_results import gate_details
 from stuart.workspace.workspace import Workspace
@@ -29,12 +29,12 @@ class Histories:
     theirs: Store | None = None
 
     @classmethod
-    def load(cls, workspace: Workspace, repository: Repository, scratch: Path) -> "Histories":
+    def load(cls, workspace: Workspace, index: GitIndex, scratch: Path) -> "Histories":
         """Read the databases from git's index, and put ours back on disk if another is there."""
-        stages = _database_stages(repository)
+        stages = _database_stages(index)
         if stages is None:
             return cls(workspace)
-        base, ours, theirs = read_stages(repository, DATABASE, stages)
+        base, ours, theirs = index.versions(DATABASE, stages)
         if ours is None or theirs is None:
             raise StuartError(
                 f"One branch removed {DATABASE} and the other changed it. Settle that with "
@@ -49,7 +49,7 @@ class Histories:
         database = workspace.layout.database
         if not database.exists() or database.read_bytes() != ours.data:
             write_atomically(database, ours.data)
-        reopen(repository, DATABASE, stages)
+        index.reopen(DATABASE, stages)
         return cls(workspace, *stores)
 
     @property
@@ -75,9 +75,8 @@ class Histories:
         forgotten = forgotten_by_one(workspace.store, self.theirs) if self.theirs else []
         new = self._publish(operation, tree, verdict)
         for secret in forgotten:
-            if held := [
-                file.path for file in workspace.committed.files() if secret.is_in_file(file)
-            ]:
+            held = [file.path for file in workspace.committed.files() if secret.is_in_file(file)]
+            if held:
                 place = secret.out_of(listed(held))
                 advice = "Remove it there, then run `stuart forget` again."
                 workspace.emit(Notice(f"A secret that one branch forgot is in {place}. {advice}"))
@@ -112,14 +111,16 @@ class Histories:
         return self.theirs.commits(set(self.theirs.commit_ids()) - known)[::-1]
 
 
-def _database_stages(repository: Repository) -> Stages | None:
+def _database_stages(index: GitIndex) -> Stages | None:
     """The database's conflict, even if somebody has hidden it with `git add`."""
-    if stages := conflicts_in(repository).get(DATABASE):
+    if stages := index.conflicts().get(DATABASE):
         return stages
-    stages = conflicts_in(repository, added=True).get(DATABASE, {})
+    stages = index.conflicts(added=True).get(DATABASE, {})
+    if not (2 in stages and 3 in stages):
+        return None
     # Git remembers a conflict past its commit, when it no longer has the head's version as ours.
-    is_current = 2 in stages and stages[2][1] == repository.query("rev-parse", f"HEAD:./{DATABASE}")
-    return stages if is_current and 3 in stages else None
+    is_current = stages[2][1] == index.repository.query("rev-parse", f"HEAD:./{DATABASE}")
+    return stages if is_current else None
 
 
 def _is_replay_of(new: Commit, original: Commit) -> bool:

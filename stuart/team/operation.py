@@ -1,12 +1,10 @@
-"""What git is in the middle of, what its index holds, and how to resume it."""
+"""What git is in the middle of, and how to resume it."""
 
 import os
-from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
-from stuart.git import MODES, Repository
-from stuart.records.model import Blob, Mode
+from stuart.git import Repository
 
 # Files in .git that show a command under way. A rebase can be inside a merge, so it comes first.
 _COMMANDS = {
@@ -18,9 +16,6 @@ _COMMANDS = {
     "REVERT_HEAD": "revert",
 }
 _INCOMING = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "REBASE_HEAD")
-
-Stages = dict[int, tuple[str, str]]
-"""A conflict's mode and blob id by stage: 1 is the base, 2 ours and 3 theirs."""
 
 
 @dataclass(frozen=True)
@@ -42,12 +37,20 @@ class GitOperation:
             Path(os.fsdecode(repository.run("rev-parse", option)).removesuffix("\n"))
             for option in ("--show-toplevel", "--absolute-git-dir")
         )
+        return cls._read(Repository(top), folder)
+
+    def now(self) -> "GitOperation":
+        """Where the same repository's git has got to since."""
+        return self._read(self.top, self.folder)
+
+    @classmethod
+    def _read(cls, top: Repository, folder: Path) -> "GitOperation":
         command = next((name for file, name in _COMMANDS.items() if (folder / file).exists()), "")
         heads = [folder / name for name in _INCOMING if command and (folder / name).exists()]
         mark = heads[0] if heads else folder / "AUTO_MERGE"
-        key = f"{repository.resolve('HEAD')} {mark.stat().st_mtime_ns if mark.exists() else ''}"
+        key = f"{top.resolve('HEAD')} {mark.stat().st_mtime_ns if mark.exists() else ''}"
         incoming = heads[0].read_text()[:7] if heads else "theirs"
-        return cls(Repository(top), folder, command, incoming, key)
+        return cls(top, folder, command, incoming, key)
 
     @property
     def is_replay(self) -> bool:
@@ -73,34 +76,3 @@ class GitOperation:
 
     def _has(self, name: str) -> bool:
         return (self.folder / name).exists()
-
-
-def conflicts_in(repository: Repository, *, added: bool = False) -> dict[str, Stages]:
-    """The open conflicts, or those that were `added` to the index as resolved."""
-    found: dict[str, Stages] = defaultdict(dict)
-    for row in repository.paths("ls-files", "--resolve-undo" if added else "--unmerged"):
-        about, _, path = row.partition("\t")
-        mode, blob_id, stage = about.split()
-        if mode in MODES:
-            found[path][int(stage)] = mode, blob_id
-    return dict(found)
-
-
-def read_stages(repository: Repository, path: str, stages: Stages) -> list[Blob | None]:
-    """The base, our and their version of a file, each as a checkout would write it."""
-    prefix = repository.query("rev-parse", "--show-prefix")
-
-    def read(mode: str, blob_id: str) -> Blob:
-        form = ["blob"] if MODES[mode] is Mode.LINK else ["--filters", f"--path={prefix}{path}"]
-        return Blob(path, repository.run("cat-file", *form, blob_id), MODES[mode])
-
-    return [read(*stages[stage]) if stage in stages else None for stage in (1, 2, 3)]
-
-
-def reopen(repository: Repository, path: str, stages: Stages) -> None:
-    """Make a path unmerged again, so that git will not commit it."""
-    place = f"{repository.query('rev-parse', '--show-prefix')}{path}"
-    rows = [f"0 {'0' * len(stages[2][1])}"]
-    rows += [f"{mode} {blob_id} {stage}" for stage, (mode, blob_id) in stages.items()]
-    listing = "".join(f"{row}\t{place}\0" for row in rows)
-    repository.run("update-index", "-z", "--index-info", stdin=os.fsencode(listing))

@@ -82,6 +82,16 @@ def root(tmp_path):
     return copy_of_project(tmp_path / "project", FILES)
 
 
+def add_one_and_two(root):
+    diverge(root, [appended("one")], [appended("two")])
+
+
+@pytest.fixture
+def diverged(tmp_path):
+    """Main has added the function `one`, and topic has added `two`."""
+    return copy_of_project(tmp_path / "project", FILES, then=add_one_and_two)
+
+
 @pytest.fixture
 def tested_root(tmp_path):
     return copy_of_project(tmp_path / "project")
@@ -214,8 +224,8 @@ def test_a_resolution_that_does_not_parse_is_red(root):
 
 
 @pytest.mark.parametrize("command", ["merge", "rebase"])
-def test_hand_commits_on_either_branch_are_kept(root, command):
-    diverge(root, [appended("one")], [appended("two")])
+def test_hand_commits_on_either_branch_are_kept(diverged, command):
+    root = diverged
     hand_commit(root, "0.25", "0.5")
     git(root, "checkout", "-q", "topic")
     hand_commit(root, "tax included", "with tax")
@@ -258,8 +268,8 @@ def test_a_rebase_waits_at_a_conflict_midway_and_can_be_aborted_or_resumed(root)
     assert all(part in (root / CART).read_text() for part in ("def two", "return 2", "0.5"))
 
 
-def test_a_red_hand_commit_that_ends_a_rebase_is_reported_and_kept(root):
-    diverge(root, [appended("one")], [appended("two")])
+def test_a_red_hand_commit_that_ends_a_rebase_is_reported_and_kept(diverged):
+    root = diverged
     git(root, "checkout", "-q", "topic")
     hand_commit(root, *total_of("unknown"))
     stop(root, "rebase", "main")
@@ -280,8 +290,8 @@ def test_a_cherry_pick_brings_one_commit_which_a_later_merge_does_not_repeat(roo
     assert (root / CART).read_text().count("def two") == 1
 
 
-def test_a_squash_is_staged_for_git_to_commit(root):
-    diverge(root, [appended("one")], [appended("two")])
+def test_a_squash_is_staged_for_git_to_commit(diverged):
+    root = diverged
     stop(root, "merge", "--squash", "topic")
     assert stuart(root, "merge", "--json").json["status"] == "staged"
     git(root, "commit", "-qm", "Squash")
@@ -309,9 +319,9 @@ def test_in_a_subfolder_other_conflicts_are_left_to_the_person(tmp_path):
     assert len(assert_finishes(root)) == 4
 
 
-def test_a_secret_committed_by_hand_under_an_uncommitted_edit_is_not_stored(root):
+def test_a_secret_committed_by_hand_under_an_uncommitted_edit_is_not_stored(diverged):
+    root = diverged
     key = f"\n-----BEGIN PRIVATE KEY-----\n{'dummy' * 20}\n-----END PRIVATE KEY-----"
-    diverge(root, [appended("one")], [appended("two")])
     hand_commit(root, "Shop", f"Shop{key}", "rendered/README.md")
     hand_edit(root / "rendered/README.md", key, "!")
     stop(root, "merge", "topic")
@@ -320,8 +330,8 @@ def test_a_secret_committed_by_hand_under_an_uncommitted_edit_is_not_stored(root
         assert not any(b"dummy" in file.data for file in workspace.committed.files())
 
 
-def test_uncommitted_work_and_the_draft_stay_as_they_were(root):
-    diverge(root, [appended("one")], [appended("two")])
+def test_uncommitted_work_and_the_draft_stay_as_they_were(diverged):
+    root = diverged
     call(root, "patch", name="TAX", old="0.25", new="0.5")
     hand_edit(root / "rendered/README.md", "Shop", "Mine")
     write_files(root, {"rendered/scratch.py": "oops(\n", "todo.txt": "x"})
@@ -335,8 +345,8 @@ def test_uncommitted_work_and_the_draft_stay_as_they_were(root):
     assert len(status["drift"]) == 2
 
 
-def test_a_rejecting_hook_is_honoured_and_leaves_both_ways_open(root):
-    diverge(root, [appended("one")], [appended("two")])
+def test_a_rejecting_hook_is_honoured_and_leaves_both_ways_open(diverged):
+    root = diverged
     write_files(root, {".git/hooks/pre-commit": "#!/bin/sh\necho Not today; exit 1\n"})
     hook = root / ".git/hooks/pre-commit"
     hook.chmod(0o755)
@@ -372,8 +382,8 @@ def test_with_nothing_to_finish_it_says_why(tmp_path, options, said):
     assert (ran.code, said in ran.err) == (2, True)
 
 
-def test_status_in_a_merge_gives_the_way_forward_and_lists_no_markers_as_drift(root):
-    diverge(root, [appended("ours")], [appended("theirs")])
+def test_status_in_a_merge_gives_the_way_forward_and_lists_no_markers_as_drift(diverged):
+    root = diverged
     stop(root, "merge", "topic")
     shown = stuart(root, "status").out
     assert shown == "Git is in the middle of a merge. Finish it with `stuart merge` first.\n"
