@@ -16,6 +16,7 @@ import shutil
 import statistics
 import sys
 import tempfile
+from contextlib import closing
 from pathlib import Path
 
 from sized import STUART, keep_caches_in, new_repository, row, run, sized_project
@@ -94,6 +95,12 @@ def with_a_new_line(module: Module, name: str, number: int) -> Module:
     return with_text(module, module.text.replace(source, revised))
 
 
+def revise(workspace: Workspace, path: str, name: str, number: int) -> Module:
+    module = with_a_new_line(workspace.tree.module(path), name, number)
+    workspace.apply(Edit({path: module}, f"Revise {name}"))
+    return module
+
+
 def cpu_seconds() -> float:
     return sum(os.times()[:4])
 
@@ -105,8 +112,7 @@ def grow(project: Path, plain: Path, commits: int) -> None:
     logging.getLogger("stuart.git").setLevel(logging.DEBUG)
     chosen = random.Random(0).choices(functions(workspace.tree), k=commits)
     for number, (path, name) in enumerate(chosen):
-        module = with_a_new_line(workspace.tree.module(path), name, number)
-        workspace.apply(Edit({path: module}, f"Revise {name}"))
+        module = revise(workspace, path, name, number)
         started = cpu_seconds()
         outcome = commit(workspace, f"Revise {name}")
         seconds.append(cpu_seconds() - started)
@@ -146,6 +152,26 @@ def reading_seconds(projects: list[Path]) -> list[dict[str, float]]:
     return [{label: statistics.median(own[label][1:]) for label in own} for own in times]
 
 
+def stats_row(project: Path, label: str) -> None:
+    """The first `stats`, and the median of those that each follow a commit to a real function."""
+    first, later = run(project, *STUART, "stats").seconds, []
+    with closing(Workspace(Layout.find(project))) as workspace:
+        for number, place in enumerate(random.Random(1).sample(functions(workspace.tree), RUNS)):
+            revise(workspace, *place, number)
+            run(project, *STUART, "commit", "-m", "Revise a function")
+            later.append(run(project, *STUART, "stats").seconds)
+    row(f"stats after a commit / the first, {label}", statistics.median(later), first)
+
+
+def reading_rows(small: Path, young: Path, project: Path) -> None:
+    run(small, *STUART, "stats")
+    stats_row(young, "just imported")
+    stats_row(project, "with history")
+    peer, ours = reading_seconds([small, project])
+    for label, seconds in ours.items():
+        row(f"{label} / at {SMALL_LINES:,} new lines", seconds, peer[label])
+
+
 def measure(scratch: Path, packages: list[Path], lines: int, commits: int) -> None:
     keep_caches_in(scratch)
     small = sized_project(scratch / "small", packages, SMALL_LINES)
@@ -166,14 +192,7 @@ def measure(scratch: Path, packages: list[Path], lines: int, commits: int) -> No
     run(collected, "git", "gc", "--quiet")
     clone_row("The same, after `git gc`", clone_bytes(collected) - ours)
     clone_row("A fresh clone of plain text", clone_bytes(plain) - theirs)
-
-    run(small, *STUART, "stats")
-    first = [run(folder, *STUART, "stats").seconds for folder in (young, project)]
-    peer, *later = reading_seconds([small, young, project])
-    for age, cold, warm in zip((0, commits), first, later, strict=True):
-        row(f"stats after a commit / the first, at {age} commits", warm["stats"], cold)
-    for label, seconds in later[1].items():
-        row(f"{label} / at {SMALL_LINES:,} lines, with no history", seconds, peer[label])
+    reading_rows(small, young, project)
 
 
 if __name__ == "__main__":

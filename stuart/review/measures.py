@@ -25,15 +25,21 @@ class Figures(NamedTuple):
 
 @dataclass
 class Measures:
-    """Every key is a string, as JSON needs, and no count is zero."""
+    """Every key is a string, as JSON needs, and no count is zero.
+
+    `shapes` is a single module's, and is not added up: its functions' shapes by their checksums.
+    """
 
     defined: dict[str, int] = field(default_factory=dict)
     mentioned: dict[str, int] = field(default_factory=dict)
     bodies: dict[str, int] = field(default_factory=dict)
     lengths: dict[str, int] = field(default_factory=dict)
+    shapes: dict[str, list[str]] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, file: File) -> "Measures":
+    def of(cls, file: File, earlier: "Measures | None" = None) -> "Measures":
+        """Parsing is most of the cost, so a function that an `earlier` version had is spared it."""
+        known, shapes = earlier.shapes if earlier else {}, {}
         defined, mentioned, bodies, lengths = (Counter[str]() for _ in range(4))
         for record in file.records if isinstance(file, Module) else ():
             if record.kind not in (Kind.MODULE, Kind.IMPORT):
@@ -42,12 +48,15 @@ class Measures:
                 defined[record.short_name] += 1
             if record.kind is Kind.FUNCTION:
                 lengths[str(count_lines(record.source.rstrip()) + 1)] += 1
-                bodies.update(_body_shape(record))
-        return cls(defined, mentioned, bodies, lengths)
+                key = digest_of(f"{record.name}\0{record.source}".encode())
+                shapes[key] = known[key] if key in known else _body_shape(record)
+                bodies.update(shapes[key])
+        return cls(defined, mentioned, bodies, lengths, shapes)
 
     def add(self, other: "Measures", sign: int) -> None:
-        for counts, added in zip(vars(self).values(), vars(other).values(), strict=True):
-            for key, count in added.items():
+        for name in ("defined", "mentioned", "bodies", "lengths"):
+            counts = getattr(self, name)
+            for key, count in getattr(other, name).items():
                 counts[key] = counts.get(key, 0) + sign * count
                 if not counts[key]:
                     del counts[key]

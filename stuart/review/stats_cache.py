@@ -62,13 +62,15 @@ class _Cache:
         self._total = Measures(**total)
 
     def measure(self, modules: Versions) -> Figures:
+        earlier = {}
         for path in [path for path, stamp in self._stamps.items() if modules.get(path) != stamp]:
             key = path + self._stamps.pop(path).digest
-            self._total.add(Measures(**self._read(key)), -1)
+            earlier[path] = Measures(**self._read(key))
+            self._total.add(earlier[path], -1)
             self._connection.execute("DELETE FROM entries WHERE key = ?", [key])
         new = {path: stamp for path, stamp in modules.items() if stamp and path not in self._stamps}
         for file in self._store.tree_of(new).files():
-            measures = Measures.of(file)
+            measures = Measures.of(file, earlier.get(file.path))
             self._total.add(measures, 1)
             self._write(file.path + file.stamp.digest, vars(measures))
         self._stamps |= new

@@ -107,7 +107,7 @@ def test_only_what_changed_is_measured_again_even_on_another_branch(tmp_path, mo
     with opened(root) as workspace:
         stats(workspace)
         monkeypatch.setattr(
-            Measures, "of", lambda file: measured.append(file.path) or measure(file)
+            Measures, "of", lambda file, old: measured.append(file.path) or measure(file, old)
         )
         add_commit(workspace, {"a.py": "A = 1\n", "tests/test_a.py": "B = 1\n"})
         stats(workspace)
