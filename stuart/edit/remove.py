@@ -71,6 +71,7 @@ def _left_behind(tree: Tree, index: Index, subject: Subject) -> tuple[str, ...]:
         return ()
     job = LeftBehind(tree, index, subject, subject.word)
     job.run()
+    job.list_framework_uses()
     return job.warnings
 
 

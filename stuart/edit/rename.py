@@ -45,6 +45,7 @@ def _rename(tree: Tree, index: Index, subject: Subject, new_name: str) -> Edit:
         return Edit({}, f"No change: {name} already has that name", (target.name,))
     job = (MemberRename if subject.owner else GlobalRename)(tree, index, subject, new)
     job.run()
+    job.list_framework_uses()
     for caution in rename_cautions(module, subject):
         job.warn(caution, module.path, target.line)
     owners = sorted(job.family) if isinstance(job, MemberRename) else []

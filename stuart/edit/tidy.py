@@ -131,11 +131,13 @@ def _reaches(node: ast.AST, aliases: set[str], name: str, patching: bool) -> boo
     if isinstance(node, ast.Attribute) and node.attr == name:
         owner = dotted_text(node.value).rpartition(".")[2]
         return owner in aliases and not (patching and isinstance(node.ctx, ast.Load))
+    if patching and isinstance(node, ast.Call) and node.args:
+        first = getattr(node.args[0], "value", None)
+        if isinstance(first, str):
+            return any(f".{first}".endswith(f".{alias}.{name}") for alias in aliases)
     if isinstance(node, ast.Call) and len(node.args) > 1:
         owner = dotted_text(node.args[0]).rpartition(".")[2]
         return owner in aliases and getattr(node.args[1], "value", None) == name
-    if isinstance(node, ast.Constant) and isinstance(node.value, str):
-        text = f".{node.value}."
-        ends = (f".{alias}.{name}." for alias in aliases)
-        return any(text.endswith(end) if patching else end in text for end in ends)
+    if isinstance(node, ast.Constant) and isinstance(node.value, str) and not patching:
+        return any(f".{alias}.{name}." in f".{node.value}." for alias in aliases)
     return False

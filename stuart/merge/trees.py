@@ -35,10 +35,14 @@ class Conflict:
 
 @dataclass
 class Merged:
-    """A merge's result. `changes` turn our tree into the merged one, but for the conflicts."""
+    """A merge's result. `changes` turn our tree into the merged one, but for the conflicts.
+
+    `relocated` are the files between which an edit followed a moved definition.
+    """
 
     changes: dict[str, File | None] = field(default_factory=dict)
     conflicts: list[Conflict] = field(default_factory=list)
+    relocated: set[str] = field(default_factory=set)
 
     @property
     def conflicting_names(self) -> list[str]:
@@ -60,7 +64,7 @@ def merge_trees(
             # A file in conflict is offered as each side left it, or an edit would be lost.
             touched = {*carried, *theirs.differences(new_theirs)}
             if touched.isdisjoint(conflict.path for conflict in again.conflicts):
-                return Merged(carried | again.changes, again.conflicts)
+                return Merged(carried | again.changes, again.conflicts, touched)
     return merged
 
 

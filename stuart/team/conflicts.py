@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from stuart.git import Repository, merge_text
 from stuart.layout import RENDERED, Layout, write_atomically
-from stuart.merge.trees import Labels, merge_trees
+from stuart.merge.trees import Labels, Merged, merge_trees
 from stuart.records.model import Blob, File, Mode, Module
 from stuart.records.paths import path_problem
 from stuart.records.split import read_file
@@ -60,8 +60,11 @@ def resolve_files(
     layout: Layout, index: GitIndex, incoming: str, trees: Sequence[Tree], *, is_first_run: bool
 ) -> list[MergeConflict]:
     """Write and stage what merges, and return the rest. `trees` are base, ours and theirs."""
-    labels, conflicts, staged = ("HEAD", incoming), [], []
-    for versions in _changed_on_both_sides(layout, index, trees, labels, is_first_run):
+    labels, conflicts = ("HEAD", incoming), []
+    changed = list(_changed_on_both_sides(layout, index, trees, labels, is_first_run))
+    settled = _follow_moves(layout, trees, changed) if is_first_run else set()
+    staged = [f"{RENDERED}/{path}" for path in sorted(settled)]
+    for versions in (versions for versions in changed if versions.path not in settled):
         path, disk = versions.path, read_entry(layout.tree, versions.path)
         result, names = versions.merged(labels)
         is_unmarkable = bool(names) and versions.is_open and not versions.has_markers(result)
@@ -77,6 +80,23 @@ def resolve_files(
             staged.append(f"{RENDERED}/{path}")
     index.repository.stage(staged)
     return conflicts
+
+
+def _follow_moves(layout: Layout, trees: Sequence[Tree], changed: list[_Versions]) -> set[str]:
+    """Write the files between which an edit follows a move, unless hand work is in any of them."""
+    base, ours, theirs = trees
+    by_path = {versions.path: versions for versions in changed}
+    merged = merge_trees(base, ours, theirs) if changed else Merged()
+    for path in merged.relocated:
+        disk, stored = read_entry(layout.tree, path), [tree.get(path) for tree in trees]
+        if versions := by_path.get(path):
+            is_stored = all(map(_same, versions.sides, stored))
+            if not (is_stored and _is_as_git_left_it(layout, versions, disk)):
+                return set()
+        elif not _same(disk, *stored[1:]):
+            return set()
+    write_paths(layout, ours.changed(merged.changes), sorted(merged.relocated))
+    return merged.relocated
 
 
 def _changed_on_both_sides(

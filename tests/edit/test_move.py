@@ -244,3 +244,27 @@ def test_a_setting_stays_where_its_framework_looks(project_of):
     project = project_of({"web/settings.py": "DEBUG = True\nUSE_TZ = True\n"})
     assert project.do(move, "web.settings:USE_TZ", "web.clock").warnings == ()
     assert project["web/settings.py"] == "from web.clock import USE_TZ as USE_TZ\n\nDEBUG = True\n"
+
+
+@pytest.mark.parametrize("middle", ["p/__init__.py", "p/api.py"])
+def test_a_star_import_goes_on_passing_the_name(project_of, tmp_path, middle):
+    user = (
+        f"from {middle.removesuffix('/__init__.py').removesuffix('.py').replace('/', '.')} import f"
+    )
+    files = {"p/__init__.py": "", "p/a.py": "def f(): return 1\n", "u.py": f"{user}\nprint(f())\n"}
+    project = project_of(files | {middle: "from .a import *\n", "idle.py": "from p.a import *\n"})
+    edit = project.do(move, "p.a:f", "p.b")
+    assert sorted(edit.changes) == sorted([middle, "p/a.py", "p/b.py"])
+    write_files(tmp_path, {file.path: file.data for file in project.tree.files()})
+    assert subprocess.check_output([sys.executable, "-S", "u.py"], cwd=tmp_path) == b"1\n"
+
+
+def test_a_quoted_annotation_is_no_patch(project_of):
+    files = {"a.py": "import os\ndef f(): os\n", "u.py": "import a\nx: 'a.os' = a.f\n"}
+    assert project_of(files).do(move, "a:f", "b").warnings == ()
+
+
+def test_definitions_that_need_each_other_are_not_told_to_move_first(project_of):
+    text = "class A:\n    def f(self): B\nclass B(A): pass\n"
+    with pytest.raises(Refused, match="It and A need each other"):
+        project_of(text).do(move, "m:B", "other")

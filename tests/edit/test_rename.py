@@ -298,3 +298,36 @@ def h(unknown): return dc.replace(unknown, old=1)
 """
     edit = check(project_of, {"a.py": types, "b.py": user}, "a:Point.old")
     assert edit.warnings == ("Left the keyword old, which may set it: b.py:5",)
+
+
+def test_knows_the_class_of_a_fixture(project_of):
+    conftest = """\
+from a import C
+@pytest.fixture
+def made():
+    made = C()
+    yield made
+@pytest.fixture
+def unsure(x): return C() if x else x
+"""
+    tests = """\
+def test_one(made, unsure): made.§(), unsure.old()
+@pytest.mark.parametrize("made", [1])
+def test_two(made): made.old()
+def helper(made): made.old()
+"""
+    files = {"a.py": "class C:\n def §(self): 1\n", "conftest.py": conftest, "t/test_a.py": tests}
+    (warning,) = check(project_of, files, "a:C.old").warnings
+    assert warning.endswith("t/test_a.py:1, t/test_a.py:3, t/test_a.py:4")
+
+
+def test_a_packages_all_follows_its_module(project_of):
+    project = project_of({"p/__init__.py": "__all__ = ['a']\n", "p/a.py": ""})
+    assert project.do(rename, "p.a", "b").warnings == ()
+    assert project["p/__init__.py"] == "__all__ = ['b']\n"
+
+
+def test_a_directive_names_something_in_the_module_above_it(project_of):
+    page = ".. automodule:: a\n.. autofunction:: §\n.. currentmodule:: b\n.. autofunction:: old\n"
+    files = {"a.py": "def §(): 1\n", "b.py": "def old(): 1\n", "api.rst": page}
+    assert check(project_of, files, "a:old").warnings == ()

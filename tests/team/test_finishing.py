@@ -387,3 +387,32 @@ def test_status_in_a_merge_gives_the_way_forward_and_lists_no_markers_as_drift(d
     stop(root, "merge", "topic")
     shown = stuart(root, "status").out
     assert shown == "Git is in the middle of a merge. Finish it with `stuart merge` first.\n"
+
+
+def move_total_and_edit_it(root):
+    git(root, "checkout", "-qb", "topic")
+    call(root, "move", name="shop.cart:total", module="shop.sums")
+    assert stuart(root, "commit", "-m", "Move total").code == 0
+    git(root, "checkout", "-q", "main")
+    commit(root, *total_of("abs(sum(prices))"))
+
+
+@pytest.mark.parametrize(
+    ("branch", "command"),
+    [("main", ["merge", "topic"]), ("topic", ["merge", "main"]), ("main", ["rebase", "topic"])],
+)
+def test_an_edit_follows_a_function_that_the_other_branch_moved(tmp_path, branch, command):
+    root = copy_of_project(tmp_path / "project", FILES, then=move_total_and_edit_it)
+    git(root, "checkout", "-q", branch)
+    stop(root, *command)
+    assert_finishes(root)
+    assert "abs(sum(prices))" in (root / "rendered/shop/sums.py").read_text()
+    assert "def total" not in (root / CART).read_text()
+
+
+def test_a_hand_edit_where_a_function_moved_to_is_not_written_over(tmp_path):
+    root = copy_of_project(tmp_path / "project", FILES, then=move_total_and_edit_it)
+    stop(root, "merge", "topic")
+    hand_edit(root / "rendered/shop/sums.py", *total_of("max(prices)"))
+    assert stuart(root, "merge", "--json").json["status"] == "conflicts"
+    assert "max(prices)" in (root / "rendered/shop/sums.py").read_text()

@@ -53,3 +53,22 @@ def rename_cautions(module: Module, subject: Subject) -> Iterator[str]:
         yield f"@{decorator} may register it under its name"
     if is_database_model(module, subject.owner if subject.is_part else subject.qualname):
         yield "A table, a column or a migration may be named after it"
+
+
+def derived_spelling(module: Module, subject: Subject) -> re.Pattern[str] | None:
+    """How code reaches a setting, a model, its field or a command through Django, not by name."""
+    word = re.escape(subject.word)
+    if subject.target.record is None:
+        is_command = "/management/commands/" in module.path
+        pattern = (
+            rf"""(manage\.py|django-admin|call_command\()["', ]+{word}\b""" if is_command else ""
+        )
+    elif subject.is_part and is_database_model(module, subject.owner):
+        pattern = rf"""(\b|__){word}(_id)?(__\w+)?=(?!=)|["']-?(\w+__)?{word}(__\w+)?["']"""
+        pattern += rf"|\b{word}_id\b|\bget_{word}_display\b"
+    elif not subject.owner and is_database_model(module, subject.word):
+        pattern = rf"""(\b|__){word.lower()}(_set\b|__\w)|["']({word.lower()}|(\w+\.)?{word})["']"""
+    else:
+        is_setting = word.isupper() and not subject.owner and _SETTINGS.search(module.path)
+        pattern = rf"""(settings\.|["']){word}\b|\b{word}=(?!=)""" if is_setting else ""
+    return re.compile(pattern) if pattern else None

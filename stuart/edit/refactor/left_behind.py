@@ -34,7 +34,7 @@ class LeftBehind(Refactoring):
     def _in_prose(self, passage: Passage) -> None:
         imports = example_imports(passage.text)
         for place in self.occurrences_in(passage):
-            owner = place.origin or place.owner
+            owner = place.origin or place.owner or place.current_module
             dotted = f"{owner}.{self.word}" if owner else self.word
             found = self.spelled(passage.file, dotted, imports)
             is_path = owner or place.path_end > place.end

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from stuart.analysis.imports import Imported, read_import
 from stuart.analysis.names import annotation_of, dotted_text, is_docstring, unsubscripted
 from stuart.analysis.scopes import Binding, Definition, Function, Scope, analyse, copied_object
+from stuart.edit.refactor.fixtures import takes_fixture
 from stuart.edit.refactor.labels import label_of
 from stuart.edit.rewrite.text import SourceText
 from stuart.errors import Refused
@@ -63,6 +64,7 @@ class AttributeMention(Mention):
     """`owner.word`. `owner_type` annotates the owner, or was called to make it.
 
     `is_object` says that the owner is a literal, a function or a class, and so not a module.
+    `fixture` is the owner's name, if pytest passes it in.
     """
 
     owner_start: int
@@ -70,6 +72,7 @@ class AttributeMention(Mention):
     owner_type: Reference | None
     is_assigned: bool
     is_object: bool
+    fixture: str
     locals: frozenset[str]
 
 
@@ -241,7 +244,7 @@ class _MentionFinder:
         owner_type = self._reference(owner.func) if isinstance(owner, ast.Call) else None
         values: list[ast.AST] = [owner]
         access: Any = self._parents[owner]
-        member_of = None
+        member_of, fixture = None, ""
         if owner_type and owner_type.dotted == "super":
             owner_type, member_of = None, self._class_around(owner)
         elif isinstance(owner, ast.Name):
@@ -253,6 +256,8 @@ class _MentionFinder:
             owner_type = types.pop() if len(types) == 1 else None
             if len(bindings) == 1 and binder.is_self(bindings[0]):
                 member_of = self._class_around(binder.node)
+            elif len(bindings) == 1 and isinstance(bindings[0].node, ast.arg):
+                fixture = owner.id if takes_fixture(binder.node, owner.id) else ""
         return AttributeMention(
             *place,
             member_of,
@@ -261,6 +266,7 @@ class _MentionFinder:
             owner_type=owner_type,
             is_assigned=is_assigned,
             is_object=all(map(_is_object, values)),
+            fixture=fixture,
             locals=self._locals(next(filter(self._scopes.__contains__, ast.walk(owner)), None)),
         )
 

@@ -184,7 +184,14 @@ class DefinitionMove:
                 return self.apply(tree, imports)
             if at_once or not late or self._new_cycle(after := self._attempt(tree, imports, late)):
                 first = listed(sorted(at_once), 8)
+                is_mutual = any(
+                    self._name in block.reads
+                    for block in self._code.others
+                    if block.binds & at_once
+                )
                 hint = f"Move {first} first, or choose" if at_once else "Choose"
+                if is_mutual:
+                    hint = f"It and {first} need each other. Untangle them with patch, or choose"
                 raise Refused(
                     f"That would make an import cycle: {' -> '.join(cycle)}. {hint} another module."
                 )

@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 
 from stuart.analysis.imports import Imported, import_name, name_like
+from stuart.analysis.names import needed_names
 from stuart.edit.refactor.mentions import AttributeMention, StringMention, mentions
 from stuart.edit.refactor.move_definition import DefinitionMove
 from stuart.edit.refactor.prose import Occurrence, example_imports
@@ -27,6 +28,29 @@ class MovedUses(GlobalRefactoring):
         self._patch_warning = f"Patching {self.word} in its old module reaches only uses there"
         self.imports: dict[str, list[Imported]] = defaultdict(list)
 
+    def run(self) -> None:
+        super().run()
+        if not self._imports_back:
+            self._keep_star_exports()
+
+    def _keep_star_exports(self) -> None:
+        """A module may pass the name on by a star import, without ever spelling it."""
+        importers = (
+            self.tree.find(use.name) for use in self.index.used_by(self.tree, self._old_path)
+        )
+        for path in sorted({found.path for found in importers if found} - {self._new_path}):
+            is_package = path.endswith("__init__.py")
+            for imported in self.modules.imports(path):
+                if imported.name == "*" and self._is_from_old(path, imported) and self.holds(path):
+                    wanted = self._anew(path, imported._replace(name=self.word))
+                    if is_package or self.word in needed_names(self.modules.syntax(path).body):
+                        self.imports[path].append(wanted)
+                    elif self.word in self.modules.exports(path) or self.index.used_by(
+                        self.tree, path
+                    ):
+                        # `x as x` marks a re-export, which is not dropped as unused.
+                        self.imports[path].append(wanted._replace(alias=self.word))
+
     def _in_module(self, module: Module) -> None:
         self._in_imports(module)
         self.check_imports(module.path)
@@ -38,7 +62,6 @@ class MovedUses(GlobalRefactoring):
 
     def _in_imports(self, module: Module) -> None:
         path, source = module.path, SourceText(module.text)
-        loses_star = path != self._new_path and not self._imports_back
         for site in self.modules.sites(path, nested=True):
             imported = site.imported
             if path == self._new_path and self.imports_target(path, imported):
@@ -47,12 +70,11 @@ class MovedUses(GlobalRefactoring):
                         f"{path} imports {self.word} as {imported.bound}. Use its own name there "
                         "first."
                     )
-            elif self.modules.path_of(path, imported.origin) != self._old_path:
-                continue
-            elif imported.name == self.word:
+            elif imported.name == self.word and self._is_from_old(path, imported):
                 self.splices[path] += redirected(source, path, site, self._anew(path, imported))
-            elif imported.name == "*" and loses_star and self.holds(path):
-                self.imports[path].append(self._anew(path, imported._replace(name=self.word)))
+
+    def _is_from_old(self, path: str, imported: Imported) -> bool:
+        return self.modules.path_of(path, imported.origin) == self._old_path
 
     def _anew(self, path: str, imported: Imported) -> Imported:
         """An import from the old module, as one from the new."""

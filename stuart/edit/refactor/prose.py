@@ -11,6 +11,7 @@ _LINK = re.compile(
     r"(:(func|class|data|const|exc|obj):`([^`<]*<)?[~.!]*"
     r"|\.\. (auto)?(function|class|data|exception|decorator):: *)$"
 )
+_CURRENT_MODULE = re.compile(r"\.\. (?:py:)?(?:auto|current)?module:: *([\w.]+)")
 _READS_NAMES = re.compile(r"__(qual)?name__|__all__|__dict__|\b(dir|vars|help)\(|Traceback")
 _BEFORE_NAME = re.compile(r"(<[^>]*|\w\.)$")
 _FROM = re.compile(r"\bfrom\s+([\w.]+)\s+import\b[\w\s,(]*$")
@@ -25,6 +26,7 @@ class Occurrence(NamedTuple):
     The whole dotted name runs from `owner_start` to `path_end`, and `lead` precedes it on its line.
     `origin` is the module after `from`, in an import. `in_output` marks a doctest's output that may
     print the name: in a repr, a call or a path, or after an example that reads names.
+    `current_module` is the one that a Sphinx directive with a bare name stands under.
     """
 
     start: int
@@ -38,6 +40,7 @@ class Occurrence(NamedTuple):
     in_template: bool
     is_link: bool
     origin: str | None
+    current_module: str
 
 
 def occurrences(text: str, word: str, start: int, end: int) -> Iterator[Occurrence]:
@@ -70,6 +73,8 @@ def occurrences(text: str, word: str, start: int, end: int) -> Iterator[Occurren
             or text.startswith("(", match.end())
         ):
             continue
+        is_directive = is_link and not owner and ".. " in line
+        above = _CURRENT_MODULE.findall(text, start, at) if is_directive else []
         tail = _TAIL.match(text, match.end(), end)
         yield Occurrence(
             *match.span(),
@@ -82,6 +87,7 @@ def occurrences(text: str, word: str, start: int, end: int) -> Iterator[Occurren
             in_template=bool(_OPEN_TAG.search(before)),
             is_link=is_link,
             origin=origin and origin[1],
+            current_module=above[-1] if above else "",
         )
 
 

@@ -1,5 +1,6 @@
 """What renames and moves share: finding what an expression means, and collecting changes."""
 
+import builtins
 import re
 import sys
 from abc import ABC, abstractmethod
@@ -8,11 +9,14 @@ from collections.abc import Iterator
 from functools import cache
 
 from stuart.analysis.imports import Imported, Modules
+from stuart.analysis.names import needed_names
+from stuart.edit.refactor.conventions import derived_spelling
 from stuart.edit.refactor.mentions import AttributeMention, Reference, StringMention, word_pattern
 from stuart.edit.refactor.prose import Occurrence, example_imports, expanded, occurrences
 from stuart.edit.refactor.python_paths import Passage, is_python_path
 from stuart.edit.rewrite.text import Splice, rewritten, spliced
-from stuart.edit.subject import Subject
+from stuart.edit.subject import Subject, editable_module
+from stuart.errors import Refused
 from stuart.index.index import Index
 from stuart.records.lines import count_lines
 from stuart.records.model import Blob, File, Kind, Module
@@ -58,6 +62,19 @@ class Refactoring(ABC):
                 self.warn(cause, file.path, 1)
             elif file.text and pattern.search(file.text):
                 self._in_prose(Passage(file, 0, len(file.text)))
+
+    def list_framework_uses(self) -> None:
+        """Warn of text that a framework may turn into a use. Call it after `run`."""
+        if not (pattern := derived_spelling(editable_module(self.target), self.subject)):
+            return
+        paths = (path for path in self.tree.stamps if not _HISTORY.search(path))
+        files = self.tree.files(path for path in paths if "migrations/" not in path)
+        for file in sorted(files, key=lambda file: file.path):
+            made = self.splices.get(file.path, ())
+            for found in pattern.finditer(file.text or ""):
+                if not any(found.start() < end and start < found.end() for start, end, _ in made):
+                    cause = f"A framework may take this for {self.word}"
+                    self.warn_at(cause, file, found.start())
 
     @abstractmethod
     def _in_module(self, module: Module) -> None: ...
@@ -205,6 +222,20 @@ class Refactoring(ABC):
 class GlobalRefactoring(Refactoring):
     """A rename or a move of a top-level definition."""
 
+    def run(self) -> None:
+        # Above its own definition, a name such as `open` still means the builtin.
+        above = (
+            node
+            for node in self.modules.syntax(self.target.path).body
+            if node.lineno < self.target.line
+        )
+        if self.word in vars(builtins) and self.word in needed_names(above, at_once=True):
+            raise Refused(
+                f"{self.target.path} reads the builtin {self.word} before it defines its own. "
+                f"Write `builtins.{self.word}` there first."
+            )
+        super().run()
+
     def holds(self, path: str | None) -> bool:
         """Whether a module defines or imports the definition under its own name."""
         return bool(path) and (path == self.target.path or self.target.path in self._sources(path))
@@ -238,8 +269,8 @@ class GlobalRefactoring(Refactoring):
 
     def holder_at(self, file: File, place: Occurrence, imports: dict[str, str]) -> str | None:
         """The module that a dotted name or an import in prose takes the word from."""
-        if place.origin:
-            found = self.absolute(file.path, place.origin)
+        if module := place.origin or place.current_module:
+            found = self.absolute(file.path, module)
         else:
             found = self.spelled(file, place.owner, imports) if place.owner else None
         return found.path if found and found.position is None else None

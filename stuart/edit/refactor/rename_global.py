@@ -119,7 +119,7 @@ class GlobalRename(GlobalRefactoring):
         else:
             sees_it = is_code and self.holds(file.path)
         for place in self.occurrences_in(passage):
-            is_bare = place.owner == "" and not place.origin
+            is_bare = place.owner == "" and not (place.origin or place.current_module)
             if place.in_output:
                 if sees_it:
                     self.warn_at(f"Left {self.word} in a doctest's output", file, place.start)
@@ -133,6 +133,8 @@ class GlobalRename(GlobalRefactoring):
                 or (place.is_link and (sees_it or self._is_unique))
             ):
                 self.swap(file.path, place.start)
+            elif place.current_module and self._is_unique:
+                self.warn_at(f"Left {self.word} under another module", file, place.start)
             elif is_bare and place.in_example and not is_code and self.word not in imports:
                 self.warn_at(f"Left {self.word} in a doctest", file, place.start)
             elif is_code and place.owner and self._is_registered and not passage.is_document:

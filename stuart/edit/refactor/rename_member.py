@@ -4,6 +4,7 @@ import ast
 import re
 
 from stuart.analysis.names import bound_names, dotted_text, unsubscripted
+from stuart.edit.refactor.fixtures import fixture_class
 from stuart.edit.refactor.mentions import (
     AttributeMention,
     ClassStatement,
@@ -26,6 +27,7 @@ from stuart.records.model import Kind, Module
 from stuart.records.tree import Target, Tree
 
 _LOOKUP = re.compile(r"attr(getter)?\(|methodcaller|patch|spy|vars\(|dir\(|__(dict|name|slots)__")
+_MEMBER_LINK = re.compile(r":(meth|attr):`[~.!]*$|auto(method|attribute|property):: *$|:members:")
 _EMPTY_BASES = {"object", "ABC", "Generic", "Protocol", "Enum", "NamedTuple"}
 
 
@@ -40,6 +42,11 @@ class MemberRename(Refactoring):
         self._gather_family()
         for name in sorted(self.family):
             self._check_class(name)
+
+    def mentioning(self) -> list[Module]:
+        """Those that name the class come first, so that its likeliest uses head each warning."""
+        owner = self.subject.owner.rpartition(".")[2]
+        return sorted(super().mentioning(), key=lambda module: owner not in module.text)
 
     def _in_module(self, module: Module) -> None:
         for mention in self._mentions[module.path]:
@@ -170,6 +177,9 @@ class MemberRename(Refactoring):
         for reference in (mention.owner, mention.owner_type):
             if (verdict := self._has_member(self.meaning(path, reference))) is not None:
                 return verdict
+        if mention.fixture and (made := fixture_class(self.modules, path, mention.fixture)):
+            holder, dotted = made
+            return self._has_member(self.meaning(holder, Reference(dotted)))
         if self.is_foreign(path, mention.owner):
             return False
         # The index knows more types, but only record by record.
@@ -191,3 +201,5 @@ class MemberRename(Refactoring):
                 self.swap(file.path, place.start)
             elif verdict is None and place.in_example and place.owner != "":
                 self.warn_at(f"Left `.{self.word}` in a doctest", file, place.start)
+            elif place.owner == "" and _MEMBER_LINK.search(place.lead):
+                self.warn_at(f"Left a link to {self.word}, which may mean it", file, place.start)

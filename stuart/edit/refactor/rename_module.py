@@ -37,6 +37,7 @@ def rename_module(tree: Tree, index: Index, module: Module, new_name: str) -> Ed
     packages = new_module(tree, path)[1]
     job = _ModuleRename(tree, index, module, path)
     job.run()
+    job.list_framework_uses()
     for caution in module_cautions(module):
         job.warn_of(caution, module.path)
     if f"{module.path}i" in tree:
@@ -86,6 +87,9 @@ class _ModuleRename(Refactoring):
         by_name = {one for one in direct if one.item == self.word}
         by_path = {one.name for one in direct if not one.origin and not one.alias}
         is_top = not by_name.isdisjoint(self.modules.imports(path))
+        # A package's `__all__` may name a module of its own that it never imports.
+        is_package = path == f"{posixpath.dirname(self.target.path)}/__init__.py"
+        lists_it = is_package and self._keeps_package and self.word not in self.modules.binds(path)
         for mention in mentions(module, self.word):
             if isinstance(mention, NameMention):
                 reference = mention.reference
@@ -97,7 +101,7 @@ class _ModuleRename(Refactoring):
             elif isinstance(mention, StringMention):
                 if mention.bare_at is None or self._is_imported_by(path, mention):
                     self.in_string(module, mention)
-                elif mention.is_export and adopts_name and is_top:
+                elif mention.is_export and ((adopts_name and is_top) or lists_it):
                     self.swap(path, mention.bare_at)
                 elif self._may_look_up(module, mention):
                     self.warn_of_string(path, mention.line)

@@ -76,6 +76,8 @@ def test_a_module_that_leaves_its_package_leaves_the_package_imported(project_of
             {"p/a.py": "import p.b\nX = p.b.Y\n", "p/b.py": "Y = 1\n"},
             "its own module",
         ),
+        (move, ("u:open", "v"), {"u.py": "_open = open\ndef open(): _open()\n"}, "the builtin"),
+        (rename, ("u:open", "f"), {"u.py": "_open = open\ndef open(): _open()\n"}, "the builtin"),
         (put, ("u", "from math import pow\nX = pow(1, 2)"), {"u.py": "Y = pow(1, 2, 3)\n"}, "`as`"),
         (put, ("u", "import json\nX = json"), {"u.py": "json = 1\nY = json\n"}, "`as`"),
     ],

@@ -134,6 +134,7 @@ def test_a_template_is_listed(project_of, name, template):
         ("app.db:connect", "pyproject.toml", "[project.scripts]\ndb = 'app.db:connect'\n"),
         ("app.db", "pyproject.toml", "[project.scripts]\ndb = 'app.db:connect'\n"),
         ("app.db:connect", "setup.py", "\nsetup(entry_points={'a': ['db = app.db:connect']})\n"),
+        ("app.db:connect", "api.rst", ".. automodule:: app.db\n.. autofunction:: connect\n"),
         ("app.db:Router.route", "page.html", "\n{{ router.route }}\n"),
         ("app.db:connect", "bin/tool", "#!/usr/bin/python\nfrom app.db import connect\n"),
     ],
@@ -165,3 +166,30 @@ def test_a_name_that_a_framework_finds_is_warned_of(project_of, operation, name,
 def test_a_routes_name_in_a_string_is_listed(project_of):
     files = {"routes.py": "@bp.route('/')\ndef index(): 1\n", "u.py": "url_for('main.index')\n"}
     assert project_of(files).do(rename, "routes:index", "home").warnings[0].endswith("u.py:1")
+
+
+@pytest.mark.parametrize("new", ["other", None])
+@pytest.mark.parametrize(
+    ("name", "use"),
+    [
+        ("shop.settings:LOGO", "settings.LOGO"),
+        ("shop.settings:LOGO", "override_settings(LOGO=1)"),
+        ("shop.models:Book.title", "books.filter(title__gt=1)"),
+        ("shop.models:Book.title", "books.order_by('-title')"),
+        ("shop.models:Book", "author.book_set"),
+        ("shop.management.commands.prune", "call_command('prune')"),
+    ],
+)
+def test_a_use_through_django_is_listed(project_of, name, use, new):
+    project = project_of(
+        {
+            "shop/settings.py": "LOGO = 1\n",
+            "shop/models.py": "class Book(models.Model):\n title = 1\n pages = 1\n",
+            "shop/management/commands/prune.py": "",
+            "shop/migrations/first.py": f"{use}\n",
+            "u.py": f"{use}\n",
+        }
+    )
+    edit = project.do(rename, name, new) if new else project.do(remove, name)
+    (warning,) = (text for text in edit.warnings if text.startswith("A framework may take this"))
+    assert warning.endswith(": u.py:1")
