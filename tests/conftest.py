@@ -41,8 +41,11 @@ def isolated_user(request, monkeypatch, tmp_path_factory):
     for name in ("VISUAL", "EDITOR", "FORCE_COLOR", "VIRTUAL_ENV", "CONDA_PREFIX"):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("STUART_MUTATION_SECONDS", "0")
-    if not _ABOVE_THE_GATE.isdisjoint(request.path.relative_to(request.config.rootpath).parts):
+    folders = set(request.path.relative_to(request.config.rootpath).parts)
+    # A test of the gate that needs a plugin makes its own gate, which reads no variable.
+    if folders & {*_ABOVE_THE_GATE, "gate"}:
         monkeypatch.setenv("STUART_ENV", '{"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}')
+    if folders & _ABOVE_THE_GATE:
         monkeypatch.setattr("stuart.gate.judging.reruns._RERUNS", 1)
     # No index, unless a test sets one up.
     monkeypatch.setenv("UV_OFFLINE", "1")
