@@ -163,6 +163,10 @@ class Layout:
         return self.draft_folder / "draft.json"
 
     @property
+    def stopped_ask(self) -> Path:
+        return self.draft_folder / "ask.json"
+
+    @property
     def draft_folder(self) -> Path:
         """Has the draft, and what an ask or an editor keeps about it."""
         return self.state / _DRAFTS / self.draft_name if self.draft_name else self.state

@@ -7,7 +7,7 @@ from contextlib import suppress
 from stuart.agent.events import Assumed, Remark, Replied, ToolUsed, TurnStarted
 from stuart.agent.memory import PastAsk, recall, remember
 from stuart.agent.options import AskOptions, AskResult, Status
-from stuart.agent.state import STATE_FILE, AskState, saved_state
+from stuart.agent.state import AskState, saved_state
 from stuart.agent.transcript import Transcript
 from stuart.agent.views import Views
 from stuart.debug import without_secrets
@@ -54,7 +54,7 @@ class Journal:
     def __init__(self, workspace: Workspace, text: str, options: AskOptions, emit: Emit) -> None:
         layout = workspace.layout
         self._workspace, self._emit = workspace, emit
-        self._state_path = layout.draft_folder / STATE_FILE
+        self._state_path = layout.stopped_ask
         self._start_path = layout.draft_folder / "task-start.json"
         self._transcript = Transcript(layout.scratch("transcripts"))
         typed = text.encode(errors="replace").decode().strip()
@@ -75,7 +75,7 @@ class Journal:
         # A model may quote a secret from the code. A check must resume as it was typed.
         saved = with_texts(self.state.model_dump(mode="json"), without_known_shapes)
         saved["checks"] = self.state.checks
-        path = self._workspace.layout.beside_draft(STATE_FILE)
+        path = self._workspace.layout.beside_draft(self._state_path.name)
         write_atomically(path, json.dumps(saved).encode())
 
     def record(self, event: Event) -> None:

@@ -12,8 +12,6 @@ from stuart.store.details import AskSummary, PlannedTask
 from stuart.wording import title_of
 from stuart.workspace.committing import Aim
 
-STATE_FILE = "ask.json"
-
 
 class TaskState(BaseModel):
     """How far the current task has come.
@@ -97,5 +95,5 @@ class AskState(BaseModel):
 
 def saved_state(layout: Layout) -> AskState | None:
     with suppress(FileNotFoundError, ValidationError):
-        return AskState.model_validate_json((layout.draft_folder / STATE_FILE).read_bytes())
+        return AskState.model_validate_json(layout.stopped_ask.read_bytes())
     return None

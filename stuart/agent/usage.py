@@ -93,9 +93,11 @@ class Meter:
         if spent.requests >= self.max_steps:
             raise CapReached(f"the cap of {self.max_steps:,} requests (--max-steps)")
         if spent.tokens + size > self.max_tokens:
-            raise CapReached(f"the cap of {self.max_tokens:,} tokens (--max-tokens)")
+            raise CapReached(
+                f"the cap of {self.max_tokens:,} tokens (--max-tokens, or the setting max_tokens)"
+            )
         if (spent.cost or 0) >= self.max_cost:
-            raise CapReached(f"the cap of ${self.max_cost:g} (--max-cost)")
+            raise CapReached(f"the cap of ${self.max_cost:g} (--max-cost, or the setting max_cost)")
         try:
             return self._counted(self.model.complete(request), request.role, size)
         except Filtered as stop:

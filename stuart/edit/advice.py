@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from itertools import islice
 
-from stuart.analysis.imports import import_name
+from stuart.analysis.locating import import_name
 from stuart.analysis.names import dotted_text
 from stuart.edit.edit import Edit
 from stuart.edit.rewrite.text import syntax_of

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from stuart.analysis.imports import Imported, Modules
+from stuart.analysis.imports import Imported
+from stuart.analysis.modules import Modules
 from stuart.edit.edit import Edit, edit_of
 from stuart.edit.places import own_packages
 from stuart.edit.rewrite.body import body_of

@@ -1,6 +1,7 @@
 """Move a top-level definition or a module, with its uses."""
 
-from stuart.analysis.imports import Modules, import_name
+from stuart.analysis.locating import import_name
+from stuart.analysis.modules import Modules
 from stuart.edit.edit import Edit, refactored, renamed_records
 from stuart.edit.places import module_path_for, new_module
 from stuart.edit.refactor.move_definition import DefinitionMove

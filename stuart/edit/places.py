@@ -3,7 +3,7 @@
 import keyword
 import re
 
-from stuart.analysis.imports import home_root, import_name
+from stuart.analysis.locating import home_root, import_name
 from stuart.edit.rewrite.imports import IsLocal
 from stuart.errors import Refused
 from stuart.records.model import File, Mode, Module

@@ -3,7 +3,7 @@
 import ast
 import re
 
-from stuart.analysis.imports import import_name
+from stuart.analysis.locating import import_name
 from stuart.analysis.names import bound_names, exported
 from stuart.edit.edit import Edit, edit_of
 from stuart.edit.refactor.left_behind import LeftBehind

@@ -4,7 +4,7 @@ import posixpath
 import unicodedata
 from dataclasses import replace
 
-from stuart.analysis.imports import import_name
+from stuart.analysis.locating import import_name
 from stuart.edit.edit import Edit, refactored, renamed_records
 from stuart.edit.places import is_name
 from stuart.edit.refactor.conventions import rename_cautions

@@ -4,7 +4,8 @@ import ast
 import re
 from collections.abc import Iterator
 
-from stuart.analysis.imports import Imported, ImportSite, Modules
+from stuart.analysis.imports import Imported, ImportSite
+from stuart.analysis.modules import Modules
 from stuart.analysis.names import doctest_words, dotted_text
 from stuart.edit.edit import Edit, edit_of
 from stuart.edit.rewrite.imports import drop_imports, sites_in

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import chain
 from typing import NamedTuple
 
-from stuart.analysis.imports import ModuleLocation
+from stuart.analysis.locating import ModuleLocation
 from stuart.analysis.scopes import CALL
 from stuart.index import facts
 from stuart.index.catalog import Catalog

@@ -4,7 +4,8 @@ import sys
 from collections import Counter
 from collections.abc import Iterator
 
-from stuart.analysis.imports import absolute_name, import_name
+from stuart.analysis.imports import absolute_name
+from stuart.analysis.locating import import_name
 from stuart.index.catalog import Catalog
 from stuart.index.path_roles import PathRole, path_role
 from stuart.records.tree import dotted_name

@@ -6,7 +6,8 @@ from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
-from stuart.analysis.imports import Imported, Modules
+from stuart.analysis.imports import Imported
+from stuart.analysis.modules import Modules
 from stuart.edit.places import own_packages
 from stuart.edit.rewrite.body import Block, body_of
 from stuart.edit.rewrite.imports import add_imports, drop_imports, rebased_imports, sites_in

@@ -144,6 +144,7 @@ class DraftCommands(ProjectBase):
         With `keep`, the files that it writes enter the draft, if it succeeds.
         """
         from stuart.execution.processes import MAX_OUTPUT_BYTES
+        from stuart.sync.drift import mention_untested_drift
         from stuart.tools.context import ToolContext
         from stuart.tools.running import with_files
 
@@ -167,6 +168,8 @@ class DraftCommands(ProjectBase):
                 ran, notes = with_files(context, executor, tree, ran, keep=keep)
             for note in notes:
                 workspace.emit(Notice(note))
+            if not workspace.layout.other_state:
+                mention_untested_drift(workspace, "the command")
             return ran
 
     def is_confined(self) -> bool:

@@ -19,8 +19,8 @@ from stuart.sync.write import overwritten_by
 from stuart.wording import listed
 
 DRIFT_ADVICE = (
-    "Gate it with `stuart commit --from-disk`, take it in untested with `stuart import`, "
-    "or undo it with `stuart render --force`."
+    "Gate it with `stuart commit --from-disk -m MESSAGE`, take it in untested with "
+    "`stuart import`, or undo it with `stuart render --force`."
 )
 
 
@@ -113,12 +113,12 @@ def _advice(checkout: Checkout, paths: set[str], *, added: bool = False) -> str:
     return f"{DRIFT_ADVICE} That never {' or '.join(limits)}." if limits else DRIFT_ADVICE
 
 
-def mention_untested_drift(checkout: Checkout) -> None:
-    if warning := untested_drift(checkout):
+def mention_untested_drift(checkout: Checkout, runner: str = "the tests") -> None:
+    if warning := untested_drift(checkout, runner):
         checkout.emit(Notice(warning))
 
 
-def untested_drift(checkout: Checkout) -> str:
+def untested_drift(checkout: Checkout, runner: str = "the tests") -> str:
     """A warning of edits on disk that the tests did not see, as they run on the database's."""
     try:
         drifted = drift(checkout, quick=True)
@@ -130,7 +130,7 @@ def untested_drift(checkout: Checkout) -> str:
         change for change in drifted if change.path in known or change.path.endswith(".py")
     ]:
         paths = listed(sorted({change.path for change in unseen}))
-        differ = f"{paths} was changed on disk, and the tests did not see that."
+        differ = f"{paths} was changed on disk, and {runner} did not see that."
         return f"{differ} {drift_advice(checkout, unseen)}"
     return ""
 

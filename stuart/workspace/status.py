@@ -36,6 +36,8 @@ def status(workspace: Workspace) -> StatusResult:
     drafted, drifted = list(map(Entry.of, changes)), list(map(Entry.of, outside))
     if drafted:
         advice = stranded or "`stuart commit -m MESSAGE` commits it; `stuart discard` drops it."
+        if not stranded and workspace.layout.stopped_ask.exists():
+            advice = f"`stuart ask --resume` goes on with the ask that stopped. {advice}"
         lines += ["In the draft:", *(f"  {entry}" for entry in drafted)]
         lines.append(on_draft(advice, workspace.layout.draft_name))
     if how_to_finish := unfinished_merge(workspace):

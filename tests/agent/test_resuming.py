@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.asking import DONE, RIGHT, WRONG, patch, plan, put, put_test, select, verdict
-from tests.support.projects import call
+from tests.support.projects import call, stuart
 from tests.support.scripted import asked
 
 CHORE = patch("shop.cart:total", "The sum", "Sum")
@@ -40,6 +40,7 @@ def test_a_replan_after_a_resume_drops_that_tasks_work_and_no_other(shop):
 def test_a_failed_replan_keeps_the_work_and_the_task(shop):
     stopped, _ = asked(shop, coder=[put(WRONG)], supervisor=[verdict("replan")], iterations=1)
     assert stopped.status == "failed" and "- percent" in stopped.diff
+    assert "`stuart ask --resume`" in stuart(shop, "status").out
     result, model = asked(shop, resume=True)
     assert (result.status, model.roles) == ("committed", ["coder"])
 

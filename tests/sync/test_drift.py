@@ -33,7 +33,9 @@ def test_hand_edits_are_seen_by_record_left_alone_and_taken_in(root):
     assert git(root, "status", "--porcelain", "--untracked-files=no") == ""
 
 
-@pytest.mark.parametrize("command", [["test"], ["test", "--all"], ["commit", "-m", "Retitle"]])
+@pytest.mark.parametrize(
+    "command", [["test"], ["test", "--all"], ["commit", "-m", "Retitle"], ["run", "true"]]
+)
 def test_a_green_verdict_names_the_work_on_disk_that_it_did_not_see(root, command):
     stuart(root, "call", "patch", '{"name": "README.md", "old": "Shop", "new": "Store"}')
     assert "did not see" not in stuart(root, "test").err

@@ -55,7 +55,8 @@ def init(
     """Start a project in this folder."""
     project = Project.init(invocation.directory, on_event=invocation.view, **invocation.arguments)
     has_files = project.in_place or any(project.tree_folder.iterdir())
-    following = "`stuart import`" if has_files else '`stuart ask "..."`, or `stuart import PATH`'
+    is_behind = has_files and (project.local_db or project.status().drift)
+    following = "`stuart import`" if is_behind else '`stuart ask "..."`, or `stuart import PATH`'
     data = {"root": str(project.root), "in_place": project.in_place, "local_db": project.local_db}
     return Report(data, f"{project.root} is a Stuart project. Next: {following}.")
 

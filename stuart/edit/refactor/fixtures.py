@@ -4,7 +4,7 @@ import ast
 import posixpath
 from collections.abc import Iterator
 
-from stuart.analysis.imports import Modules
+from stuart.analysis.modules import Modules
 from stuart.analysis.names import decorators, dotted_text, statements_in
 from stuart.analysis.scopes import Function, analyse
 

@@ -3,7 +3,8 @@
 import ast
 import builtins
 
-from stuart.analysis.imports import Imported, ImportSite, Modules
+from stuart.analysis.imports import Imported, ImportSite
+from stuart.analysis.modules import Modules
 from stuart.analysis.names import (
     bound_names,
     is_main_guard,

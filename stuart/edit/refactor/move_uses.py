@@ -3,7 +3,8 @@
 import re
 from collections import defaultdict
 
-from stuart.analysis.imports import Imported, import_name, name_like
+from stuart.analysis.imports import Imported
+from stuart.analysis.locating import import_name, name_like
 from stuart.analysis.names import needed_names
 from stuart.edit.refactor.mentions import AttributeMention, StringMention, mentions
 from stuart.edit.refactor.move_definition import DefinitionMove

@@ -8,7 +8,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 from functools import cache
 
-from stuart.analysis.imports import Imported, Modules
+from stuart.analysis.imports import Imported
+from stuart.analysis.modules import Modules
 from stuart.analysis.names import needed_names
 from stuart.edit.refactor.conventions import derived_spelling
 from stuart.edit.refactor.mentions import AttributeMention, Reference, StringMention, word_pattern

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
-from stuart.analysis.imports import Imported, ImportSite, import_name, name_like
+from stuart.analysis.imports import Imported, ImportSite
+from stuart.analysis.locating import import_name, name_like
 from stuart.edit.edit import Edit, refactored
 from stuart.edit.places import module_path_for, new_module
 from stuart.edit.refactor.conventions import module_cautions

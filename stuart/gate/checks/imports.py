@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from functools import partial
 from typing import TYPE_CHECKING
 
-from stuart.analysis.imports import find_module, import_sites
+from stuart.analysis.imports import import_sites
+from stuart.analysis.locating import find_module
 from stuart.analysis.names import bound_names, dotted_text, needed_names
 from stuart.analysis.scopes import analyse
 from stuart.gate.checks.guards import definition_of, expects, statements_of, unguarded
