@@ -4,11 +4,13 @@
 
 Each PACKAGE is a folder of real code. Both projects have one test for each 100 lines. Each step is
 timed as a process of its own, as on a command line, and in a live process, as in an ask or a chat.
+It needs Linux.
 """
 
 import argparse
 import json
 import os
+import resource
 import statistics
 import sys
 import tempfile
@@ -46,9 +48,20 @@ def in_process(project: Project, tool: str, arguments: dict[str, str]) -> None:
         sys.exit(result.text)
 
 
-def clocks() -> tuple[float, float]:
-    """The time, and the CPU time of Stuart and git. The sandbox keeps pytest's to itself."""
-    return time.perf_counter(), time.process_time() + sum(os.times()[2:4])
+def ticks_below(pid: int | str) -> int:
+    """The CPU time of a process's running descendants, and of those that they have waited for."""
+    lists = Path(f"/proc/{pid}/task").glob("*/children")
+    children = [child for listed in lists for child in listed.read_text().split()]
+    stats = (Path(f"/proc/{child}/stat").read_text().rpartition(")")[2] for child in children)
+    own = sum(int(ticks) for stat in stats for ticks in stat.split()[11:15])
+    return own + sum(map(ticks_below, children))
+
+
+def others_seconds() -> float:
+    """The CPU time of commands, git and live test workers. A stopped worker's is lost."""
+    ended = resource.getrusage(resource.RUSAGE_CHILDREN)
+    running = ticks_below("self") / os.sysconf("SC_CLK_TCK")
+    return ended.ru_utime + ended.ru_stime + running
 
 
 def compare(way: str, large: Step, small: Step, numbers: range) -> None:
@@ -57,10 +70,11 @@ def compare(way: str, large: Step, small: Step, numbers: range) -> None:
     for number in numbers:
         for label, call in steps(number).items():
             for step in (large, small):
-                before = clocks()
+                others, own, start = others_seconds(), time.process_time(), time.perf_counter()
                 step(*call)
-                for clock, start, end in zip(("clock", "CPU"), before, clocks(), strict=True):
-                    spent[label, clock, step].append(end - start)
+                spent[label, "clock", step].append(time.perf_counter() - start)
+                own = time.process_time() - own
+                spent[label, "CPU", step].append(own + others_seconds() - others)
     for clock in ("clock", "CPU"):
         medians = {
             label: [

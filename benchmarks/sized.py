@@ -38,7 +38,7 @@ def run(folder: Path, *command: str) -> Cost:
 
 
 def row(label: str, seconds: float, peer: float, note: str = "") -> None:
-    print(f"{label:<48}{seconds / peer:6.2f}x  {seconds:7.3f} s against {peer:.3f} s  {note}")
+    print(f"{label:<48}{seconds / peer:6.2f}x  {seconds:8.4f} s against {peer:.4f} s  {note}")
 
 
 def keep_caches_in(scratch: Path) -> None:
