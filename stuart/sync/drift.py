@@ -55,11 +55,11 @@ def files_in(
 ) -> Iterator[Blob]:
     """The files that count, unsplit. The `owned` ones do even where they are ignored."""
     repository = Repository.containing(folder)
-    found = _listed_by_git(repository) if repository else paths_in(folder, with_ignored=False)
+    walked = (path for path in paths_in(folder, with_ignored=False) if path not in passed_over)
     skipped: dict[str, list[str]] = {}
     yield from scan(
         folder,
-        (path for path in found if path not in passed_over),
+        _listed_by_git(repository, passed_over) if repository else walked,
         owned,
         lambda path, reason: skipped.setdefault(reason, []).append(ascii(path)[1:-1]),
     )
@@ -67,11 +67,12 @@ def files_in(
         emit(Notice(f"Left out, as {reason}: {listed(paths)}"))
 
 
-def _listed_by_git(repository: Repository) -> list[str]:
+def _listed_by_git(repository: Repository, passed_over: Set[str]) -> list[str]:
     """The files that git tracks or does not ignore, except ignored ones too large to import."""
-    ignored = repository.paths("ls-files", "--cached", "--ignored", "--exclude-standard")
-    large = {path for path in ignored if is_oversized(repository.folder, path)}
     visible = repository.paths("ls-files", "--cached", "--others", "--exclude-standard")
+    visible = [path for path in visible if path not in passed_over]
+    if large := {path for path in visible if is_oversized(repository.folder, path)}:
+        large &= {*repository.paths("ls-files", "--cached", "--ignored", "--exclude-standard")}
     return [path for path in visible if path not in large]
 
 

@@ -72,8 +72,8 @@ def project_folders(tree: Tree) -> list[str]:
     nested = {
         posixpath.dirname(path)
         for path in tree.stamps
-        if 0 < path.count("/") <= _MAX_NESTING and posixpath.basename(path) in _MANIFESTS
-        if not _NOT_THE_PROJECT.search(path)
+        if path.endswith(_MANIFESTS) and posixpath.basename(path) in _MANIFESTS
+        if 0 < path.count("/") <= _MAX_NESTING and not _NOT_THE_PROJECT.search(path)
     }
     return [".", *sorted(folder for folder in nested if posixpath.dirname(folder) not in nested)]
 

@@ -70,6 +70,8 @@ def path_of(node: str) -> str:
 
 def family_of(node: str) -> str:
     """A test's id without its parameters."""
+    if "[" not in node:
+        return node
     path, separator, name = node.partition("::")
     return path + separator + name.partition("[")[0]
 
