@@ -35,7 +35,7 @@ from stuart.strategy import Attempt, Candidate, Context
 
 function, given = json.load(open("question.json"))
 if function == "choose_context":
-    question = Context(**given | {"candidates": [Candidate(**one) for one in given["candidates"]]})
+    question = Context(**given | {"candidates": [Candidate(**row) for row in given["candidates"]]})
 else:
     question = Attempt(**given)
 if not hasattr(strategy, "choose_context") and not hasattr(strategy, "next_step"):

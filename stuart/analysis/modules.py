@@ -112,7 +112,7 @@ class Modules:
 
     def may_import_package(self, path: str, name: str) -> bool:
         """Whether `import name.x` would give a module that package everywhere, and hide nothing."""
-        has_it = any(one.bound == one.meaning == name for one in self.imports(path))
+        has_it = any(imported.bound == imported.meaning == name for imported in self.imports(path))
         return name not in self.inner_names(path) and (has_it or self.is_unused(path, name))
 
     def loaded_by(self, path: str) -> Iterator[str]:

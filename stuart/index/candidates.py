@@ -18,7 +18,7 @@ _SHORTEST_QUOTATION = 3
 
 
 @dataclass(slots=True)
-class Candidate:
+class ScoredPassage:
     """`relevance` is its BM25F score, and `of_path` the worth of the query's words in its path."""
 
     id: int
@@ -39,7 +39,7 @@ class Candidate:
         return self.qualname.rpartition(".")[2]
 
 
-def find_candidates(connection: sqlite3.Connection, query: Query, most: int) -> list[Candidate]:
+def find_candidates(connection: sqlite3.Connection, query: Query, most: int) -> list[ScoredPassage]:
     """About the `most` relevant passages, with all that the query quotes or names."""
     total = connection.execute("SELECT count(*) FROM passages").fetchone()[0]
     titles = _Titles(connection)
@@ -55,7 +55,7 @@ def find_candidates(connection: sqlite3.Connection, query: Query, most: int) -> 
         [json.dumps([*best, *quoted]), json.dumps(names)],
     )
     return [
-        Candidate(row, path, name, kind, line, scores[row], titles.of_path[row], row in quoted)
+        ScoredPassage(row, path, name, kind, line, scores[row], titles.of_path[row], row in quoted)
         for row, path, name, kind, line in rows
     ]
 

@@ -52,20 +52,13 @@ class Graph:
     def attribute_owners(self, path: str, record: str, word: str) -> set[str]:
         owners = set()
         for reference in self._catalog.facts(path).references.get(record, ()):
-            mark, start, steps = parts_of(reference)
-            for end, step in enumerate(steps, 1):
-                is_attribute = mark not in _NO_ATTRIBUTES and (end > 1 or mark != facts.GLOBAL)
-                if step == word and is_attribute:
-                    found, rest = self._resolver.follow(
-                        path, f"{mark}{start} {'.'.join(steps[:end])}"
-                    )
-                    bound = (
-                        (one for one in found[-1] if isinstance(one, BoundName)) if found else ()
-                    )
-                    holders = {self._holder(name) for name in bound if name.record}
-                    if rest or not holders:
-                        return set()
-                    owners |= holders
+            for access in _accesses(reference, word):
+                steps, rest = self._resolver.follow(path, access)
+                bound = (name for name in steps[-1] if isinstance(name, BoundName)) if steps else ()
+                holders = {self._holder(name) for name in bound if name.record}
+                if rest or not holders:
+                    return set()
+                owners |= holders
         return owners
 
     def _holder(self, bound: BoundName) -> str:
@@ -228,6 +221,14 @@ class Graph:
     def _as_uses(self, found: dict[RecordId, bool]) -> list[Use]:
         uses = (Use(self._tree.name_of(*place), likely) for place, likely in found.items())
         return sorted(uses, key=lambda use: (use.likely, use.name))
+
+
+def _accesses(reference: str, word: str) -> Iterator[str]:
+    """Each start of a reference that ends in the attribute `word`."""
+    mark, start, steps = parts_of(reference)
+    for end, step in enumerate(steps, 1):
+        if step == word and mark not in _NO_ATTRIBUTES and (end > 1 or mark != facts.GLOBAL):
+            yield f"{mark}{start} {'.'.join(steps[:end])}"
 
 
 def _imported_modules(steps: list[list[Meaning]]) -> list[RecordId]:

@@ -44,7 +44,7 @@ class _Commit(NamedTuple):
     records: list[str] | None
 
 
-class History:
+class PastCommits:
     """The commits of a store, and those of git that lead to HEAD in `folder`."""
 
     def __init__(self, folder: Path, store: Store | None) -> None:

@@ -26,7 +26,7 @@ class Index:
 
     def __init__(self, layout: Layout, store: Store | None = None) -> None:
         self._database = IndexDatabase(layout, (*SCHEMA, *passages.SCHEMA, *history.SCHEMA))
-        self._history = history.History(layout.tree, store)
+        self._history = history.PastCommits(layout.tree, store)
 
     def close(self) -> None:
         self._database.close()

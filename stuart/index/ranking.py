@@ -9,7 +9,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 
-from stuart.index.candidates import Candidate
+from stuart.index.candidates import ScoredPassage
 from stuart.index.history import Precedents
 from stuart.index.path_roles import PathRole, path_role
 from stuart.index.query import Query, unhyphenated
@@ -46,14 +46,17 @@ Evidence = dict[str, list[float]]
 
 
 def rank(
-    candidates: list[Candidate], query: Query, precedents: Precedents, text: Callable[[int], str]
-) -> list[Candidate]:
+    candidates: list[ScoredPassage],
+    query: Query,
+    precedents: Precedents,
+    text: Callable[[int], str],
+) -> list[ScoredPassage]:
     """Best first. Only those that lead on other evidence have their `text` read, by id."""
     return _Ranking(candidates, query).ranked(precedents, text)
 
 
 class _Ranking:
-    def __init__(self, candidates: list[Candidate], query: Query) -> None:
+    def __init__(self, candidates: list[ScoredPassage], query: Query) -> None:
         self._candidates, self._query = candidates, query
         self._module = cache(dotted_name)
         self._role = cache(path_role)
@@ -61,12 +64,12 @@ class _Ranking:
         # Measured against the best source, since tests and pages repeat a request's words.
         self._best = max(*wanted, max(other.relevance for other in candidates) / 2, 1e-9)
 
-    def ranked(self, precedents: Precedents, text: Callable[[int], str]) -> list[Candidate]:
+    def ranked(self, precedents: Precedents, text: Callable[[int], str]) -> list[ScoredPassage]:
         candidates = self._candidates
         scores = {candidate.id: -self._penalty(candidate) for candidate in candidates}
         tiers = {candidate.id: self._tier(candidate) for candidate in candidates}
 
-        def order(some: list[Candidate], evidence: Evidence) -> list[Candidate]:
+        def order(some: list[ScoredPassage], evidence: Evidence) -> list[ScoredPassage]:
             for kind, values in evidence.items():
                 for candidate, value in zip(some, values, strict=True):
                     scores[candidate.id] += WEIGHTS[kind] * value
@@ -77,21 +80,21 @@ class _Ranking:
         texts = [text(candidate.id) for candidate in shortlist]
         return order(shortlist, self._texts(shortlist, texts)) + ordered[_SHORTLIST:]
 
-    def _is_wanted(self, candidate: Candidate) -> bool:
+    def _is_wanted(self, candidate: ScoredPassage) -> bool:
         role = self._role(candidate.path)
         return role is PathRole.SOURCE or role in self._query.roles
 
-    def _penalty(self, candidate: Candidate) -> float:
+    def _penalty(self, candidate: ScoredPassage) -> float:
         of_kind = _KIND_PENALTIES.get(candidate.kind, _OTHER_KIND_PENALTY)
         return of_kind if self._is_wanted(candidate) else of_kind + _NOT_SOURCE_PENALTY
 
-    def _tier(self, candidate: Candidate) -> int:
+    def _tier(self, candidate: ScoredPassage) -> int:
         """This sorts before any score: 2 if the query is its name, 1 if it is part of its text."""
         name = self._query.text.replace(":", ".").removesuffix("()")
         is_its_name = name in self._query.names and self._full_name(candidate).endswith(f".{name}.")
         return 2 if is_its_name else candidate.is_quoted
 
-    def _full_name(self, candidate: Candidate) -> str:
+    def _full_name(self, candidate: ScoredPassage) -> str:
         """With a dot at each end."""
         if candidate.kind == Kind.FILE:
             return f".{candidate.path.replace('/', '.')}."
@@ -134,14 +137,14 @@ class _Ranking:
         # Git gives a method without its class, so namesakes share its score.
         namesakes = Counter(f"{module}:{other.short_name}" for module, other in pairs)
 
-        def of_record(module: str, candidate: Candidate) -> float:
+        def of_record(module: str, candidate: ScoredPassage) -> float:
             short = f"{module}:{candidate.short_name}"
             exact = precedents.get(f"{module}:{candidate.qualname}", 0)
             return max(exact, precedents.get(short, 0) / namesakes[short])
 
         return {"commits to it": _scaled(math.sqrt(of_record(*pair)) for pair in pairs)}
 
-    def _texts(self, shortlist: list[Candidate], texts: list[str]) -> Evidence:
+    def _texts(self, shortlist: list[ScoredPassage], texts: list[str]) -> Evidence:
         names = [candidate.short_name for candidate in shortlist]
         identifiers = [set(_IDENTIFIER.findall(unhyphenated(text))) for text in texts]
         holders = Counter(word for held in identifiers for word in held)
@@ -178,7 +181,7 @@ class _Ranking:
         return any(piece.count(" ") > 1 and piece in self._query.text for piece in pieces)
 
 
-def _log_length(candidate: Candidate, text: str) -> float:
+def _log_length(candidate: ScoredPassage, text: str) -> float:
     code = _DOCSTRING.sub("", text) if candidate.kind == Kind.FUNCTION else text
     return math.log(min(max(len(code), 50), 20_000))
 

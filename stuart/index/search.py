@@ -1,8 +1,8 @@
 """Answer a request in plain language, an identifier or a literal with the best passages."""
 
-from stuart.index.candidates import Candidate, find_candidates
+from stuart.index.candidates import ScoredPassage, find_candidates
 from stuart.index.catalog import Catalog
-from stuart.index.history import History
+from stuart.index.history import PastCommits
 from stuart.index.hits import Hit, record_hit, text_hit
 from stuart.index.passages import PASSAGES, spaced
 from stuart.index.query import Query
@@ -13,7 +13,7 @@ from stuart.records.model import Kind, Record
 _CANDIDATES = 2000
 
 
-def search(query: Query, limit: int, history: History, catalog: Catalog) -> list[Hit]:
+def search(query: Query, limit: int, history: PastCommits, catalog: Catalog) -> list[Hit]:
     connection = catalog.tables(PASSAGES)
 
     def text_of(row: int) -> str:
@@ -35,7 +35,7 @@ def search(query: Query, limit: int, history: History, catalog: Catalog) -> list
     return list(hits.values())
 
 
-def _best_line(passage: Candidate, text: str, query: Query) -> Hit:
+def _best_line(passage: ScoredPassage, text: str, query: Query) -> Hit:
     words = query.phrase.split()
 
     def fit(line: str) -> tuple[bool, int]:

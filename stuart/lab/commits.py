@@ -20,7 +20,7 @@ _INNER_TRAILER = re.compile(r"^(?:[\w-]+-by: .*|-{9})(?:\n+|$)", re.IGNORECASE |
 
 
 @dataclass(frozen=True)
-class LoggedCommit:
+class GitCommit:
     """`message` has no trailers. `lines` counts those added and removed, by path."""
 
     id: str
@@ -37,7 +37,7 @@ def repository_at(folder: Path) -> Repository:
     return Repository(Path(inside.query("rev-parse", "--show-toplevel") or inside.folder))
 
 
-def history(repository: Repository, most: int) -> Iterator[LoggedCommit]:
+def history(repository: Repository, most: int) -> Iterator[GitCommit]:
     """The last commits of HEAD, the newest first."""
     for name in repository.run("rev-list", f"--max-count={most}", "HEAD", "--").decode().split():
         options = ("-1", "--no-show-signature", "--encoding=UTF-8")
@@ -50,7 +50,7 @@ def history(repository: Repository, most: int) -> Iterator[LoggedCommit]:
             for added, removed, path in (row.split("\t", 2) for row in rows)
         }
         message = _INNER_TRAILER.sub("", message.strip().removesuffix(trailers.strip())).strip()
-        yield LoggedCommit(name, len(parents.split()), message, lines)
+        yield GitCommit(name, len(parents.split()), message, lines)
 
 
 def before_and_after(repository: Repository, commit: str) -> list[dict[str, Blob]]:

@@ -26,7 +26,7 @@ class Spending:
 
 
 @dataclass(frozen=True)
-class Figures:
+class RunFigures:
     """Rates count only the scored problems. What another agent spent is unknown, and None."""
 
     passed: int
@@ -68,13 +68,13 @@ def spending_of(tallies: Sequence[Tally]) -> Spending:
     )
 
 
-def figures_of(results: Sequence[ProblemResult]) -> Figures:
+def figures_of(results: Sequence[ProblemResult]) -> RunFigures:
     outcomes = Counter(result.outcome for result in results)
     passed, scored = outcomes["passed"], outcomes["passed"] + outcomes["failed"]
     tallies = [result.usage for result in results if result.usage]
     largest = max((result.largest_request or 0 for result in results), default=0)
     spent = vars(spending_of(tallies)) | {"largest_request": largest}
-    return Figures(
+    return RunFigures(
         passed=passed,
         scored=scored,
         server_failures=outcomes["server_failure"],
@@ -88,7 +88,7 @@ def figures_of(results: Sequence[ProblemResult]) -> Figures:
     )
 
 
-def by_difficulty(results: Sequence[ProblemResult]) -> dict[str, Figures]:
+def by_difficulty(results: Sequence[ProblemResult]) -> dict[str, RunFigures]:
     levels = {result.difficulty for result in results}
     return {
         level: figures_of([result for result in results if result.difficulty == level])

@@ -23,8 +23,8 @@ def test_script(monkeypatch):
     except SystemExit as end:
         # Only the script may end the run with success, not the code that it tests.
         files = {frame.filename for frame in traceback.extract_tb(end.__traceback__)}
-        here = {os.path.relpath(one) for one in files if one.startswith(os.getcwd() + os.sep)}
-        if end.code or any(not one.startswith("tests/") for one in here):
+        here = {os.path.relpath(path) for path in files if path.startswith(os.getcwd() + os.sep)}
+        if end.code or any(not path.startswith("tests/") for path in here):
             raise
 """
 _RUNNERS = {"pytest.main", "unittest.main"}

@@ -12,7 +12,7 @@ from stuart.git import Repository
 from stuart.lab import sets
 from stuart.lab.adoption import temporary_project
 from stuart.lab.commit_tests import CommitTests, Unsuitable
-from stuart.lab.commits import LoggedCommit, belongs_to_tests, history
+from stuart.lab.commits import GitCommit, belongs_to_tests, history
 from stuart.lab.job import Conditions
 from stuart.lab.problem import AnyProblem, CommitProblem
 from stuart.lab.reading import reading
@@ -84,7 +84,7 @@ def _mine(
     return found, dict(passed_over)
 
 
-def _objection(commit: LoggedCommit) -> str:
+def _objection(commit: GitCommit) -> str:
     """Why a commit is not suitable, as far as that shows without running anything."""
     if commit.parents != 1:
         return "it is a merge" if commit.parents else "it has no parent"

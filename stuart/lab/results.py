@@ -5,13 +5,13 @@ from pathlib import Path
 from typing import Any
 
 from stuart.lab.archive import Generation
-from stuart.lab.figures import Figures, Spending
+from stuart.lab.figures import RunFigures, Spending
 from stuart.lab.job import Baseline, ProblemResult
 from stuart.results import Result
 
 
 @dataclass(frozen=True, kw_only=True)
-class EvalResult(Figures, Result):
+class EvalResult(RunFigures, Result):
     """Not `ok` if a problem got no verdict. `text` is the table of figures.
 
     `passed_over` counts the commits that `from_git` did not find suitable, by reason.
@@ -20,7 +20,7 @@ class EvalResult(Figures, Result):
     total: int
     not_run: int
     passed_over: dict[str, int]
-    by_difficulty: dict[str, Figures]
+    by_difficulty: dict[str, RunFigures]
     problems: tuple[ProblemResult, ...]
     baseline: Baseline | None
     pad: int

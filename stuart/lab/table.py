@@ -1,6 +1,6 @@
 """An evaluation's figures, for a person to read."""
 
-from stuart.lab.figures import Figures
+from stuart.lab.figures import RunFigures
 from stuart.lab.job import ProblemResult
 from stuart.lab.results import EvalResult
 
@@ -30,7 +30,7 @@ def _checkpoint_lines(problem: ProblemResult) -> list[str]:
     return [*_aligned(rows), f"  Its final code is in {problem.code}." if problem.code else ""]
 
 
-def _cells(part: Figures) -> list[str]:
+def _cells(part: RunFigures) -> list[str]:
     rates = ["-", "-"]
     if part.interval:
         rates = [f"{part.pass_rate:.0%}", "{:.0%} to {:.0%}".format(*part.interval)]

@@ -18,7 +18,7 @@ _WINDOW = re.compile(r"^num_ctx\s+(\d+)", re.MULTILINE)
 
 
 @dataclass(frozen=True)
-class Offer:
+class OfferedModel:
     """`others` are the names of the models, if there are several and none was chosen."""
 
     name: str
@@ -50,7 +50,7 @@ class _Shown(BaseModel):
     )
 
 
-async def offer_of(endpoint: Endpoint, wire: Wire) -> Offer:
+async def offer_of(endpoint: Endpoint, wire: Wire) -> OfferedModel:
     is_ollama = endpoint.backend == "ollama"
     with suppress(httpx2.HTTPError, TimeoutError, ValueError):
         models = _Listing.model_validate_json((await wire.get(f"{endpoint.url}/models")).text).data
@@ -60,16 +60,16 @@ async def offer_of(endpoint: Endpoint, wire: Wire) -> Offer:
         if named or len(models) == 1:
             model = (named or models)[0]
             name = model.id if endpoint.model == ANY_MODEL else endpoint.model
-            return Offer(name, model.window, model.parameters)
-        return Offer(endpoint.model, others=tuple(model.id for model in models))
-    return Offer(endpoint.model, temperature=_OLLAMA_TEMPERATURE if is_ollama else None)
+            return OfferedModel(name, model.window, model.parameters)
+        return OfferedModel(endpoint.model, others=tuple(model.id for model in models))
+    return OfferedModel(endpoint.model, temperature=_OLLAMA_TEMPERATURE if is_ollama else None)
 
 
-async def _ollama_offer(endpoint: Endpoint, wire: Wire) -> Offer:
+async def _ollama_offer(endpoint: Endpoint, wire: Wire) -> OfferedModel:
     url = f"{endpoint.url.removesuffix('/v1')}/api/show"
     shown = _Shown.model_validate_json((await wire.post(url, json={"model": endpoint.model})).text)
     temperature, window = _TEMPERATURE.search(shown.parameters), _WINDOW.search(shown.parameters)
-    return Offer(
+    return OfferedModel(
         endpoint.model,
         int(window[1]) if window else None,
         shown.size,

@@ -12,7 +12,7 @@ from stuart.errors import ModelError
 from stuart.events import Emit, Notice
 from stuart.llm.back_off import BackOff
 from stuart.llm.billing import list_price
-from stuart.llm.discovery import Offer, offer_of
+from stuart.llm.discovery import OfferedModel, offer_of
 from stuart.llm.endpoint import Endpoint, resolve
 from stuart.llm.exchange import HttpExchange, open_wire, run
 from stuart.llm.failures import Failures, Rejected, Temporary
@@ -120,14 +120,14 @@ class ServedModel:
                     self._say_once(f"{endpoint.model} takes no temperature, so it uses its own.")
                 return replace(reply, cost=reply.cost + lost) if reply.cost else reply
 
-    def _endpoint(self, role: str) -> tuple[Endpoint, Offer]:
+    def _endpoint(self, role: str) -> tuple[Endpoint, OfferedModel]:
         endpoint = resolve(self._settings, role)
         offer = self._offer(replace(endpoint, temperature=None, effort=None))
         return replace(endpoint, model=offer.name), offer
 
-    def _ask_for_offer(self, endpoint: Endpoint) -> Offer:
+    def _ask_for_offer(self, endpoint: Endpoint) -> OfferedModel:
         if endpoint.preset.hosted:
-            return Offer(endpoint.model)
+            return OfferedModel(endpoint.model)
         for pause in (*PAUSES, 0):
             wire = open_wire(endpoint, "", min(self._timeout, _LISTING_SECONDS))
             offer = run(wire, partial(offer_of, endpoint, wire))

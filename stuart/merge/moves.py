@@ -24,7 +24,7 @@ from stuart.records.syntax import parse
 from stuart.records.tree import Tree
 
 
-class Place(NamedTuple):
+class TopLevelName(NamedTuple):
     """A top-level definition."""
 
     path: str
@@ -43,17 +43,17 @@ def carry_edits(base: Tree, mover: Tree, editor: Tree, paths: set[str]) -> tuple
     return mover, editor
 
 
-def _moves(base: Tree, mover: Tree) -> Iterator[tuple[Place, Place]]:
-    gone: list[tuple[str, Place]] = []
-    come: list[tuple[str, Place]] = []
+def _moves(base: Tree, mover: Tree) -> Iterator[tuple[TopLevelName, TopLevelName]]:
+    gone: list[tuple[str, TopLevelName]] = []
+    come: list[tuple[str, TopLevelName]] = []
     for change in record_changes(base, mover):
         record = change.after or change.before
         if record is None or record.depth or not record.name.isidentifier():
             continue
-        here = Place(change.path, record.name)
+        here = TopLevelName(change.path, record.name)
         if change.action is Action.RENAMED:
             if (origin := base.find(change.old_name or "")) and origin.record:
-                yield Place(origin.path, origin.record.name), here
+                yield TopLevelName(origin.path, origin.record.name), here
         elif change.action is not Action.CHANGED:
             (come if change.after else gone).append((record.name, here))
     # A move may itself change the text, as by importing a name only when it is called.
@@ -71,7 +71,9 @@ def _text(block: Block) -> str:
     return with_line_ends(block.comments + block.code)
 
 
-def _carried(base: Tree, mover: Tree, editor: Tree, old: Place, new: Place) -> tuple[Tree, Tree]:
+def _carried(
+    base: Tree, mover: Tree, editor: Tree, old: TopLevelName, new: TopLevelName
+) -> tuple[Tree, Tree]:
     source, destination = editor.module(old.path), mover.module(new.path)
     was, edited = _block(base.module(old.path), old.name), _block(source, old.name)
     if old.path == new.path or _text(was) == _text(edited) or not (source and destination):
@@ -89,6 +91,9 @@ def _carried(base: Tree, mover: Tree, editor: Tree, old: Place, new: Place) -> t
     )
     if not is_clean:
         raise Refused(f"Both sides changed the same lines of {old.name}.")
+    kept = edited.reads & was.reads
+    if _meanings(base, old.path, kept) != _meanings(editor, old.path, kept):
+        raise Refused(f"The edit also changed an import that {old.name} took along.")
     words = sorted(edited.reads - was.reads - {new.name})
     needs = [need for word in words for need in _imports_for(word, modules, editor, old, new)]
     destination = add_imports(destination, needs, own_packages(mover, new.path))
@@ -97,21 +102,25 @@ def _carried(base: Tree, mover: Tree, editor: Tree, old: Place, new: Place) -> t
     return mover.changed({new.path: destination}), editor.changed({old.path: restored})
 
 
-def _imports_for(word: str, moved: Modules, editor: Tree, old: Place, new: Place) -> list[Imported]:
+def _imports_for(
+    word: str, moved: Modules, editor: Tree, old: TopLevelName, new: TopLevelName
+) -> list[Imported]:
     """The imports that give a word, in the new module, the meaning that the edit gave it."""
     before = Modules(editor)
     imports = [imported for imported in before.imports(old.path) if imported.bound == word]
     is_bound = word in before.binds(old.path)
     if not is_bound and word in vars(builtins) and word not in moved.binds(new.path):
         return []
+    if (
+        is_bound
+        and word in moved.binds(new.path)
+        and _moved_along(word, moved.tree, editor, old, new)
+    ):
+        return []
     if imports:
         wanted = [moved.carried(imported, old.path, new.path) for imported in imports]
-    elif word in moved.binds(old.path) or (
-        is_bound and old.path in moved.tree and word not in moved.binds(new.path)
-    ):
+    elif is_bound and old.path in moved.tree:
         wanted = [moved.import_from(new.path, old.path, word, _is_relative(moved, new.path))]
-    elif is_bound and _is_same_definition(word, moved.tree, editor, old, new):
-        return []
     else:
         raise Refused(f"{word} has no sure meaning in {new.path}.")
     present = {imported.meaning for imported in moved.imports(new.path) if imported.bound == word}
@@ -128,11 +137,16 @@ def _is_relative(modules: Modules, path: str) -> bool:
     return any(imported.relative for imported in modules.imports(path))
 
 
-def _is_same_definition(word: str, mover: Tree, editor: Tree, old: Place, new: Place) -> bool:
-    """Whether a name moved along."""
-    return _text(_block(editor.module(old.path), word)) == _text(
-        _block(mover.module(new.path), word)
-    )
+def _moved_along(
+    word: str, mover: Tree, editor: Tree, old: TopLevelName, new: TopLevelName
+) -> bool:
+    was, now = _block(editor.module(old.path), word), _block(mover.module(new.path), word)
+    return not was.is_import and _text(was) == _text(now)
+
+
+def _meanings(tree: Tree, path: str, words: set[str]) -> set[tuple[str, str]]:
+    imports = Modules(tree).imports(path)
+    return {(imported.bound, imported.meaning) for imported in imports if imported.bound in words}
 
 
 def _replaced(module: Module, name: str, text: str) -> Module:

@@ -97,7 +97,10 @@ def merge_avoiding_conflicts(base: Tree, ours: Tree, theirs: Tree) -> dict[str, 
             disputed = {name.rpartition(":")[2] for name in conflict.names}
             was = base.module(conflict.path) or empty_module(conflict.path)
             old = {record.name: record for record in was.records}
-            kept = (old.get(one.name) if one.name in disputed else one for one in module.records)
+            kept = (
+                old.get(record.name) if record.name in disputed else record
+                for record in module.records
+            )
             with suppress(Refused):
                 text = "".join(record.gap + record.source for record in kept if record)
                 retreats[conflict.path] = with_text(module, text)

@@ -69,7 +69,8 @@ class Workspace(Checkout):
     def writing(self, timeout: float | None = None) -> Iterator[None]:
         assert self._pinned is None, "only the newest state can be written to"
         usual = PATIENCE_S if self.layout.draft_name else LOCK_TIMEOUT_S
-        with self.drafting(timeout or LOCK_TIMEOUT_S), super().writing(timeout or usual):
+        for_draft, for_tree = (LOCK_TIMEOUT_S, usual) if timeout is None else (timeout, timeout)
+        with self.drafting(for_draft), super().writing(for_tree):
             yield
 
     @property

@@ -69,3 +69,12 @@ def test_the_edit_follows_a_renamed_module():
 )
 def test_it_stays_a_conflict_where_the_edit_might_mean_something_else(moved, new):
     assert merges(MOVED | moved, with_edit(new)) == ["p.a:f"]
+
+
+def test_it_stays_a_conflict_if_the_edit_changed_an_import_that_moved_too():
+    user = "from {} import pi\n\n\ndef f():\n    return pi + {}\n"
+    rest = "\n\nTAU = 2 * pi\n"
+    base = tree_of({"a.py": user.format("math", 0) + rest})
+    moved = edited(base, {"a.py": "from math import pi\n" + rest, "b.py": user.format("math", 0)})
+    edit = edited(base, {"a.py": user.format("numpy", 1) + rest})
+    assert merge_trees(base, moved, edit).conflicting_names == ["a:f"]

@@ -15,7 +15,7 @@ import acp
 from acp import schema
 
 from stuart.adapters.acp.session import Session
-from stuart.adapters.acp.turns import Turn, Turns
+from stuart.adapters.acp.turns import PromptTurn, Turns
 from stuart.errors import StuartError
 from stuart.markup import fenced
 
@@ -28,7 +28,7 @@ class _Agent:
     def __init__(self, turns: Turns, options: dict[str, Any]) -> None:
         self._turns, self._options = turns, options
         self.sessions: dict[str, Session] = {}
-        self._open: dict[int, tuple[str, Turn]] = {}
+        self._open: dict[int, tuple[str, PromptTurn]] = {}
 
     async def serve(self) -> None:
         self._loop = asyncio.get_running_loop()

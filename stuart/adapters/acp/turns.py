@@ -12,7 +12,7 @@ _STOP = signal.SIGUSR1
 
 
 @dataclass
-class Turn:
+class PromptTurn:
     work: Callable[[], None]
     ended: "Future[None]" = field(default_factory=Future)
     is_cancelled: bool = False
@@ -20,17 +20,17 @@ class Turn:
 
 class Turns:
     def __init__(self) -> None:
-        self._waiting: SimpleQueue[Turn | None] = SimpleQueue()
-        self._running: Turn | None = None
+        self._waiting: SimpleQueue[PromptTurn | None] = SimpleQueue()
+        self._running: PromptTurn | None = None
         self._thread = threading.get_ident()
 
-    def add(self, work: Callable[[], None]) -> Turn:
-        turn = Turn(work)
+    def add(self, work: Callable[[], None]) -> PromptTurn:
+        turn = PromptTurn(work)
         turn.ended.set_running_or_notify_cancel()
         self._waiting.put(turn)
         return turn
 
-    def cancel(self, turn: Turn) -> None:
+    def cancel(self, turn: PromptTurn) -> None:
         turn.is_cancelled = True
         signal.pthread_kill(self._thread, _STOP)
 

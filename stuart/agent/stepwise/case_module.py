@@ -8,7 +8,7 @@ from itertools import count
 from pathlib import PurePosixPath
 
 from stuart.agent.stepwise.cases import Case, cases_in
-from stuart.agent.stepwise.finding import Place
+from stuart.agent.stepwise.finding import WorkSite
 from stuart.agent.views import Views
 from stuart.gate.pytest.outcomes import path_of
 from stuart.gate.verdict import Verdict
@@ -21,7 +21,7 @@ _BUILDS = re.compile(r"\b[A-Z]\w+\(")
 
 
 class CaseModule:
-    def __init__(self, tree: Tree, index: Index, views: Views, place: Place) -> None:
+    def __init__(self, tree: Tree, index: Index, views: Views, place: WorkSite) -> None:
         self._tree, self._index, self._views, self._place = tree, index, views, place
         self._imports: dict[str, str] = {}
         self._names: dict[Case, str] = {}

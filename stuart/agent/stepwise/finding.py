@@ -42,7 +42,7 @@ _MODULES = (
 
 
 @dataclass(frozen=True)
-class Place:
+class WorkSite:
     """The `shown` records, of which the first are the `subjects`, and where `new` names go."""
 
     module: str
@@ -85,7 +85,7 @@ class Finder:
     def __init__(self, tree: Tree, index: Index, views: Views) -> None:
         self._tree, self._index, self._views = tree, index, views
 
-    def place(self, text: str, given: Sequence[str], choose: Choose) -> Place | None:
+    def place(self, text: str, given: Sequence[str], choose: Choose) -> WorkSite | None:
         """None if nothing says where the code belongs."""
         module = self._module_in(text)
         is_new_module = bool(module) and not self._tree.find(module)
@@ -108,9 +108,9 @@ class Finder:
         whole = self._tree.find(module)
         neighbours = [whole] if whole and not subjects else []
         shown = _within([*subjects, *self._used_by(subjects), *neighbours], _CODE_TOKENS)
-        return Place(module, tuple(subjects), tuple(shown), tuple(new))
+        return WorkSite(module, tuple(subjects), tuple(shown), tuple(new))
 
-    def suspects(self, place: Place) -> list[Place]:
+    def suspects(self, place: WorkSite) -> list[WorkSite]:
         """Each shown definition that may have to change, with the constants and types it uses."""
         able = [target for target in place.shown if target.kind is Kind.FUNCTION]
         return [

@@ -15,7 +15,7 @@ from stuart.agent.stepwise.agreement import Sample, trusted
 from stuart.agent.stepwise.blocks import puts_in
 from stuart.agent.stepwise.case_module import CaseModule
 from stuart.agent.stepwise.cases import Case, examples_in
-from stuart.agent.stepwise.finding import Finder, Place
+from stuart.agent.stepwise.finding import Finder, WorkSite
 from stuart.agent.stepwise.questions import Questions
 from stuart.agent.stepwise.reproduction import Evidence, evidence_of, guesses
 from stuart.agent.stops import GiveUp
@@ -75,7 +75,7 @@ class StepwiseTask:
             raise GiveUp(headline(verdict))
 
     @cached_property
-    def _place(self) -> Place:
+    def _place(self) -> WorkSite:
         given = [*self._state.with_names, *records_in(self._text, self._start.tree)[:5]]
         place = self._finder.place(self._text, given, self._questions.choose)
         if place is None:
@@ -87,7 +87,7 @@ class StepwiseTask:
         return CaseModule(self._start.tree, self._workspace.index, self._views, self._place)
 
     @cached_property
-    def _suspects(self) -> list[Place]:
+    def _suspects(self) -> list[WorkSite]:
         return self._finder.suspects(self._place)
 
     def _get_cases(self) -> None:

@@ -3,7 +3,7 @@
 from stuart.edit.refactor.mentions import StringMention, mentions, word_pattern
 from stuart.edit.refactor.notebooks import Notebook
 from stuart.edit.refactor.prose import example_imports
-from stuart.edit.refactor.python_paths import Passage
+from stuart.edit.refactor.python_paths import TextSpan
 from stuart.edit.refactor.refactoring import Refactoring
 from stuart.records.model import Module
 
@@ -31,12 +31,12 @@ class LeftBehind(Refactoring):
                 if isinstance(mention, StringMention):
                     self.in_string(module, mention)
 
-    def _in_prose(self, passage: Passage) -> None:
-        imports = example_imports(passage.text)
-        for place in self.occurrences_in(passage):
+    def _in_prose(self, span: TextSpan) -> None:
+        imports = example_imports(span.text)
+        for place in self.occurrences_in(span):
             owner = place.origin or place.owner or place.current_module
             dotted = f"{owner}.{self.word}" if owner else self.word
-            found = self.spelled(passage.file, dotted, imports)
+            found = self.spelled(span.file, dotted, imports)
             is_path = owner or place.path_end > place.end
             if is_path and found and found.name == self.target.name:
-                self.warn_at(self._cause, passage.file, place.start)
+                self.warn_at(self._cause, span.file, place.start)

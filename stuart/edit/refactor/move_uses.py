@@ -9,7 +9,7 @@ from stuart.analysis.names import needed_names
 from stuart.edit.refactor.mentions import AttributeMention, StringMention, mentions
 from stuart.edit.refactor.move_definition import DefinitionMove
 from stuart.edit.refactor.prose import Occurrence, example_imports
-from stuart.edit.refactor.python_paths import Passage
+from stuart.edit.refactor.python_paths import TextSpan
 from stuart.edit.refactor.refactoring import PATCHING, GlobalRefactoring
 from stuart.edit.rewrite.imports import redirected
 from stuart.edit.rewrite.text import SourceText
@@ -126,11 +126,11 @@ class MovedUses(GlobalRefactoring):
     def _may_mean_it_in_template(self, place: Occurrence) -> bool:
         return False
 
-    def _in_prose(self, passage: Passage) -> None:
-        file, text, start = passage.file, passage.text, passage.start
-        imports = example_imports(text[start : passage.end])
-        is_patch = re.search(r"(patch|(set|del)attr)\(\)$", passage.label or "")
-        for place in self.occurrences_in(passage):
+    def _in_prose(self, span: TextSpan) -> None:
+        file, text, start = span.file, span.text, span.start
+        imports = example_imports(text[start : span.end])
+        is_patch = re.search(r"(patch|(set|del)attr)\(\)$", span.label or "")
+        for place in self.occurrences_in(span):
             if self.holder_at(file, place, imports) != self._old_path:
                 continue
             is_full = self.modules.path_of(file.path, place.owner or "") == self._old_path
@@ -144,7 +144,7 @@ class MovedUses(GlobalRefactoring):
                 if is_patch:
                     self.warn_at(self._patch_warning, file, place.start)
             elif is_full and not place.in_example:
-                if self.is_proven_path(passage, place):
+                if self.is_proven_path(span, place):
                     self.splice(file.path, place.owner_start, place.start - 1, new)
             elif place.origin and alone and text[place.end : place.end + 1] != ",":
                 self.splice(file.path, alone.start(1), alone.end(1), new)

@@ -45,7 +45,7 @@ _PACKAGING = ("pyproject.toml", "setup.cfg", "setup.py")
 _REACH = 4000
 
 
-class Passage(NamedTuple):
+class TextSpan(NamedTuple):
     """A string in a module, or the whole of another file.
 
     A string's `label` is the key that holds it, or the call that takes it first, as in `patch()`.
@@ -73,36 +73,34 @@ def is_imported_under(label: str) -> bool:
     return bool(_IMPORTS.search(label)) or label == "pytest_plugins"
 
 
-def is_python_path(passage: Passage, place: Occurrence, named: Target | None) -> bool:
+def is_python_path(span: TextSpan, place: Occurrence, named: Target | None) -> bool:
     """Whether a dotted name is surely one. `named` is what all of it names in the project."""
-    text = passage.text
+    text = span.text
     after = text[place.path_end : place.path_end + 40]
     if place.in_template or _INSIDE_BEFORE.search(place.lead) or _INSIDE_AFTER.match(after):
         return False
-    if passage.is_type or place.in_example or place.is_link or _COMMAND_BEFORE.search(place.lead):
+    if span.is_type or place.in_example or place.is_link or _COMMAND_BEFORE.search(place.lead):
         return True
     if _STATEMENT_BEFORE.search(place.lead) and _STATEMENT_AFTER.match(after):
         return True
-    label = _label_at(text, place) if passage.label is None else passage.label
+    label = _label_at(text, place) if span.label is None else span.label
     if _IMPORTS.search(label):
         return True
     if named is None:
         return False
     if _MODULE_KEY.search(label) or (named.record and _OBJECT_KEY.search(label)):
         return True
-    return bool(named.record) and _has_telling_shape(passage, place, named, label)
+    return bool(named.record) and _has_telling_shape(span, place, named, label)
 
 
-def _has_telling_shape(passage: Passage, place: Occurrence, named: Target, label: str) -> bool:
+def _has_telling_shape(span: TextSpan, place: Occurrence, named: Target, label: str) -> bool:
     """Whether the path of a definition is too particular to be anything else by chance."""
-    written = passage.text[place.owner_start : place.path_end]
+    written = span.text[place.owner_start : place.path_end]
     module, colon, _ = written.partition(":")
     if colon:
-        is_packaging = passage.file.path.endswith(_PACKAGING)
-        return (
-            "." in module or is_packaging or passage.is_document or bool(_SERVER.search(place.lead))
-        )
-    if passage.text.startswith("(", place.path_end):
+        is_packaging = span.file.path.endswith(_PACKAGING)
+        return "." in module or is_packaging or span.is_document or bool(_SERVER.search(place.lead))
+    if span.text.startswith("(", place.path_end):
         return True
     if named.kind is not Kind.CONSTANT and re.search(r"\.[A-Z]|^[A-Z][a-z]", written):
         return True
@@ -110,7 +108,7 @@ def _has_telling_shape(passage: Passage, place: Occurrence, named: Target, label
         return False
     is_variable = named.kind is not Kind.FUNCTION and not written.rpartition(".")[2].isupper()
     is_argument = label.endswith("()")
-    return passage.is_document or (written.count(".") > 1 and not is_variable and not is_argument)
+    return span.is_document or (written.count(".") > 1 and not is_variable and not is_argument)
 
 
 def _label_at(text: str, place: Occurrence) -> str:

@@ -14,7 +14,7 @@ from stuart.analysis.names import needed_names
 from stuart.edit.refactor.conventions import derived_spelling
 from stuart.edit.refactor.mentions import AttributeMention, Reference, StringMention, word_pattern
 from stuart.edit.refactor.prose import Occurrence, example_imports, expanded, occurrences
-from stuart.edit.refactor.python_paths import Passage, is_python_path
+from stuart.edit.refactor.python_paths import TextSpan, is_python_path
 from stuart.edit.rewrite.text import Splice, rewritten, spliced
 from stuart.edit.subject import Subject, editable_module
 from stuart.errors import Refused
@@ -62,7 +62,7 @@ class Refactoring(ABC):
                 cause = f"Mentions {self.word} but does not parse or is a stub, so is unchanged"
                 self.warn(cause, file.path, 1)
             elif file.text and pattern.search(file.text):
-                self._in_prose(Passage(file, 0, len(file.text)))
+                self._in_prose(TextSpan(file, 0, len(file.text)))
 
     def list_framework_uses(self) -> None:
         """Warn of text that a framework may turn into a use. Call it after `run`."""
@@ -81,44 +81,46 @@ class Refactoring(ABC):
     def _in_module(self, module: Module) -> None: ...
 
     @abstractmethod
-    def _in_prose(self, passage: Passage) -> None: ...
+    def _in_prose(self, span: TextSpan) -> None: ...
 
     def in_string(self, module: Module, mention: StringMention) -> None:
         """Visit a string that has more than the word."""
         label = self.label_of(module.path, mention)
         self._in_prose(
-            Passage(
+            TextSpan(
                 module, mention.start, mention.end, label, mention.is_type, mention.is_docstring
             )
         )
 
     def label_of(self, path: str, mention: StringMention) -> str:
         """A string's label, with a call under the name that it is imported from."""
-        meanings = {one.bound: one.meaning for one in self.modules.imports(path, nested=True)}
+        meanings = {
+            imported.bound: imported.meaning for imported in self.modules.imports(path, nested=True)
+        }
         called = mention.label.removesuffix("()")
         return mention.label if called == mention.label else f"{expanded(called, meanings)}()"
 
-    def occurrences_in(self, passage: Passage) -> Iterator[Occurrence]:
+    def occurrences_in(self, span: TextSpan) -> Iterator[Occurrence]:
         """Those outside a template's tags. The rest are listed, as a template has no types."""
-        for place in occurrences(passage.text, self.word, passage.start, passage.end):
+        for place in occurrences(span.text, self.word, span.start, span.end):
             if not place.in_template:
                 yield place
             elif self._may_mean_it_in_template(place):
-                self.warn_at(f"Left {self.word} in a template", passage.file, place.start)
+                self.warn_at(f"Left {self.word} in a template", span.file, place.start)
 
     def _may_mean_it_in_template(self, place: Occurrence) -> bool:
         return True
 
-    def is_proven_path(self, passage: Passage, place: Occurrence) -> bool:
+    def is_proven_path(self, span: TextSpan, place: Occurrence) -> bool:
         """Whether a dotted name that spells the subject surely means it. If not, it is listed."""
-        file, text = passage.file, passage.text
+        file, text = span.file, span.text
         written = text[place.owner_start : place.path_end].replace(":", ".")
-        is_code = passage.is_document or passage.is_type
+        is_code = span.is_document or span.is_type
         if is_code:
             named = self.spelled(file, written, example_imports(text))
         else:
             named = self.absolute(file.path, written)
-        if is_python_path(passage, place, named):
+        if is_python_path(span, place, named):
             return True
         self.warn_at(f"Left {self.word} in text that may be no Python path", file, place.start)
         return False

@@ -9,7 +9,7 @@ from stuart.analysis.names import needed_names
 from stuart.edit.refactor.conventions import registering_decorators
 from stuart.edit.refactor.mentions import AttributeMention, NameMention, StringMention, mentions
 from stuart.edit.refactor.prose import example_imports
-from stuart.edit.refactor.python_paths import Passage
+from stuart.edit.refactor.python_paths import TextSpan
 from stuart.edit.refactor.refactoring import PATCHING, GlobalRefactoring
 from stuart.edit.rewrite.text import SourceText
 from stuart.edit.subject import editable_module
@@ -110,15 +110,15 @@ class GlobalRename(GlobalRefactoring):
         elif not mention.is_export:
             self.check_string(path, mention)
 
-    def _in_prose(self, passage: Passage) -> None:
-        file, text, is_code = passage.file, passage.text, isinstance(passage.file, Module)
+    def _in_prose(self, span: TextSpan) -> None:
+        file, text, is_code = span.file, span.text, isinstance(span.file, Module)
         imports = example_imports(text)
         if self.word in imports:
             origin, _, name = imports[self.word].rpartition(".")
             sees_it = name == self.word and self.holds(self.modules.path_of(file.path, origin))
         else:
             sees_it = is_code and self.holds(file.path)
-        for place in self.occurrences_in(passage):
+        for place in self.occurrences_in(span):
             is_bare = place.owner == "" and not (place.origin or place.current_module)
             if place.in_output:
                 if sees_it:
@@ -126,10 +126,10 @@ class GlobalRename(GlobalRefactoring):
             elif self.holds(self.holder_at(file, place, imports)):
                 if place.origin and not place.in_example:
                     self.warn_at(f"Left {self.word} in code that is quoted", file, place.start)
-                elif self.is_proven_path(passage, place):
+                elif self.is_proven_path(span, place):
                     self.swap(file.path, place.start)
             elif is_bare and (
-                ((place.in_example or passage.is_type) and sees_it)
+                ((place.in_example or span.is_type) and sees_it)
                 or (place.is_link and (sees_it or self._is_unique))
             ):
                 self.swap(file.path, place.start)
@@ -137,10 +137,10 @@ class GlobalRename(GlobalRefactoring):
                 self.warn_at(f"Left {self.word} under another module", file, place.start)
             elif is_bare and place.in_example and not is_code and self.word not in imports:
                 self.warn_at(f"Left {self.word} in a doctest", file, place.start)
-            elif is_code and place.owner and self._is_registered and not passage.is_document:
+            elif is_code and place.owner and self._is_registered and not span.is_document:
                 cause = (
                     f"Left a string that ends in .{self.word}, as a route's or a task's name may"
                 )
                 self.warn_at(cause, file, place.start)
-            elif is_code and re.fullmatch(r"\.\w+", text[passage.start : passage.end]):
+            elif is_code and re.fullmatch(r"\.\w+", text[span.start : span.end]):
                 self.warn_at(f"Left a built string that ends in .{self.word}", file, place.start)

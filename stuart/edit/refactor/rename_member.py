@@ -16,7 +16,7 @@ from stuart.edit.refactor.mentions import (
     mentions,
 )
 from stuart.edit.refactor.prose import Occurrence, example_imports
-from stuart.edit.refactor.python_paths import Passage
+from stuart.edit.refactor.python_paths import TextSpan
 from stuart.edit.refactor.refactoring import PATCHING, Refactoring
 from stuart.edit.rewrite.body import node_at
 from stuart.edit.subject import Subject
@@ -192,12 +192,12 @@ class MemberRename(Refactoring):
     def _may_mean_it_in_template(self, place: Occurrence) -> bool:
         return place.owner != ""
 
-    def _in_prose(self, passage: Passage) -> None:
-        file, imports = passage.file, example_imports(passage.text)
-        for place in self.occurrences_in(passage):
+    def _in_prose(self, span: TextSpan) -> None:
+        file, imports = span.file, example_imports(span.text)
+        for place in self.occurrences_in(span):
             owner = self.spelled(file, place.owner, imports) if place.owner else None
             verdict = self._has_member(owner)
-            if verdict and self.is_proven_path(passage, place):
+            if verdict and self.is_proven_path(span, place):
                 self.swap(file.path, place.start)
             elif verdict is None and place.in_example and place.owner != "":
                 self.warn_at(f"Left `.{self.word}` in a doctest", file, place.start)

@@ -13,7 +13,7 @@ from stuart.edit.places import module_path_for, new_module
 from stuart.edit.refactor.conventions import module_cautions
 from stuart.edit.refactor.mentions import AttributeMention, NameMention, StringMention, mentions
 from stuart.edit.refactor.prose import Occurrence, example_imports
-from stuart.edit.refactor.python_paths import Passage, is_imported_under, is_python_path
+from stuart.edit.refactor.python_paths import TextSpan, is_imported_under, is_python_path
 from stuart.edit.refactor.refactoring import PATCHING, REFLECTION, Refactoring
 from stuart.edit.rewrite.imports import rebased_imports, redirected, with_origin
 from stuart.edit.rewrite.text import SourceText, Splice
@@ -85,8 +85,8 @@ class _ModuleRename(Refactoring):
         for site in sites:
             self.splices[path] += self._in_import(source, module, site, adopts_name)
         direct = {site.imported for site in sites if self._means_module(path, site.imported.dotted)}
-        by_name = {one for one in direct if one.item == self.word}
-        by_path = {one.name for one in direct if not one.origin and not one.alias}
+        by_name = {other for other in direct if other.item == self.word}
+        by_path = {other.name for other in direct if not other.origin and not other.alias}
         is_top = not by_name.isdisjoint(self.modules.imports(path))
         # A package's `__all__` may name a module of its own that it never imports.
         is_package = path == f"{posixpath.dirname(self.target.path)}/__init__.py"
@@ -154,7 +154,7 @@ class _ModuleRename(Refactoring):
         path, old, new = module.path, site.imported.bound, wanted.bound
         if old == new:
             return
-        others = [one for one in self.modules.imports(path, True) if one != site.imported]
+        others = [other for other in self.modules.imports(path, True) if other != site.imported]
         if not self.modules.may_import_package(path, new):
             raise Refused(
                 f"{path} already uses the name {new}, which `import {wanted.name}` would take. "
@@ -162,7 +162,7 @@ class _ModuleRename(Refactoring):
             )
         rest = module.text.replace(site.imported.name, "")
         is_used = re.search(rf"(?<![\w.]){old}\.\w", rest)
-        if is_used and not any(one.bound == old for one in others):
+        if is_used and not any(other.bound == old for other in others):
             yield Splice(source.start(site.alias), source.start(site.alias), f"{old}, ")
 
     def _in_attribute(self, path: str, mention: AttributeMention, by_path: set[str]) -> None:
@@ -182,9 +182,9 @@ class _ModuleRename(Refactoring):
     def _may_mean_it_in_template(self, place: Occurrence) -> bool:
         return "load " in place.lead or place.owner == self.subject.owner != ""
 
-    def _in_prose(self, passage: Passage) -> None:
-        file, text = passage.file, passage.text
-        for place in self.occurrences_in(passage):
+    def _in_prose(self, span: TextSpan) -> None:
+        file, text = span.file, span.text
+        for place in self.occurrences_in(span):
             dotted = f"{place.owner}.{self.word}" if place.owner else self.word
             is_module = place.owner is not None and self._means_module(file.path, dotted)
             if (
@@ -192,16 +192,16 @@ class _ModuleRename(Refactoring):
                 and not text[place.end + 3 : place.end + 4].isalnum()
             ):
                 self.warn_at(f"Left {self.word} in a file name", file, place.start)
-            elif is_module and not place.origin and self._may_be_module(passage, place):
-                if self.is_proven_path(passage, place):
+            elif is_module and not place.origin and self._may_be_module(span, place):
+                if self.is_proven_path(span, place):
                     self.splice(file.path, place.owner_start, place.end, self._respelled(dotted))
             elif place.in_example or self._means_module(file.path, f"{place.origin}.{self.word}"):
                 self.warn_at(f"Left {self.word} in code that is quoted", file, place.start)
 
-    def _may_be_module(self, passage: Passage, place: Occurrence) -> bool:
+    def _may_be_module(self, span: TextSpan, place: Occurrence) -> bool:
         """A top-level module's name alone is most often a plain word, or a doctest's variable."""
         if place.owner:
             return True
         if place.in_example:
-            return place.lead.endswith("from ") or self.word in example_imports(passage.text)
-        return place.path_end > place.end or is_python_path(passage, place, self.target)
+            return place.lead.endswith("from ") or self.word in example_imports(span.text)
+        return place.path_end > place.end or is_python_path(span, place, self.target)

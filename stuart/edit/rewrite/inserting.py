@@ -195,7 +195,7 @@ class _Inserter:
                     wanted = after if previous.is_definition else None
                 elif wanted is None and block.is_definition:
                     is_next = previous and previous.is_definition
-                    group = [one for one in pieces[position:] if one.is_definition]
+                    group = [other for other in pieces[position:] if other.is_definition]
                     wanted = after if is_next else natural_place(self._body, group)
                 placer.add(
                     block, wanted, after if position and pieces[position - 1] not in olds else 0

@@ -19,7 +19,7 @@ def natural_place(body: Body, new: Sequence[Block]) -> int | None:
         later = (block for block in definitions if block.name != _CONSTRUCTORS[0])
         return next(map(body.blocks.index, later), None)
     for block in new:
-        user = next((one for one in definitions if _uses(body, one, block.name)), None)
+        user = next((other for other in definitions if _uses(body, other, block.name)), None)
         if user and block.name.startswith("_"):
             return body.blocks.index(user) + (1 if body.owner else 0)
         if sibling := _last_namesake(definitions, block):

@@ -49,7 +49,7 @@ class Patcher:
             whole = [place for place in places if not self._cuts_a_word(place)]
             if whole:
                 return self._replaced(
-                    [one for one in whole if not (grows and _is_within(one, done))]
+                    [place for place in whole if not (grows and _is_within(place, done))]
                 )
             del places[1:]
         if len(places) > 1:
