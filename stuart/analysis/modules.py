@@ -67,7 +67,7 @@ class Modules:
 
     def import_from(self, importer: str, path: str, name: str, relative: bool) -> Imported:
         """An import of a name of the file `path`. It is `relative` only where that can be."""
-        if relative and importer != path and share_package(self.tree, importer, path):
+        if relative and share_package(self.tree, importer, path):
             return Imported(dotted_name(path), name, relative=True)
         return Imported(self.name_for(importer, path), name)
 

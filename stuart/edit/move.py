@@ -4,14 +4,16 @@ from stuart.analysis.locating import import_name
 from stuart.analysis.modules import Modules
 from stuart.edit.edit import Edit, refactored, renamed_records
 from stuart.edit.places import module_path_for, new_module
-from stuart.edit.refactor.move_definition import DefinitionMove
+from stuart.edit.refactor.move_definition import DefinitionMove, ImportCycle
 from stuart.edit.refactor.move_uses import MovedUses
 from stuart.edit.refactor.notebooks import with_notebooks
 from stuart.edit.refactor.rename_module import rename_module
+from stuart.edit.rewrite.moving import with_imports_at_each_call
 from stuart.edit.subject import Subject, editable_module, subject_of
 from stuart.errors import Refused
 from stuart.index.index import Index
-from stuart.records.tree import Target, Tree
+from stuart.records.model import Module
+from stuart.records.tree import Changes, Target, Tree
 
 
 def move(tree: Tree, index: Index, name: str, module: str) -> Edit:
@@ -40,11 +42,20 @@ def _move(tree: Tree, index: Index, subject: Subject, place: str, found: Target 
     destination, packages = (
         (editable_module(found), {}) if found else new_module(tree, module_path_for(tree, place))
     )
-    plan = DefinitionMove(Modules(tree), index, source, destination, record.qualname)
-    uses = MovedUses(tree, index, subject, plan)
-    uses.run()
-    redirected = tree.changed({**packages, destination.path: destination, **uses.changes()})
-    after = plan.apply(redirected, uses.imports)
+    added: Changes = {**packages, destination.path: destination}
+    try:
+        after, plan, warnings = _moved(tree, index, subject, destination, added)
+    except ImportCycle:
+        # Imports from its own module, in its users' bodies, are redirected like any other.
+        modules = Modules(tree)
+        is_relative = any(imported.relative for imported in modules.imports(source.path))
+        own = modules.import_from(source.path, source.path, record.name, is_relative)
+        if not (deferred := with_imports_at_each_call(source, own)) or deferred == source:
+            raise
+        prepared = tree.changed({source.path: deferred})
+        subject = subject_of(prepared, index, target.name)
+        after, plan, warnings = _moved(prepared, index, subject, destination, added)
+        plan.notes.append(f"its users in {source.path} import it when called")
     changes = {path: after.get(path) for path in tree.differences(after)}
     renames: dict[str, str] = {}
     for word in [record.qualname, *plan.also_moved]:
@@ -52,7 +63,18 @@ def _move(tree: Tree, index: Index, subject: Subject, place: str, found: Target 
         renames |= renamed_records(tree, old, new)
     moved = f"Moved {target.name.partition('#')[0]} to {after.name_of(destination.path)}"
     summary = "; ".join([moved, *plan.notes])
-    return refactored(changes, summary, renames, [*uses.warnings, *plan.warnings])
+    return refactored(changes, summary, renames, warnings)
+
+
+def _moved(
+    tree: Tree, index: Index, subject: Subject, destination: Module, added: Changes
+) -> tuple[Tree, DefinitionMove, list[str]]:
+    source = editable_module(subject.target)
+    plan = DefinitionMove(Modules(tree), index, source, destination, subject.qualname)
+    uses = MovedUses(tree, index, subject, plan)
+    uses.run()
+    after = plan.apply(tree.changed({**added, **uses.changes()}), uses.imports)
+    return after, plan, [*uses.warnings, *plan.warnings]
 
 
 def _subject(tree: Tree, index: Index, name: str, destination: Target | None) -> Subject:

@@ -235,9 +235,8 @@ def test_a_moved_route_is_still_registered_whichever_module_is_imported_first(
     main = "app = []\n\n\n@app.append\ndef index():\n    return 1\n"
     project = project_of({"app/__init__.py": "", "app/main.py": main})
     project.do(move, "app.main:index", "app.pages")
-    write_files(tmp_path, {file.path: file.data for file in project.tree.files()})
     program = f"import {first}; from app.main import app; print(app[0]())"
-    assert subprocess.check_output([sys.executable, "-Sc", program], cwd=tmp_path) == b"1\n"
+    assert output(project, tmp_path, program) == "1"
 
 
 def test_a_setting_stays_where_its_framework_looks(project_of):
@@ -255,8 +254,7 @@ def test_a_star_import_goes_on_passing_the_name(project_of, tmp_path, middle):
     project = project_of(files | {middle: "from .a import *\n", "idle.py": "from p.a import *\n"})
     edit = project.do(move, "p.a:f", "p.b")
     assert sorted(edit.changes) == sorted([middle, "p/a.py", "p/b.py"])
-    write_files(tmp_path, {file.path: file.data for file in project.tree.files()})
-    assert subprocess.check_output([sys.executable, "-S", "u.py"], cwd=tmp_path) == b"1\n"
+    assert output(project, tmp_path, "import u") == "1"
 
 
 def test_a_quoted_annotation_is_no_patch(project_of):
@@ -268,3 +266,27 @@ def test_definitions_that_need_each_other_are_not_told_to_move_first(project_of)
     text = "class A:\n    def f(self): B\nclass B(A): pass\n"
     with pytest.raises(Refused, match="It and A need each other"):
         project_of(text).do(move, "m:B", "other")
+
+
+@pytest.mark.parametrize("first", ["p.a", "p.b"])
+def test_its_old_users_import_it_when_called_if_nothing_else_avoids_a_cycle(
+    project_of, tmp_path, first
+):
+    text = """\
+from . import other
+def make(): return 2
+X = make()
+class C:
+    def get(self):
+        'Doc.'
+        return X
+def shadowed(X):
+    return X
+"""
+    project = project_of({"p/__init__.py": "", "p/other.py": "", "p/a.py": text})
+    assert "import it when called" in project.do(move, "p.a:X", "p.b").summary
+    assert project["p/a.py"].count("        from .b import X\n") == project["p/a.py"].count(
+        "import X"
+    )
+    program = f"import {first}; from p.a import *; print(C().get(), shadowed(3))"
+    assert output(project, tmp_path, program) == "2 3"

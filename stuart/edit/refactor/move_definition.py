@@ -35,6 +35,10 @@ from stuart.wording import listed
 Imports = dict[str, list[Imported]]
 
 
+class ImportCycle(Refused):
+    """The two modules of a move would each need the other as it is imported."""
+
+
 class DefinitionMove:
     """Moves a name from the file `old` to `new`. With `imports_back`, `old` then imports it."""
 
@@ -193,7 +197,7 @@ class DefinitionMove:
                 hint = f"Move {first} first, or choose" if at_once else "Choose"
                 if is_mutual:
                     hint = f"It and {first} need each other. Untangle them with patch, or choose"
-                raise Refused(
+                raise ImportCycle(
                     f"That would make an import cycle: {' -> '.join(cycle)}. {hint} another module."
                 )
             self._note_late({need.bound for need in late})

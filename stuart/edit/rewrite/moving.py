@@ -2,7 +2,7 @@
 
 import ast
 import re
-from collections.abc import Sequence, Set
+from collections.abc import Iterable, Iterator, Sequence, Set
 
 from stuart.analysis.imports import Imported, import_sites
 from stuart.analysis.names import (
@@ -12,13 +12,14 @@ from stuart.analysis.names import (
     inspecting_decorators,
     is_docstring,
     needed_names,
+    statements_in,
 )
 from stuart.analysis.scopes import Definition, Function, annotation_parts
 from stuart.edit.rewrite.body import Block, Body, body_of
 from stuart.edit.rewrite.imports import Carry, rebased_imports
 from stuart.edit.rewrite.indent import DEFAULT_UNIT, indent_unit, reindent
 from stuart.edit.rewrite.placing import Placer
-from stuart.edit.rewrite.text import SourceText, Splice, spliced
+from stuart.edit.rewrite.text import SourceText, Splice, rewritten, spliced
 from stuart.records.lines import indentation, with_line_ends
 from stuart.records.model import Module
 from stuart.records.split import with_text
@@ -179,6 +180,38 @@ def _with_inner_imports(code: str, path: str, imports: Sequence[Imported]) -> st
     if source.before(first).strip():
         head, rest = code[: source.start(first)].rstrip(), code[source.start(first) :]
         return _with_inner_imports(f"{head}\n{DEFAULT_UNIT}{rest}", path, imports)
+    return spliced(code, [_opening_lines(source, function, lines)])
+
+
+def with_imports_at_each_call(module: Module, imported: Imported) -> Module | None:
+    """The module with an import in each function that reads its name. None if others read it."""
+    name, source = imported.bound, SourceText(module.text)
+    body = body_of(module)
+    placer = Placer(body)
+    if any(name in placer.reaches(block) for block in body.blocks):
+        return None
+    line, splices = imported.statement(module.path), []
+    staying = [node for block in body.blocks if name not in block.binds for node in block.nodes]
+    for node in statements_in(staying):
+        for function in _functions_of(node):
+            is_one_line = source.before(function.body[0]).strip()
+            if name in needed_names([function], annotations=False) and not is_one_line:
+                start, end, text = _opening_lines(source, function, [line])
+                splices.append(Splice(start, end, with_line_ends(text, module.line_end)))
+    edited = rewritten(module, spliced(module.text, splices))
+    return None if MovedCode(body_of(edited), {name}).is_still_used(name) else edited
+
+
+def _functions_of(node: ast.AST) -> Iterator[Function]:
+    if isinstance(node, Function):
+        yield node
+    for member in statements_in(node.body) if isinstance(node, ast.ClassDef) else ():
+        yield from _functions_of(member)
+
+
+def _opening_lines(source: SourceText, function: Function, lines: Iterable[str]) -> Splice:
+    """The splice that starts a function's body, after its docstring, with some lines."""
+    first = function.body[0]
     margin = indentation(source.before(first))
     if is_docstring(first):
         row = (first.end_lineno or first.lineno) + 1
@@ -187,5 +220,5 @@ def _with_inner_imports(code: str, path: str, imports: Sequence[Imported]) -> st
         while source.lines[row - 2].lstrip().startswith("#"):
             row -= 1
     at = source.offset(row)
-    gap = "\n" if code[at:].partition("\n")[0].strip() else ""
-    return spliced(code, [Splice(at, at, "".join(f"{margin}{line}\n" for line in lines) + gap)])
+    gap = "\n" if "".join(source.lines[row - 1 : row]).strip() else ""
+    return Splice(at, at, "".join(f"{margin}{line}\n" for line in lines) + gap)
