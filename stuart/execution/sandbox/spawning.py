@@ -15,7 +15,7 @@ from typing import Any
 
 from stuart.errors import StuartError
 from stuart.execution.processes import Process
-from stuart.execution.sandbox.starter import reaper
+from stuart.execution.sandbox.starter import kernel, reaper
 from stuart.execution.sandbox.startup import file_holding
 
 
@@ -77,8 +77,8 @@ def start_watchdog(process: Process, mark: str, ending: ExitStack) -> None:
 def _open_init(info: bytes) -> int | None:
     """A pidfd for the namespace's first process, which ends only after all the others."""
     try:
-        return os.pidfd_open(json.loads(info)["child-pid"])
-    except (OSError, ValueError, AttributeError):
+        return kernel.open_process(json.loads(info)["child-pid"])
+    except (OSError, ValueError):
         return None
 
 
@@ -88,7 +88,7 @@ def _kill_namespace(process: Process, init: int | None) -> None:
             os.killpg(process.pid, signal.SIGKILL)
     if init is not None:
         with suppress(ProcessLookupError):
-            signal.pidfd_send_signal(init, signal.SIGKILL)
+            kernel.kill_process(init)
         gone = select.poll()
         gone.register(init, select.POLLIN)
         gone.poll(10_000)

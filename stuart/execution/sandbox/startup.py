@@ -16,6 +16,7 @@ from stuart.debug import without_secrets
 from stuart.errors import StuartError
 from stuart.execution.sandbox.mounts import Bind, Mount, followed
 from stuart.execution.sandbox.relay import LOOPBACKS, Relay
+from stuart.execution.sandbox.starter import kernel
 from stuart.execution.sandbox.starter.plan import READY, Plan
 
 if TYPE_CHECKING:
@@ -64,7 +65,7 @@ def file_holding(data: bytes) -> IO[bytes]:
     """A nameless file, for what must not be seen in a command line."""
     file: IO[bytes]
     if sys.platform == "linux":
-        file = open(os.memfd_create("stuart"), "w+b")  # noqa: SIM115
+        file = open(kernel.file_in_memory(), "w+b")  # noqa: SIM115
     else:
         file = tempfile.TemporaryFile()  # noqa: SIM115
     file.write(data)

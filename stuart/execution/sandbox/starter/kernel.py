@@ -10,7 +10,9 @@ _libc = ctypes.CDLL(None, use_errno=True)
 _SET_SECUREBITS, _SET_CHILD_SUBREAPER, _SET_NO_NEW_PRIVS, _CAP_AMBIENT = 28, 36, 38, 47
 _KEEP_CAPABILITIES_ACROSS_USERS, _AMBIENT_RAISE = 1 << 2, 2
 _CAPABILITY_VERSION, _CAP_DAC_OVERRIDE = 0x20080522, 1
-_SIGPIPE, _SIGXFSZ = 13, 25
+_SIGKILL, _SIGPIPE, _SIGXFSZ = 9, 13, 25
+# Builds for old systems, such as conda's, lack these calls in `os` and `signal`.
+_PIDFD_SEND_SIGNAL, _PIDFD_OPEN, _MFD_CLOEXEC = 424, 434, 1
 
 
 def call(name: str, *arguments: int | bytes | None) -> int:
@@ -20,6 +22,19 @@ def call(name: str, *arguments: int | bytes | None) -> int:
     if result == -1:
         raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
     return result
+
+
+def file_in_memory() -> int:
+    return call("memfd_create", b"stuart", _MFD_CLOEXEC)
+
+
+def open_process(pid: int) -> int:
+    """A descriptor that stays with the process, even once its id is used again."""
+    return call("syscall", _PIDFD_OPEN, pid, 0)
+
+
+def kill_process(descriptor: int) -> None:
+    call("syscall", _PIDFD_SEND_SIGNAL, descriptor, _SIGKILL, None, 0)
 
 
 def restore_signals() -> None:
