@@ -12,6 +12,10 @@ from stuart.records.lines import with_line_ends
 BLOCKS = ("finalbody", "orelse", "handlers", "cases", "body")
 # Plain strings, comments and keyword arguments.
 _NOT_A_NAME = re.compile(r""""[^"{\n]*"|'[^'{\n]*'|#.*|\b\w+=(?!=)""")
+_COLLECTIONS = {
+    *("list", "set", "frozenset", "deque", "List", "Set", "FrozenSet"),
+    *("Collection", "Sequence", "Iterable", "Iterator"),
+}
 _NOT_INSPECTING = {
     *("property", "setter", "getter", "deleter", "staticmethod", "classmethod", "abstractmethod"),
     *("overload", "override", "final", "runtime_checkable", "no_type_check", "unique"),
@@ -75,6 +79,13 @@ def annotation_of(node: ast.AST) -> ast.expr | None:
 def unsubscripted(node: ast.expr) -> ast.expr:
     """`Base` for `Base[T]`."""
     return node.value if isinstance(node, ast.Subscript) else node
+
+
+def item_type(annotation: ast.AST | None) -> ast.expr | None:
+    """`Cart` for `list[Cart]`, `Iterator[Cart]` and the like."""
+    if not (isinstance(annotation, ast.Subscript) and last_name(annotation) in _COLLECTIONS):
+        return None
+    return None if isinstance(annotation.slice, ast.Tuple) else annotation.slice
 
 
 def is_type_checking(node: ast.AST) -> TypeGuard[ast.If]:

@@ -1,5 +1,7 @@
 """Move a top-level definition or a module, with its uses."""
 
+from contextlib import suppress
+
 from stuart.analysis.locating import import_name
 from stuart.analysis.modules import Modules
 from stuart.edit.edit import Edit, refactored, renamed_records
@@ -14,6 +16,11 @@ from stuart.errors import Refused
 from stuart.index.index import Index
 from stuart.records.model import Module
 from stuart.records.tree import Changes, Target, Tree
+
+# More would be another refactoring than the one that was asked for.
+MAX_PUBLIC_ALONG = 3
+_Moved = tuple[Tree, DefinitionMove, list[str]]
+"""The tree after a move, its plan, and its warnings."""
 
 
 def move(tree: Tree, index: Index, name: str, module: str) -> Edit:
@@ -43,19 +50,7 @@ def _move(tree: Tree, index: Index, subject: Subject, place: str, found: Target 
         (editable_module(found), {}) if found else new_module(tree, module_path_for(tree, place))
     )
     added: Changes = {**packages, destination.path: destination}
-    try:
-        after, plan, warnings = _moved(tree, index, subject, destination, added)
-    except ImportCycle:
-        # Imports from its own module, in its users' bodies, are redirected like any other.
-        modules = Modules(tree)
-        is_relative = any(imported.relative for imported in modules.imports(source.path))
-        own = modules.import_from(source.path, source.path, record.name, is_relative)
-        if not (deferred := with_imports_at_each_call(source, own)) or deferred == source:
-            raise
-        prepared = tree.changed({source.path: deferred})
-        subject = subject_of(prepared, index, target.name)
-        after, plan, warnings = _moved(prepared, index, subject, destination, added)
-        plan.notes.append(f"its users in {source.path} import it when called")
+    after, plan, warnings = _moved_without_cycle(tree, index, subject, destination, added)
     changes = {path: after.get(path) for path in tree.differences(after)}
     renames: dict[str, str] = {}
     for word in [record.qualname, *plan.also_moved]:
@@ -66,11 +61,43 @@ def _move(tree: Tree, index: Index, subject: Subject, place: str, found: Target 
     return refactored(changes, summary, renames, warnings)
 
 
-def _moved(
+def _moved_without_cycle(
     tree: Tree, index: Index, subject: Subject, destination: Module, added: Changes
-) -> tuple[Tree, DefinitionMove, list[str]]:
+) -> _Moved:
+    """The ways around an import cycle, from the one that changes least."""
+    try:
+        return _moved(tree, index, subject, destination, added)
+    except ImportCycle as cycle:
+        if prepared := _with_local_imports(tree, subject):
+            with suppress(Refused):
+                same = subject_of(prepared, index, subject.target.name)
+                after, plan, warnings = _moved(prepared, index, same, destination, added)
+                plan.notes.append(f"its users in {plan.old} import it when called")
+                return after, plan, warnings
+        with suppress(Refused):
+            return _moved(tree, index, subject, destination, added, MAX_PUBLIC_ALONG)
+        raise cycle
+
+
+def _with_local_imports(tree: Tree, subject: Subject) -> Tree | None:
+    """Its users import it from their own module, and the move redirects that like any import."""
+    modules, source = Modules(tree), editable_module(subject.target)
+    is_relative = any(imported.relative for imported in modules.imports(source.path))
+    own = modules.import_from(source.path, source.path, subject.word, is_relative)
+    edited = with_imports_at_each_call(source, own)
+    return tree.changed({source.path: edited}) if edited and edited != source else None
+
+
+def _moved(
+    tree: Tree,
+    index: Index,
+    subject: Subject,
+    destination: Module,
+    added: Changes,
+    most_public: int = 0,
+) -> _Moved:
     source = editable_module(subject.target)
-    plan = DefinitionMove(Modules(tree), index, source, destination, subject.qualname)
+    plan = DefinitionMove(Modules(tree), index, source, destination, subject.qualname, most_public)
     uses = MovedUses(tree, index, subject, plan)
     uses.run()
     after = plan.apply(tree.changed({**added, **uses.changes()}), uses.imports)

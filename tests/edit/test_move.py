@@ -176,11 +176,11 @@ def test_a_namesake_imported_inside_a_function_of_the_destination_stays(project_
     ("source", "destination", "cause"),
     [
         ("_K = [__name__]\ndef f(x=_K): 1\nf()\n", "", "Move _K first"),
-        ("_K = J = 1\ndef f(x=_K): 1\nf()\n", "", "Move _K first"),
+        ("_K = J = L = M = N = 1\ndef f(x=_K): 1\nf()\n", "", "Move _K first"),
         ("_K = []\n_K.append(1)\ndef f(x=len(_K)): 1\nf()\n", "", "Move _K first"),
         ("_K = []\ndef g(): _K.pop()\ng()\ndef f(x=_K[0]): 1\nf()\n", "", "Move _K first"),
-        ("import app\nclass C: 1\n@app.command\ndef f(x: C): 1\nf()\n", "", "Move C first"),
-        ("K = 1\ndef f(x=K): 1\nf()\n", "", "import cycle: a.py -> b.py -> a.py"),
+        ("import app\nclass C: __name__\n@app.command\ndef f(x: C): 1\nf()\n", "", "Move C first"),
+        ("K = __file__\ndef f(x=K): 1\nf()\n", "", "import cycle: a.py -> b.py -> a.py"),
         ("def f(): 1\n", "def f(): 2\n", "already uses"),
         ("K = 1\ndef f(): K\n", "K = 2\n", "something else"),
         ("def f(): len\n", "len = 2\n", "something else"),
@@ -263,7 +263,7 @@ def test_a_quoted_annotation_is_no_patch(project_of):
 
 
 def test_definitions_that_need_each_other_are_not_told_to_move_first(project_of):
-    text = "class A:\n    def f(self): B\nclass B(A): pass\n"
+    text = "class A:\n    def f(self): B, __name__\nclass B(A): pass\n"
     with pytest.raises(Refused, match="It and A need each other"):
         project_of(text).do(move, "m:B", "other")
 
@@ -290,3 +290,12 @@ def shadowed(X):
     )
     program = f"import {first}; from p.a import *; print(C().get(), shadowed(3))"
     assert output(project, tmp_path, program) == "2 3"
+
+
+@pytest.mark.parametrize("first", ["a", "b"])
+def test_a_public_name_moves_along_as_a_last_resort_and_stays_importable(
+    project_of, tmp_path, first
+):
+    project = project_of({"a.py": "K = 1\ndef f(x=K): return x\nX = f()\n"})
+    assert "moved K along" in project.do(move, "a:f", "b").summary
+    assert output(project, tmp_path, f"import {first}, a; print(a.K, a.X)") == "1 1"

@@ -331,3 +331,32 @@ def test_a_directive_names_something_in_the_module_above_it(project_of):
     page = ".. automodule:: a\n.. autofunction:: §\n.. currentmodule:: b\n.. autofunction:: old\n"
     files = {"a.py": "def §(): 1\n", "b.py": "def old(): 1\n", "api.rst": page}
     assert check(project_of, files, "a:old").warnings == ()
+
+
+def test_knows_the_class_of_a_doctests_variable(project_of):
+    text = """\
+class C:
+    '''
+    >>> c = C(1)
+    >>> list(c.§())
+    >>> for c in others: pass
+    >>> c.old()
+    '''
+    def §(self): 1
+"""
+    (warning,) = check(project_of, {"a.py": text}, "a:C.old").warnings
+    assert warning.endswith("a.py:6")
+
+
+def test_knows_the_class_of_a_loops_variable(project_of):
+    types = "class C:\n def §(self): 1\ndef every() -> Iterator[C]: pass\ndef untyped(): pass\n"
+    user = """\
+from a import C, every, untyped
+def f(given: list[C]): return [c.§() for c in given]
+def g():
+    made = every()
+    for c in made: c.§()
+def h(table: dict[str, C]): return [c.old() for c in table], [c.old() for c in untyped()]
+"""
+    (warning,) = check(project_of, {"a.py": types, "b.py": user}, "a:C.old").warnings
+    assert warning.endswith("type: b.py:6")

@@ -1,6 +1,7 @@
 """Find what names a removed definition or module where the index does not look."""
 
-from stuart.edit.refactor.mentions import StringMention, mentions, word_pattern
+from stuart.edit.refactor.mention_finder import mentions
+from stuart.edit.refactor.mentions import StringMention, word_pattern
 from stuart.edit.refactor.notebooks import Notebook
 from stuart.edit.refactor.prose import example_imports
 from stuart.edit.refactor.python_paths import TextSpan

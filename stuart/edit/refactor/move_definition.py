@@ -7,7 +7,6 @@ from stuart.analysis.imports import Imported, ImportSite
 from stuart.analysis.modules import Modules
 from stuart.analysis.names import (
     bound_names,
-    is_main_guard,
     is_type_checking,
     needed_names,
     statements_in,
@@ -19,8 +18,8 @@ from stuart.edit.refactor.conventions import (
     is_found_by_name,
     registering_decorators,
 )
-from stuart.edit.rewrite.body import Block, body_of
-from stuart.edit.rewrite.imports import add_imports, drop_imports
+from stuart.edit.rewrite.body import body_of
+from stuart.edit.rewrite.imports import add_imports, drop_imports, with_closing_import
 from stuart.edit.rewrite.moving import ABOUT_THE_MODULE, MovedCode, with_definitions, without_names
 from stuart.edit.rewrite.text import rewritten
 from stuart.edit.tidy import drop_unused_imports, users_through
@@ -28,7 +27,6 @@ from stuart.errors import Refused
 from stuart.index.index import Index
 from stuart.index.path_roles import PathRole, path_role
 from stuart.records.model import File, Module
-from stuart.records.syntax import parse
 from stuart.records.tree import Tree
 from stuart.wording import listed
 
@@ -40,11 +38,21 @@ class ImportCycle(Refused):
 
 
 class DefinitionMove:
-    """Moves a name from the file `old` to `new`. With `imports_back`, `old` then imports it."""
+    """Moves a name from the file `old` to `new`. With `imports_back`, `old` then imports it.
+
+    To avoid a cycle, it takes along the private names that it needs, and `most_public` others.
+    """
 
     def __init__(
-        self, modules: Modules, index: Index, source: Module, destination: Module, name: str
+        self,
+        modules: Modules,
+        index: Index,
+        source: Module,
+        destination: Module,
+        name: str,
+        most_public: int = 0,
     ) -> None:
+        self._most_public = most_public
         self._modules, self._index, self._name = modules, index, name
         self.old, self.new = source.path, destination.path
         self.notes: list[str] = []
@@ -69,7 +77,7 @@ class DefinitionMove:
 
     @property
     def also_moved(self) -> list[str]:
-        """The private names that move with the definition."""
+        """The names that move with the definition."""
         return sorted(self._code.names - {self._name})
 
     def _plan(self, code: MovedCode) -> None:
@@ -174,9 +182,10 @@ class DefinitionMove:
         importer = self.new if path == self.old else self.old
         imported = self._modules.import_from(importer, path, word, self._is_relative)
         # `x as x` tells linters, and the dropping of unused imports, that it is meant.
-        return (
-            imported._replace(alias=word) if word == self._name and self._re_exports else imported
-        )
+        is_public = word in self.also_moved and not word.startswith("_")
+        is_kept = self._re_exports if word == self._name else is_public
+        is_unused = path == self.new and not self._code.is_still_used(word)
+        return imported._replace(alias=word) if is_kept and is_unused else imported
 
     def apply(self, tree: Tree, imports: Imports) -> Tree:
         """The tree with the definition moved. `imports` are those that its users need."""
@@ -184,7 +193,8 @@ class DefinitionMove:
         if cycle := self._new_cycle(after):
             late = self._cyclic_imports(Modules(after))
             at_once = {need.bound for need in late} & self._code.needed_at_once
-            if at_once and (code := self._code.with_private(at_once)):
+            room = self._most_public - sum(not name.startswith("_") for name in self.also_moved)
+            if at_once and (code := self._code.along_with(at_once, room)):
                 self._plan(code)
                 return self.apply(tree, imports)
             if at_once or not late or self._new_cycle(after := self._attempt(tree, imports, late)):
@@ -228,16 +238,13 @@ class DefinitionMove:
             self.warnings.append(f"Pytest finds {self._name} only in a test module or a conftest.")
             return tree
         statement = modules.import_of(self.old, self.new, self._is_relative).statement(self.old)
-        code = f"{statement}  # noqa: E402, F401{old.line_end}"
-        body = body_of(old)
-        guards = (at for at, block in enumerate(body.blocks) if is_main_guard(block.node))
-        block = Block(parse(code).body, code, f"# Registers {self._name}.{old.line_end}")
-        body.insert(next(guards, len(body.blocks)), block)
         self.warnings.append(
             f"{self.old} now ends by importing {self.new}, so that {self._registrar} still "
             f"registers {self._name}, but after the rest."
         )
-        return tree.changed({self.old: rewritten(old, body.text)})
+        return tree.changed(
+            {self.old: with_closing_import(old, statement, f"Registers {self._name}.")}
+        )
 
     def _cyclic_imports(self, modules: Modules) -> list[Imported]:
         """The needed imports that would make a cycle with the new module."""

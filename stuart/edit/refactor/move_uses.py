@@ -6,7 +6,8 @@ from collections import defaultdict
 from stuart.analysis.imports import Imported
 from stuart.analysis.locating import import_name, name_like
 from stuart.analysis.names import needed_names
-from stuart.edit.refactor.mentions import AttributeMention, StringMention, mentions
+from stuart.edit.refactor.mention_finder import mentions
+from stuart.edit.refactor.mentions import AttributeMention, StringMention
 from stuart.edit.refactor.move_definition import DefinitionMove
 from stuart.edit.refactor.prose import Occurrence, example_imports
 from stuart.edit.refactor.python_paths import TextSpan

@@ -106,6 +106,18 @@ def example_imports(text: str) -> dict[str, str]:
     return meanings
 
 
+def example_class(text: str, place: Occurrence) -> str:
+    """`Cart` for `cart.total` in a doctest, if the last example to bind `cart` was `Cart(...)`."""
+    name = re.escape(place.owner or "")
+    start = max(text.rfind(quotes, 0, place.start) for quotes in ('"""', "'''")) + 1
+    binds = re.compile(
+        rf"\b{name}\b[\w, ()]*(=(?!=)|\bin\b)|\b(as|import|def|lambda)\b.*\b{name}\b"
+    )
+    examples = [line for line in _EXAMPLE.findall(text, start, place.start) if binds.search(line)]
+    made = examples and re.fullmatch(rf"\s*>>> {name} = ([\w.]+)\([^()]*\)\s*", examples[-1])
+    return made[1] if made else ""
+
+
 def expanded(dotted: str, meanings: dict[str, str]) -> str:
     root, dot, rest = dotted.partition(".")
     return meanings.get(root, root) + dot + rest

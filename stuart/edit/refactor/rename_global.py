@@ -7,7 +7,8 @@ from functools import cached_property
 from stuart.analysis.imports import ImportSite
 from stuart.analysis.names import needed_names
 from stuart.edit.refactor.conventions import registering_decorators
-from stuart.edit.refactor.mentions import AttributeMention, NameMention, StringMention, mentions
+from stuart.edit.refactor.mention_finder import mentions
+from stuart.edit.refactor.mentions import AttributeMention, NameMention, StringMention
 from stuart.edit.refactor.prose import example_imports
 from stuart.edit.refactor.python_paths import TextSpan
 from stuart.edit.refactor.refactoring import PATCHING, GlobalRefactoring

@@ -3,8 +3,9 @@
 import ast
 import re
 
-from stuart.analysis.names import bound_names, dotted_text, unsubscripted
+from stuart.analysis.names import bound_names, dotted_text, item_type, unsubscripted
 from stuart.edit.refactor.fixtures import fixture_class
+from stuart.edit.refactor.mention_finder import mentions
 from stuart.edit.refactor.mentions import (
     AttributeMention,
     ClassStatement,
@@ -13,13 +14,12 @@ from stuart.edit.refactor.mentions import (
     NameMention,
     Reference,
     StringMention,
-    mentions,
 )
-from stuart.edit.refactor.prose import Occurrence, example_imports
+from stuart.edit.refactor.prose import Occurrence, example_class, example_imports
 from stuart.edit.refactor.python_paths import TextSpan
 from stuart.edit.refactor.refactoring import PATCHING, Refactoring
 from stuart.edit.rewrite.body import node_at
-from stuart.edit.subject import Subject
+from stuart.edit.subject import Subject, definitions_of, editable_module
 from stuart.errors import Refused
 from stuart.index.index import Index
 from stuart.records.kinds import last_name
@@ -177,6 +177,8 @@ class MemberRename(Refactoring):
         for reference in (mention.owner, mention.owner_type):
             if (verdict := self._has_member(self.meaning(path, reference))) is not None:
                 return verdict
+        if (maker := self.meaning(path, mention.item_of)) and (item := self._item_made_by(maker)):
+            return self._has_member(item)
         if mention.fixture and (made := fixture_class(self.modules, path, mention.fixture)):
             holder, dotted = made
             return self._has_member(self.meaning(holder, Reference(dotted)))
@@ -189,13 +191,25 @@ class MemberRename(Refactoring):
             return None
         return True if owners <= self.family else None if owners & self.family else False
 
+    def _item_made_by(self, function: Target) -> Target | None:
+        """The class in the return annotation of a function that gives a collection."""
+        nodes = (
+            definitions_of(editable_module(function), function.record.name)
+            if function.record
+            else {}
+        )
+        items = {dotted_text(item_type(getattr(node, "returns", None))) for node in nodes.values()}
+        return self.meaning(function.path, Reference(items.pop())) if len(items) == 1 else None
+
     def _may_mean_it_in_template(self, place: Occurrence) -> bool:
         return place.owner != ""
 
     def _in_prose(self, span: TextSpan) -> None:
         file, imports = span.file, example_imports(span.text)
         for place in self.occurrences_in(span):
-            owner = self.spelled(file, place.owner, imports) if place.owner else None
+            made = place.owner and place.in_example and example_class(span.text, place)
+            dotted = made or place.owner
+            owner = self.spelled(file, dotted, imports) if dotted else None
             verdict = self._has_member(owner)
             if verdict and self.is_proven_path(span, place):
                 self.swap(file.path, place.start)

@@ -11,7 +11,8 @@ from stuart.analysis.locating import import_name, name_like
 from stuart.edit.edit import Edit, refactored
 from stuart.edit.places import module_path_for, new_module
 from stuart.edit.refactor.conventions import module_cautions
-from stuart.edit.refactor.mentions import AttributeMention, NameMention, StringMention, mentions
+from stuart.edit.refactor.mention_finder import mentions
+from stuart.edit.refactor.mentions import AttributeMention, NameMention, StringMention
 from stuart.edit.refactor.prose import Occurrence, example_imports
 from stuart.edit.refactor.python_paths import TextSpan, is_imported_under, is_python_path
 from stuart.edit.refactor.refactoring import PATCHING, REFLECTION, Refactoring

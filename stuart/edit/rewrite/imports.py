@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import takewhile
 
 from stuart.analysis.imports import Imported, ImportSite, import_sites
-from stuart.analysis.names import bound_names, is_type_checking
+from stuart.analysis.names import bound_names, is_main_guard, is_type_checking
 from stuart.analysis.scopes import Import
 from stuart.edit.rewrite.body import Block, Body, body_of
 from stuart.edit.rewrite.indent import DEFAULT_UNIT, indent_unit
@@ -103,6 +103,15 @@ def add_imports(module: Module, wanted: Iterable[Imported], is_local: IsLocal) -
         add = _with_typing_import if imported.for_typing else _with_import
         module, present = add(module, imported, is_local), None
     return module
+
+
+def with_closing_import(module: Module, statement: str, reason: str) -> Module:
+    """The module with an import for its effect, after all but `if __name__ == "__main__":`."""
+    body, code = body_of(module), f"{statement}  # noqa: E402, F401{module.line_end}"
+    guards = (place for place, block in enumerate(body.blocks) if is_main_guard(block.node))
+    block = Block(parse(code).body, code, f"# {reason}{module.line_end}")
+    body.insert(next(guards, len(body.blocks)), block)
+    return with_text(module, body.text)
 
 
 def _without_import(module: Module, unwanted: Imported) -> Module:

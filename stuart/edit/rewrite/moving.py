@@ -74,17 +74,18 @@ class MovedCode:
         rest = self.body.head + "".join(block.code for block in self.others)
         return any(name in block.reads for block in self.others) or name in doctest_words(rest)
 
-    def with_private(self, words: Set[str]) -> "MovedCode | None":
-        """This code with the statements that bind `words`, if those are private and can move."""
+    def along_with(self, words: Set[str], most_public: int) -> "MovedCode | None":
+        """This code with the statements that bind `words`, if they can move and few are public."""
         more = MovedCode(self.body, self.names | words)
         imported = {site.imported.bound for site in import_sites("", more._nodes)} - more.names
         if siblings := more.binds - more.names - imported:
-            return self.with_private(words | siblings)
-        is_private = all(word.startswith("_") and not word.endswith("__") for word in words)
+            return self.along_with(words | siblings, most_public)
+        public = [word for word in words if not word.startswith("_")]
+        is_allowed = len(public) <= most_public and not any(word.endswith("__") for word in words)
         is_whole = words <= more.binds and not any(map(more.is_still_used, imported))
         added = (block for block in more.blocks if block in self.others)
         is_tied = any(block.reads & ABOUT_THE_MODULE for block in added) or more._depends_on_order()
-        return more if is_private and is_whole and not is_tied else None
+        return more if is_allowed and is_whole and not is_tied else None
 
     def _depends_on_order(self) -> bool:
         """Whether it computes from a value that an earlier statement, which stays, may change."""
