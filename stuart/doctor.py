@@ -59,8 +59,10 @@ class DoctorResult(Result):
         return cls(ok=True, checks=checks, text=text)
 
 
-def examine(layout: Layout | None, emit: Emit = ignore, *, calls: bool = False) -> list[Diagnosis]:
-    """Outside a project, only what does not depend on one. `calls` tries each model for real."""
+def examine(
+    layout: Layout | None, emit: Emit = ignore, *, calls: bool = False, folder: Path | None = None
+) -> list[Diagnosis]:
+    """Outside a project, only the machine and `folder`'s git. `calls` tries each model."""
     try:
         settings = load(layout)
         found = [_settings(layout)]
@@ -69,10 +71,10 @@ def examine(layout: Layout | None, emit: Emit = ignore, *, calls: bool = False) 
     if layout:
         found += _environment(layout, settings)
     else:
-        with tempfile.TemporaryDirectory(prefix="stuart-") as folder:
-            found += _environment(Layout(Path(folder)), settings)
+        with tempfile.TemporaryDirectory(prefix="stuart-") as scratch:
+            found += _environment(Layout(Path(scratch)), settings)
     found.append(Diagnosis("sandbox", *modes.diagnose(settings)))
-    found.append(_guarded("git", lambda: _git(layout, settings)))
+    found.append(_guarded("git", lambda: _git(layout.root if layout else folder, settings)))
     if layout:
         found.append(_guarded("database", lambda: _database(layout)))
     check = partial(_called_model, settings, emit) if calls else partial(_model, settings)
@@ -154,12 +156,12 @@ def _dependencies(executor: Executor, tree: Tree) -> Diagnosis:
     return Diagnosis("dependencies", True, f"{len(wanted)} declared, none missing")
 
 
-def _git(layout: Layout | None, settings: Settings) -> Diagnosis:
+def _git(folder: Path | None, settings: Settings) -> Diagnosis:
     if not settings.git:
         return Diagnosis("git", True, "off by your setting")
     if not shutil.which("git"):
         return Diagnosis("git", False, "git is not installed", "Install the system package `git`.")
-    repository = Repository.containing(layout.root) if layout else None
+    repository = Repository.containing(folder) if folder else None
     if repository is None:
         return Diagnosis("git", True, "installed; this is not a repository")
     if repository.query("var", "GIT_COMMITTER_IDENT") is None:

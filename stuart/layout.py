@@ -111,7 +111,10 @@ class Layout:
         for folder in (start, *start.parents):
             if (folder / DATABASE).is_file() or _settings_file(folder).is_file():
                 return cls.at(folder)
-        raise NoProject(f"No Stuart project in {start} or above it. Run `stuart init` first.")
+        raise NoProject(
+            f"No Stuart project in {start} or above it. Run `stuart adopt` in a repository that "
+            "has code, or `stuart init` for a new project."
+        )
 
     @classmethod
     def at(cls, root: Path) -> "Layout":

@@ -10,7 +10,7 @@ from stuart.execution.sandbox import bubblewrap
 from stuart.layout import Layout
 from stuart.store.store import Store
 from tests.support.environments import forbid_bubblewrap, install_copy, make_venv, needs_landlock
-from tests.support.projects import make_project
+from tests.support.projects import git, make_project
 from tests.support.trees import write_files
 
 
@@ -116,3 +116,9 @@ def test_a_full_stop_in_a_path_does_not_end_the_problem(layout):
     found = problems(layout)["interpreter"]
     assert found.detail == "There is no interpreter ./v1. old/python"
     assert found.remedy == "Correct the python setting."
+
+
+def test_a_repository_with_no_project_is_seen(tmp_path):
+    git(tmp_path, "init", "--quiet")
+    (found,) = (check for check in examine(None, folder=tmp_path) if check.topic == "git")
+    assert found.detail.startswith("a repository")

@@ -192,9 +192,11 @@ class Journal:
         state = AskState(text=text, is_follow_up=follow_up)
         if not follow_up:
             if workspace.draft.paths:
+                is_an_asks = workspace.layout.stopped_ask.exists()
+                rest = DRAFT_ADVICE if is_an_asks else "`stuart discard` drops it."
                 raise Refused(
                     "There is uncommitted work. `stuart commit -m MESSAGE` commits it; "
-                    f'`stuart ask --continue "..."` amends it; {DRAFT_ADVICE}'
+                    f'`stuart ask --continue "..."` amends it; {rest}'
                 )
             return state
         past_asks = recall(workspace.layout)

@@ -58,6 +58,8 @@ def _report(invocation: Invocation, arguments: list[str]) -> Report:
         context = getattr(error, "ctx", None)
         usage = f"See `{context.command_path if context else 'stuart'} --help`."
         problem = error.format_message()
+        if "extra argument" in problem:
+            usage = f"Put quotes around an argument that has spaces. {usage}"
         stop = "" if problem.endswith((".", "?")) else "."
         return Report(error=f"{problem}{stop} {usage}", exit_code=2)
     except OSError as error:

@@ -5,6 +5,7 @@ from difflib import SequenceMatcher, get_close_matches
 from stuart.errors import Refused
 from stuart.index.index import Index
 from stuart.index.path_roles import path_role
+from stuart.layout import RENDERED
 from stuart.records.model import File, Module
 from stuart.records.signature import shorten
 from stuart.records.tree import Target, Tree
@@ -20,7 +21,8 @@ def locate(tree: Tree, index: Index, name: str) -> Target:
     """What a name stands for. Refuses an ambiguous or unknown one, and lists the nearest names."""
     if len(name) > MAX_NAME and name not in tree:
         raise Refused(f"A name has at most {MAX_NAME:,} characters. Use `search` to find one.")
-    if target := tree.find(name):
+    # Git prints paths from the project's root.
+    if target := tree.find(name) or tree.find(name.removeprefix(f"{RENDERED}/")):
         return target
     tidy = name.strip().strip("`").removesuffix("()").replace("::", ":", 1).replace("::", ".")
     matches = [tidy] if tree.find(tidy) else _matches(tree, index, tidy)

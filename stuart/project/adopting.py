@@ -9,6 +9,7 @@ from contextlib import contextmanager
 import stuart
 from stuart.errors import StuartError
 from stuart.events import Notice, Step
+from stuart.layout import Layout
 from stuart.project.base import ProjectBase
 
 
@@ -20,13 +21,15 @@ class AdoptingCommands(ProjectBase):
         """
         from stuart import config
         from stuart.sync.importing import import_folder
-        from stuart.sync.setup import init
+        from stuart.sync.setup import init, require_top_of_project
         from stuart.workspace.adopting import survey
         from stuart.workspace.conventions import conventions
 
         with self._lock:
             layout = self._layout_if_any()
-            if layout is None or self._is_plain_repository():
+            if layout is None:
+                require_top_of_project(self._start.resolve())
+            if layout is None or self._is_plain_repository() or self._is_unused(layout):
                 init(layout.root if layout else self._start, in_place=True, emit=self._events)
             with self._using() as workspace:
                 is_new = workspace.store.head() is None
@@ -38,6 +41,14 @@ class AdoptingCommands(ProjectBase):
                     self._events(Notice(f"Set {key} to `{value}`, as {reason}."))
             with self._using() as workspace:
                 return survey(workspace)
+
+    @staticmethod
+    def _is_unused(layout: Layout) -> bool:
+        """Whether `init` was run where `adopt` was meant."""
+        from stuart.store.store import Store
+        from stuart.sync.setup import has_code_beside
+
+        return has_code_beside(layout) and Store(layout.database).head() is None
 
     def install(
         self, *, extra: Sequence[str] = (), group: Sequence[str] = (), with_: Sequence[str] = ()

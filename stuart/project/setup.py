@@ -86,4 +86,6 @@ class SetupCommands(ProjectBase):
         """Examine the set-up. Needs no project. Only with `model` is anything contacted."""
         from stuart.doctor import DoctorResult, examine
 
-        return DoctorResult.of(examine(self._layout_if_any(), self._events, calls=model))
+        return DoctorResult.of(
+            examine(self._layout_if_any(), self._events, calls=model, folder=self._start)
+        )

@@ -72,7 +72,10 @@ class ReviewResult(Result):
 def summarise(workspace: Workspace, base: str | None = None) -> ReviewResult:
     repository = workspace.repository
     if repository is None or repository.resolve("HEAD") is None:
-        raise StuartError("A review compares git commits, and there are none. See `stuart log`.")
+        raise StuartError(
+            "A review compares git commits, and there are none. "
+            "Make one with `git commit`, or see `stuart log`."
+        )
     base = base or _default_base(repository)
     fork = _fork_point(repository, base)
     commits = workspace.store.commits(commits_since(workspace, repository, fork))[::-1]

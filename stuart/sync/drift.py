@@ -130,8 +130,9 @@ def untested_drift(checkout: Checkout, runner: str = "the tests") -> str:
     if unseen := [
         change for change in drifted if change.path in known or change.path.endswith(".py")
     ]:
-        paths = listed(sorted({change.path for change in unseen}))
-        differ = f"{paths} was changed on disk, and {runner} did not see that."
+        paths = sorted({change.path for change in unseen})
+        verb = "were" if paths[1:] else "was"
+        differ = f"{listed(paths)} {verb} changed on disk, and {runner} did not see that."
         return f"{differ} {drift_advice(checkout, unseen)}"
     return ""
 

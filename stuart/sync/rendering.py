@@ -44,6 +44,8 @@ def render(checkout: Checkout, *, force: bool = False) -> RenderResult:
         make_read_only(layout, tree.stamps.keys() - {*edited, *committed})
         added = [path for path in tree.differences(disk) if path not in tree]
     text, problems = f"Wrote {counted(len(written), 'file')}.", []
+    if force and present:
+        text += " The edits that this undid are in .stuart/overwritten.diff."
     if added:
         text += f" Not in the database: {listed(added)}. Run `stuart import`, or delete them."
     if edited:

@@ -15,11 +15,13 @@ from stuart.layout import (
     DATABASE,
     RENDERED,
     SETTINGS,
+    GitFolders,
     Layout,
     read_text,
     require_no_link,
     write_atomically,
 )
+from stuart.records.roots import SETTINGS_FILES
 from stuart.store.store import Store
 from stuart.sync import git_setup
 from stuart.sync.checkout import Checkout
@@ -69,6 +71,8 @@ def init(
         if git_setup.add_lines(root / file, lines):
             written.append(file)
     Checkout(layout).update_uncommitted(add=written)
+    if is_new and has_code_beside(layout):
+        emit(Notice(f"The code here is not in {RENDERED}/. To work on it, run `stuart adopt`."))
     if repository and not layout.local_db:
         git_setup.show_database_as_text(repository)
     elif repository and repository.paths("ls-files", "--", DATABASE):
@@ -76,6 +80,32 @@ def init(
         repository.stage(written)
         emit(Notice(f"Staged the removal of {DATABASE} from git. Finish with `git commit`."))
     return layout
+
+
+def has_code_beside(layout: Layout) -> bool:
+    """Whether a project has nothing in `rendered/` yet, in a folder where git tracks Python."""
+    is_empty = not (layout.in_place or any(layout.tree.glob("*")))
+    repository = Repository.containing(layout.root) if is_empty else None
+    return (
+        any(path.endswith(".py") for path in repository.paths("ls-files")) if repository else False
+    )
+
+
+def require_top_of_project(folder: Path) -> None:
+    """Refuse a part of a project, whose tests would lie outside it and so never gate it."""
+    git, is_package = GitFolders.around(folder), (folder / "__init__.py").exists()
+    if git is None or (_starts_project(folder) and not is_package):
+        return
+    above = [parent for parent in folder.parents if parent.is_relative_to(git.top)]
+    if top := next(filter(_starts_project, above), git.top if above and is_package else None):
+        raise StuartError(
+            f"{folder} is a part of the project in {top}. Run `stuart adopt` there. To make this "
+            "folder a project of its own, run `stuart init --in-place` first."
+        )
+
+
+def _starts_project(folder: Path) -> bool:
+    return any((folder / name).is_file() for name in (*SETTINGS_FILES, "requirements.txt"))
 
 
 def join_worktree(layout: Layout) -> None:

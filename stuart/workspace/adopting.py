@@ -40,5 +40,10 @@ def survey(workspace: Workspace) -> GateResult:
         lines.append("Mend that, or accept it with `stuart test --all --accept`. Then adopt again.")
         error = f"{counted(len(verdict.blind), 'test')} cannot run here."
         return GateResult.of(verdict, ok=False, text="\n".join(lines), error=error, exit_code=2)
+    if not verdict.ran:
+        lines.append(
+            f"No test was found in {workspace.layout.tree}, so a change that breaks this code "
+            "would commit. If the tests lie elsewhere, adopt the folder that holds them too."
+        )
     lines.append('Adopted. Next: `stuart ask "..."`.')
     return GateResult.of(verdict, ok=True, text="\n".join(lines))

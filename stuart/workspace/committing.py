@@ -16,6 +16,7 @@ from stuart.store.details import Details
 from stuart.store.history import Origin
 from stuart.sync.drift import (
     Outdated,
+    drift,
     mention_untested_drift,
     require_no_merge,
     require_writable,
@@ -96,7 +97,9 @@ def commit(
             cause = (
                 "no file differs from Stuart's copy" if from_disk else "the draft has no changes"
             )
-            raise Refused(f"There is nothing to commit: {cause}.")
+            has_edits = not from_disk and drift(workspace, quick=True)
+            hint = " To commit the edits on disk, add --from-disk." if has_edits else ""
+            raise Refused(f"There is nothing to commit: {cause}.{hint}")
         require_room(workspace, draft, on_disk)
         draft = draft if verdict else with_formatting(workspace, draft)
         if not draft.paths:

@@ -45,6 +45,9 @@ def status(workspace: Workspace) -> StatusResult:
         lines.append(how_to_finish)
     elif drifted:
         lines += ["Changed on disk:", listing(drifted), drift_advice(workspace, outside)]
+    waiting, repository = workspace.uncommitted(), workspace.repository
+    if waiting and repository and not how_to_finish and waiting.intersection(repository.staged()):
+        lines.append("Stuart's last commit is only staged in git. Finish it with `git commit`.")
     text = "\n".join(lines) or "No draft, and the files equal the database."
     return StatusResult(draft=drafted, drift=drifted, stranded=bool(stranded), text=text)
 

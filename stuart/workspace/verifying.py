@@ -58,7 +58,7 @@ def verify(
     allow_install: Callable[[str], bool] = always,
 ) -> VerifyResult:
     draft, base = inspection.draft, inspection.revision
-    against = f"against {base[:7]}" if base else "with no commit before them"
+    against = f"against {base[:7]}" if base else "with no commit to compare with"
     settings = (SETTINGS,) if inspection.has_other_settings else ()
     if not (draft.paths or settings):
         text = f"No file differs from {(base or 'HEAD')[:7]}, so no test was run."

@@ -107,3 +107,10 @@ def test_a_fresh_clone_keeps_its_line_ends_and_render_makes_it_read_only(root, t
     git(tmp_path, "-c", "core.autocrlf=true", "clone", "-q", str(root), "clone")
     assert stuart(tmp_path / "clone", "render").code == 0
     assert not (tmp_path / "clone/rendered/README.md").stat().st_mode & 0o222
+
+
+def test_an_edit_on_disk_is_named_where_there_is_no_draft_to_commit(root):
+    hand_edit(root / "rendered/shop/cart.py", "0.25", "0.5")
+    assert "add --from-disk" in stuart(root, "commit", "-m", "Raise the tax").err
+    assert "0.25" in stuart(root, "show", "rendered/shop/cart.py").out
+    assert "overwritten.diff" in stuart(root, "render", "--force").out

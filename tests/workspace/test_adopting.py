@@ -92,3 +92,29 @@ def test_a_draft_that_changes_a_pin_is_never_green_on_the_old_version(tmp_path, 
     refused = stuart(root, "commit", "-m", "Upgrade")
     assert refused.code == 1
     assert "add_dependency" in refused.out + refused.err
+
+
+@pytest.mark.parametrize("files", [SHOP, SHOP | {"pyproject.toml": ""}])
+def test_a_part_of_a_project_is_not_adopted_without_its_tests(tmp_path, files):
+    root = make_repository(tmp_path / "shop", files)
+    ran = stuart(root / "shop", "adopt")
+    assert ran.code == 2
+    assert f"part of the project in {root}. Run `stuart adopt` there" in ran.err
+    assert git(root, "status", "--porcelain", "--ignored") == ""
+
+
+def test_adopt_takes_over_from_an_init_that_was_run_by_mistake(tmp_path):
+    root = make_repository(tmp_path / "shop", SHOP)
+    assert "`stuart adopt`" in stuart(root, "tree").err
+    assert "run `stuart adopt`" in stuart(root, "init").err
+    assert stuart(root, "adopt", "--json").json["passed"] == 3
+    assert git(root, "status", "--porcelain") == ""
+
+
+def test_a_package_of_the_tree_is_put_on_the_path_and_never_installed(tmp_path):
+    files = {path.replace("shop/", "code/shop/"): text for path, text in SHOP.items()}
+    root = make_repository(tmp_path / "shop", files)
+    (blind,) = stuart(root, "adopt", "--json").json["blind"]
+    assert "is in code, which is not on the import path" in blind["cause"]
+    assert stuart(root, *shlex.split(blind["remedy"])[1:]).code == 0
+    assert stuart(root, "adopt", "--json").json["passed"] == 3

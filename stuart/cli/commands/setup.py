@@ -28,7 +28,7 @@ def demo(
     following = (
         f"\n\nNext, try:\n  cd {shlex.quote(str(result.root))}\n  stuart log\n"
         f"  stuart show {result.record}\n"
-        '  stuart ask "your own request"    # after setting OPENAI_API_KEY, or with Ollama'
+        '  stuart ask "your own request"    # with a provider\'s API key, or Ollama'
     )
     report = report_of(result)
     return replace(report, text=report.text + following)

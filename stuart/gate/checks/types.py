@@ -98,7 +98,11 @@ def _named(tree: Tree, errors: list[_MypyError]) -> Iterator[Finding]:
     files = {file.path: file for file in tree.files({error.path for error in errors})}
     for error in errors:
         name = record_at(tree, files[error.path], error.line) if error.path in files else error.path
-        yield Finding(MYPY, error.message + error.notes, name)
+        is_missing = _MISSING_MODULE.search(error.message) and "[import-not-found]" in error.message
+        hint = (
+            "\nIf that is a package, declare it with the tool add_dependency." if is_missing else ""
+        )
+        yield Finding(MYPY, error.message + error.notes + hint, name)
 
 
 def _config(tree: Tree) -> _MypyConfig:

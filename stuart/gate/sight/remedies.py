@@ -115,8 +115,24 @@ class Remedies:
         package = known_package(top) or top.replace("_", "-")
         remedy = self._install(package)
         is_guess = "--with" in remedy and not known_package(top)
+        if is_guess and (home := self._folder_holding(top)):
+            # The index may have a stranger's package of that name.
+            folders = [
+                self._settings.env.get("PYTHONPATH"),
+                _from_test_folder(self._settings, home),
+            ]
+            cause = f"the module {name} is in {home}, which is not on the import path"
+            return cause, _config(
+                "--project", "env.PYTHONPATH", os.pathsep.join(filter(None, folders))
+            )
         guess = " (the package's name is a guess)" if is_guess else ""
         return f"the module {name} is not installed{guess}", remedy
+
+    def _folder_holding(self, package: str) -> str:
+        """A folder of the tree, itself no package, that has a package of this name."""
+        marker = f"/{package}/__init__.py"
+        folders = (path.removesuffix(marker) for path in self._tree.stamps if path.endswith(marker))
+        return next((name for name in folders if f"{name}/__init__.py" not in self._tree), "")
 
     def _install(self, package: str) -> str:
         if self._executor.staging.stage(self._tree).interpreter.kind is InterpreterKind.OWN:
