@@ -1,7 +1,6 @@
 """Read import statements."""
 
 import ast
-import posixpath
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
@@ -10,6 +9,7 @@ from stuart.analysis.names import (
     is_type_checking,
 )
 from stuart.analysis.scopes import Definition, Import
+from stuart.records.sequences import shared_start
 from stuart.records.tree import dotted_name
 
 NodeTest = Callable[[ast.AST], bool]
@@ -104,7 +104,7 @@ def absolute_name(path: str, written: str) -> str:
 def relative_name(path: str, dotted: str) -> str:
     """A module's name from the file at `path`; absolute if they share no package."""
     package, parts = _package(path), dotted.split(".")
-    shared = len(posixpath.commonprefix([package, parts]))
+    shared = len(shared_start(package, parts))
     return "." * (len(package) - shared + 1) + ".".join(parts[shared:]) if shared else dotted
 
 

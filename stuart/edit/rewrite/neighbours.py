@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Sequence
-from os.path import commonprefix
 
 from stuart.edit.rewrite.body import Block, Body
+from stuart.records.sequences import shared_start
 
 _CONSTRUCTORS = ("__new__", "__init__")
 _WORD = re.compile(r"[A-Z]?[a-z0-9]+|[A-Z]+(?![a-z])")
@@ -34,7 +34,7 @@ def _uses(body: Body, block: Block, name: str) -> bool:
 def _last_namesake(definitions: Sequence[Block], new: Block) -> Block | None:
     """The last of those whose names start with the most of its words, beyond what all share."""
     words = _words(new)
-    shared = [len(commonprefix([words, _words(block)])) for block in definitions]
+    shared = [len(shared_start(words, _words(block))) for block in definitions]
     least = 2 if words[:1] in (["test"], ["get"], ["is"]) else 1
     if max(shared) < least:
         return None

@@ -2,13 +2,13 @@
 
 import difflib
 import re
-from os.path import commonprefix
 
 from stuart.edit.rewrite.indent import indent_unit, reindent
 from stuart.edit.rewrite.snippet import ESCAPED_LINE_ENDS, unfenced
 from stuart.edit.rewrite.text import Splice, restyled, spliced
 from stuart.errors import Refused
 from stuart.records.lines import count_lines, indentation, split_lines, with_line_ends
+from stuart.records.sequences import shared_start
 
 _LINE_END = r"(?:\r\n|\r(?!\n)|(?<!\r)\n)"
 _NEXT_DEFINITION = re.compile(r"\n\n(def |async def |class |@)")
@@ -97,7 +97,7 @@ class Patcher:
         the place must be whole lines, and as many as `old` has, or a deletion may still be due.
         """
         olds, news = _TOKEN.findall(old), _TOKEN.findall(new)
-        head, tail = commonprefix([olds, news]), commonprefix([olds[::-1], news[::-1]])[::-1]
+        head, tail = shared_start(olds, news), shared_start(olds[::-1], news[::-1])[::-1]
         anchors = [r"\s*".join(map(re.escape, part)) for part in (head, tail) if part]
         rest = f"{self._text[: place.start]}\0{self._text[place.end :]}"
         is_located = any(re.search(r"\w", "".join(part)) for part in (head, tail)) and any(
