@@ -62,7 +62,8 @@ def test_each_name_is_bound_where_symtable_says(seed):
             expected = dict(binders_by_python(symtable.symtable(text, "m.py", "exec")))
         except SyntaxError:
             continue
-        module, regions = analyse(ast.parse(text).body)
+        # From 3.14 on, annotations have a symbol table of their own.
+        module, regions = analyse(ast.parse(text).body, annotations=sys.version_info < (3, 14))
         lines = {region.scope: getattr(region.scope.node, "lineno", 0) for region in regions}
         scopes = {line: scope for scope, line in lines.items()}
         found = {(line, name): lines[scopes[line].binder(name)] for line, name in expected}

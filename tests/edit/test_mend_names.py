@@ -1,3 +1,5 @@
+import sys
+
 import pytest
 
 from stuart.edit.mend_names import mend_names
@@ -23,6 +25,7 @@ def test_a_name_is_imported_only_from_its_one_evident_source(imports, name, exte
     assert (changed and changed.text) == (extended and f"{extended}X = {name}\n")
 
 
+@pytest.mark.skipif(sys.version_info >= (3, 14), reason="annotations are lazy")
 def test_a_class_goes_above_the_annotation_that_needs_it():
     function, klass = "def f() -> C:\n    pass\n", "class C:\n    pass\n"
     edit = mend_names(tree_of({}), tree_of({"m.py": f"{function}\n\n{klass}"}))

@@ -1,5 +1,6 @@
 import inspect
 import re
+import sys
 import textwrap
 
 import pytest
@@ -181,7 +182,13 @@ def test_indents_a_method_and_keeps_its_strings(project_of, margin, unit):
         (CART, "m", "# Nothing.", "no code"),
         (CART, "m", "A = '\ud800'", "surrogate"),
         (CART, "m", "A = 1\0", "null bytes"),
-        (CART, "m", "A = " + "+".join("1" * 20000), "too deeply"),
+        pytest.param(
+            CART,
+            "m",
+            "A = " + "+".join("1" * 20000),
+            "too deeply",
+            marks=pytest.mark.skipif(sys.version_info >= (3, 14), reason="compiles any sum"),
+        ),
         ("a = 1; b = 2\n", "m", "a = 3", "also defines b"),
         ("import datetime\nA = datetime.date\n", "m", "from datetime import datetime", "already"),
         (b"# coding: latin-1\nA = '\xe9'\n", "m", "B = '😀'", "latin|8859"),

@@ -1,5 +1,6 @@
 import ast
 import random
+import sys
 
 import pytest
 
@@ -55,7 +56,7 @@ WHOLE = {
     "undeclared latin-1": (b"a = '\xe9'\n", "utf-8"),
     "unknown cookie": (b"# coding: nonesuch\n", "nonesuch"),
     "cookie that is no text encoding": (b"# coding: rot13\n", "rot13"),
-    "utf-16": ("a = 1\n".encode("utf-16"), "utf-8"),
+    "utf-16": ("a = 1\n".encode("utf-16"), "utf-8" if sys.version_info < (3, 14) else "null bytes"),
     "null byte": (b"a = 1\0\n", "null"),
     "too large": (b"#" * (MAX_MODULE_BYTES + 1), "limit"),
 }
@@ -81,6 +82,8 @@ def test_python_is_split_and_gives_the_same_bytes_back(case):
 
 @pytest.mark.parametrize("case", WHOLE)
 def test_what_python_cannot_parse_is_kept_whole_with_the_cause(case):
+    if case in ("20000 terms", "deep and newer") and sys.version_info >= (3, 14):
+        pytest.skip("this Python parses a sum of any length")
     data, expected = WHOLE[case]
     file, cause = read_with_cause("m.py", data)
     assert file == Blob("m.py", data)

@@ -4,7 +4,7 @@ import os
 import re
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from subprocess import DEVNULL, PIPE, STDOUT
 from typing import TYPE_CHECKING
@@ -89,6 +89,16 @@ class Workshop:
             self._sandbox.close()
             remove(self._home)
             remove(self.source)
+            self._leave_import_folders()
+
+    def _leave_import_folders(self) -> None:
+        """From 3.15 on, Python complains at each start of a path file's folder that is missing."""
+        for listing in self.venv.glob("lib/*/site-packages/*.pth"):
+            for line in text_of(listing).splitlines():
+                folder = Path(os.path.normpath(line))
+                with suppress(OSError, ValueError):
+                    if folder.is_relative_to(self.source):
+                        folder.mkdir(parents=True, exist_ok=True)
 
     def file(self, name: str, lines: Sequence[str]) -> str:
         """Write a file for a command to read, and return its path."""

@@ -123,8 +123,10 @@ def test_django_runs_with_its_own_runner_order_and_database(tmp_path):
         broken = candidate(DJANGO, {"site/notes/models.py": (".count()", ".count() + 1")})
         verdict = skip_reruns(gate).judge(broken, whole=False)
         assert (verdict.ran, len(verdict.failed)) == (2, 2)
-        invalid = candidate(DJANGO, {"site/notes/models.py": ("TextField()", "DecimalField()")})
-        assert "decimal_places" in digest(gate.judge(invalid, whole=True))
+        invalid = candidate(
+            DJANGO, {"site/notes/models.py": ("TextField()", "CharField(max_length=-1)")}
+        )
+        assert "max_length" in digest(gate.judge(invalid, whole=True))
 
 
 @pytest.mark.parametrize("testpaths", ["", "testpaths = checks"])
