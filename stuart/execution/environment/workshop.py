@@ -15,6 +15,7 @@ from stuart.events import ignore
 from stuart.execution.environment.indexes import ALLOW_LOGINS, index_settings
 from stuart.execution.environment.interpreter import Interpreter, canonical
 from stuart.execution.environment.metadata import CannotBuild
+from stuart.execution.plain_files import text_of
 from stuart.execution.processes import MAX_OUTPUT_BYTES, Argv, finish, log_command
 from stuart.execution.sandbox.launcher import Sandbox
 from stuart.execution.sandbox.mounts import Bind, Mount, followed
