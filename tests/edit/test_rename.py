@@ -100,7 +100,13 @@ def test_keeps_a_fallback_import_working(project_of):
 
 
 @pytest.mark.parametrize(
-    "user", ["\ndef f(obj): obj.old()\n", "import a\ngetattr(a, 'old')\n", "\npatch(f'{A}.old')\n"]
+    "user",
+    [
+        "\ndef f(obj): obj.old()\n",
+        "import a\ngetattr(a, 'old')\n",
+        "\npatch(f'{A}.old')\n",
+        "from a import §\nlink(keys='old.id')\n",
+    ],
 )
 def test_lists_what_it_cannot_prove(project_of, user):
     (warning,) = check(project_of, {"a.py": "def §(): 1\n", "b.py": user}, "a:old").warnings

@@ -138,6 +138,10 @@ class GlobalRename(GlobalRefactoring):
                 self.warn_at(f"Left {self.word} under another module", file, place.start)
             elif is_bare and place.in_example and not is_code and self.word not in imports:
                 self.warn_at(f"Left {self.word} in a doctest", file, place.start)
+            elif is_bare and sees_it and place.path_end > place.end and not span.is_document:
+                # As in SQLAlchemy's `foreign_keys="Message.sender_id"`.
+                cause = f"Left {self.word} in a string that may be evaluated"
+                self.warn_at(cause, file, place.start)
             elif is_code and place.owner and self._is_registered and not span.is_document:
                 cause = (
                     f"Left a string that ends in .{self.word}, as a route's or a task's name may"
