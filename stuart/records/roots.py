@@ -9,7 +9,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from fnmatch import fnmatch
 from typing import NamedTuple
 
-from stuart.records.model import File
+from stuart.records.lines import with_line_ends
+from stuart.records.model import BOM, File
 
 PROJECT_FILES = ("pyproject.toml", "setup.py", "setup.cfg", "manage.py")
 SETTINGS_FILES = (
@@ -146,7 +147,7 @@ def _values(value: object, steps: list[str]) -> Iterator[object]:
 
 def _document(name: str, text: str) -> Mapping[str, object]:
     """A settings file as tables. One that does not parse declares nothing: its tool reports it."""
-    text = text.removeprefix("\ufeff")
+    text = with_line_ends(text.removeprefix(BOM))
     try:
         if name.endswith(".toml"):
             return tomllib.loads(text)

@@ -12,7 +12,7 @@ from stuart.edit.refactor.mentions import word_pattern
 from stuart.edit.rewrite.text import Splice, spliced
 from stuart.errors import Refused
 from stuart.records.lines import split_lines
-from stuart.records.model import Blob, File, Module
+from stuart.records.model import BOM, Blob, File, Module
 from stuart.records.split import read_file
 from stuart.records.tree import Tree
 from stuart.wording import listed
@@ -103,7 +103,7 @@ def _cells(text: str) -> Iterator[Cell]:
     """None, if the file is no notebook."""
     decoder, keys = json.JSONDecoder(), _SOURCE.finditer(text)
     with suppress(ValueError, KeyError, TypeError, RecursionError):
-        for number, cell in enumerate(json.loads(text.removeprefix("\ufeff"))["cells"], 1):
+        for number, cell in enumerate(json.loads(text.removeprefix(BOM))["cells"], 1):
             # Metadata and outputs may have a key of that name too.
             for key in keys:
                 value, end = decoder.raw_decode(text, key.end())

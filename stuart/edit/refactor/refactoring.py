@@ -20,7 +20,7 @@ from stuart.edit.subject import Subject, editable_module
 from stuart.errors import Refused
 from stuart.index.index import Index
 from stuart.records.lines import count_lines
-from stuart.records.model import Blob, File, Kind, Module
+from stuart.records.model import Blob, File, Kind, Mode, Module
 from stuart.records.tree import Target, Tree, dotted_name
 from stuart.wording import listed
 
@@ -63,6 +63,8 @@ class Refactoring(ABC):
                 self.warn(cause, file.path, 1)
             elif file.text and pattern.search(file.text):
                 self._in_prose(TextSpan(file, 0, len(file.text)))
+            elif file.text is None and file.mode is not Mode.LINK and b"\0" not in file.data:
+                self.warn(f"Mentions {self.word} but is not UTF-8, so is unchanged", file.path, 1)
 
     def list_framework_uses(self) -> None:
         """Warn of text that a framework may turn into a use. Call it after `run`."""

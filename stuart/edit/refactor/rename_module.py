@@ -50,7 +50,8 @@ def rename_module(tree: Tree, index: Index, module: Module, new_name: str) -> Ed
     after = tree.changed(changes)
     names = [record.name for record in module.records]
     renames = {tree.name_of(module.path, name): after.name_of(path, name) for name in names}
-    edit = refactored(changes, f"Renamed {old} to {after.name_of(path)}", renames, job.warnings)
+    warnings = [warning.replace(f" {module.path}:", f" {path}:") for warning in job.warnings]
+    edit = refactored(changes, f"Renamed {old} to {after.name_of(path)}", renames, warnings)
     return replace(edit, names=(after.name_of(path),))
 
 

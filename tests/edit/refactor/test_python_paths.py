@@ -193,3 +193,10 @@ def test_a_use_through_django_is_listed(project_of, name, use, new):
     edit = project.do(rename, name, new) if new else project.do(remove, name)
     (warning,) = (text for text in edit.warnings if text.startswith("A framework may take this"))
     assert warning.endswith(": u.py:1")
+
+
+def test_places_are_named_by_their_new_path_and_other_encodings_are_listed(project_of):
+    files = {"app/db.py": "FILE = 'app.db'\n", "job.ini": "é = app.db:f\n".encode("latin-1")}
+    in_code, in_settings = project_of(APP | files).do(rename, "app.db", "store").warnings
+    assert in_code.endswith(": app/store.py:1")
+    assert in_settings.endswith("not UTF-8, so is unchanged: job.ini:1")

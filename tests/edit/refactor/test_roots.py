@@ -26,7 +26,7 @@ LAYOUTS = [
     ("lib/core", {"pyproject.toml": "[tool.setuptools.packages.find]\nwhere = ['lib']\n"}),
     ("lib/core", {"pyproject.toml": "[tool.poetry]\npackages = [{include='core', from='lib'}]\n"}),
     ("lib/core", {"pyproject.toml": "[tool.hatch.build.targets.wheel]\npackages=['lib/core']\n"}),
-    ("lib/core", {"setup.cfg": "[options]\npackage_dir =\n    = lib\n"}),
+    ("lib/core", {"setup.cfg": "[options]\rpackage_dir =\r    = lib\r"}),
     ("lib/core", {"setup.py": SETUP}),
     ("code", {"pyproject.toml": "[tool.setuptools]\npackage-dir = {core = 'code'}\n"}),
 ]
