@@ -1,4 +1,4 @@
-"""Carry an edit of a definition to the module that the other side of a merge moved it to."""
+"""Definitions that a side of a merge moved: carry edits to them, and find rival fates."""
 
 import builtins
 from collections.abc import Iterator
@@ -41,6 +41,35 @@ def carry_edits(base: Tree, mover: Tree, editor: Tree, paths: set[str]) -> tuple
             with suppress(Refused, SyntaxError):
                 mover, editor = _carried(base, mover, editor, old, new)
     return mover, editor
+
+
+def disputed_moves(base: Tree, ours: Tree, theirs: Tree) -> Iterator[TopLevelName]:
+    """Where a side moved a definition that the other side removed, or moved somewhere else."""
+    gone = [
+        TopLevelName(path, name)
+        for path in sorted({*base.differences(ours)} & {*base.differences(theirs)})
+        if (was := base.module(path))
+        and (mine := ours.module(path))
+        and (yours := theirs.module(path))
+        for name in was.positions
+        if name.isidentifier() and name not in mine.positions and name not in yours.positions
+    ]
+    our_moves, their_moves = (dict(_moves(base, side)) if gone else {} for side in (ours, theirs))
+    for old in gone:
+        places = [moves.get(old) for moves in (their_moves, our_moves)]
+        elsewhere = [place for place in places if place and place.path != old.path]
+        if elsewhere and places[0] != places[1]:
+            yield elsewhere[0]
+
+
+def with_markers(module: Module, names: list[str]) -> bytes:
+    """A module in which each of some definitions is in conflict with its absence."""
+    body, end = body_of(module), module.line_end
+    for block in body.blocks:
+        if not block.binds.isdisjoint(names):
+            block.comments = f"<<<<<<< moved here{end}{block.comments}"
+            block.code += f"======={end}>>>>>>> removed or moved elsewhere by the other side{end}"
+    return body.text.encode(module.encoding)
 
 
 def _moves(base: Tree, mover: Tree) -> Iterator[tuple[TopLevelName, TopLevelName]]:

@@ -1,6 +1,6 @@
 """Three-way merges, by record where the files are modules."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import TypeVar
@@ -8,7 +8,7 @@ from typing import TypeVar
 from stuart.errors import Refused
 from stuart.git import merge_text
 from stuart.merge.lines import merge_lines
-from stuart.merge.moves import carry_edits
+from stuart.merge.moves import carry_edits, disputed_moves, with_markers
 from stuart.merge.name_lists import merge_name_list
 from stuart.merge.order import Key, Side, gap_above, members_keep_their_classes, merged_order
 from stuart.merge.renames import merge_rename_and_edit
@@ -31,6 +31,7 @@ class Conflict:
     path: str
     names: tuple[str, ...]
     marked: Blob
+    is_of_a_move: bool = False
 
 
 @dataclass
@@ -53,6 +54,21 @@ def merge_trees(
     base: Tree, ours: Tree, theirs: Tree, labels: Labels = ("ours", "theirs")
 ) -> Merged:
     """Apply to `ours` what changed from `base` to `theirs`."""
+    merged = _merge_following_moves(base, ours, theirs, labels)
+    rivals: dict[str, list[str]] = defaultdict(list)
+    for path, name in disputed_moves(base, ours, theirs):
+        rivals[path].append(name)
+    tree = ours.changed(merged.changes)
+    for path in sorted(rivals.keys() - {conflict.path for conflict in merged.conflicts}):
+        if module := tree.module(path):
+            names = tuple(tree.name_of(path, name) for name in rivals[path])
+            marked = Blob(path, with_markers(module, rivals[path]), module.mode)
+            merged.changes.pop(path, None)
+            merged.conflicts.append(Conflict(path, names, marked, is_of_a_move=True))
+    return merged
+
+
+def _merge_following_moves(base: Tree, ours: Tree, theirs: Tree, labels: Labels) -> Merged:
     merged = _merge_by_path(base, ours, theirs, labels)
     if disputed := {
         conflict.path for conflict in merged.conflicts if conflict.path.endswith(".py")

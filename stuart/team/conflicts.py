@@ -60,9 +60,13 @@ def resolve_files(
     layout: Layout, index: GitIndex, incoming: str, trees: Sequence[Tree], *, is_first_run: bool
 ) -> list[MergeConflict]:
     """Write and stage what merges, and return the rest. `trees` are base, ours and theirs."""
-    labels, conflicts = ("HEAD", incoming), []
+    labels = ("HEAD", incoming)
     changed = list(_changed_on_both_sides(layout, index, trees, labels, is_first_run))
-    settled = _follow_moves(layout, trees, changed) if is_first_run else set()
+    # A move spans files, so only a merge of the whole trees sees it.
+    merged = merge_trees(trees[0], trees[1], trees[2], labels) if is_first_run else Merged()
+    settled = _follow_moves(layout, trees, merged, changed)
+    conflicts = list(_mark_rival_moves(layout, trees, merged))
+    settled |= {conflict.path for conflict in conflicts}
     staged = [f"{RENDERED}/{path}" for path in sorted(settled)]
     for versions in (versions for versions in changed if versions.path not in settled):
         path, disk = versions.path, read_entry(layout.tree, versions.path)
@@ -82,11 +86,11 @@ def resolve_files(
     return conflicts
 
 
-def _follow_moves(layout: Layout, trees: Sequence[Tree], changed: list[_Versions]) -> set[str]:
+def _follow_moves(
+    layout: Layout, trees: Sequence[Tree], merged: Merged, changed: list[_Versions]
+) -> set[str]:
     """Write the files between which an edit follows a move, unless hand work is in any of them."""
-    base, ours, theirs = trees
     by_path = {versions.path: versions for versions in changed}
-    merged = merge_trees(base, ours, theirs) if changed else Merged()
     for path in merged.relocated:
         disk, stored = read_entry(layout.tree, path), [tree.get(path) for tree in trees]
         if versions := by_path.get(path):
@@ -95,8 +99,19 @@ def _follow_moves(layout: Layout, trees: Sequence[Tree], changed: list[_Versions
                 return set()
         elif not _same(disk, *stored[1:]):
             return set()
-    write_paths(layout, ours.changed(merged.changes), sorted(merged.relocated))
-    return merged.relocated
+    write_paths(layout, trees[1].changed(merged.changes), sorted(merged.relocated))
+    return set(merged.relocated)
+
+
+def _mark_rival_moves(
+    layout: Layout, trees: Sequence[Tree], merged: Merged
+) -> Iterator[MergeConflict]:
+    """Git sees no conflict where the sides gave one definition two fates."""
+    for conflict in merged.conflicts:
+        disk, sides = read_entry(layout.tree, conflict.path), trees[1:]
+        if conflict.is_of_a_move and _same(disk, *(side.get(conflict.path) for side in sides)):
+            write_paths(layout, Tree.of([conflict.marked]), [conflict.path])
+            yield MergeConflict(conflict.path, conflict.names, has_markers=True)
 
 
 def _changed_on_both_sides(

@@ -78,3 +78,15 @@ def test_it_stays_a_conflict_if_the_edit_changed_an_import_that_moved_too():
     moved = edited(base, {"a.py": "from math import pi\n" + rest, "b.py": user.format("math", 0)})
     edit = edited(base, {"a.py": user.format("numpy", 1) + rest})
     assert merge_trees(base, moved, edit).conflicting_names == ["a:f"]
+
+
+@pytest.mark.parametrize("other", [{"p/a.py": G}, {"p/a.py": G, "p/c.py": F}])
+def test_a_move_conflicts_with_a_removal_or_another_move(other):
+    merged = merge_trees(BASE, edited(BASE, other), edited(BASE, MOVED))
+    (conflict,) = merged.conflicts
+    assert conflict.names == ("p.b:f",)
+    assert f"\n{F}=======\n" in conflict.marked.text
+
+
+def test_the_same_move_on_both_sides_is_no_conflict():
+    assert merges(MOVED, MOVED | {"p/c.py": "X = 1\n"}) == MOVED | {"p/c.py": "X = 1\n"}

@@ -416,3 +416,19 @@ def test_a_hand_edit_where_a_function_moved_to_is_not_written_over(tmp_path):
     hand_edit(root / "rendered/shop/sums.py", *total_of("max(prices)"))
     assert stuart(root, "merge", "--json").json["status"] == "conflicts"
     assert "max(prices)" in (root / "rendered/shop/sums.py").read_text()
+
+
+def test_two_moves_of_one_definition_wait_for_a_person(root):
+    git(root, "branch", "topic")
+    for branch, module in (("topic", "shop.taxes"), ("main", "shop.rates")):
+        git(root, "checkout", "-q", branch)
+        moved = (root / CART).read_text().partition("class Cart")[2]
+        hand_edit(root / CART, f"class Cart{moved}", "")
+        write_files(root / "rendered", {f"{module.replace('.', '/')}.py": f"class Cart{moved}"})
+        commit(root)
+    stop(root, "merge", "topic")
+    (conflict,) = stuart(root, "merge", "--json").json["conflicts"]
+    assert conflict["names"] == ["shop.taxes:Cart"]
+    assert stuart(root, "merge").code == 1
+    (root / "rendered/shop/taxes.py").write_text("")
+    assert_finishes(root)
