@@ -366,3 +366,41 @@ def h(table: dict[str, C]): return [c.old() for c in table], [c.old() for c in u
 """
     (warning,) = check(project_of, {"a.py": types, "b.py": user}, "a:C.old").warnings
     assert warning.endswith("type: b.py:6")
+
+
+def test_a_mixins_override_is_renamed_too(project_of):
+    files = {
+        "a.py": "class Base:\n def §(self): 1\nclass Middle(Base): pass\n",
+        "b.py": "class Mixin:\n def §(self): 2\nclass Other:\n def old(self): 3\n",
+        "c.py": "import a, b\nclass Child(b.Mixin, a.Middle): pass\n",
+    }
+    assert check(project_of, files, "a:Base.old").warnings == ()
+
+
+@pytest.mark.parametrize(
+    ("base", "other"),
+    [
+        ("", "def old(self): 1\n def __getattr__(self, name): 1"),
+        ("", "def old(self, inner: C): inner.§()"),
+        ("Protocol", "def old(self): 1"),
+    ],
+)
+def test_a_method_that_may_stand_in_for_it_is_listed(project_of, base, other):
+    files = {"a.py": f"class C({base}):\n def §(self): 1\nclass D:\n {other}\n"}
+    (warning,) = check(project_of, files, "a:C.old").warnings
+    assert warning.endswith("may stand in for it: a.py:4")
+
+
+@pytest.mark.parametrize("built", ["f'on_{kind}'", "'on_' + kind", "'on_%s' % kind"])
+def test_a_name_that_is_built_for_getattr_is_listed(project_of, built):
+    base = f"class Base:\n def visit(self, kind): getattr(self, {built})\n"
+    files = {"a.py": base, "b.py": "from a import Base\nclass V(Base):\n def on_key(self): 1\n"}
+    (warning,) = project_of(files).do(rename, "b:V.on_key", "key").warnings
+    assert warning.endswith("a.py:2")
+
+
+def test_a_pages_code_follows_its_imports_and_its_lists_are_named(project_of):
+    page = "    from p import a\n    a.§()\n\n.. automodule:: p.a\n   :members: old\n\n   old\n"
+    files = {"p/__init__.py": "", "p/a.py": "def §(): 1\n", "api.rst": page}
+    (warning,) = check(project_of, files, "p.a:old").warnings
+    assert warning.endswith("api.rst:5, api.rst:7")

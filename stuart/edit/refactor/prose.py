@@ -26,7 +26,7 @@ class Occurrence(NamedTuple):
     The whole dotted name runs from `owner_start` to `path_end`, and `lead` precedes it on its line.
     `origin` is the module after `from`, in an import. `in_output` marks a doctest's output that may
     print the name: in a repr, a call or a path, or after an example that reads names.
-    `current_module` is the one that a Sphinx directive with a bare name stands under.
+    `current_module` is the one that a bare name in a Sphinx directive or its list stands under.
     """
 
     start: int
@@ -73,8 +73,9 @@ def occurrences(text: str, word: str, start: int, end: int) -> Iterator[Occurren
             or text.startswith("(", match.end())
         ):
             continue
-        is_directive = is_link and not owner and ".. " in line
-        above = _CURRENT_MODULE.findall(text, start, at) if is_directive else []
+        is_alone = line.isspace() and text[match.end() : match.end() + 1] in "\r\n"
+        is_entry = not owner and ((is_link and ".. " in line) or ":members:" in line or is_alone)
+        above = _CURRENT_MODULE.findall(text, start, at) if is_entry and not session else []
         tail = _TAIL.match(text, match.end(), end)
         yield Occurrence(
             *match.span(),
@@ -94,8 +95,18 @@ def occurrences(text: str, word: str, start: int, end: int) -> Iterator[Occurren
 @lru_cache(maxsize=4)
 def example_imports(text: str) -> dict[str, str]:
     """What the names that doctests import stand for. The result is shared, so do not change it."""
+    return _meanings(_EXAMPLE.findall(text))
+
+
+@lru_cache(maxsize=4)
+def quoted_imports(text: str) -> dict[str, str]:
+    """As `example_imports`, for the imports in a page's blocks of code."""
+    return _meanings(re.findall(r"^[ \t]*from [\w.]+ import .*", text, re.MULTILINE))
+
+
+def _meanings(lines: list[str]) -> dict[str, str]:
     meanings = {}
-    for example in _EXAMPLE.findall(text):
+    for example in lines:
         found = re.search(r"(?:from\s+([\w.]+)\s+)?import\s+([\w., ]+)", example)
         for item in found[2].split(",") if found else ():
             name, _, alias = item.strip().partition(" as ")

@@ -5,7 +5,7 @@ import re
 import sys
 from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache
 
 from stuart.analysis.imports import Imported
@@ -13,7 +13,13 @@ from stuart.analysis.modules import Modules
 from stuart.analysis.names import needed_names
 from stuart.edit.refactor.conventions import derived_spelling
 from stuart.edit.refactor.mentions import AttributeMention, Reference, StringMention, word_pattern
-from stuart.edit.refactor.prose import Occurrence, example_imports, expanded, occurrences
+from stuart.edit.refactor.prose import (
+    Occurrence,
+    example_imports,
+    expanded,
+    occurrences,
+    quoted_imports,
+)
 from stuart.edit.refactor.python_paths import TextSpan, is_python_path
 from stuart.edit.rewrite.text import Splice, rewritten, spliced
 from stuart.edit.subject import Subject, editable_module
@@ -67,7 +73,8 @@ class Refactoring(ABC):
                 self.warn(f"Mentions {self.word} but is not UTF-8, so is unchanged", file.path, 1)
 
     def list_framework_uses(self) -> None:
-        """Warn of text that a framework may turn into a use. Call it after `run`."""
+        """Warn of text that a framework or `getattr` may turn into a use. Call it after `run`."""
+        self.list_built_names([self.target.path] if self.target.record else [])
         if not (pattern := derived_spelling(editable_module(self.target), self.subject)):
             return
         paths = (path for path in self.tree.stamps if not _HISTORY.search(path))
@@ -78,6 +85,16 @@ class Refactoring(ABC):
                 if not any(found.start() < end and start < found.end() for start, end, _ in made):
                     cause = f"A framework may take this for {self.word}"
                     self.warn_at(cause, file, found.start())
+
+    def list_built_names(self, paths: Iterable[str]) -> None:
+        """Warn where a name is built from the word's start, as in `getattr(self, f"on_{kind}")`."""
+        starts = [self.word[: found.end()] for found in re.finditer(r"(?<=[^\W_])_", self.word)]
+        either = "|".join(starts)
+        pattern = re.compile(rf"""["']({either})(\{{|%[s(]|["']\s*\+)""")
+        for file in self.tree.files(sorted(paths) if starts else ()):
+            text = file.text or ""
+            for found in pattern.finditer(text) if re.search(r"getattr|globals\(", text) else ():
+                self.warn_at(f"A name that is built here may be {self.word}", file, found.start())
 
     @abstractmethod
     def _in_module(self, module: Module) -> None: ...
@@ -202,6 +219,8 @@ class Refactoring(ABC):
 
     def spelled(self, file: File, dotted: str, imports: dict[str, str]) -> Target | None:
         """What a name in prose stands for: in full, by a doctest's imports, or in its module."""
+        if not isinstance(file, Module):
+            imports = quoted_imports(file.text or "") | imports
         found = self.absolute(file.path, expanded(dotted, imports))
         if found is None and isinstance(file, Module):
             return self.meaning(file.path, Reference(dotted))

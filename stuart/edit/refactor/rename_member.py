@@ -92,8 +92,47 @@ class MemberRename(Refactoring):
         lineages = (self._lineage_at(path, statement) for path, statement in classes if statement)
         groups = [set(filter(self._defines_word, lineage)) for lineage in lineages]
         family = self.family
-        while joining := [group for group in groups if group & family and group - family]:
+        while True:
+            # A subclass joins its bases' members, as a mixin's, without naming them.
+            heirs = (self._lineage(heir) for heir in self._heirs(family))
+            joined = [set(filter(self._defines_word, lineage)) for lineage in heirs]
+            joining = [group for group in groups + joined if group & family and group - family]
+            if not joining:
+                return
             family.update(*joining)
+
+    def _heirs(self, classes: set[str]) -> set[str]:
+        found: set[str] = set()
+        pending = list(classes)
+        while pending:
+            name = pending.pop()
+            users = {use.name for use in self.index.used_by(self.tree, name)} - found
+            heirs = [user for user in users if name in self._lineage(user)]
+            found.update(heirs)
+            pending += heirs
+        return found
+
+    def run(self) -> None:
+        super().run()
+        self._warn_of_stand_ins()
+        relatives = (self.tree.find(name) for own in self.family for name in self._lineage(own))
+        self.list_built_names({found.path for found in relatives if found})
+
+    def _warn_of_stand_ins(self) -> None:
+        """Warn of a namesake in a class that wraps this one, or may fit its protocol."""
+        nodes = (self._class_node(self.tree.find(name)) for name in self.family)
+        is_protocol = any("Protocol" in map(last_name, node.bases) for node in nodes if node)
+        for name in self.index.named(self.tree, self.word):
+            owner, found = name.rpartition(".")[0], self.tree.find(name)
+            if found and found.record and found.record.depth and owner not in self.family:
+                forwards = any(
+                    "__getattr__" in self._members(base) for base in self._lineage(owner)
+                )
+                used = {use.name for use in self.index.uses(self.tree, name) if not use.likely}
+                wraps = any(f"{own}.{self.word}" in used for own in self.family)
+                if is_protocol or forwards or wraps:
+                    cause = f"Left another class's {self.word}, which may stand in for it"
+                    self.warn(cause, found.path, found.line)
 
     def _check_class(self, name: str) -> None:
         for relative in sorted(self._lineage(name)):
@@ -215,5 +254,11 @@ class MemberRename(Refactoring):
                 self.swap(file.path, place.start)
             elif verdict is None and place.in_example and place.owner != "":
                 self.warn_at(f"Left `.{self.word}` in a doctest", file, place.start)
+            elif verdict is None and place.owner and _is_call_in_a_page(span, place):
+                self.warn_at(f"Left `.{self.word}` in a page", file, place.start)
             elif place.owner == "" and _MEMBER_LINK.search(place.lead):
                 self.warn_at(f"Left a link to {self.word}, which may mean it", file, place.start)
+
+
+def _is_call_in_a_page(span: TextSpan, place: Occurrence) -> bool:
+    return span.is_document and not span.is_docstring and span.text.startswith("(", place.end)
