@@ -18,7 +18,7 @@ from tests.support.environments import needs_bubblewrap
 
 LISTS = Path(__file__).with_name("interface")
 UNRELEASED = LISTS / "unreleased.txt"
-RELEASE_DIGESTS = {"0.1.0.txt": "d52590f7672857fe"}
+RELEASE_DIGESTS = {"0.1.0.txt": "d52590f7672857fe", "0.2.0.txt": "471c19364d19dcb2"}
 
 
 def lines_of(path):
