@@ -4,7 +4,7 @@ import posixpath
 import sys
 from typing import NamedTuple
 
-from stuart.records.roots import Root
+from stuart.records.roots import Root, module_stem
 from stuart.records.tree import Tree, dotted_name
 
 
@@ -33,7 +33,7 @@ def find_module(tree: Tree, importer: str, written: str) -> ModuleLocation:
     if found.path or not (others := tree.roots.beside(importer)):
         return found
     if path := tree.imported_path(dotted, importer):
-        return module_at(tree, _stem_of(path))
+        return module_at(tree, module_stem(path))
     return ModuleLocation("", (*found.folders, *filter(None, (o.stem_of(dotted) for o in others))))
 
 
@@ -43,10 +43,6 @@ def _beside(tree: Tree, path: str) -> Root:
     while folder and f"{folder}/__init__.py" in tree:
         folder = posixpath.dirname(folder)
     return Root(folder)
-
-
-def _stem_of(path: str) -> str:
-    return path.removesuffix(".py").removesuffix("/__init__")
 
 
 def module_at(tree: Tree, *stems: str) -> ModuleLocation:
@@ -73,9 +69,14 @@ def import_name(tree: Tree, path: str) -> str:
     return home_root(tree, path).name_of(path) or dotted_name(path)
 
 
+def above_root(tree: Tree, path: str) -> str:
+    """The start of a file's name in records that imports leave out, such as `libs.core.src.`."""
+    return dotted_name(path).removesuffix(import_name(tree, path))
+
+
 def name_like(tree: Tree, path: str, written: str, other: str) -> str:
     """The name of the file `path` for code that imports the file `other` as `written`."""
-    folder = f"/{_stem_of(other)}".removesuffix(f"/{written.replace('.', '/')}")
+    folder = f"/{module_stem(other)}".removesuffix(f"/{written.replace('.', '/')}")
     is_same_home = home_root(tree, path) == home_root(tree, other)
     return (is_same_home and Root(folder[1:]).name_of(path)) or import_name(tree, path)
 

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from functools import cache
 
 from stuart.analysis.imports import Imported, ImportSite, import_sites
-from stuart.analysis.locating import find_module, import_name, name_like, share_package
+from stuart.analysis.locating import above_root, find_module, import_name, name_like, share_package
 from stuart.analysis.names import (
     bound_names,
     exported,
@@ -37,6 +37,9 @@ class Modules:
 
     def imports(self, path: str, nested: bool = False) -> list[Imported]:
         return [site.imported for site in self.sites(path, nested)]
+
+    def imports_relatively(self, path: str) -> bool:
+        return any(imported.relative for imported in self.imports(path))
 
     def binds(self, path: str) -> set[str]:
         return bound_names(self.syntax(path).body)
@@ -93,7 +96,7 @@ class Modules:
         if not imported.relative or share_package(self.tree, old, new):
             return imported
         # A relative origin is held under its record name, which may start above the root.
-        above = dotted_name(old).removesuffix(import_name(self.tree, old))
+        above = above_root(self.tree, old)
         return imported._replace(origin=imported.origin.removeprefix(above), relative=False)
 
     def _find_inner_names(self, path: str) -> set[str]:

@@ -129,6 +129,10 @@ def is_overload(node: ast.AST) -> bool:
     return any(name.rpartition(".")[2] == "overload" for name in decorators(node))
 
 
+def is_fixture(node: ast.AST) -> bool:
+    return isinstance(node, Definition) and "fixture" in map(last_name, node.decorator_list)
+
+
 def is_method(node: ast.AST) -> bool:
     """Whether a function looks like a method: it takes `self` or `cls`, or is static."""
     if not isinstance(node, Function):

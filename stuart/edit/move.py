@@ -2,7 +2,6 @@
 
 from contextlib import suppress
 
-from stuart.analysis.locating import import_name
 from stuart.analysis.modules import Modules
 from stuart.edit.edit import Edit, refactored, renamed_records
 from stuart.edit.places import module_path_for, new_module
@@ -28,8 +27,7 @@ def move(tree: Tree, index: Index, name: str, module: str) -> Edit:
     place = module.strip()
     found = tree.find(place)
     subject = _subject(tree, index, name, found)
-    word = subject.word or import_name(tree, subject.target.path).rpartition(".")[2]
-    return with_notebooks(tree, word, lambda seen: _move(seen, index, subject, place, found))
+    return with_notebooks(tree, subject, lambda seen: _move(seen, index, subject, place, found))
 
 
 def _move(tree: Tree, index: Index, subject: Subject, place: str, found: Target | None) -> Edit:
@@ -82,7 +80,7 @@ def _moved_without_cycle(
 def _with_local_imports(tree: Tree, subject: Subject) -> Tree | None:
     """Its users import it from their own module, and the move redirects that like any import."""
     modules, source = Modules(tree), editable_module(subject.target)
-    is_relative = any(imported.relative for imported in modules.imports(source.path))
+    is_relative = modules.imports_relatively(source.path)
     own = modules.import_from(source.path, source.path, subject.word, is_relative)
     edited = with_imports_at_each_call(source, own)
     return tree.changed({source.path: edited}) if edited and edited != source else None

@@ -3,14 +3,13 @@
 import ast
 import re
 
-from stuart.analysis.locating import import_name
 from stuart.analysis.names import bound_names, exported
 from stuart.edit.edit import Edit, edit_of
 from stuart.edit.refactor.left_behind import LeftBehind
 from stuart.edit.rewrite.body import body_of
 from stuart.edit.rewrite.lists import without_items
 from stuart.edit.rewrite.text import SourceText, Splice, rewritten, spliced, syntax_of
-from stuart.edit.subject import Subject, refuse_ambiguity, subject_of
+from stuart.edit.subject import Subject, refuse_ambiguity, subject_of, whole_module
 from stuart.edit.tidy import drop_unused_imports
 from stuart.errors import Refused
 from stuart.index.graph import Use
@@ -64,9 +63,8 @@ def remove(tree: Tree, index: Index, name: str) -> Edit:
 
 
 def _left_behind(tree: Tree, index: Index, subject: Subject) -> tuple[str, ...]:
-    target = subject.target
-    if target.record is None:
-        subject = Subject(target, import_name(tree, target.path))
+    if subject.target.record is None:
+        subject = whole_module(tree, subject.target)
     if not subject.word.isidentifier():
         return ()
     job = LeftBehind(tree, index, subject, subject.word)

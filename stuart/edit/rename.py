@@ -4,7 +4,6 @@ import posixpath
 import unicodedata
 from dataclasses import replace
 
-from stuart.analysis.locating import import_name
 from stuart.edit.edit import Edit, refactored, renamed_records
 from stuart.edit.places import is_name
 from stuart.edit.refactor.conventions import rename_cautions
@@ -26,8 +25,7 @@ def rename(tree: Tree, index: Index, name: str, new_name: str) -> Edit:
         if done := _already_renamed(tree, index, name, new_name):
             return Edit({}, f"No change: {done.name} exists and {name} does not", (done.name,))
         raise
-    word = subject.word or import_name(tree, subject.target.path).rpartition(".")[2]
-    return with_notebooks(tree, word, lambda seen: _rename(seen, index, subject, new_name))
+    return with_notebooks(tree, subject, lambda seen: _rename(seen, index, subject, new_name))
 
 
 def _rename(tree: Tree, index: Index, subject: Subject, new_name: str) -> Edit:

@@ -4,6 +4,7 @@ import ast
 import re
 from typing import NamedTuple
 
+from stuart.analysis.locating import import_name
 from stuart.analysis.names import decorators
 from stuart.edit.rewrite.body import node_at
 from stuart.edit.rewrite.text import syntax_of
@@ -46,6 +47,11 @@ def subject_of(tree: Tree, index: Index, name: str) -> Subject:
     )
     owner = record.qualname if is_attribute else record.qualname.rpartition(".")[0]
     return Subject(target, f"{owner}.{word}".lstrip("."))
+
+
+def whole_module(tree: Tree, target: Target) -> Subject:
+    """A target's module as a subject, under the name that imports it."""
+    return Subject(target, import_name(tree, target.path))
 
 
 def editable_module(target: Target) -> Module:

@@ -26,7 +26,9 @@ def drop_unused_imports(base: Tree, tree: Tree, index: Index, only: str = "") ->
     for path in base.differences(tree):
         module = tree.module(path)
         # Dropping `if TYPE_CHECKING:` leaves the import of that name unused in its turn.
-        while module and (unused := [s for s in _unused(module) if only in ("", s.imported.name)]):
+        while module and (
+            unused := [s for s in unused_sites(module) if only in ("", s.imported.name)]
+        ):
             changes[path] = tidied = _tidied(modules, index, module, unused, base.module(path))
             is_guard_gone = tidied.text.count("TYPE_CHECKING") < module.text.count("TYPE_CHECKING")
             module = tidied if is_guard_gone else None
@@ -37,7 +39,7 @@ def drop_unused_imports(base: Tree, tree: Tree, index: Index, only: str = "") ->
 def _tidied(
     modules: Modules, index: Index, module: Module, unused: list[ImportSite], old: Module | None
 ) -> Module:
-    already_unused = {site.imported.bound for site in _unused(old)} if old else set()
+    already_unused = {site.imported.bound for site in unused_sites(old)} if old else set()
     once_used = {site.imported for site in sites_in(old, nested=True)} if old else set()
     places = {
         site.position
@@ -50,7 +52,7 @@ def _tidied(
     return drop_imports(module, lambda site: site.position in places)
 
 
-def _unused(module: Module) -> list[ImportSite]:
+def unused_sites(module: Module) -> list[ImportSite]:
     found = {(line, name.lstrip(".")) for name, line in unused_imports(module)}
     sites = sites_in(module, nested=True) if found else ()
     return [site for site in sites if (site.node.lineno, _spelled(site)) in found]

@@ -6,7 +6,7 @@ import re
 from collections import defaultdict
 
 from stuart.analysis.imports import read_import
-from stuart.analysis.names import dotted_text, unsubscripted
+from stuart.analysis.names import dotted_text, is_fixture, unsubscripted
 from stuart.analysis.scopes import CALL, Binding, Function, Region, Scope, analyse, parameters_of
 from stuart.index import facts
 from stuart.index.facts import Facts, StoredBinding, extended
@@ -111,10 +111,9 @@ class _FactReader:
 
     def _read_fixtures(self, node: Function, key: str, record: str) -> None:
         """Note a pytest fixture, and the parameters by which it or a test asks for fixtures."""
-        is_fixture = "fixture" in map(last_name, node.decorator_list)
-        if is_fixture:
+        if provides := is_fixture(node):
             self._facts.fixtures.append(record)
-        if is_fixture or node.name.startswith("test"):
+        if provides or node.name.startswith("test"):
             names = {parameter.arg for parameter in parameters_of(node.args)} - {"self"}
             self._references[record].update(f"{facts.FIXTURE}{key} {name}" for name in names)
 

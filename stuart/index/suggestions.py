@@ -5,10 +5,9 @@ from collections import Counter
 from collections.abc import Iterator
 
 from stuart.analysis.imports import absolute_name
-from stuart.analysis.locating import import_name
+from stuart.analysis.locating import above_root, import_name
 from stuart.index.catalog import Catalog
 from stuart.index.path_roles import PathRole, path_role
-from stuart.records.tree import dotted_name
 
 MAX_SUGGESTIONS = 5
 # A sample shows how a name is usually imported, and spares reading the whole project.
@@ -86,7 +85,7 @@ def _existing_imports(catalog: Catalog, name: str) -> Iterator[str]:
     for path in paths:
         for binding in catalog.facts(path).scopes[""].get(name, ()):
             own = import_name(catalog.tree, path)
-            above = dotted_name(path).removesuffix(own) if binding.module.startswith(".") else ""
+            above = above_root(catalog.tree, path) if binding.module.startswith(".") else ""
             module = absolute_name(path, binding.module).removeprefix(above)
             if binding.loads:
                 yield f"import {binding.loads}"

@@ -13,11 +13,11 @@ from stuart.edit.rewrite.body import Block, body_of
 from stuart.edit.rewrite.imports import add_imports, drop_imports, rebased_imports, sites_in
 from stuart.edit.rewrite.placing import Placer
 from stuart.edit.rewrite.text import SourceText, rewritten, spliced
+from stuart.edit.tidy import unused_sites
 from stuart.errors import Refused
 from stuart.merge.lines import merge_lines
 from stuart.records.changes import Action, record_changes, unique_matches
 from stuart.records.lines import with_line_ends
-from stuart.records.lint import unused_imports
 from stuart.records.model import Module
 from stuart.records.split import with_text
 from stuart.records.syntax import parse
@@ -47,8 +47,9 @@ def disputed_moves(base: Tree, ours: Tree, theirs: Tree) -> Iterator[TopLevelNam
     """Where a side moved a definition that the other side removed, or moved somewhere else."""
     gone = [
         TopLevelName(path, name)
-        for path in sorted({*base.differences(ours)} & {*base.differences(theirs)})
-        if (was := base.module(path))
+        for path in base.differences(theirs)
+        if ours.stamp(path) != base.stamp(path)
+        and (was := base.module(path))
         and (mine := ours.module(path))
         and (yours := theirs.module(path))
         for name in was.positions
@@ -149,7 +150,7 @@ def _imports_for(
     if imports:
         wanted = [moved.carried(imported, old.path, new.path) for imported in imports]
     elif is_bound and old.path in moved.tree:
-        wanted = [moved.import_from(new.path, old.path, word, _is_relative(moved, new.path))]
+        wanted = [moved.import_from(new.path, old.path, word, moved.imports_relatively(new.path))]
     else:
         raise Refused(f"{word} has no sure meaning in {new.path}.")
     present = {imported.meaning for imported in moved.imports(new.path) if imported.bound == word}
@@ -160,10 +161,6 @@ def _imports_for(
     if makes_cycle or not moved.is_unused(new.path, word):
         raise Refused(f"{new.path} cannot import {word}.")
     return wanted
-
-
-def _is_relative(modules: Modules, path: str) -> bool:
-    return any(imported.relative for imported in modules.imports(path))
 
 
 def _moved_along(
@@ -189,12 +186,6 @@ def _replaced(module: Module, name: str, text: str) -> Module:
 
 def _without_imports_of(words: set[str], module: Module, base: Tree) -> Module:
     """The module without those new imports of some words that only the carried edit used."""
-    had = Modules(base).binds(module.path)
-    unused = {name.replace(" as ", ".").rpartition(".")[2] for name, _ in unused_imports(module)}
-    return drop_imports(
-        module,
-        lambda site: (
-            site.imported.bound in words - had
-            and (site.imported.alias or site.imported.name.rpartition(".")[2]) in unused
-        ),
-    )
+    new_words = words - Modules(base).binds(module.path)
+    places = {site.position for site in unused_sites(module) if site.imported.bound in new_words}
+    return drop_imports(module, lambda site: site.position in places)

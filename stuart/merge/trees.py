@@ -58,6 +58,8 @@ def merge_trees(
     rivals: dict[str, list[str]] = defaultdict(list)
     for path, name in disputed_moves(base, ours, theirs):
         rivals[path].append(name)
+    if not rivals:
+        return merged
     tree = ours.changed(merged.changes)
     for path in sorted(rivals.keys() - {conflict.path for conflict in merged.conflicts}):
         if module := tree.module(path):

@@ -39,6 +39,11 @@ _MEMBER_KEYS = (
 )
 
 
+def module_stem(path: str) -> str:
+    """`shop/cart` for `shop/cart.py`, and `shop` for `shop/__init__.py`."""
+    return path.removesuffix(".py").removesuffix("/__init__")
+
+
 class Root(NamedTuple):
     """A folder on the import path or, with `package`, the folder of that one package."""
 
@@ -56,7 +61,7 @@ class Root(NamedTuple):
         """The name under which this root offers a module's file."""
         if self.folder and not path.startswith(f"{self.folder}/"):
             return None
-        stem = f"/{path.removeprefix(self.folder)}".removesuffix(".py").removesuffix("/__init__")
+        stem = module_stem(f"/{path.removeprefix(self.folder)}")
         return ".".join(filter(None, [self.package, *stem.split("/")])) or None
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from stuart.records.model import File, Kind, Module, Record, Stamp, digest_of
-from stuart.records.roots import SETTINGS_FILES, ImportRoots, Root
+from stuart.records.roots import SETTINGS_FILES, ImportRoots, Root, module_stem
 
 Loader = Callable[[list[str]], Iterable[File]]
 Changes = Mapping[str, File | None]
@@ -213,5 +213,4 @@ def _settings_among(paths: Iterable[str]) -> list[str]:
 
 def dotted_name(path: str) -> str:
     """A module's name in records: `shop.cart` for `src/shop/cart.py`, `shop` for its package."""
-    stem = path.removesuffix(".py").removesuffix("/__init__")
-    return stem.removeprefix("src/").replace("/", ".")
+    return module_stem(path).removeprefix("src/").replace("/", ".")

@@ -31,7 +31,11 @@ def module_cautions(module: Module) -> Iterator[str]:
 
 def is_found_by_name(module: Module, word: str) -> bool:
     """Whether a framework may look for a top-level name in this very module."""
-    return bool(_FOUND_NAMES.fullmatch(word) or (word.isupper() and _SETTINGS.search(module.path)))
+    return bool(_FOUND_NAMES.fullmatch(word)) or _is_setting(module, word)
+
+
+def _is_setting(module: Module, word: str) -> bool:
+    return word.isupper() and bool(_SETTINGS.search(module.path))
 
 
 def registering_decorators(module: Module, qualname: str) -> list[str]:
@@ -69,6 +73,6 @@ def derived_spelling(module: Module, subject: Subject) -> re.Pattern[str] | None
     elif not subject.owner and is_database_model(module, subject.word):
         pattern = rf"""(\b|__){word.lower()}(_set\b|__\w)|["']({word.lower()}|(\w+\.)?{word})["']"""
     else:
-        is_setting = word.isupper() and not subject.owner and _SETTINGS.search(module.path)
+        is_setting = not subject.owner and _is_setting(module, subject.word)
         pattern = rf"""(settings\.|["']){word}\b|\b{word}=(?!=)""" if is_setting else ""
     return re.compile(pattern) if pattern else None

@@ -5,12 +5,8 @@ import posixpath
 from collections.abc import Iterator
 
 from stuart.analysis.modules import Modules
-from stuart.analysis.names import decorators, dotted_text, statements_in
+from stuart.analysis.names import dotted_text, is_fixture, statements_in
 from stuart.analysis.scopes import Function, analyse
-
-
-def is_fixture(node: ast.AST) -> bool:
-    return any(name.rpartition(".")[2] == "fixture" for name in decorators(node))
 
 
 def takes_fixture(function: ast.AST, name: str) -> bool:

@@ -2,7 +2,7 @@
 
 from stuart.edit.refactor.mention_finder import mentions
 from stuart.edit.refactor.mentions import StringMention, word_pattern
-from stuart.edit.refactor.notebooks import Notebook
+from stuart.edit.refactor.notebooks import notebooks_with
 from stuart.edit.refactor.prose import example_imports
 from stuart.edit.refactor.python_paths import TextSpan
 from stuart.edit.refactor.refactoring import Refactoring
@@ -14,9 +14,7 @@ class LeftBehind(Refactoring):
 
     def run(self) -> None:
         super().run()
-        paths = (path for path in self.tree.stamps if path.endswith(".ipynb"))
-        files = (file for file in self.tree.files(paths) if self.word in (file.text or ""))
-        for notebook in map(Notebook, files):
+        for notebook in notebooks_with(self.tree, self.word):
             for cell in notebook.cells:
                 if word_pattern(self.word).search(cell.source):
                     self.warn_of(self._cause, f"{notebook.file.path} (cell {cell.number})")

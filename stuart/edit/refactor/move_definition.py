@@ -174,8 +174,7 @@ class DefinitionMove:
 
     @property
     def _is_relative(self) -> bool:
-        imports = self._modules.imports(self.old) + self._modules.imports(self.new)
-        return any(imported.relative for imported in imports)
+        return any(map(self._modules.imports_relatively, (self.old, self.new)))
 
     def _from(self, path: str, word: str) -> Imported:
         """An import of a name from one end of the move, for the other end."""

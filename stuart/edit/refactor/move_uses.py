@@ -105,7 +105,7 @@ class MovedUses(GlobalRefactoring):
             is_usable = not imported.for_typing and imported.bound not in modules.inner_names(path)
             if is_usable and modules.path_of(path, imported.dotted) == self._new_path:
                 return imported.alias or imported.name
-        relative = any(imported.relative for imported in modules.imports(path))
+        relative = modules.imports_relatively(path)
         wanted = modules.import_of(path, self._new_path, relative)
         self.imports[path].append(wanted)
         return wanted.alias or wanted.name

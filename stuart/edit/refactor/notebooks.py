@@ -10,6 +10,7 @@ from typing import NamedTuple
 from stuart.edit.edit import Edit
 from stuart.edit.refactor.mentions import word_pattern
 from stuart.edit.rewrite.text import Splice, spliced
+from stuart.edit.subject import Subject, whole_module
 from stuart.errors import Refused
 from stuart.records.lines import split_lines
 from stuart.records.model import BOM, Blob, File, Module
@@ -74,10 +75,15 @@ class Notebook:
         return Blob(self.file.path, spliced(text, splices).encode(), self.file.mode)
 
 
-def with_notebooks(tree: Tree, word: str, refactor: Callable[[Tree], Edit]) -> Edit:
-    """The edit of a refactoring that also sees the notebooks which have a word."""
+def notebooks_with(tree: Tree, word: str) -> list[Notebook]:
     files = tree.files(path for path in tree.stamps if path.endswith(".ipynb"))
-    notebooks = [Notebook(file) for file in files if word in (file.text or "")]
+    return [Notebook(file) for file in files if word in (file.text or "")]
+
+
+def with_notebooks(tree: Tree, subject: Subject, refactor: Callable[[Tree], Edit]) -> Edit:
+    """The edit of a refactoring that also sees the notebooks which name its subject."""
+    word = subject.word or whole_module(tree, subject.target).word
+    notebooks = notebooks_with(tree, word)
     stand_ins = {book.stand_in: read_file(book.stand_in, book.text.encode()) for book in notebooks}
 
     def reworded(message: str) -> str:

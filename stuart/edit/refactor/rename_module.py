@@ -18,7 +18,7 @@ from stuart.edit.refactor.python_paths import TextSpan, is_imported_under, is_py
 from stuart.edit.refactor.refactoring import PATCHING, REFLECTION, Refactoring
 from stuart.edit.rewrite.imports import rebased_imports, redirected, with_origin
 from stuart.edit.rewrite.text import SourceText, Splice
-from stuart.edit.subject import Subject
+from stuart.edit.subject import whole_module
 from stuart.errors import Refused
 from stuart.index.index import Index
 from stuart.records.model import Module
@@ -57,7 +57,7 @@ def rename_module(tree: Tree, index: Index, module: Module, new_name: str) -> Ed
 
 class _ModuleRename(Refactoring):
     def __init__(self, tree: Tree, index: Index, module: Module, path: str) -> None:
-        subject = Subject(Target(module.path, module), import_name(tree, module.path))
+        subject = whole_module(tree, Target(module.path, module))
         super().__init__(tree, index, subject, import_name(tree, path).rpartition(".")[2])
         self._new_path = path
         self._keeps_package = posixpath.dirname(path) == posixpath.dirname(module.path)
