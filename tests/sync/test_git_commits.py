@@ -68,6 +68,7 @@ def test_with_no_identity_the_change_is_kept_and_the_next_commit_includes_it(roo
     git(root, "config", "user.name", "")
     notice = change(root) + change(root, "README.md", "Shop", "Store")
     assert "user.name" in notice and "not in git" in notice
+    assert "Finish it with `git commit`" in stuart(root, "status").out
     assert stuart(root, "check").code == 0
     git(root, "config", "--unset", "user.name")
     git(root, "reset", "-q")

@@ -38,8 +38,10 @@ def test_stuarts_mypy_finds_only_new_errors_in_code_and_tests(check, tmp_path):
     assert check(files, harmless, mypy=True) == []
     cart = CART.replace("x: int) -> int", "x: str) -> str")
     cart += "\n\ndef new() -> str:\n    import lib\n    return lib.size()\n"
+    cart += "\n\ndef other() -> None:\n    import absent\n"
     found = dict(check(files, {"src/shop/cart.py": cart}, mypy=True))
-    assert sorted(found) == ["shop.cart:new", "tests.test_cart:test_it"]
+    assert sorted(found) == ["shop.cart:new", "shop.cart:other", "tests.test_cart:test_it"]
+    assert "add_dependency" in found["shop.cart:other"]
     assert "[return-value]" in found["shop.cart:new"]
 
 
